@@ -1,0 +1,40 @@
+"""The command line: argument parsing and progress only."""
+
+import sys
+
+import typer
+
+from gengap.errors import InputError
+from gengap.version import __version__
+
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown"
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _gengap(
+    version: bool = typer.Option(False, "--version", callback=_print_version, is_eager=True, help="Print the version."),
+) -> None:
+    """Find where an RL agent fails to generalize: on new **observations**, new **states** or untaken **actions**.
+
+    gengap hides a small tabular MDP behind images. The agent sees only the images, so its answers can be graded
+    against the exact solution. A *gap* is how much worse it does on what was held out.
+
+    Start with `gengap show four-rooms` to see a task, and `gengap run quickstart` to measure DQN and QR-DQN.
+    """
+
+
+def main() -> None:
+    """Run the command. Bad input prints its message, with no traceback, and exits with 2."""
+    try:
+        app()
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
