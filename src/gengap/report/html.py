@@ -1,0 +1,52 @@
+"""A page as one HTML file, which loads nothing and runs no script."""
+
+import base64
+from functools import cache
+from pathlib import Path
+
+import jinja2
+
+from gengap.errors import InputError
+from gengap.files import atomic_write
+from gengap.report.blocks import Cell, Page, Panel
+from gengap.report.pictures import panel_svg
+
+
+def render_page(page: Page) -> str:
+    """The page's HTML."""
+    return _environment().get_template("page.html").render(page=page)
+
+
+def write_page(page: Page, path: Path) -> Path:
+    """Write the page to `path`, whole or not at all."""
+    return write_file(render_page(page).encode(errors="replace"), path)
+
+
+def write_file(content: bytes, path: Path) -> Path:
+    """Write one of a report's files, whole or not at all."""
+    try:
+        with atomic_write(path) as file:
+            file.write(content)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose a file that you can write to.") from error
+    return path
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("gengap.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["kind"] = lambda block: type(block).__name__
+    environment.filters["cell"] = lambda cell: cell if isinstance(cell, Cell) else Cell(str(cell))
+    environment.filters["data_url"] = _data_url
+    return environment
+
+
+def _data_url(panel: Panel) -> str:
+    # As an <img>, a picture can run nothing, and its ids cannot clash with another's.
+    return "data:image/svg+xml;base64," + base64.b64encode(panel_svg(panel)).decode()

@@ -1,0 +1,68 @@
+"""Estimates with their intervals, one to a row, for comparing lines at a glance."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from gengap.report.blocks import Panel
+from gengap.report.curves import Scale
+from gengap.report.numbers import NOT_MEASURED, number
+from gengap.report.style import MUTED, REFERENCE, LineStyle, plain_ticks, wrapped
+from gengap.statistics import Estimate
+
+
+@dataclass(frozen=True)
+class IntervalRow:
+    """A labelled estimate; None where it was not measured."""
+
+    label: str
+    estimate: Estimate | None
+    style: LineStyle
+
+
+def interval_panel(title: str, rows: Sequence[IntervalRow], x_label: str, reference: float | None = 0.0) -> Panel:
+    """A dot and a bar for each row, top to bottom. A value far beyond the rest is written at the edge."""
+    labels = [wrapped(row.label, 20) for row in rows]
+    row_height = 0.32 if any("\n" in label for label in labels) else 0.23
+    draw = partial(_draw, rows=rows, labels=labels, x_label=x_label, reference=reference)
+    return Panel(title, draw, height=0.7 + row_height * max(len(rows), 2))
+
+
+def _scale(estimates: Sequence[Estimate], reference: float | None) -> Scale:
+    sizes = np.array([abs(estimate.value) for estimate in estimates if math.isfinite(estimate.value)])
+    reach = max(10 * np.quantile(sizes, 0.5, method="lower"), 1.0) if len(sizes) else 1.0
+    ends = [end for e in estimates if abs(e.value) <= reach for end in (e.value, e.low, e.high) if math.isfinite(end)]
+    shown = np.clip([*ends, *([] if reference is None else [reference])] or [0.0], -2 * reach, 2 * reach)
+    margin = 0.07 * np.ptp(shown) or 0.05
+    return Scale(shown.min() - margin, shown.max() + margin)
+
+
+def _draw(axes: Axes, rows: Sequence[IntervalRow], labels: list[str], x_label: str, reference: float | None) -> None:
+    scale = _scale([row.estimate for row in rows if row.estimate], reference)
+    axes.set(xlim=(scale.low, scale.high), ylim=(len(rows) - 0.4, -0.6), xlabel=x_label)
+    axes.set_yticks(range(len(rows)), labels, fontsize=8, linespacing=1.0)
+    axes.tick_params(axis="y", length=0)
+    axes.spines["left"].set_visible(False)
+    axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_formatter(plain_ticks())
+    axes.grid(axis="both")
+    if reference is not None:
+        axes.axvline(reference, **REFERENCE.keywords() | {"linewidth": 1.0})
+    write = partial(axes.text, va="center", fontsize=8, backgroundcolor="white")
+    for place, row in enumerate(rows):
+        estimate, colour = row.estimate, row.style.colour
+        if estimate is None or math.isnan(estimate.value):
+            write((scale.low + scale.high) / 2, place, NOT_MEASURED, ha="center", color=MUTED, style="italic")
+        elif estimate.value > scale.high:
+            write(scale.high, place, f"{number(estimate.value)} →", ha="right", color=colour)
+        elif estimate.value < scale.low:
+            write(scale.low, place, f"← {number(estimate.value)}", ha="left", color=colour)
+        else:
+            ends = np.clip([estimate.low, estimate.high], scale.low, scale.high)
+            axes.plot(ends, [place, place], color=colour, linewidth=1.8, solid_capstyle="butt")
+            axes.plot(estimate.value, place, row.style.marker or "o", color=colour, markersize=5)

@@ -1,0 +1,74 @@
+"""Tables and captions as LaTeX. Tables need the booktabs package and figures graphicx."""
+
+import re
+from collections.abc import Sequence
+
+from gengap.report.blocks import Cell, Figure, Table
+from gengap.report.style import printable
+
+_ESCAPES = str.maketrans(
+    {
+        **{special: f"\\{special}" for special in "&%$#_{}"},
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        # After a row's closing \\, LaTeX would read these two as its options.
+        "[": "{[}",
+        "*": "{*}",
+        "−": "$-$",
+        "∞": r"$\infty$",
+        "±": r"$\pm$",
+        "×": r"$\times$",
+        "≤": r"$\le$",
+        "≥": r"$\ge$",
+        "→": r"$\to$",
+        "²": "$^2$",
+        "†": r"\dag{}",
+        "ε": r"$\varepsilon$",
+        "γ": r"$\gamma$",
+        "·": r"$\cdot$",
+        "…": r"\dots{}",
+        "–": "--",
+        "—": "---",
+        "\ufffd": "?",
+    }
+)
+
+
+def escape(text: object) -> str:
+    """`text` as LaTeX that prints it."""
+    return printable(text).translate(_ESCAPES)
+
+
+def table_source(table: Table, label: str) -> str:
+    """A `table` environment. A cell's detail goes below its value, as on the page, so that rows stay narrow."""
+    sides = ["l" if index < table.text_columns else "r" for index in range(len(table.columns))]
+
+    def row(cells: Sequence[str | Cell]) -> str:
+        return " & ".join(_cell(cell, side) for cell, side in zip(cells, sides, strict=True)) + r" \\"
+
+    lines = [r"\begin{table}", r"\centering\small", _caption(table), rf"\label{{tab:{label}}}"]
+    lines += [rf"\begin{{tabular}}{{{''.join(sides)}}}", r"\toprule", row(table.columns), r"\midrule"]
+    lines += [*map(row, table.rows), r"\bottomrule", r"\end{tabular}", r"\end{table}", ""]
+    return "\n".join(lines)
+
+
+def figure_source(figure: Figure, label: str) -> str:
+    """A `figure` environment with the caption, for the file `label`.pdf."""
+    lines = [r"\begin{figure}", r"\centering", rf"\includegraphics[width=\linewidth]{{{label}.pdf}}"]
+    return "\n".join([*lines, _caption(figure), rf"\label{{fig:{label}}}", r"\end{figure}", ""])
+
+
+def _caption(block: Table | Figure) -> str:
+    title = re.sub(r"\.$", "", block.title)
+    return rf"\caption{{{escape(f'{title}. {block.caption}'.strip())}}}"
+
+
+def _cell(cell: str | Cell, side: str) -> str:
+    if not isinstance(cell, Cell) or not cell.detail:
+        return escape(cell)
+    stacked = rf"{escape(cell.text)}\\{{\scriptsize {escape(cell.detail)}}}"
+    return rf"\begin{{tabular}}[t]{{@{{}}{side}@{{}}}}{stacked}\end{{tabular}}"

@@ -1,0 +1,145 @@
+"""A number for each state, on the task's grid where it has one and as bars where it has none."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import PatchCollection
+from matplotlib.colors import Normalize, to_rgba
+from matplotlib.patches import Rectangle
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
+
+from gengap.report.blocks import Panel
+from gengap.report.style import BLUE, INK, MUTED, VERMILION, plain_ticks
+
+WALL, FLOOR = "#c4cad2", "#f7f8fa"
+MAX_WRITTEN_SIDE = 14  # On a larger grid, a cell has no room for a number.
+_MAX_BARS = 100
+
+
+@dataclass(frozen=True)
+class StateMap:
+    """What a drawing needs to know of a task. `walls` is [rows, columns] or None, and the rest are [states]."""
+
+    walls: NDArray[np.bool_] | None
+    start: NDArray[np.bool_]
+    terminal: NDArray[np.bool_]
+    held_out: NDArray[np.bool_]
+
+    @classmethod
+    def from_summary(cls, summary: Mapping[str, Any]) -> "StateMap":
+        """The map of the task that `Task.summary` describes."""
+
+        def marked(key: str) -> NDArray[np.bool_]:
+            return np.isin(np.arange(summary["n_states"]), summary[key])
+
+        walls = None if summary["grid"] is None else np.array(summary["grid"]["walls"], bool)
+        return cls(walls, marked("start"), marked("terminal"), marked("held_out_states"))
+
+    def key(self) -> str:
+        """How to read a `state_panel` of this map, for its caption."""
+        if self.walls is None:
+            return "Held-out states are orange and hatched." if self.held_out.any() else ""
+        framed = " Held-out states have an orange frame." if self.held_out.any() else ""
+        return f"Grey cells are walls, S is the start and G a terminal state.{framed}"
+
+
+def state_panel(
+    title: str, layout: StateMap, values: NDArray[np.float64], label: str, limits: tuple[float, float] = (0.0, 1.0)
+) -> Panel:
+    """`values` [states] on the map. A state whose value is NaN is left blank."""
+    if layout.walls is None:
+        return Panel(title, partial(_draw_bars, layout=layout, values=values, label=label, limits=limits), height=2.2)
+    draw = partial(_draw_heat, layout=layout, values=values, label=label, limits=limits)
+    return Panel(title, draw, height=grid_height(layout.walls, 2.7))
+
+
+def grid_height(walls: NDArray[np.bool_], width: float) -> float:
+    """The height of a panel in which the grid, `width` inches across, has square cells."""
+    return float(np.clip(width * walls.shape[0] / walls.shape[1] + 0.3, 1.5, 4.5))
+
+
+def draw_grid(axes: Axes, layout: StateMap, colours: NDArray[np.float64] | None = None) -> None:
+    """The grid with its walls, start, end and held-out states. `colours` is RGBA [states, 4], clear where unset."""
+    assert layout.walls is not None
+    rows, columns = layout.walls.shape
+    small = max(rows, columns) <= MAX_WRITTEN_SIDE
+    cells = np.where(layout.walls.reshape(-1, 1), to_rgba(WALL), to_rgba(FLOOR))
+    if colours is not None:
+        cells = np.where(colours[:, 3:] > 0, colours, cells)
+    axes.imshow(cells.reshape(rows, columns, 4), interpolation="none")
+    if small:
+        axes.hlines(np.arange(rows + 1) - 0.5, -0.5, columns - 0.5, color="white", linewidth=0.8)
+        axes.vlines(np.arange(columns + 1) - 0.5, -0.5, rows - 0.5, color="white", linewidth=0.8)
+    corners = [divmod(state, columns) for state in np.flatnonzero(layout.held_out)]
+    frames = [Rectangle((column - 0.45, row - 0.45), 0.9, 0.9) for row, column in corners]
+    axes.add_collection(PatchCollection(frames, fc="none", ec=VERMILION, lw=1.9 if small else 0.8, zorder=3))
+    for letter, marked in (("S", layout.start), ("G", layout.terminal & ~layout.walls.ravel())):
+        for state in np.flatnonzero(marked) if marked.sum() <= 50 else ():
+            row, column = divmod(state, columns)
+            ink = ink_on(cells[state])
+            if letter == "S" and small:  # The middle of the cell is kept for its number or arrow.
+                axes.text(column - 0.42, row - 0.42, letter, ha="left", va="top", fontsize=5.5, weight="bold", c=ink)
+            else:
+                size = 9 if small else 6
+                axes.text(column, row, letter, ha="center", va="center_baseline", size=size, weight="bold", c=ink)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(MAX_WRITTEN_SIDE + 1 if small else 6, integer=True, min_n_ticks=1))
+    axes.set(xlim=(-0.5, columns - 0.5), ylim=(rows - 0.5, -0.5))
+    axes.tick_params(length=0, labelsize=7.5, labelcolor=MUTED)
+    axes.spines[:].set_visible(False)
+
+
+def ink_on(colour: NDArray[np.float64]) -> str:
+    """The ink that shows on an RGBA background."""
+    return INK if colour[:3] @ [0.299, 0.587, 0.114] > 0.55 else "white"
+
+
+def _draw_heat(
+    axes: Axes, layout: StateMap, values: NDArray[np.float64], label: str, limits: tuple[float, float]
+) -> None:
+    assert layout.walls is not None
+    scale = ScalarMappable(Normalize(*limits), matplotlib.colormaps["viridis"])
+    colours = scale.to_rgba(np.ma.masked_invalid(values))
+    draw_grid(axes, layout, colours)
+    if max(layout.walls.shape) <= MAX_WRITTEN_SIDE:
+        size = min(8.0, 62 / max(layout.walls.shape))
+        for state in np.flatnonzero(np.isfinite(values)):
+            row, column = divmod(state, layout.walls.shape[1])
+            text = _short(values[state], max(map(abs, limits)))
+            axes.text(column, row + 0.04, text, ha="center", va="center", size=size, color=ink_on(colours[state]))
+    bar = axes.figure.colorbar(scale, cax=axes.inset_axes((1.04, 0.0, 0.045, 1.0)), label=label, format=plain_ticks())
+    bar.outline.set_visible(False)
+
+
+def _short(value: float, largest: float) -> str:
+    """`value` in about three characters."""
+    text = f"{value:.2f}" if largest <= 1 else f"{value:.1f}" if largest < 10 else f"{value:.0f}"
+    if largest <= 1:
+        text = text.replace("0.", ".").replace("1.00", "1")
+    return text.replace("-", "−")
+
+
+def _draw_bars(
+    axes: Axes, layout: StateMap, values: NDArray[np.float64], label: str, limits: tuple[float, float]
+) -> None:
+    graded = np.isfinite(values)
+    for held_out, colour in ((False, BLUE), (True, VERMILION)):
+        states = np.flatnonzero(graded & (layout.held_out == held_out))
+        if graded.sum() <= _MAX_BARS:
+            axes.bar(states, values[states], color=colour, hatch="////" * held_out, edgecolor="white", linewidth=0)
+            # A bar of no height would look like a state that was not graded.
+            axes.hlines(values[states], states - 0.4, states + 0.4, color=colour, linewidth=1.5)
+        else:
+            axes.plot(states, values[states], "x" if held_out else ".", color=colour, ms=3, rasterized=True)
+    margin = 0.03 * (limits[1] - limits[0])
+    axes.set(ylim=(limits[0] - margin, limits[1] + margin), xlabel="state", ylabel=label)
+    axes.xaxis.set_major_locator(MaxNLocator(11 if len(values) <= 100 else 5, integer=True, min_n_ticks=1))
+    axes.yaxis.set_major_formatter(plain_ticks())
+    axes.grid(axis="y")
