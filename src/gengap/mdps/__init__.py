@@ -1,0 +1,25 @@
+"""Finite MDPs, their exact solutions, and what it means to hold part of one out."""
+
+from gengap.mdps.builtin import BUILTIN_PROBLEMS, builtin_problem
+from gengap.mdps.holdout import HoldOut, hold_out
+from gengap.mdps.labels import state_labels
+from gengap.mdps.loading import load_problem
+from gengap.mdps.problem import Problem
+from gengap.mdps.shares import draw_hold_out
+from gengap.mdps.solver import Truth, solve
+from gengap.mdps.tabular import Grid, TabularMDP
+
+__all__ = [
+    "BUILTIN_PROBLEMS",
+    "Grid",
+    "HoldOut",
+    "Problem",
+    "TabularMDP",
+    "Truth",
+    "builtin_problem",
+    "draw_hold_out",
+    "hold_out",
+    "load_problem",
+    "solve",
+    "state_labels",
+]

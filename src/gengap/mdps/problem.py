@@ -1,0 +1,17 @@
+"""An MDP together with how it is posed."""
+
+from dataclasses import dataclass
+
+from gengap.mdps.arrays import Ints
+from gengap.mdps.tabular import TabularMDP
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Everything about a task but its images: the MDP, what each state shows, and what is held out by default."""
+
+    name: str
+    mdp: TabularMDP
+    labels: Ints | None = None  # [S, K]; None for the digits of each state's number.
+    held_out_states: tuple[int, ...] = ()
+    held_out_actions: tuple[tuple[int, int], ...] = ()

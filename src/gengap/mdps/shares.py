@@ -1,0 +1,155 @@
+"""Drawing a share of an MDP's states or actions to hold out, among sound hold-outs only."""
+
+import heapq
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from gengap.errors import InputError, check_number
+from gengap.mdps.arrays import Mask
+from gengap.mdps.holdout import HoldOut, dependable, held_out_masks, hold_out
+from gengap.mdps.solver import Truth
+from gengap.mdps.tabular import TabularMDP
+
+
+def draw_hold_out(
+    mdp: TabularMDP, truth: Truth, states: Any, actions: Any, rng: np.random.Generator
+) -> tuple[list[int], list[tuple[int, int]]]:
+    """The states and (state, action) pairs to hold out. Each of `states` and `actions` is a list or a share.
+
+    A share of states is a share of the non-terminal states that can be reached. A share of actions is a share of the
+    pairs still seen once the states are out. Each is rounded to the nearest count, and is at least one.
+    """
+    state_share, action_share = _share("held_out_states", states), _share("held_out_actions", actions)
+    held_states, held_actions = held_out_masks(
+        mdp, states if state_share is None else (), actions if action_share is None else ()
+    )
+    if state_share:
+        before = hold_out(mdp, truth, (), held_actions, allow_unsound=True)
+        held_states = _draw_states(mdp, truth, before, state_share, rng)
+    if action_share:
+        before = hold_out(mdp, truth, held_states, (), allow_unsound=True)
+        held_actions = _draw_actions(mdp, truth, before, action_share, rng)
+    return np.flatnonzero(held_states).tolist(), [(s, a) for s, a in np.argwhere(held_actions).tolist()]
+
+
+def _share(name: str, value: Any) -> float | None:
+    """`value` if it is a share; None if it is not a lone number."""
+    if not isinstance(value, Real):
+        return None
+    if isinstance(value, Integral) or float(value) >= 1:
+        # Even 0 is refused as a whole number: it could mean state 0, or none.
+        raise InputError(f"{name} is {value!r}, but it must be a list, or a share from 0.0 to below 1, such as 0.1.")
+    return check_number(name, value, 0.0, 1.0)
+
+
+def _count(share: float, total: int) -> int:
+    return max(1, int(share * total + 0.5))
+
+
+def _shortfall(name: str, share: float, reached: int, total: int, noun: str) -> InputError:
+    # Rounded down, so that the share that the message offers can be met.
+    most = reached * 1000 // total / 1000
+    advice = f"Ask for {most:g} or less" if most else "Hold out none"
+    return InputError(
+        f"{name} asks for a share of {share:g}, but the sound hold-out that was drawn reached only {most:g} "
+        f"({reached:,} of {total:,} {noun}). {advice}, or list them yourself and set allow_unsound."
+    )
+
+
+def _draw_states(mdp: TabularMDP, truth: Truth, before: HoldOut, share: float, rng: np.random.Generator) -> Mask:
+    """Take states in random order, each with the states that have no optimal way on without it.
+
+    States that can go alone are taken first, then ever larger groups, so that the hold-out is spread over the MDP.
+    """
+    candidates = rng.permutation(np.flatnonzero(before.seen_states)).tolist()
+    wanted = _count(share, len(candidates))
+    remover = _StateRemover(mdp, dependable(mdp, truth, before.allowed) & before.seen_actions)
+    # A listed action is graded only if its state stays.
+    pinned = set(np.flatnonzero(before.held_out_actions.any(axis=1)).tolist())
+    largest = 1
+    while len(remover.removed) < wanted and largest < 2 * wanted:
+        refused = set(pinned)
+        for state in candidates:
+            room = min(largest, wanted - len(remover.removed))
+            if room and state not in remover.removed and not remover.remove(state, room, refused):
+                refused.add(state)
+        largest *= 2
+    if len(remover.removed) < wanted:
+        raise _shortfall("held_out_states", share, len(remover.removed), len(candidates), "reachable states")
+    return np.isin(np.arange(mdp.n_states), list(remover.removed))
+
+
+class _StateRemover:
+    """Removes states while every other state keeps a good pair that enters no removed state, and a start is left."""
+
+    def __init__(self, mdp: TabularMDP, good: Mask) -> None:
+        self.removed: set[int] = set()
+        self._n_actions = mdp.n_actions
+        self._starts = set(np.flatnonzero(mdp.start).tolist())
+        self._good = [set(np.flatnonzero(row).tolist()) for row in good]
+        self._good_pairs = np.flatnonzero(good)
+        self._into = mdp.transitions[self._good_pairs].tocsc()
+
+    def remove(self, first: int, room: int, refused: set[int]) -> bool:
+        """Remove `first` and all that depend on it, unless they are more than `room` or one of them is `refused`."""
+        group, waiting = {first}, [first]
+        lost: list[tuple[int, int]] = []
+        while waiting and len(group) <= room and waiting[-1] not in refused:
+            target = waiting.pop()
+            entries = self._into.indices[self._into.indptr[target] : self._into.indptr[target + 1]]
+            for pair in self._good_pairs[entries].tolist():
+                state, action = divmod(pair, self._n_actions)
+                if action in self._good[state]:
+                    self._good[state].remove(action)
+                    lost.append((state, action))
+                    if not self._good[state] and state not in group and state not in self.removed:
+                        group.add(state)
+                        waiting.append(state)
+        if waiting or self._starts <= group:
+            for state, action in lost:
+                self._good[state].add(action)
+            return False
+        self.removed |= group
+        self._starts -= group
+        return True
+
+
+def _draw_actions(mdp: TabularMDP, truth: Truth, before: HoldOut, share: float, rng: np.random.Generator) -> Mask:
+    """Take pairs in random order, sparing an optimal one in each state, and enough to keep every seen state seen."""
+    rank = rng.permutation(mdp.rewards.size).reshape(mdp.rewards.shape)
+    good = dependable(mdp, truth, before.allowed)
+    # The pairs to spare are those that the order would have come to last.
+    last = (rank + rank.size * good + 2 * rank.size * before.allowed).argmax(axis=1)
+    rank[np.arange(mdp.n_states), last] = rank.size
+    spared = (rank == rank.size) | _spanning_pairs(mdp, before, rank)
+    free = np.flatnonzero(before.seen_actions & ~spared)
+    total = int(before.seen_actions.sum())
+    wanted = _count(share, total)
+    if len(free) < wanted:
+        raise _shortfall("held_out_actions", share, len(free), total, "seen pairs")
+    held = np.zeros(rank.shape, dtype=bool)
+    held.flat[free[np.argsort(rank.flat[free])[:wanted]]] = True
+    return held
+
+
+def _spanning_pairs(mdp: TabularMDP, before: HoldOut, rank: np.ndarray) -> Mask:
+    """[S, A]: seen pairs that reach every seen state from the start, of high rank where there is a choice (Prim)."""
+    matrix = mdp.transitions
+    spanning = np.zeros(rank.shape, dtype=bool)
+    arrived = np.flatnonzero(before.start).tolist()
+    reached = set(arrived)
+    frontier: list[tuple[int, int]] = []
+    while arrived or frontier:
+        for state in arrived:
+            for action in np.flatnonzero(before.seen_actions[state]).tolist():
+                heapq.heappush(frontier, (-int(rank[state, action]), state * mdp.n_actions + action))
+        arrived = []
+        if frontier:
+            _, pair = heapq.heappop(frontier)
+            following = matrix.indices[matrix.indptr[pair] : matrix.indptr[pair + 1]].tolist()
+            arrived = [state for state in following if state not in reached]
+            reached.update(arrived)
+            spanning.flat[pair] = bool(arrived)
+    return spanning
