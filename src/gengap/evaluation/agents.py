@@ -1,0 +1,147 @@
+"""Asking an agent for its outputs, whatever its framework, and checking them."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gengap.errors import InputError
+from gengap.evaluation.layout import Observations
+
+if TYPE_CHECKING:
+    from gengap.tasks import Task
+
+_BATCH_VALUES = 2**21  # A default batch holds at most 8 MB of float32, however large an observation is.
+_BATCH_OBSERVATIONS = 1024
+_LARGEST_VALUE = 1e100  # Beyond this, sums of squared errors could overflow.
+_PROBABILITY_TOLERANCE = 1e-2  # Loose enough for a softmax in half precision.
+
+Check = Callable[[NDArray[Any], int, int], NDArray[np.float64]]
+
+
+def outputs(
+    agent: Any, check: Check, task: "Task", split: str, shown: Observations, batch_size: int | None
+) -> NDArray[np.float64]:
+    """[n, A]: the agent's checked outputs on the graded observations of `split`."""
+    n_actions = task.mdp.n_actions
+    if hasattr(agent, "values_at"):
+        # Built-in agents work from image rows, which spares building the pixels.
+        return check(_as_array(agent.values_at(task, split, shown.rows)), len(shown.rows), n_actions)
+    size = batch_size or max(1, min(_BATCH_OBSERVATIONS, _BATCH_VALUES // task.observation_size))
+    result = np.empty((len(shown.rows), n_actions))
+    with _grading_mode(agent) as call:
+        for start in range(0, len(result), size):
+            rows = shown.rows[start : start + size]
+            result[start : start + size] = check(_as_array(call(task.observe(rows, split))), len(rows), n_actions)
+    return result
+
+
+def check_values(output: NDArray[Any], n: int, n_actions: int) -> NDArray[np.float64]:
+    """The output of a q function as floats, if it is a finite [n, A] array."""
+    if output.shape != (n, n_actions):
+        advice = "Return one row for each observation and one column for each action."
+        if output.shape == (n,):
+            advice = "If these are actions, pass the function as policy= instead."
+        elif output.ndim == 3 and len(output) == n:
+            advice = "If these are quantiles or atoms, return their mean value for each action."
+        raise InputError(
+            f"q returned shape {output.shape} for {n} observations, but it must be {(n, n_actions)}. {advice}"
+        )
+    values = output.astype(np.float64)
+    if not -_LARGEST_VALUE < values.min() <= values.max() < _LARGEST_VALUE:
+        bad = values[~(np.abs(values) < _LARGEST_VALUE)][0]
+        raise InputError(
+            f"q returned {bad:g}, but values must be finite and below {_LARGEST_VALUE:g} in size. If training "
+            "diverged, lower the learning rate. If this masks an action, drop the mask: grading applies its own."
+        )
+    return values
+
+
+def check_policy(output: NDArray[Any], n: int, n_actions: int) -> NDArray[np.float64]:
+    """The output of a policy as [n, A] probabilities, if it is [n] actions or such probabilities."""
+    if output.shape == (n, n_actions) and n_actions > 1:
+        probabilities = output.astype(np.float64)
+        valid = (probabilities >= 0).all(axis=1) & (probabilities <= 1 + _PROBABILITY_TOLERANCE).all(axis=1)
+        totals = np.where(valid[:, None], probabilities, 0.0).sum(axis=1)
+        valid &= np.abs(totals - 1) <= _PROBABILITY_TOLERANCE
+        if not valid.all():
+            row = np.array2string(probabilities[~valid][0], precision=3, threshold=12)
+            raise InputError(
+                f"policy returned the row {row}, but probabilities must be 0 or more and sum to 1. "
+                "Apply a softmax to logits, and pass action values as q= instead."
+            )
+        return probabilities / totals[:, None]
+    if output.shape not in ((n,), (n, 1)):
+        raise InputError(
+            f"policy returned shape {output.shape} for {n} observations, but it must be {(n,)} actions "
+            f"or {(n, n_actions)} probabilities. It is called on a batch, not on one observation."
+        )
+    actions = output.reshape(n)
+    if n_actions == 1 and output.ndim == 2 and (actions == 1).all():
+        return np.ones((n, 1))
+    valid = np.isin(actions, np.arange(n_actions))
+    if not valid.all():
+        raise InputError(
+            f"policy returned the action {actions[~valid][0]}, but actions are whole numbers from 0 to {n_actions - 1}."
+        )
+    return np.eye(n_actions)[actions.astype(np.intp)]
+
+
+def _as_array(output: Any) -> NDArray[Any]:
+    torch = sys.modules.get("torch")  # If nobody has imported PyTorch, this is no tensor.
+    if torch is not None and isinstance(output, torch.Tensor):
+        output = output.detach().cpu()
+        output = (output.double() if output.is_floating_point() else output).numpy()
+    try:
+        array = np.asarray(output)
+        if array.dtype.kind == "V":  # JAX's bfloat16 and its kin.
+            array = array.astype(np.float64)
+    except (TypeError, ValueError, RuntimeError):
+        array = np.array(None)
+    if array.dtype.kind not in "biuf":
+        raise InputError(
+            f"The agent returned a {type(output).__name__} that is not an array of real numbers. "
+            "Wrap it in a function that returns one NumPy, PyTorch or JAX array."
+        )
+    return array
+
+
+@contextmanager
+def _grading_mode(agent: Any) -> Iterator[Callable[[NDArray[Any]], Any]]:
+    """A function of NumPy batches. A PyTorch module, or a method of one, is in evaluation mode meanwhile."""
+    torch = sys.modules.get("torch")
+    if torch is None:
+        yield agent
+        return
+    owner = getattr(agent, "__self__", agent)
+    with torch.no_grad():
+        if not isinstance(owner, torch.nn.Module):
+            yield agent
+            return
+        takes_tensors = agent is owner or agent.__name__ in ("forward", "_wrapped_call_impl")
+        with evaluation_mode(owner):
+            yield (lambda batch: agent(_as_tensor(batch, owner))) if takes_tensors else agent
+
+
+@contextmanager
+def evaluation_mode(module: Any) -> Iterator[None]:
+    """Turns off dropout and batch statistics in a PyTorch module, then puts back the mode of each of its parts."""
+    modes = [(part, part.training) for part in module.modules()]
+    module.eval()
+    try:
+        yield
+    finally:
+        for part, training in modes:
+            part.training = training
+
+
+def _as_tensor(batch: NDArray[Any], module: Any) -> Any:
+    """`batch` on the module's device and, unless it is uint8, in the module's precision."""
+    tensor = sys.modules["torch"].tensor(batch)
+    for weights in (*module.parameters(), *module.buffers()):
+        if weights.is_floating_point():
+            return tensor.to(weights.device, weights.dtype if tensor.is_floating_point() else tensor.dtype)
+    return tensor

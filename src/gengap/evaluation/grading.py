@@ -1,0 +1,56 @@
+"""`evaluate`: show an agent the graded observations of a task and keep what it did."""
+
+from typing import TYPE_CHECKING, Any
+
+from gengap.errors import InputError, check_count
+from gengap.evaluation import agents
+from gengap.evaluation.behaviour import greedy_behaviour, policy_behaviour
+from gengap.evaluation.layout import layout_of, observations_of
+from gengap.evaluation.provenance import check_fingerprint, visit_counts
+from gengap.evaluation.result import Evaluation
+
+if TYPE_CHECKING:
+    from gengap.tasks import Task
+
+
+def evaluate(
+    task: "Task", q: Any = None, policy: Any = None, experience: Any = None, *, batch_size: int | None = None
+) -> Evaluation:
+    """Grades an agent against the ground truth of `task`.
+
+    Args:
+        task: The very task that the agent was trained on, seed included.
+        q: A function or `torch.nn.Module` from a batch of observations to [n, A] action values.
+        policy: In place of `q`, one that gives [n] actions or [n, A] probabilities.
+        experience: The log or the environment that the agent learned from. It is checked
+            against the task and its hold-out, and it enables `weights="experience"`.
+        batch_size: The most observations in one call. By default 1,024, or fewer if they are large.
+
+    A function gets NumPy arrays and a module gets tensors. Either may return NumPy, PyTorch or JAX arrays.
+    """
+    if not hasattr(task, "grading_rows"):
+        raise InputError(f"task is a {type(task).__name__}, but it must be a task from gengap.make_task.")
+    if (q is None) == (policy is None):
+        raise InputError("Pass exactly one of q= (action values) and policy= (actions or their probabilities).")
+    name, agent = ("policy", policy) if q is None else ("q", q)
+    if not callable(agent) and not hasattr(agent, "values_at"):
+        raise InputError(
+            f"{name} is a {type(agent).__name__}, but it must be a function of a batch of observations. For a model "
+            "of Stable-Baselines3 or d3rlpy, see gengap.adapters; for a run of gengap.train, pass run.q."
+        )
+    if batch_size is not None:
+        batch_size = check_count("batch_size", batch_size)
+    check_fingerprint(task, getattr(agent, "fingerprint", None), "The agent")
+    visits = None if experience is None else visit_counts(task, experience)
+
+    layout = layout_of(task)
+    behaviours = {}
+    for split in layout.splits:
+        shown = observations_of(task, split)
+        if q is None:
+            probabilities = agents.outputs(policy, agents.check_policy, task, split, shown, batch_size)
+            behaviours[split] = policy_behaviour(probabilities, shown, layout, task.truth)
+        else:
+            values = agents.outputs(q, agents.check_values, task, split, shown, batch_size)
+            behaviours[split] = greedy_behaviour(values, shown, layout, task.truth, getattr(q, "has_values", True))
+    return Evaluation(task, behaviours, visits, ranks_actions=q is not None)

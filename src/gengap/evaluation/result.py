@@ -1,0 +1,208 @@
+"""`Evaluation`: what `evaluate` returns, and the questions it answers."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import fields
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from gengap.errors import InputError, check_choice, check_count
+from gengap.evaluation.behaviour import Behaviour, Floats
+from gengap.evaluation.measures import (
+    AXES,
+    CRITERIA,
+    HEADLINE_CRITERIA,
+    Cell,
+    Measure,
+    NotMeasuredError,
+    all_measures,
+)
+from gengap.evaluation.provenance import check_fingerprint
+from gengap.evaluation.returns import EPISODES
+from gengap.evaluation.table import ScoreTable, Weights
+from gengap.tasks.streams import SPLITS, stream
+
+if TYPE_CHECKING:
+    from gengap.tasks import Task
+
+ARRAYS_VERSION = 1
+
+
+class Evaluation:
+    """The grades of one agent on one task. Print it for a summary."""
+
+    def __init__(
+        self, task: "Task", behaviours: dict[str, Behaviour], visits: NDArray[np.int64] | None, ranks_actions: bool
+    ) -> None:
+        self.task = task
+        self._table = ScoreTable(task, behaviours, visits)
+        self._ranks_actions = ranks_actions
+
+    @property
+    def has_values(self) -> bool:
+        """Whether the agent gave action values, which `value_mse` and `q_mse` need."""
+        return self._table.has_values
+
+    def score(
+        self,
+        criterion: str = "accuracy",
+        states: str = "seen",
+        actions: str = "seen",
+        observations: str = "test",
+        weights: str | ArrayLike = "uniform",
+    ) -> float:
+        """One cell of the score table.
+
+        Args:
+            criterion: "accuracy", "regret", "value_mse", "q_mse" or "false_choice".
+            states: "seen" or "held_out". Held-out states are always graded on all their actions.
+            actions: "seen", "held_out" or "all".
+            observations: "train", "validation" or "test".
+            weights: "uniform", "experience", or an array with a weight for each state of the MDP.
+        """
+        cell = Cell(_row(states, actions), check_choice("split", observations, SPLITS))
+        return self._table.score(check_choice("criterion", criterion, CRITERIA), cell, self._weights(weights))
+
+    def gap(
+        self, axis: str, criterion: str | None = None, weights: str | ArrayLike = "uniform", actions: str = "seen"
+    ) -> float:
+        """How much worse the agent does on the held-out side of `axis`. Positive is worse for every criterion.
+
+        Args:
+            axis: "observation", "state" or "action"; or "paper_state", "paper_action" or "held_out_state_observation".
+            criterion: By default "q_mse" for actions and "accuracy" otherwise.
+            weights: As in `score`.
+            actions: "all" lets the agent choose among all actions in seen states too.
+        """
+        held_out, familiar, _ = AXES[check_choice("axis", axis, AXES)]
+        on_actions = held_out.row == "held_out_actions"
+        if criterion is None:
+            criterion = HEADLINE_CRITERIA["action" if on_actions else "observation"]
+        if check_choice("actions", actions, ("seen", "all")) == "all":
+            if on_actions:
+                raise InputError(f'The {axis} gap sets its own actions on each side. Leave out actions="all".')
+            held_out, familiar = (
+                Cell("seen_all_actions", cell.split) if cell.row == "seen" else cell for cell in (held_out, familiar)
+            )
+        return self._table.gap(
+            check_choice("criterion", criterion, CRITERIA), held_out, familiar, self._weights(weights)
+        )
+
+    def state_scores(self, criterion: str = "accuracy", split: str = "test", actions: str = "seen") -> Floats:
+        """[S]: the score of each seen and held-out state, and NaN for states that are not graded."""
+        check_choice("criterion", criterion, CRITERIA)
+        check_choice("split", split, SPLITS)
+        scores = self._table.state_scores(criterion, Cell(_row("seen", actions), split))[0].copy()
+        if actions != "held_out" and self._table.layout.row_states["held_out_states"].any():
+            held_out_scores, held_out = self._table.state_scores(criterion, Cell("held_out_states", split))
+            scores[held_out] = held_out_scores[held_out]
+        return scores
+
+    def expected_return(self, split: str = "test") -> float:
+        """The exact expected undiscounted return over 100 steps, when the agent acts freely on images of `split`."""
+        return self._table.layout.dynamics.expected_return(self._policy(split))
+
+    def rollout_returns(self, split: str = "test", episodes: int = EPISODES, seed: int | None = None) -> Floats:
+        """The returns of sampled episodes, whose mean estimates `expected_return`. The default seed is the task's."""
+        policy = self._policy(split)
+        rng = stream(self.task.seed if seed is None else check_count("seed", seed, 0), f"rollouts-{split}")
+        return self._table.layout.dynamics.rollouts(policy, check_count("episodes", episodes, 1, 100_000), rng)
+
+    @property
+    def optimal_return(self) -> float:
+        """The `expected_return` of the optimal policy."""
+        return self._table.layout.dynamics.optimal_return
+
+    def measures(self) -> dict[str, float]:
+        """Every number that was measured, under the name of its column in stored results."""
+        return dict(self._measures)
+
+    def to_arrays(self) -> dict[str, NDArray[Any]]:
+        """Plain arrays, fit for `numpy.savez`, from which `from_arrays` rebuilds this evaluation."""
+        arrays = {
+            "version": np.array(ARRAYS_VERSION),
+            "fingerprint": np.array(self.task.fingerprint),
+            "ranks_actions": np.array(self._ranks_actions),
+        }
+        if self._table.visits is not None:
+            arrays["visits"] = self._table.visits.copy()
+        for split, behaviour in self._table.behaviours.items():
+            arrays |= {f"{split}_{name}": array.copy() for name, array in vars(behaviour).items() if array is not None}
+        return arrays
+
+    @classmethod
+    def from_arrays(cls, task: "Task", arrays: Mapping[str, NDArray[Any]]) -> Self:
+        """The evaluation that `to_arrays` stored for `task`."""
+        try:
+            if int(arrays["version"]) != ARRAYS_VERSION:
+                raise InputError(
+                    f"This evaluation has format {arrays['version']}, but this gengap reads format {ARRAYS_VERSION}. "
+                    "Upgrade gengap."
+                )
+            check_fingerprint(task, str(arrays["fingerprint"]), "The stored evaluation")
+            behaviours = {
+                split: Behaviour(
+                    **{
+                        each.name: arrays[key]
+                        for each in fields(Behaviour)
+                        if (key := f"{split}_{each.name}") in arrays
+                    }
+                )
+                for split in SPLITS
+                if f"{split}_policy" in arrays
+            }
+            return cls(task, behaviours, arrays.get("visits"), bool(arrays["ranks_actions"]))
+        except (KeyError, TypeError) as error:
+            raise InputError(f"The stored evaluation is incomplete ({error}). Grade the agent again.") from error
+
+    @cached_property
+    def _measures(self) -> dict[str, float]:
+        values = {}
+        for measure in all_measures().values():
+            if measure.row != "seen_all_actions" or self._table.layout.restricts_actions:
+                with suppress(NotMeasuredError):
+                    values[measure.name] = self._measure(measure)
+        return values
+
+    def _measure(self, measure: Measure) -> float:
+        if measure.axis is not None:
+            axis = AXES[measure.axis]
+            return self._table.gap(measure.criterion, axis.held_out, axis.familiar, measure.weights)
+        if measure.split is None:
+            return self.optimal_return
+        if measure.row is not None:
+            return self._table.score(measure.criterion, Cell(measure.row, measure.split), measure.weights)
+        if measure.kind == "mc_return":
+            return float(self.rollout_returns(measure.split).mean())
+        return self.expected_return(measure.split)
+
+    def _policy(self, split: str) -> Floats:
+        return self._table.behaviour(check_choice("split", split, SPLITS)).policy
+
+    def _weights(self, weights: str | ArrayLike) -> Weights:
+        if isinstance(weights, str):
+            return check_choice("weights", weights, ("uniform", "experience"))
+        n_states = self.task.mdp.n_states
+        rule = f'it must be "uniform", "experience", or {n_states} finite numbers of 0 or more, one for each state'
+        try:
+            array = np.asarray(weights, dtype=np.float64)
+        except (TypeError, ValueError):
+            raise InputError(f"weights is a {type(weights).__name__}, but {rule}.") from None
+        if array.shape != (n_states,):
+            raise InputError(f"weights has shape {array.shape}, but {rule}.")
+        valid = np.isfinite(array) & (array >= 0)
+        if not valid.all():
+            raise InputError(f"weights holds {array[~valid][0]}, but {rule}.")
+        return array / (array.max() or 1.0)
+
+
+def _row(states: str, actions: str) -> str:
+    check_choice("actions", actions, ("seen", "held_out", "all"))
+    if check_choice("states", states, ("seen", "held_out")) == "seen":
+        return {"seen": "seen", "held_out": "held_out_actions", "all": "seen_all_actions"}[actions]
+    if actions == "held_out":
+        raise InputError('Held-out states are graded on all their actions. Leave out actions="held_out".')
+    return "held_out_states"

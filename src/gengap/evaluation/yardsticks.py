@@ -1,0 +1,75 @@
+"""The scores of agents that learned nothing, and those given to a run that diverged."""
+
+import math
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gengap.evaluation.behaviour import Behaviour
+from gengap.evaluation.layout import layout_of
+from gengap.evaluation.measures import describe_measure
+from gengap.evaluation.result import Evaluation
+
+if TYPE_CHECKING:
+    from gengap.tasks import Task
+
+
+def yardsticks(task: "Task", *, ranks_actions: bool = True) -> dict[str, dict[str, float]]:
+    """The measures, with uniform weights, of two agents that ignore their observations.
+
+    "random" picks actions uniformly. "constant" has the one action and the one value that do best in seen states.
+    Like an agent with values, both keep to seen actions in the first row of the table; with
+    `ranks_actions=False` they are graded on all actions, as a bare policy is.
+    """
+    result = {}
+    for name, behaviour in (("random", _random(task)), ("constant", _constant(task))):
+        if not ranks_actions:
+            behaviour = Behaviour(behaviour.policy, behaviour.policy)
+        result[name] = Evaluation(
+            task, dict.fromkeys(layout_of(task).splits, behaviour), None, ranks_actions
+        ).measures()
+    return result
+
+
+def diverged_measures(task: "Task", experience_given: bool = True, has_values: bool = True) -> dict[str, float]:
+    """The measures of a diverged run: the same names as a healthy run's, each at its worst.
+
+    Accuracy is 0 on both sides of a gap, so those gaps are 0; errors and their gaps are infinite.
+    """
+    layout = layout_of(task)
+    behaviour = _constant(task) if has_values else _random(task)
+    visits = task.holdout.seen_actions.astype(np.int64) if experience_given else None
+    measures = Evaluation(task, dict.fromkeys(layout.splits, behaviour), visits, ranks_actions=True).measures()
+    worst = {"accuracy": 0.0, "false_choice": 1.0, "return": layout.dynamics.worst_return}
+    return {
+        name: value if name == "optimal_return" else worst.get(describe_measure(name).criterion, math.inf)
+        for name, value in measures.items()
+    }
+
+
+def _random(task: "Task") -> Behaviour:
+    choices = layout_of(task).choices
+    return Behaviour(np.full(choices.shape, 1 / choices.shape[1]), choices / choices.sum(axis=1, keepdims=True))
+
+
+def _constant(task: "Task") -> Behaviour:
+    layout, truth = layout_of(task), task.truth
+    seen, seen_actions = task.holdout.seen_states, task.holdout.seen_actions
+    # The action that is optimal in the most seen states; among those, the one of least regret.
+    action = np.lexsort((layout.regrets[seen].sum(axis=0).round(9), -truth.optimal[seen].sum(axis=0)))[0]
+    policy = np.zeros(seen_actions.shape)
+    policy[:, action] = 1.0
+    # A mean minimizes a squared error, and each of the two errors gets the mean that suits it.
+    value_errors = (truth.v_star[seen].mean() - truth.v_star) ** 2
+    shares = seen_actions / layout.choices.sum(axis=1, keepdims=True)
+    mean_q = (shares * truth.q_star).sum() / seen.sum()
+    random = _random(task)
+    return replace(
+        random,
+        policy=policy,
+        seen_policy=np.where(layout.choices[:, [action]], policy, random.seen_policy),
+        value_errors=value_errors,
+        seen_value_errors=value_errors,
+        q_errors=(mean_q - truth.q_star) ** 2,
+    )

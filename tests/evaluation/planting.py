@@ -1,0 +1,67 @@
+"""Small tasks whose observations give away their hidden state, and agents built on that."""
+
+from functools import cache
+
+import numpy as np
+
+import gengap
+
+SPLITS = ("train", "validation", "test")
+
+
+@cache
+def dataset():
+    """Ten classes of three-number images: the class, a serial number, and noise. Classes differ in size."""
+    rng = np.random.default_rng(0)
+    train = np.repeat(np.arange(10), 5 + np.arange(10) % 2)
+    test = np.repeat(np.arange(10), 3 + np.arange(10) % 3)
+    labels = np.concatenate([train, test])
+    images = np.stack([labels / 16, np.arange(len(labels)) / 128, rng.random(len(labels))], axis=1).astype(np.float32)
+    return gengap.load_dataset((images[: len(train)], train, images[len(train) :], test))
+
+
+def small_task(problem, **options):
+    return gengap.make_task(problem, dataset=dataset(), **{"images_per_class": 2, **options})
+
+
+@cache
+def three_axes():
+    """Four-rooms, whose eight held-out states stay, with the worst action of every other seen state held out."""
+    plain = small_task("four-rooms")
+    states = np.flatnonzero(plain.holdout.seen_states)[::2]
+    worst = plain.truth.q_star.argmin(axis=1)
+    # Only moves into a wall, so that every seen state stays within reach.
+    pairs = [(int(s), int(worst[s])) for s in states if plain.mdp.transitions[[s * 4 + worst[s]], [s]][0] == 1]
+    assert len(pairs) >= 3
+    return small_task("four-rooms", held_out_actions=pairs)
+
+
+def slippery(seed=0, **options):
+    """A random stochastic MDP of 8 states and 3 actions, with a held-out state, a blocked pair and held-out actions."""
+    rng = np.random.default_rng(seed)
+    transitions = rng.random((8, 3, 8)) * (rng.random((8, 3, 8)) < 0.6)
+    transitions[:, :, 7] += 0.05
+    transitions[:, :, 5] = 0
+    transitions[np.arange(4), 0, np.arange(1, 5)] += 0.3
+    transitions[1, 2, 5] = 0.5
+    transitions /= transitions.sum(axis=2, keepdims=True)
+    mdp = gengap.TabularMDP(transitions, rng.normal(size=(8, 3)), start=0, terminal=[7], discount=0.9)
+    held_out = {"held_out_states": [5], "held_out_actions": [(0, 1), (2, 1), (2, 2), (1, 2)]}
+    return small_task(mdp, allow_unsound=True, **{**held_out, **options})
+
+
+def planted(task, answer):
+    """An agent that knows the state and split of each observation, and returns `answer(state, split)`."""
+    known = {
+        observation.tobytes(): (state, split)
+        for state in np.flatnonzero(~task.mdp.terminal)
+        for split in SPLITS
+        for observation in task.observations(state, split)
+    }
+    return lambda batch: np.array([answer(*known[observation.tobytes()]) for observation in batch])
+
+
+def noisy_q(task, seed=0):
+    """A fixed, wild function of the observation, in whole numbers so that actions often tie."""
+    weights = np.random.default_rng(seed).normal(size=(task.observation_size, task.mdp.n_actions)) * 20
+    return lambda batch: np.round(2 * np.sin((batch[:, :, None].astype(float) * weights).sum(axis=1)))
