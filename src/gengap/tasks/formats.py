@@ -1,0 +1,73 @@
+"""How the images of a state are laid out as one observation."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from gengap.datasets import Dataset
+from gengap.errors import InputError, check_choice
+
+FORMATS = ("flat", "image")
+DTYPES = ("float32", "uint8")
+_MOST_CHANNELS = 4
+
+
+class Layout:
+    """Flat, with the images joined in order, or [channels, height, width], with the images stacked as channels."""
+
+    def __init__(self, dataset: Dataset, images: int, format: str, dtype: str) -> None:
+        self.format = check_choice("observation_format", format, FORMATS)
+        self.dtype = np.dtype(check_choice("observation_dtype", dtype, DTYPES))
+        self._dataset = dataset
+        self._images = images
+        shape = tuple(dataset.image_shape)
+        if dtype == "uint8" and not dataset.is_pixels:
+            raise InputError(
+                f'observation_dtype is "uint8", but {dataset.name} does not hold 8-bit pixels. Use "float32".'
+            )
+        if format == "image" and len(shape) not in (2, 3):
+            raise InputError(
+                f'observation_format is "image", but the items of {dataset.name} have shape {shape}, with no height '
+                'and width. Use "flat".'
+            )
+        self._channels_last = format == "image" and len(shape) == 3 and shape[2] <= _MOST_CHANNELS
+        self.size = images * math.prod(shape)
+        self.shape: tuple[int, ...] = (self.size,)
+        if format == "image":
+            height, width = shape[:2] if self._channels_last else shape[-2:]
+            self.shape = (self.size // (height * width), height, width)
+
+    def arrange(self, images: NDArray[Any]) -> NDArray[Any]:
+        """Images as the dataset stores them, [n, K, *image_shape], as observations [n, *shape]."""
+        count = len(images)
+        if count == 0:
+            return np.zeros((0, *self.shape), self.dtype)
+        if self.dtype != np.uint8:
+            images = self._dataset.features(images.reshape(-1, *images.shape[2:])).reshape(images.shape)
+        if self._channels_last:
+            images = np.moveaxis(images, -1, 2)
+        return np.ascontiguousarray(images).reshape(count, *self.shape)
+
+    def flatten(self, observations: ArrayLike) -> NDArray[np.float32]:
+        """Observations in this layout as flat float32 ones, [n, D]."""
+        batch = np.asarray(observations)
+        if batch.shape[1:] != self.shape:
+            wanted = ", ".join(map(str, self.shape))
+            raise InputError(f"The observations have shape {batch.shape}, but this task's are [n, {wanted}].")
+        if self._channels_last:
+            channels = self._dataset.image_shape[2]
+            batch = np.moveaxis(batch.reshape(len(batch), self._images, channels, *self.shape[1:]), 2, -1)
+        if self.dtype == np.uint8 and len(batch):
+            batch = self._dataset.features(batch.reshape(-1, *self._dataset.image_shape))
+        return batch.reshape(-1, self.size).astype(np.float32, copy=False)
+
+    def bounds(self) -> tuple[float, float]:
+        """The least and greatest value of any observation, the blank one of a terminal state included."""
+        if self.dtype == np.uint8:
+            return 0, 255
+        if self._dataset.is_pixels:
+            return 0.0, 1.0
+        parts = (self._dataset.train_images, self._dataset.test_images)
+        return min(0.0, *(float(part.min()) for part in parts)), max(0.0, *(float(part.max()) for part in parts))

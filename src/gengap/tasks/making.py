@@ -1,0 +1,63 @@
+"""`make_task`: from a user's arguments to a checked task."""
+
+from typing import Any
+
+import numpy as np
+
+from gengap.datasets import load_dataset
+from gengap.errors import InputError, check_count, check_number
+from gengap.mdps import draw_hold_out, hold_out, load_problem, solve, state_labels
+from gengap.tasks.formats import Layout
+from gengap.tasks.splits import check_enough_images
+from gengap.tasks.streams import MAX_SEED, stream
+from gengap.tasks.task import Task
+
+
+def make_task(
+    task: Any,
+    dataset: Any = "mnist-small",
+    images_per_class: int = 10,
+    corruption: float = 0.0,
+    seed: int = 0,
+    held_out_states: Any = None,
+    held_out_actions: Any = None,
+    labels: Any = None,
+    allow_unsound: bool = False,
+    observation_format: str = "flat",
+    observation_dtype: str = "float32",
+) -> Task:
+    """Put an MDP behind the images of a dataset.
+
+    Args:
+        task: a built-in name ("corridor", "corridor-actions", "four-rooms", "four-rooms-all"), a `TabularMDP`, the
+            path of an .npz or a drawn map, or a description such as "gymnasium:FrozenLake-v1".
+        dataset: whatever `load_dataset` takes.
+        images_per_class: the size of each class in the train split. Validation gets the rest of the training part.
+        corruption: the share of each split's images whose labels are shuffled.
+        seed: fixes the training images, the corruption, a hold-out given as a share, and the default log.
+        held_out_states: a list of states, or a share of them. None keeps the task's own, and [] holds out none.
+        held_out_actions: likewise, of (state, action) pairs.
+        labels: the classes that each state shows: "digits", "coordinates" or [S, K]. None keeps the task's own.
+        allow_unsound: accept a hold-out under which even a perfect learner would not find q*.
+        observation_format: "flat", or "image" for [channels, height, width] with the images stacked as channels.
+        observation_dtype: "float32", with pixels in [0, 1], or "uint8".
+    """
+    images_per_class = check_count("images_per_class", images_per_class)
+    corruption = check_number("corruption", corruption, 0.0, 1.0) + 0.0  # Adding zero turns -0.0 into 0.0.
+    seed = check_count("seed", seed, 0, MAX_SEED)
+    if not isinstance(allow_unsound, bool | np.bool_):
+        raise InputError(f"allow_unsound is {allow_unsound!r}, but it must be true or false.")
+    problem, data = load_problem(task), load_dataset(dataset)
+    mdp, truth = problem.mdp, solve(problem.mdp)
+    shown = state_labels(mdp, problem.labels if labels is None else labels, data.n_classes)
+    check_enough_images(data, np.unique(shown[~mdp.terminal]), images_per_class)
+    layout = Layout(data, shown.shape[1], observation_format, observation_dtype)
+    states, actions = draw_hold_out(
+        mdp,
+        truth,
+        problem.held_out_states if held_out_states is None else held_out_states,
+        problem.held_out_actions if held_out_actions is None else held_out_actions,
+        stream(seed, "hold-out"),
+    )
+    holdout = hold_out(mdp, truth, states, actions, allow_unsound=bool(allow_unsound))
+    return Task(problem.name, mdp, truth, holdout, shown, data, images_per_class, corruption, seed, layout)
