@@ -1,0 +1,220 @@
+"""Comparing settings in a table of results, run against run on the same task."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, overload
+
+import pandas as pd
+
+from gengap.errors import InputError, check_choice, check_count, unknown_name
+from gengap.evaluation import describe_measure
+from gengap.statistics.significance import TESTS, holm, paired_test
+
+Selector = Mapping[str, Any]
+
+# Columns that may differ among the runs of one setting. Every other column ahead of `final` is a setting.
+_PER_RUN = {"run_id", "block", "line", "seed", "fingerprint", "sound", "step", "updates", "diverged"}
+_SHOWN_VALUES = 8
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`a` minus `b` on one measure. `low` and `high` bound a 95% interval, which Holm's correction does not widen."""
+
+    measure: str
+    a: Selector
+    b: Selector
+    test: str
+    effect: float  # The mean difference under the t test; the Hodges-Lehmann estimate under the signed-rank test.
+    low: float
+    high: float
+    p_value: float
+    adjusted_p_value: float  # By Holm's method, over the comparisons made in the same call.
+    pairs: int
+    diverged: tuple[int, int]  # Among the pairs, on each side.
+    unpaired: tuple[int, int]  # Runs on each side that have no partner yet, and so are not in the effect.
+
+    def __str__(self) -> str:
+        text = (
+            f"{self.measure}: ({_spell(self.a)}) - ({_spell(self.b)}) = {self.effect:+.3g}, "
+            f"95% interval [{self.low:.3g}, {self.high:.3g}]; paired {self.test} test on {self.pairs} pairs, "
+            f"p = {self.p_value:.2g}"
+        )
+        if self.adjusted_p_value != self.p_value:
+            text += f" ({self.adjusted_p_value:.2g} after Holm's correction)"
+        for counts, what in ((self.diverged, "diverged"), (self.unpaired, "left out for want of a partner")):
+            if any(counts):
+                text += f"; {what}: {counts[0]} of a, {counts[1]} of b"
+        return text
+
+
+@overload
+def compare(  # type: ignore[overload-overlap]  # A str is also a Sequence[str].
+    frame: pd.DataFrame,
+    measure: str,
+    a: Selector,
+    b: Selector,
+    *,
+    step: int | None = None,
+    test: str | None = None,
+    pair_by: str = "fingerprint",
+) -> Comparison: ...
+
+
+@overload
+def compare(
+    frame: pd.DataFrame,
+    measure: str | Sequence[str],
+    a: Selector | Sequence[Selector],
+    b: Selector,
+    *,
+    step: int | None = None,
+    test: str | None = None,
+    pair_by: str = "fingerprint",
+) -> list[Comparison]: ...
+
+
+def compare(
+    frame: pd.DataFrame,
+    measure: str | Sequence[str],
+    a: Selector | Sequence[Selector],
+    b: Selector,
+    *,
+    step: int | None = None,
+    test: str | None = None,
+    pair_by: str = "fingerprint",
+) -> Comparison | list[Comparison]:
+    """The paired effect of setting `a` against setting `b` on `measure`, with its interval and its test.
+
+    `frame` comes from `load_results`. `a` and `b` map columns to values, and each must single out one setting, as in
+    `{"agent": "qr-dqn", "l2": 0.0}`. A list of measures, or of settings for `a`, gives a list of comparisons, measure
+    by measure, with Holm's correction over all of them.
+
+    Runs are read at their final checkpoint, or at `step`. Errors get the signed-rank test and all else the t test,
+    unless `test` says otherwise. Settings that change the task itself, such as `images_per_class`, share no
+    fingerprint: compare those with `pair_by="seed"`.
+    """
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(f"frame is a {type(frame).__name__}, but it must be the table from gengap.load_results.")
+    check_choice("pair_by", pair_by, ("fingerprint", "seed"))
+    if test is not None:
+        check_choice("test", test, TESTS)
+    rows = _at_checkpoint(frame, step, pair_by)
+    several = isinstance(measure, list | tuple) or isinstance(a, list | tuple)
+    reference = _one_setting(rows, b, "b", pair_by)
+    subjects = [(each, _one_setting(rows, each, "a", pair_by)) for each in _listed(a)]
+    found = [
+        _compare(name, (selector, b), (runs, reference), test)
+        for name in _listed(measure)
+        for selector, runs in subjects
+    ]
+    adjusted = holm([each.p_value for each in found])
+    found = [replace(each, adjusted_p_value=float(p)) for each, p in zip(found, adjusted, strict=True)]
+    return found if several else found[0]
+
+
+def default_test(measure: str) -> str:
+    """The signed-rank test for errors, which have heavy tails; the t test for all else, such as a user's column."""
+    try:
+        return "signed-rank" if describe_measure(measure).is_error else "t"
+    except InputError:
+        return "t"
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _at_checkpoint(frame: pd.DataFrame, step: int | None, pair_by: str) -> pd.DataFrame:
+    if missing := [name for name in ("run_id", pair_by, "method_version", "final", "step") if name not in frame]:
+        raise InputError(f"The table lacks the columns {', '.join(missing)}. Pass all that gengap.load_results gives.")
+    rows = frame[frame["final"].astype(bool) if step is None else frame["step"] == check_count("step", step, 0)]
+    if rows.empty:
+        where = "a final checkpoint" if step is None else f"step {step}"
+        raise InputError(f"No run in the table has {where}. Its steps are: {_values(frame['step'])}. Pass one as step.")
+    return rows
+
+
+def _one_setting(rows: pd.DataFrame, selector: Selector, side: str, pair_by: str) -> pd.DataFrame:
+    """The runs that `selector` names, indexed by `pair_by`. Runs of two settings are never taken for one sample."""
+    if not isinstance(selector, Mapping):
+        raise InputError(f'{side} is {selector!r}, but it must map columns to values, such as {{"agent": "dqn"}}.')
+    settings = [name for name in rows.columns[: list(rows.columns).index("final")] if name not in _PER_RUN]
+    for name, value in selector.items():
+        if name not in rows:
+            raise unknown_name("setting", name, ["block", "line", *settings])
+        if not pd.api.types.is_scalar(value):
+            raise InputError(f"{side} has {name}={value!r}, but each setting takes one value, as the table spells it.")
+        matching = rows[rows[name].isna() if value is None else rows[name] == value]
+        if matching.empty:
+            raise InputError(f"No run matches {side}: {name} is never {value!r} here. It is: {_values(rows[name])}.")
+        rows = matching
+    rows = rows.drop_duplicates("run_id")  # A run that two blocks share is one run.
+    _check_one_method(rows)
+    if varying := [f"{name} ({_values(rows[name])})" for name in settings if rows[name].nunique(dropna=False) > 1]:
+        raise InputError(
+            f"{side} ({_spell(selector)}) matches more than one setting. The runs differ in {'; '.join(varying)}. "
+            f"Add those to {side}, or name the `block` and `line`."
+        )
+    if rows[pair_by].duplicated().any():
+        raise InputError(
+            f"{side} ({_spell(selector)}) has several runs for one {pair_by}, so they cannot be paired. "
+            "They may come from different versions of an agent's code: keep one."
+        )
+    return rows.set_index(pair_by, drop=False)
+
+
+def _check_one_method(rows: pd.DataFrame) -> None:
+    if rows["method_version"].nunique(dropna=False) > 1:
+        raise InputError(
+            f"These runs are of different method versions ({_values(rows['method_version'])}), which are never pooled "
+            "or compared. Keep one version, or run the older study again."
+        )
+
+
+def _compare(
+    measure: str, selectors: tuple[Selector, Selector], runs: tuple[pd.DataFrame, pd.DataFrame], test: str | None
+) -> Comparison:
+    first, second = runs
+    if not isinstance(measure, str) or measure not in first:
+        describe_measure(measure)  # Gives a misspelt name its nearest match.
+        raise InputError(f"{measure} is not measured in these runs. Their task or their agent cannot give it.")
+    _check_one_method(pd.concat([first[["method_version"]], second[["method_version"]]]))
+    if set(first["run_id"]) & set(second["run_id"]):
+        raise InputError(f"a ({_spell(selectors[0])}) and b ({_spell(selectors[1])}) are the same runs. Change one.")
+    shared = first.index.intersection(second.index).sort_values()
+    if shared.empty:
+        raise InputError(
+            f"a ({_spell(selectors[0])}) and b ({_spell(selectors[1])}) have no {first.index.name} in common. "
+            'Run both on the same seeds; if they differ in the task itself, pass pair_by="seed".'
+        )
+    paired = first.loc[shared], second.loc[shared]
+    for selector, rows in zip(selectors, paired, strict=True):
+        if rows[measure].isna().any():
+            raise InputError(f"{measure} is not measured for {_spell(selector)}. Its task or agent cannot give it.")
+    kind = test or default_test(measure)
+    finding = paired_test(paired[0][measure], paired[1][measure], kind)
+    diverged = [int(rows["diverged"].sum()) if "diverged" in rows else 0 for rows in paired]
+    return Comparison(
+        measure=measure,
+        a=dict(selectors[0]),
+        b=dict(selectors[1]),
+        test=kind,
+        effect=finding.effect.value,
+        low=finding.effect.low,
+        high=finding.effect.high,
+        p_value=finding.p_value,
+        adjusted_p_value=finding.p_value,
+        pairs=len(shared),
+        diverged=(diverged[0], diverged[1]),
+        unpaired=(len(first) - len(shared), len(second) - len(shared)),
+    )
+
+
+def _spell(selector: Selector) -> str:
+    return ", ".join(f"{name}={value}" for name, value in selector.items()) or "every run"
+
+
+def _values(column: pd.Series) -> str:
+    values = column.drop_duplicates().tolist()
+    return ", ".join(map(repr, values[:_SHOWN_VALUES])) + (", ..." if len(values) > _SHOWN_VALUES else "")

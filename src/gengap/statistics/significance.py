@@ -1,0 +1,120 @@
+"""Two-sided tests on one sample, which is usually one of paired differences.
+
+Every question is put the same way: is the effect inside a region, or outside it? "Lower" is the region below 0,
+"equivalent" is the region within a margin of 0, and "not superior" is the region short of a margin.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from gengap.errors import InputError, check_choice
+from gengap.statistics.estimates import ALPHA, Estimate, Floats, as_sample, between_ranks, mean_interval
+
+TESTS = ("t", "signed-rank")
+_EXACT_UP_TO = 50  # Pairs. SciPy changes from the exact distribution to the normal one at the same size.
+_ROUNDING = 1e-12  # Relative. Values this close differ only by the order in which their sums were taken.
+
+
+@dataclass(frozen=True)
+class Finding:
+    """An effect, the side of a region's edge that it falls on, and the two-sided p-value against that edge."""
+
+    effect: Estimate
+    inside: bool
+    p_value: float
+
+
+def paired_differences(a: ArrayLike, b: ArrayLike) -> Floats:
+    """a − b, run by run. Two runs that both diverged are tied, and so differ by 0."""
+    first, second = as_sample(a), as_sample(b)
+    if len(first) != len(second):
+        raise InputError(f"The samples have {len(first)} and {len(second)} runs, but pairing needs as many in each.")
+    with np.errstate(invalid="ignore"):
+        return np.where(np.isclose(first, second, rtol=_ROUNDING, atol=0.0), 0.0, first - second)
+
+
+def paired_test(a: ArrayLike, b: ArrayLike, kind: str = "t") -> Finding:
+    """Whether a differs from b. The effect is a − b, and `inside` says that it is above 0."""
+    return region_test(paired_differences(a, b), kind, low=0.0)
+
+
+def region_test(values: ArrayLike, kind: str = "t", *, low: float = -math.inf, high: float = math.inf) -> Finding:
+    """Whether the centre of `values` lies between `low` and `high`.
+
+    The centre is the mean for `kind="t"`, and the Hodges-Lehmann estimate for `"signed-rank"`. The p-value is below
+    0.05 when the 95% interval is wholly on one side, in or out. With two edges this is the equivalence test by two
+    one-sided tests, each at 2.5%; with one it is a test against a threshold, or of non-superiority.
+    """
+    sample = as_sample(values)
+    edges = [edge for edge in (low, high) if math.isfinite(edge)]
+    if not edges or not low <= high:
+        raise InputError(f"The region is {low} to {high}, but it needs a finite edge, and low cannot exceed high.")
+    if check_choice("test", kind, TESTS) == "t":
+        if not np.isfinite(sample).all():
+            raise InputError('Some values are infinite, so they have no mean to test. Use the "signed-rank" test.')
+        effect, p_values = mean_interval(sample), [_t_p_value(sample, edge) for edge in edges]
+    else:
+        effect, p_values = hodges_lehmann(sample), [_signed_rank_p_value(sample, edge) for edge in edges]
+    inside = (low == -math.inf or effect.value > low) and (high == math.inf or effect.value < high)
+    return Finding(effect, inside, max(p_values))
+
+
+def holm(p_values: ArrayLike) -> Floats:
+    """Holm's adjusted p-values, in the order given: comparing each with 0.05 holds the family's error rate to 5%."""
+    raw = as_sample(p_values)
+    if np.any((raw < 0) | (raw > 1)):
+        raise InputError(f"The p-values are {raw.tolist()}, but each must be from 0 to 1.")
+    order = np.argsort(raw, kind="stable")
+    adjusted = np.empty_like(raw)
+    adjusted[order] = np.minimum(1.0, np.maximum.accumulate(raw[order] * np.arange(len(raw), 0, -1)))
+    return adjusted
+
+
+def hodges_lehmann(values: ArrayLike) -> Estimate:
+    """The median of all pairwise averages, with the interval of the shifts that the signed-rank test accepts."""
+    sample = as_sample(values)
+    first, second = np.triu_indices(len(sample))
+    with np.errstate(invalid="ignore"):
+        averages = sample[first] / 2 + sample[second] / 2
+    # +inf and −inf tie in rank, so half of their averages count above any shift and half below.
+    opposed = np.flatnonzero(np.isnan(averages))
+    half = len(opposed) // 2
+    averages[opposed] = [-math.inf] * half + [0.0] * (len(opposed) % 2) + [math.inf] * half
+    return between_ranks(np.sort(averages), _critical_rank(len(sample)), len(sample))
+
+
+def _critical_rank(pairs: int) -> int:
+    """How many values of the signed-rank statistic fall in the lower tail of its null distribution."""
+    if pairs > _EXACT_UP_TO:
+        mean, variance = pairs * (pairs + 1) / 4, pairs * (pairs + 1) * (2 * pairs + 1) / 24
+        return math.floor(mean + special.ndtri(ALPHA / 2) * math.sqrt(variance)) + 1
+    probabilities = np.ones(1)
+    for rank in range(1, pairs + 1):  # Each rank joins the sum with probability one half.
+        probabilities = (np.pad(probabilities, (0, rank)) + np.pad(probabilities, (rank, 0))) / 2
+    return int(np.sum(probabilities.cumsum() <= ALPHA / 2))
+
+
+def _t_p_value(sample: Floats, null: float) -> float:
+    from scipy import stats  # Slow to import, and workers never test.
+
+    if len(sample) < 2:
+        return 1.0
+    if np.ptp(sample) <= _ROUNDING * max(np.abs(sample).max(), abs(null)):
+        # With no spread t is infinite, and two lucky seeds would prove anything. The sign test stands in.
+        return 1.0 if math.isclose(sample[0], null, rel_tol=_ROUNDING) else 2 * 0.5 ** len(sample)
+    return float(stats.ttest_1samp(sample, null).pvalue)
+
+
+def _signed_rank_p_value(sample: Floats, null: float) -> float:
+    from scipy import stats
+
+    shifted = sample - null
+    if len(sample) < 2 or not shifted.any():
+        return 1.0
+    # Ranks are all that the test reads. Passing them keeps infinities away from SciPy's arithmetic.
+    signed_ranks = np.sign(shifted) * stats.rankdata(np.abs(shifted))
+    return float(stats.wilcoxon(signed_ranks, zero_method="pratt").pvalue)  # Pratt's way keeps tied pairs in.
