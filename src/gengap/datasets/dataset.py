@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -76,8 +76,7 @@ class Dataset:
 
 def make_dataset(
     name: str,
-    train: Part,
-    test: Part | None = None,
+    parts: Mapping[str, Part],
     *,
     classes: Sequence[object] | None = None,
     pixels: bool | None = None,
@@ -86,11 +85,18 @@ def make_dataset(
     split_seed: int | None = None,
     notes: Sequence[str] = (),
 ) -> Dataset:
-    """Check raw arrays and bring them to the one form that every reader ends in."""
-    if test is not None and (test_share is not None or split_seed is not None):
+    """Check raw arrays and bring them to the one form that every reader ends in.
+
+    `parts` has "train", and may have "validation" and "test". Tasks draw their own validation images from the
+    training part, so a validation part joins that, or serves as the test part where there is no other.
+    """
+    parts = {part: parts[part] for part in ("train", "validation", "test") if part in parts}
+    has_test = len(parts) > 1
+    if has_test and (test_share is not None or split_seed is not None):
         raise InputError(f"{name} has a test part of its own, so test_share and split_seed do not apply. Remove them.")
     found = list(notes)
-    parts = {"training": train} if test is None else {"training": train, "test": test}
+    if "validation" in parts:
+        found.append(f"The validation part {'joins the training' if 'test' in parts else 'serves as the test'} part.")
     arrays = [as_images(images, f"The {part} images of {name}") for part, (images, _) in parts.items()]
     arrays = shape_images(standardize(arrays, pixels, name, found), image_shape, name, found)
     class_names, encoded = encode_labels([labels for _, labels in parts.values()], classes, name, found)
@@ -102,10 +108,10 @@ def make_dataset(
             )
 
     images, labels = np.concatenate(arrays), np.concatenate(encoded)
-    in_test = np.arange(len(labels)) >= len(arrays[0])
+    in_test = np.arange(len(labels)) >= len(labels) - (len(arrays[-1]) if has_test else 0)
     digests = _digests(images)
     by_class = _distinct_rows_by_class(digests, labels, in_test, len(class_names), found)
-    if test is None:
+    if not has_test:
         share = check_number("test_share", DEFAULT_TEST_SHARE if test_share is None else test_share, 0, 1)
         if share in (0, 1):
             raise InputError(f"test_share is {test_share!r}, but both parts need images. Use a share such as 0.2.")

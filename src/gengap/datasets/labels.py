@@ -11,6 +11,10 @@ from gengap.datasets.limits import MAX_CLASSES
 from gengap.errors import InputError
 
 _WHOLE_NUMBER = re.compile(r"([+-]?[0-9]{1,30})(?:[.,]0*)?")
+_SCIENTIFIC = re.compile(r"[+-]?[0-9][.,][0-9]{1,30}[eE][+-][0-9]{2}")  # As numpy.savetxt writes labels.
+# What programs write for a missing value. The second set could name a class, but not among numbers.
+_MISSING = {"", "nan", "n/a", "#n/a", "<na>"}
+_MISSING_NUMBER = {"na", "null", "none", "?", "-"}
 
 
 def encode_labels(
@@ -32,6 +36,8 @@ def encode_labels(
             f"{name} has {len(chosen):,} classes, past the limit of {MAX_CLASSES:,}. Check that the labels are the "
             "right column or array, or keep some with classes=[...]."
         )
+    if len({label.casefold() for label in chosen}) < len(chosen):
+        notes.append("Some labels differ only in their case. They are taken for different classes.")
     index = {label: position for position, label in enumerate(chosen)}
     encoded = [np.array([index.get(label, -1) for label in names], dtype=np.int64)[rows] for names, rows in distinct]
     return tuple(chosen), encoded
@@ -41,8 +47,18 @@ def label_name(label: object) -> str:
     """One spelling for each label: 7, 7.0, "07" and " 7" are all "7"."""
     text = label.decode("utf-8", "replace") if isinstance(label, bytes) else str(label)
     text = unicodedata.normalize("NFC", text.strip())  # macOS decomposes the accents in folder names.
-    whole = _WHOLE_NUMBER.fullmatch(text)
-    return str(int(whole[1])) if whole else text
+    number = whole_number(text)
+    return text if number is None else str(number)
+
+
+def whole_number(text: str) -> int | None:
+    """The whole number that `text` spells, if it spells one."""
+    text = text.strip().replace("−", "-")
+    if match := _WHOLE_NUMBER.fullmatch(text):
+        return int(match[1])
+    if _SCIENTIFIC.fullmatch(text) and (value := float(text.replace(",", "."))).is_integer():
+        return int(value)
+    return None
 
 
 def _distinct_labels(labels: ArrayLike, name: str) -> tuple[list[str], np.ndarray]:
@@ -71,8 +87,10 @@ def _distinct_labels(labels: ArrayLike, name: str) -> tuple[list[str], np.ndarra
         )
     values, rows = np.unique(array, return_inverse=True)
     names = [label_name(value) for value in values.tolist()]
+    numbered = all(_WHOLE_NUMBER.fullmatch(label) or label.lower() in _MISSING | _MISSING_NUMBER for label in names)
+    missing = _MISSING | _MISSING_NUMBER if numbered else _MISSING
     for position, label in enumerate(names):
-        if not label or (array.dtype.kind == "f" and not _WHOLE_NUMBER.fullmatch(label)):
+        if label.lower() in missing or (array.dtype.kind == "f" and not _WHOLE_NUMBER.fullmatch(label)):
             raise InputError(
                 f"Image {int(np.argmax(rows == position))} of {name} (counting from 0) has the label {label!r}, but a "
                 "label is a whole number or a name. Remove the image, or check that these are the labels."

@@ -1,18 +1,161 @@
-"""`load_dataset`: from a name or arrays to a Dataset."""
+"""`load_dataset`: from a name, a path or arrays to a Dataset."""
 
+import os
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-from gengap.datasets.dataset import Dataset, make_dataset
-from gengap.datasets.named import mnist_small
-from gengap.errors import unknown_name
+import numpy as np
+
+from gengap.datasets.arrays import array_role, read_keyed, read_sequence
+from gengap.datasets.catalogue import NAMES
+from gengap.datasets.contents import Contents
+from gengap.datasets.csv_columns import CSV_OPTIONS
+from gengap.datasets.dataset import Dataset, Part, make_dataset
+from gengap.datasets.named import DIGIT_DATASETS, named_dataset
+from gengap.datasets.paths import read_path
+from gengap.datasets.streams import is_hidden
+from gengap.errors import InputError, check_choice, unknown_name
+
+GENERAL_OPTIONS = ("name", "classes", "pixels", "image_shape", "test_share", "split_seed")
+PATH_OPTIONS = ("test_path", *CSV_OPTIONS)
+
+MAX_REMEMBERED = 4
+MAX_STAMP_DEPTH = 9  # Deeper than any reader looks.
+# A file this young could change again within its clock's resolution and keep its time stamp.
+SETTLED_SECONDS = 2.0
+_remembered: dict[str, Dataset] = {}
 
 
 def load_dataset(source: Any = "mnist-small", **options: Any) -> Dataset:
-    """The dataset with this name, or in the arrays (images, labels) or (images, labels, test images, test labels)."""
+    """Load labelled images. The same data give the same fingerprint, and so the same tasks, in every form.
+
+    `source` is one of:
+
+    - a name: "mnist-small" (embedded), or "mnist", "fashion-mnist" or "kmnist" (downloaded on first use);
+    - the path of a folder of IDX files, a folder of images for each class, an .npz file or a CSV file;
+    - arrays: `(images, labels)`, `(train_images, train_labels, test_images, test_labels)`, or a dict with the keys
+      x_train, y_train, x_test and y_test;
+    - a dict of a `path` or a `name` and options, as a study file gives it.
+
+    Options for any source:
+
+    - `name`: what reports call it.
+    - `classes`: the labels to keep, in the order in which they stand for 0, 1, 2, ...
+    - `pixels`: whether the values are pixels, which come out in [0, 1]. Other values are left as they are.
+    - `image_shape`: such as [32, 32, 3], for flat rows.
+    - `test_share` (0.2) and `split_seed` (0): the stratified test part of data that have none.
+
+    A path also takes `test_path`, and a CSV file `label_column`, `ignore_columns`, `header`, `delimiter` and `decimal`.
+    What is not given is inferred where that is safe, and listed in the dataset's `notes`.
+    """
+    if isinstance(source, Mapping):
+        source, options = _unpack(source, options)
+    options = {key: value for key, value in options.items() if value is not None}
+    for key in options:
+        check_choice("dataset option", key, (*GENERAL_OPTIONS, *PATH_OPTIONS))
+    if not isinstance(options.get("name", ""), str):
+        raise InputError(f"The dataset's name is {options['name']!r}, but it must be text.")
+
+    if isinstance(source, str) and source in NAMES:
+        source = named_dataset(source)
+    if isinstance(source, str | os.PathLike):
+        return _load_path(source, options)
+    if misplaced := [key for key in options if key in PATH_OPTIONS]:
+        raise InputError(f"{misplaced[0]} is an option for a dataset that is given by its path. Leave it out.")
     if isinstance(source, Dataset):
-        return source
-    if isinstance(source, tuple):
-        return make_dataset(options.pop("name", "arrays"), source[:2], source[2:] or None, **options)
-    if source != "mnist-small":
-        raise unknown_name("dataset", source, ["mnist-small"])
-    return mnist_small()
+        return _with_options(source, options) if options else source
+    if isinstance(source, tuple | list):
+        source = read_sequence(source)
+    if not isinstance(source, Contents):
+        raise InputError(
+            f"The dataset has the type {type(source).__name__}. Give a name ({', '.join(NAMES)}), a path, or arrays "
+            "as (images, labels)."
+        )
+    return _build(source, "arrays", options)
+
+
+def _unpack(table: Mapping[Any, Any], options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """A dict's source and options. Options given as keywords win."""
+    entries = {str(key): value for key, value in table.items()}
+    if "path" in entries:
+        return _as_path("path", entries.pop("path")), entries | options
+    if any(array_role(key) for key in entries):
+        inner = {key: entries.pop(key) for key in GENERAL_OPTIONS if key in entries}
+        return read_keyed(entries, entries.__getitem__, "the dataset's dict"), inner | options
+    if "name" in entries:
+        return check_choice("dataset", entries.pop("name"), NAMES), entries | options
+    raise InputError(
+        f"The dataset is a table with the keys {list(entries)}. It needs a path, a name ({', '.join(NAMES)}), or the "
+        "arrays x_train and y_train."
+    )
+
+
+def _as_path(what: str, value: object) -> Path:
+    if not isinstance(value, str | os.PathLike) or not os.fspath(value) or "\0" in str(value):
+        raise InputError(f"The dataset's {what} is {value!r}, but it must be the path of a file or a folder.")
+    return Path(os.path.expanduser(value))
+
+
+def _load_path(source: str | os.PathLike[str], options: dict[str, Any]) -> Dataset:
+    """A study makes hundreds of tasks from one path, so a dataset is remembered for as long as its files stay."""
+    path = _as_path("path", source)
+    if isinstance(source, str) and not os.path.exists(path):
+        if "://" in source:
+            raise InputError(f"The dataset {source!r} is an address. Download it, and give the path of the file.")
+        if path.name == source and not path.suffix:
+            raise InputError(f"{unknown_name('dataset', source, NAMES)} Or give the path of a file or a folder.")
+    test_path = _as_path("test_path", options["test_path"]) if "test_path" in options else None
+    try:
+        stamps = [stamp for each in (path, test_path) if each for stamp in _stamps(each)]
+        key = repr((os.path.abspath(path), sorted(options.items()), hash(tuple(stamps))))
+        if key in _remembered:
+            return _remembered[key]
+        settled = all(abs(time.time() - changed / 1e9) > SETTLED_SECONDS for *_, changed in stamps)
+        csv_options = {option: options[option] for option in CSV_OPTIONS if option in options}
+        contents = read_path(path, test_path, csv_options, options.get("classes"))
+    except OSError as error:
+        raise InputError(f"{path} cannot be read ({error.strerror or error}). Check the path and its rights.") from None
+
+    name = os.path.basename(os.path.abspath(path))
+    # Only files with the right hashes may carry a published dataset's name.
+    name = contents.known_as or (f"./{name}" if name.lower() in NAMES else name)
+    dataset = _build(contents, name, {option: options[option] for option in GENERAL_OPTIONS if option in options})
+    if contents.known_as in DIGIT_DATASETS:
+        dataset = replace(dataset, class_noun="digit")
+    if settled:
+        _remembered[key] = dataset
+        if len(_remembered) > MAX_REMEMBERED:
+            del _remembered[next(iter(_remembered))]
+    return dataset
+
+
+def _stamps(path: Path, depth: int = 0) -> list[tuple[str, int, int]]:
+    """The name, size and time of last change of each file that reading `path` could touch."""
+    if depth == 0 and "idx" in path.name.lower() and os.path.isfile(path):
+        return _stamps(path.parent, MAX_STAMP_DEPTH - 1)  # An IDX file brings its neighbours.
+    try:
+        status = os.stat(path)
+        names = sorted(os.listdir(path)) if os.path.isdir(path) and depth < MAX_STAMP_DEPTH else []
+    except OSError:
+        return []  # The reader reports it, if it matters.
+    stamps = [(os.path.abspath(path), status.st_size, max(status.st_mtime_ns, status.st_ctime_ns))]
+    return stamps + [stamp for name in names if not is_hidden(name) for stamp in _stamps(path / name, depth + 1)]
+
+
+def _with_options(dataset: Dataset, options: dict[str, Any]) -> Dataset:
+    names = np.array(dataset.classes)
+    parts: dict[str, Part] = {
+        "train": (dataset.train_images, names[dataset.train_labels]),
+        "test": (dataset.test_images, names[dataset.test_labels]),
+    }
+    as_it_is = {"classes": dataset.classes, "pixels": dataset.is_pixels, "image_shape": dataset.image_shape}
+    changed = _build(Contents(parts, list(dataset.notes)), dataset.name, as_it_is | options)
+    return replace(changed, class_noun=dataset.class_noun)
+
+
+def _build(contents: Contents, name: str, options: dict[str, Any]) -> Dataset:
+    options = dict(options)
+    return make_dataset(options.pop("name", name), contents.parts, notes=contents.notes, **options)

@@ -1,6 +1,7 @@
-"""Opening a data file whatever its compression, with errors that say what is wrong with it."""
+"""Opening data files whatever their compression, and listing folders, with errors that say what is wrong."""
 
 import gzip
+import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -45,3 +46,17 @@ def _refuse_non_data(path: Path, start: bytes) -> None:
         raise InputError(f"{path} is a web page (HTML or XML), as a failed download leaves. Download the data again.")
     if start.startswith(b"version https://git-lfs"):
         raise InputError(f"{path} is a Git LFS pointer, not the data. Run `git lfs pull` in its repository.")
+
+
+def visible_entries(folder: Path, *, only_folders: bool = False) -> list[Path]:
+    """What `folder` holds, in order, without the hidden files and folders that systems and notebooks leave."""
+    try:
+        with os.scandir(folder) as entries:
+            names = [entry.name for entry in entries if not only_folders or entry.is_dir()]
+    except OSError as error:
+        raise InputError(f"{folder} cannot be read ({error.strerror}). Check the path and its rights.") from None
+    return [folder / name for name in sorted(names) if not is_hidden(name)]
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith(".") or name in ("__MACOSX", "__pycache__", "@eaDir")

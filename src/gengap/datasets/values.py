@@ -14,6 +14,7 @@ GREY_LEVEL_TOLERANCE = 0.13
 # Whole numbers that never reach the upper half of 0..255 are more likely counts or codes than pixels.
 BRIGHT = 128
 BLOCK_VALUES = 2**20
+LARGEST_VALUE = float(np.finfo(np.float32).max)
 
 
 def as_images(images: ArrayLike, what: str) -> np.ndarray:
@@ -30,16 +31,13 @@ def as_images(images: ArrayLike, what: str) -> np.ndarray:
         )
     check_size(what, array.shape, array.itemsize)
     # The extremes are NaN if any value is.
-    if array.dtype.kind == "f" and not max(abs(float(array.min())), abs(float(array.max()))) <= _LARGEST:
-        row = next(row for row, image in enumerate(array) if not float(np.abs(image).max()) <= _LARGEST)
+    if array.dtype.kind == "f" and not max(abs(float(array.min())), abs(float(array.max()))) <= LARGEST_VALUE:
+        row = next(row for row, image in enumerate(array) if not float(np.abs(image).max()) <= LARGEST_VALUE)
         raise InputError(
             f"{what} hold a value that is NaN, infinite or too large for float32, in image {row} (counting from 0). "
             "Remove that image or fill the value in."
         )
     return array
-
-
-_LARGEST = float(np.finfo(np.float32).max)
 
 
 def standardize(parts: list[np.ndarray], pixels: bool | None, name: str, notes: list[str]) -> list[np.ndarray]:
@@ -97,10 +95,10 @@ def shape_images(
     """All parts in one image shape: as given, else without axes of length 1, and square where flat pixels allow it."""
     shapes = [tuple(length for length in part.shape[1:] if length != 1) or (1,) for part in parts]
     shape, size = shapes[0], math.prod(shapes[0])
-    if any(other != shape for other in shapes):
+    if odd := next((other for other in shapes if other != shape and other != (size,)), None):
         raise InputError(
-            f"The training images of {name} have the shape {parts[0].shape[1:]}, and its test images "
-            f"{parts[1].shape[1:]}. Give all images the same shape."
+            f"The training images of {name} have the shape {shape}, but those of another part have {odd}. "
+            "Give all images the same shape."
         )
     if image_shape is not None:
         if not isinstance(image_shape, list | tuple) or not 1 <= len(image_shape) <= 8:

@@ -1,0 +1,151 @@
+"""Fetching a named dataset into the data folder."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from gengap.datasets.catalogue import CATALOGUE
+from gengap.datasets.idx import IDX_NAMES
+from gengap.datasets.idx_folder import ROLES, IdxFile, file_sets
+from gengap.errors import InputError
+
+FOLDER_VARIABLE = "GENGAP_DATA"
+TIMEOUT_SECONDS = 20
+MAX_DOWNLOAD_BYTES = 2**28  # The largest file in the catalogue has 26 MB.
+
+
+def data_folder(name: str) -> Path:
+    """Where the files of a named dataset are kept: under $GENGAP_DATA, or else in the user's cache."""
+    if root := os.environ.get(FOLDER_VARIABLE):
+        return Path(root).expanduser() / name
+    import pooch
+
+    return Path(pooch.os_cache("gengap")) / name
+
+
+def fetch(name: str) -> list[IdxFile]:
+    """The four files of a dataset in the catalogue, each checked by its hash. Only missing ones are downloaded."""
+    folder = data_folder(name)
+    files = [_find(name, folder, position) for position in range(len(IDX_NAMES))]
+    if not all(files):
+        from filelock import FileLock
+
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            # A study's workers start together: one downloads, and the others then find the files.
+            with FileLock(folder / ".lock"):
+                for position in range(len(files)):
+                    if not files[position]:
+                        files[position] = _find(name, folder, position) or _download(name, folder, position)
+        except OSError as error:
+            raise InputError(
+                f"{name} cannot be saved in {folder} ({error.strerror or error}). "
+                f"Set {FOLDER_VARIABLE} to a folder that you can write to."
+            ) from None
+    return [file for file in files if file]
+
+
+def _candidates(folder: Path, position: int) -> list[Path]:
+    return file_sets(folder).get("", {}).get(ROLES[position], []) if folder.is_dir() else []
+
+
+def _find(name: str, folder: Path, position: int) -> IdxFile | None:
+    """A true copy of one file, however it is compressed and spelled."""
+    for path in _candidates(folder, position):
+        try:
+            file = IdxFile.read(path)
+        except InputError:
+            continue
+        if file.published_in(position) == name:
+            return file
+    return None
+
+
+def _download(name: str, folder: Path, position: int) -> IdxFile:
+    """Try each mirror in turn. A file gets its place in `folder` only once its hash is right."""
+    import pooch
+
+    published, file_name = CATALOGUE[name], f"{IDX_NAMES[position]}.gz"
+    failures = []
+    for mirror in published.mirrors:
+        with tempfile.TemporaryDirectory(dir=folder, prefix=".download-") as scratch, _Bar(file_name) as bar:
+            downloader = pooch.HTTPDownloader(progressbar=bar, chunk_size=2**16, timeout=TIMEOUT_SECONDS)
+            known_hash = f"sha256:{published.download_sha256[position]}"
+            try:
+                path = pooch.retrieve(mirror + file_name, known_hash, file_name, scratch, downloader=downloader)
+            except (OSError, ValueError) as error:
+                failures.append(f"{mirror}: {_reason(error)}")
+                continue
+            return IdxFile.read(Path(path).replace(folder / file_name))
+    raise InputError(_how_to_fetch_by_hand(name, folder, position, failures))
+
+
+def _reason(error: Exception) -> str:
+    import requests
+
+    if isinstance(error, requests.HTTPError) and error.response is not None:
+        return f"answered {error.response.status_code}"
+    if isinstance(error, requests.Timeout):
+        return f"no answer in {TIMEOUT_SECONDS} s"
+    if isinstance(error, requests.exceptions.SSLError):
+        return "no secure connection"
+    if isinstance(error, requests.ConnectionError):
+        return "no connection"
+    if isinstance(error, requests.RequestException):
+        return "the transfer broke off"
+    return "sent another file (wrong SHA-256)" if isinstance(error, ValueError) else str(error)
+
+
+def _how_to_fetch_by_hand(name: str, folder: Path, position: int, failures: list[str]) -> str:
+    missing = [later for later in range(position, len(IDX_NAMES)) if not _find(name, folder, later)]
+    wrong = [path for later in missing for path in _candidates(folder, later)]
+    lines = [
+        f"{name} could not be downloaded:",
+        *(f"  {failure}" for failure in failures),
+        f"Get these files on a machine that is online, and put them in {folder}",
+        *(f"  {CATALOGUE[name].mirrors[0]}{IDX_NAMES[later]}.gz" for later in missing),
+        *(f"{path} is there, but it is damaged or belongs to another dataset." for path in wrong),
+        f"If you have a copy already, give its path as the dataset. {FOLDER_VARIABLE} moves the folder.",
+    ]
+    return "\n".join(lines)
+
+
+class _Bar:
+    """A Rich progress bar on standard error, with the part of tqdm's interface that pooch calls."""
+
+    def __init__(self, description: str) -> None:
+        from rich.console import Console
+        from rich.progress import BarColumn, DownloadColumn, Progress
+
+        console = Console(stderr=True)
+        self.total = 0
+        self._received = 0
+        self._progress = Progress(
+            "{task.description}",
+            BarColumn(),
+            DownloadColumn(),
+            console=console,
+            transient=True,
+            disable=not console.is_terminal,
+        )
+        self._task = self._progress.add_task(description, total=None)
+
+    def __enter__(self) -> "_Bar":
+        self._progress.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if not self._progress.disable:
+            self._progress.stop()
+
+    def update(self, n_bytes: int) -> None:
+        self._received += n_bytes
+        if self._received > MAX_DOWNLOAD_BYTES:
+            raise OSError("sent far more than the file holds")
+        self._progress.update(self._task, total=self.total or None, completed=self._received)
+
+    def reset(self) -> None:
+        self._received = 0
+
+    def close(self) -> None:
+        """Leaving the `with` block ends the bar, after a failure too."""
