@@ -60,3 +60,12 @@ def is_gone(pid):
         return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+def stall_once(job):
+    """The first process to try any job leaves its id in `marker` and hangs."""
+    number, marker = job
+    if not marker.exists():
+        marker.write_text(str(os.getpid()))
+        time.sleep(300)
+    return number**2
