@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _BATCH_VALUES = 2**21  # A default batch holds at most 8 MB of float32, however large an observation is.
 _BATCH_OBSERVATIONS = 1024
+_PROBE_OBSERVATIONS = 8
 _LARGEST_VALUE = 1e100  # Beyond this, sums of squared errors could overflow.
 _PROBABILITY_TOLERANCE = 1e-2  # Loose enough for a softmax in half precision.
 
@@ -37,6 +38,18 @@ def outputs(
             rows = shown.rows[start : start + size]
             result[start : start + size] = check(_as_array(call(task.observe(rows, split))), len(rows), n_actions)
     return result
+
+
+def is_repeatable(q: Any, task: "Task", shown: Observations, batch_size: int | None) -> bool:
+    """Whether `q` gives the same values twice. Dropout left on inside a function is the usual reason it does not."""
+    if hasattr(q, "values_at"):
+        return True
+    rows = shown.rows[: min(batch_size or _PROBE_OBSERVATIONS, _PROBE_OBSERVATIONS)]
+    with _grading_mode(q) as call:
+        first, second = (
+            check_values(_as_array(call(task.observe(rows, "train"))), len(rows), task.mdp.n_actions) for _ in range(2)
+        )
+    return bool(np.abs(first - second).max() <= 1e-4 * np.abs(first).max())  # Accelerators vary in the last bits.
 
 
 def check_values(output: NDArray[Any], n: int, n_actions: int) -> NDArray[np.float64]:

@@ -6,8 +6,9 @@ from gengap.errors import InputError, check_count
 from gengap.evaluation import agents
 from gengap.evaluation.behaviour import greedy_behaviour, policy_behaviour
 from gengap.evaluation.layout import layout_of, observations_of
-from gengap.evaluation.provenance import check_fingerprint, visit_counts
+from gengap.evaluation.provenance import check_agent, visit_counts
 from gengap.evaluation.result import Evaluation
+from gengap.tasks.streams import SPLITS
 
 if TYPE_CHECKING:
     from gengap.tasks import Task
@@ -40,12 +41,12 @@ def evaluate(
         )
     if batch_size is not None:
         batch_size = check_count("batch_size", batch_size)
-    check_fingerprint(task, getattr(agent, "fingerprint", None), "The agent")
+    check_agent(task, agent)
     visits = None if experience is None else visit_counts(task, experience)
 
     layout = layout_of(task)
     behaviours = {}
-    for split in layout.splits:
+    for split in SPLITS:
         shown = observations_of(task, split)
         if q is None:
             probabilities = agents.outputs(policy, agents.check_policy, task, split, shown, batch_size)
@@ -53,4 +54,5 @@ def evaluate(
         else:
             values = agents.outputs(q, agents.check_values, task, split, shown, batch_size)
             behaviours[split] = greedy_behaviour(values, shown, layout, task.truth, getattr(q, "has_values", True))
-    return Evaluation(task, behaviours, visits, ranks_actions=q is not None)
+    repeatable = q is None or agents.is_repeatable(q, task, observations_of(task, "train"), batch_size)
+    return Evaluation(task, behaviours, visits, ranks_actions=q is not None, repeatable=repeatable)

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengap.evaluation.returns import Dynamics
-from gengap.tasks.streams import SPLITS
 
 if TYPE_CHECKING:
     from gengap.tasks import Task
@@ -37,7 +36,6 @@ class Layout:
     row_actions: dict[str, NDArray[np.bool_]]  # [S, A] for each row.
     choices: NDArray[np.bool_]  # [S, A]: what the greedy choice of the first row ranges over.
     regrets: NDArray[np.float64]  # [S, A]
-    splits: tuple[str, ...]  # Those that have images of every shown state.
     dynamics: Dynamics
     observations: dict[str, Observations] = field(default_factory=dict)
 
@@ -87,7 +85,6 @@ def _lay_out(task: "Task") -> Layout:
         "held_out_states": held_out,
     }
     shown = np.flatnonzero((seen | held_out | dynamics.reachable()) & ~mdp.terminal)
-    classes = np.unique(task.labels[shown])
     return Layout(
         shown_states=shown,
         row_states=row_states,
@@ -95,6 +92,5 @@ def _lay_out(task: "Task") -> Layout:
         choices=holdout.seen_actions | ~seen[:, None],
         # Tied actions can differ in the last bits of their solved values; none of them has any regret.
         regrets=np.where(truth.optimal, 0.0, truth.v_star[:, None] - truth.q_star),
-        splits=tuple(split for split in SPLITS if np.diff(task.split(split).offsets)[classes].all()),
         dynamics=dynamics,
     )

@@ -21,6 +21,17 @@ def check_fingerprint(task: "Task", fingerprint: object, what: str) -> None:
         )
 
 
+def check_agent(task: "Task", agent: Any) -> None:
+    """Refuses an agent that says it was trained on another task, or that its values have another discount."""
+    check_fingerprint(task, getattr(agent, "fingerprint", None), "The agent")
+    discount = getattr(agent, "values_discount", None)
+    if discount is not None and abs(discount - task.mdp.discount) > 1e-6:
+        raise InputError(
+            f"The agent learned with discount {discount:g}, but q* has discount {task.mdp.discount:g}, so their values "
+            "cannot be compared. Train with the task's discount, or give the adapter values=False."
+        )
+
+
 def visit_counts(task: "Task", experience: Any) -> NDArray[np.int64]:
     """[S, A]: how often `experience` took each pair, if it is experience of `task` and keeps to its hold-out."""
     counts = np.zeros((task.mdp.n_states, task.mdp.n_actions), dtype=np.int64)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gengap.errors import InputError, check_choice, check_count
+from gengap.evaluation import display
 from gengap.evaluation.behaviour import Behaviour, Floats
 from gengap.evaluation.measures import (
     AXES,
@@ -20,12 +21,15 @@ from gengap.evaluation.measures import (
     NotMeasuredError,
     all_measures,
 )
+from gengap.evaluation.mistakes import Mistakes, find_mistakes
 from gengap.evaluation.provenance import check_fingerprint
 from gengap.evaluation.returns import EPISODES
 from gengap.evaluation.table import ScoreTable, Weights
 from gengap.tasks.streams import SPLITS, stream
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from gengap.tasks import Task
 
 ARRAYS_VERSION = 1
@@ -35,11 +39,17 @@ class Evaluation:
     """The grades of one agent on one task. Print it for a summary."""
 
     def __init__(
-        self, task: "Task", behaviours: dict[str, Behaviour], visits: NDArray[np.int64] | None, ranks_actions: bool
+        self,
+        task: "Task",
+        behaviours: dict[str, Behaviour],
+        visits: NDArray[np.int64] | None,
+        ranks_actions: bool,
+        repeatable: bool = True,
     ) -> None:
         self.task = task
         self._table = ScoreTable(task, behaviours, visits)
         self._ranks_actions = ranks_actions
+        self._repeatable = repeatable
 
     @property
     def has_values(self) -> bool:
@@ -120,12 +130,56 @@ class Evaluation:
         """Every number that was measured, under the name of its column in stored results."""
         return dict(self._measures)
 
+    def yardsticks(self) -> dict[str, dict[str, float]]:
+        """The measures of the "random" and the "constant" agent on this task, graded the way this agent was."""
+        from gengap.evaluation.yardsticks import yardsticks  # They are evaluations themselves.
+
+        return yardsticks(self.task, ranks_actions=self._ranks_actions)
+
+    def mistakes(self, split: str = "test") -> Mistakes:
+        """The graded observations on which the agent's first choice is not optimal, the worst first."""
+        behaviour = self._table.behaviours[check_choice("split", split, SPLITS)]
+        return find_mistakes(self.task, behaviour, split)
+
+    @property
+    def missed_states(self) -> list[int] | None:
+        """The seen states that the experience never acts in; None if no experience was given."""
+        visits = self._table.visits
+        return None if visits is None else np.flatnonzero(self.task.holdout.seen_states & ~visits.any(axis=1)).tolist()
+
+    @property
+    def missed_actions(self) -> list[tuple[int, int]] | None:
+        """The seen (state, action) pairs that the experience never takes; None if no experience was given."""
+        visits = self._table.visits
+        if visits is None:
+            return None
+        return [
+            (state, action) for state, action in np.argwhere(self.task.holdout.seen_actions & (visits == 0)).tolist()
+        ]
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader should know before trusting these numbers."""
+        mixes_axes = not self._ranks_actions and self._table.layout.restricts_actions
+        return display.notes(self, mixes_axes, self._repeatable)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each of `measures`: what it is, its value, and the two yardsticks where they have one."""
+        return display.to_frame(self)
+
+    def __repr__(self) -> str:
+        return display.to_text(self)
+
+    def _repr_html_(self) -> str:
+        return display.to_html(self)
+
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """Plain arrays, fit for `numpy.savez`, from which `from_arrays` rebuilds this evaluation."""
         arrays = {
             "version": np.array(ARRAYS_VERSION),
             "fingerprint": np.array(self.task.fingerprint),
             "ranks_actions": np.array(self._ranks_actions),
+            "repeatable": np.array(self._repeatable),
         }
         if self._table.visits is not None:
             arrays["visits"] = self._table.visits.copy()
@@ -152,9 +206,10 @@ class Evaluation:
                     }
                 )
                 for split in SPLITS
-                if f"{split}_policy" in arrays
             }
-            return cls(task, behaviours, arrays.get("visits"), bool(arrays["ranks_actions"]))
+            return cls(
+                task, behaviours, arrays.get("visits"), bool(arrays["ranks_actions"]), bool(arrays["repeatable"])
+            )
         except (KeyError, TypeError) as error:
             raise InputError(f"The stored evaluation is incomplete ({error}). Grade the agent again.") from error
 
@@ -180,7 +235,7 @@ class Evaluation:
         return self.expected_return(measure.split)
 
     def _policy(self, split: str) -> Floats:
-        return self._table.behaviour(check_choice("split", split, SPLITS)).policy
+        return self._table.behaviours[check_choice("split", split, SPLITS)].policy
 
     def _weights(self, weights: str | ArrayLike) -> Weights:
         if isinstance(weights, str):

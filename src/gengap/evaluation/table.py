@@ -26,17 +26,11 @@ class ScoreTable:
         self._truth = task.truth
         self._cells: dict[tuple[str, Cell], tuple[Floats, NDArray[np.bool_]]] = {}
 
-    def behaviour(self, split: str) -> Behaviour:
-        if split not in self.behaviours:
-            advice = "Use fewer images_per_class." if split == "validation" else "Add some to the dataset."
-            raise NotMeasuredError(f"Not measured: the {split} split lacks images of some class. {advice}")
-        return self.behaviours[split]
-
     def state_scores(self, criterion: str, cell: Cell) -> tuple[Floats, NDArray[np.bool_]]:
         """The [S] scores of a cell, and the [S] mask of the states that have one."""
         if (criterion, cell) not in self._cells:
             self._check_measurable(criterion, cell.row)
-            scores = state_scores(self.behaviour(cell.split), criterion, cell.row, self.layout, self._truth)
+            scores = state_scores(self.behaviours[cell.split], criterion, cell.row, self.layout, self._truth)
             self._cells[criterion, cell] = scores, ~np.isnan(scores)
         return self._cells[criterion, cell]
 

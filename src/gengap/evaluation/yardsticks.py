@@ -10,6 +10,7 @@ from gengap.evaluation.behaviour import Behaviour
 from gengap.evaluation.layout import layout_of
 from gengap.evaluation.measures import describe_measure
 from gengap.evaluation.result import Evaluation
+from gengap.tasks.streams import SPLITS
 
 if TYPE_CHECKING:
     from gengap.tasks import Task
@@ -26,9 +27,7 @@ def yardsticks(task: "Task", *, ranks_actions: bool = True) -> dict[str, dict[st
     for name, behaviour in (("random", _random(task)), ("constant", _constant(task))):
         if not ranks_actions:
             behaviour = Behaviour(behaviour.policy, behaviour.policy)
-        result[name] = Evaluation(
-            task, dict.fromkeys(layout_of(task).splits, behaviour), None, ranks_actions
-        ).measures()
+        result[name] = Evaluation(task, dict.fromkeys(SPLITS, behaviour), None, ranks_actions).measures()
     return result
 
 
@@ -40,7 +39,7 @@ def diverged_measures(task: "Task", experience_given: bool = True, has_values: b
     layout = layout_of(task)
     behaviour = _constant(task) if has_values else _random(task)
     visits = task.holdout.seen_actions.astype(np.int64) if experience_given else None
-    measures = Evaluation(task, dict.fromkeys(layout.splits, behaviour), visits, ranks_actions=True).measures()
+    measures = Evaluation(task, dict.fromkeys(SPLITS, behaviour), visits, ranks_actions=True).measures()
     worst = {"accuracy": 0.0, "false_choice": 1.0, "return": layout.dynamics.worst_return}
     return {
         name: value if name == "optimal_return" else worst.get(describe_measure(name).criterion, math.inf)

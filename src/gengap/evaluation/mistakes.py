@@ -1,0 +1,44 @@
+"""The single observations that an agent gets most wrong."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gengap.evaluation.behaviour import Behaviour
+from gengap.evaluation.layout import layout_of, observations_of
+
+if TYPE_CHECKING:
+    from gengap.tasks import Task
+
+
+@dataclass(frozen=True, eq=False)
+class Mistakes:
+    """One entry for each misjudged observation, the agent's surest mistake first."""
+
+    states: NDArray[np.intp]
+    rows: NDArray[np.integer]  # [n, K]: `task.observe(rows, split)` gives the observations.
+    actions: NDArray[np.int32]  # What the agent chose.
+    regrets: NDArray[np.float32]
+    margins: NDArray[np.float32]  # How far it rates that choice above the optimal action, in value or probability.
+
+    def __len__(self) -> int:
+        return len(self.states)
+
+
+def find_mistakes(task: "Task", behaviour: Behaviour, split: str) -> Mistakes:
+    """The mistakes in seen and held-out states, by falling margin and then by falling regret."""
+    actions, regrets, margins = (
+        behaviour.observation_actions,
+        behaviour.observation_regrets,
+        behaviour.observation_margins,
+    )
+    assert actions is not None
+    assert regrets is not None
+    assert margins is not None
+    shown, row_states = observations_of(task, split), layout_of(task).row_states
+    graded = row_states["seen"] | row_states["held_out_states"]
+    wrong = np.flatnonzero(graded[shown.states] & ~task.truth.optimal[shown.states, actions])
+    wrong = wrong[np.lexsort((-regrets[wrong], -margins[wrong]))]
+    return Mistakes(shown.states[wrong], shown.rows[wrong], actions[wrong], regrets[wrong], margins[wrong])
