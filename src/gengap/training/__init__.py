@@ -1,1 +1,34 @@
-"""The built-in trainer."""
+"""The built-in trainer, and the interface for giving it a loss, a network or a transform of your own."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from gengap.training.settings import TrainSettings
+
+if TYPE_CHECKING:
+    from gengap.training.losses import Batch, Loss, take
+    from gengap.training.networks import MLP, Network
+    from gengap.training.run import Run
+    from gengap.training.saving import load_run
+    from gengap.training.trainer import train, train_many
+
+# Loaded on first use: planning a study reads settings, and should not start JAX.
+_HOMES = {
+    "Batch": "losses",
+    "Loss": "losses",
+    "MLP": "networks",
+    "Network": "networks",
+    "Run": "run",
+    "load_run": "saving",
+    "take": "losses",
+    "train": "trainer",
+    "train_many": "trainer",
+}
+
+__all__ = ["MLP", "Batch", "Loss", "Network", "Run", "TrainSettings", "load_run", "take", "train", "train_many"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

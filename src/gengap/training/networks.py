@@ -1,0 +1,124 @@
+"""The interface of a network, and the built-in ones: the paper's MLP and a small convolutional network."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol, runtime_checkable
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from gengap.errors import InputError
+
+Params = Any  # A pytree of float32 arrays.
+Dropout = Callable[[Array], Array]
+
+_glorot_uniform = jax.nn.initializers.glorot_uniform()
+
+
+@runtime_checkable
+class Network(Protocol):
+    """What the trainer asks of a network. An observation is [K, *image_shape]: the K images that show a state."""
+
+    def init(self, key: Array, observation_shape: tuple[int, ...], outputs: int) -> Params:
+        """The first parameters."""
+
+    def apply(self, params: Params, observations: Array, dropout: Dropout) -> Array:
+        """[B, *observation_shape] -> [B, outputs]. `dropout(x)` drops units in the loss and is x everywhere else."""
+
+
+def no_dropout(activations: Array) -> Array:
+    """The `dropout` of targets, acting and grading."""
+    return activations
+
+
+@dataclass(frozen=True)
+class MLP:
+    """`depth` hidden layers of `width` ReLU units, with Glorot-uniform weights and zero biases (Table 1).
+
+    The first layer's matrix is kept as one block for each image of an observation. Its output is the sum of each
+    image's own `embed`, which is what lets the fast route compute it once per distinct image.
+    """
+
+    depth: int = 2
+    width: int = 256
+    layer_norm: bool = False
+
+    def init(self, key: Array, observation_shape: tuple[int, ...], outputs: int) -> Params:
+        positions, *image_shape = observation_shape
+        sizes = [positions * math.prod(image_shape), *[self.width] * self.depth, outputs]
+        first, *later = (
+            _glorot_uniform(jax.random.fold_in(key, layer), (sizes[layer], sizes[layer + 1]), jnp.float32)
+            for layer in range(self.depth + 1)
+        )
+        params = {
+            "first": jnp.split(first, positions),
+            # As [outputs, inputs]: a gradient with only a few columns, like the last layer's, is slow to compute.
+            "later": [weights.T for weights in later],
+            "biases": [jnp.zeros(size, jnp.float32) for size in sizes[1:]],
+        }
+        if self.layer_norm:
+            params["gains"] = [jnp.ones(self.width, jnp.float32) for _ in range(self.depth)]
+            params["shifts"] = [jnp.zeros(self.width, jnp.float32) for _ in range(self.depth)]
+        return params
+
+    def features(self, params: Params, images: Array) -> Array:
+        """[n, *image_shape] -> [n, F]: what the first layer sees of each image."""
+        return images.reshape(len(images), -1)
+
+    def embed(self, params: Params, features: Array, position: int) -> Array:
+        """[n, F] -> [n, width]: each image's share of the first layer, when it stands at `position`."""
+        return features @ params["first"][position]
+
+    def head(self, params: Params, embedded: Array, dropout: Dropout) -> Array:
+        """[B, width] -> [B, outputs]: everything after the first layer's sum."""
+        x = embedded + params["biases"][0]
+        for layer, weights in enumerate(params["later"]):
+            if self.layer_norm:
+                x = jax.nn.standardize(x, epsilon=1e-5, algorithm="stable")
+                x = x * params["gains"][layer] + params["shifts"][layer]
+            x = jnp.einsum("bi,oi->bo", dropout(jax.nn.relu(x)), weights) + params["biases"][layer + 1]
+        return x
+
+    def apply(self, params: Params, observations: Array, dropout: Dropout) -> Array:
+        shares = [
+            self.embed(params, self.features(params, observations[:, position]), position)
+            for position in range(observations.shape[1])
+        ]
+        return self.head(params, sum(shares[1:], shares[0]), dropout)
+
+
+@dataclass(frozen=True)
+class ConvNet(MLP):
+    """Two ReLU convolutions of stride 2 (8 filters of 5×5, then 16 of 3×3), shared by the images, ahead of the MLP."""
+
+    def init(self, key: Array, observation_shape: tuple[int, ...], outputs: int) -> Params:
+        positions, *image_shape = observation_shape
+        if len(image_shape) not in (2, 3) or min(image_shape[:2]) < 9:
+            raise InputError(
+                f'network="conv" needs images of at least 9×9, as [height, width] or [height, width, channels], but '
+                f'the dataset has the shape {tuple(image_shape)}. Use network="mlp".'
+            )
+        channels = image_shape[2] if len(image_shape) == 3 else 1
+        keys = jax.random.split(key, 3)
+        trunk = [
+            {"kernel": _glorot_uniform(layer_key, shape, jnp.float32), "bias": jnp.zeros(shape[-1], jnp.float32)}
+            for layer_key, shape in zip(keys[:2], [(5, 5, channels, 8), (3, 3, 8, 16)], strict=True)
+        ]
+        size = self.features({"trunk": trunk}, jnp.zeros((1, *image_shape), jnp.float32)).shape[1]
+        return {"trunk": trunk, **super().init(keys[2], (positions, size), outputs)}
+
+    def features(self, params: Params, images: Array) -> Array:
+        x = images if images.ndim == 4 else images[..., None]
+        for layer in params["trunk"]:
+            x = jax.lax.conv_general_dilated(
+                x, layer["kernel"], (2, 2), "VALID", dimension_numbers=("NHWC", "HWIO", "NHWC")
+            )
+            x = jax.nn.relu(x + layer["bias"])
+        return x.reshape(len(x), -1)
+
+
+def splits_by_image(network: Network) -> bool:
+    """Whether `apply` is known to be `head` of summed `embed`s. A user's subclass may have changed that."""
+    return type(network) in (MLP, ConvNet)

@@ -1,0 +1,48 @@
+"""How JAX runs in this process: its threads, its device and its cache of compiled programs."""
+
+import os
+from functools import cache
+from pathlib import Path
+
+
+def use_one_thread() -> None:
+    """Hold JAX to one thread. It takes effect only before JAX's first operation in the process."""
+    os.environ["PJRT_NPROC"] = "1"
+
+
+def on_accelerator() -> bool:
+    """Whether JAX computes on something other than the CPU."""
+    import jax
+
+    return jax.default_backend() != "cpu"
+
+
+def device_name() -> str:
+    """The kind of device that JAX computes on, such as "cpu"."""
+    import jax
+
+    return str(jax.devices()[0].device_kind)
+
+
+@cache
+def cache_compiled_programs() -> None:
+    """Keep compiled programs on disk, so that the next process skips compiling. A cache the user set up stays as is."""
+    import jax
+    import pooch
+    from jax.experimental.compilation_cache import compilation_cache
+
+    if jax.config.jax_compilation_cache_dir is not None:
+        return
+    folder = Path(pooch.os_cache("gengap")) / "compiled"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return  # A read-only home costs compile time and nothing else.
+    compilation_cache.set_cache_dir(str(folder))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    compilation_cache.reset_cache()  # JAX decides once whether it has a cache, and may have decided already.
+
+
+def compiler_options() -> dict[str, int]:
+    """Options for our own programs. XLA stops at 256-bit vectors unless told; narrower CPUs ignore the wish."""
+    return {} if on_accelerator() else {"xla_cpu_prefer_vector_width": 512}
