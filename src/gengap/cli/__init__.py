@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from gengap.cli import folders, run
 from gengap.errors import InputError
 from gengap.version import __version__
 
@@ -29,6 +30,12 @@ def _gengap(
 
     Start with `gengap show four-rooms` to see a task, and `gengap run quickstart` to measure DQN and QR-DQN.
     """
+
+
+app.command()(run.run)
+app.command()(folders.template)
+app.command()(folders.pack)
+app.command()(folders.merge)
 
 
 def main() -> None:

@@ -1,0 +1,32 @@
+"""What makes two runs the same run. Stored results rest on these two hashes, so neither may change."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from typing import Any
+
+_DIGITS = 24
+
+
+def canonical(value: Any) -> str:
+    """JSON with one spelling for each value."""
+    return json.dumps(value, sort_keys=True, separators=(",", ":"))
+
+
+def digest(value: Any) -> str:
+    """A short hash of JSON-able data."""
+    return hashlib.sha256(canonical(value).encode()).hexdigest()[:_DIGITS]
+
+
+def recipe_id(settings: Mapping[str, Any], code: Mapping[str, str], method_version: int) -> str:
+    """Everything about a run but its task.
+
+    `settings` holds only what differs from a default, so a setting added later leaves old identities alone.
+    `code` holds a hash of the source behind each `module:name`.
+    """
+    return digest({"settings": settings, "code": code, "method_version": method_version})
+
+
+def run_id(recipe: str, fingerprint: str) -> str:
+    """One recipe on one task. The task's fingerprint covers the seed."""
+    return hashlib.sha256(f"{recipe}:{fingerprint}".encode()).hexdigest()[:_DIGITS]

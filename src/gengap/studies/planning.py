@@ -1,0 +1,158 @@
+"""From a study file to its manifest. Every setting is checked here, before anything is trained."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from gengap.errors import InputError, check_count
+from gengap.studies.identity import canonical, digest
+from gengap.studies.inputs import Inputs, without_folders
+from gengap.studies.keys import OWN, TASK_DEFAULTS
+from gengap.studies.manifest import FIRST_TUNING_SEED, Candidate, Line, Manifest, TaskPlan
+from gengap.studies.recipes import Recipes
+from gengap.studies.selection import selection_split
+from gengap.studies.study_file import MAX_SEEDS, Block, Study
+from gengap.tasks import Task
+from gengap.version import METHOD_VERSION
+
+MAX_RUNS = 200_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A manifest, and what is needed to run it but is never stored."""
+
+    manifest: Manifest
+    task_arguments: dict[str, dict[str, Any]]  # By the keys of `manifest.tasks`.
+    inputs: Inputs
+
+
+def plan_study(study: Study, *, seeds: int | None = None, full_grid: bool = False) -> Plan:
+    """Every run of `study`. `seeds` overrides the file's; `full_grid` tunes on all of them, not on separate ones."""
+    seeds = study.seeds if seeds is None else check_count("seeds", seeds, 1, MAX_SEEDS)
+    try:
+        _check_size(study, seeds, full_grid)
+        return _Planner(study, seeds, full_grid).plan()
+    except InputError as error:
+        raise InputError(f"{study.path.name}: {error}") from error
+
+
+def _check_size(study: Study, seeds: int, full_grid: bool) -> None:
+    runs = 0
+    for block in study.blocks:
+        lines, candidates = (len(list(_combinations(lists))) for lists in (block.grid, block.tune))
+        tuning = candidates * block.tuning_seeds if candidates > 1 else 0
+        runs += lines * (candidates * seeds if full_grid else tuning + seeds)
+    if runs > MAX_RUNS:
+        raise InputError(f"It makes {runs:,} runs, but the limit is {MAX_RUNS:,}. Use fewer seeds or shorter lists.")
+
+
+class _Planner:
+    def __init__(self, study: Study, seeds: int, full_grid: bool) -> None:
+        self.study, self.seeds, self.full_grid = study, seeds, full_grid
+        self.inputs = Inputs()
+        self.recipes = Recipes(self.inputs, study.path.parent)
+        self.tasks: dict[str, tuple[str, Task]] = {}  # The key and seed 0's task, by the arguments as JSON.
+        self.arguments: dict[str, dict[str, Any]] = {}
+        self.keys_in_effect: set[str] = set()
+
+    def plan(self) -> Plan:
+        study, lines = self.study, []
+        for block in study.blocks:
+            try:
+                lines += self._lines(block)
+            except InputError as error:
+                raise InputError(f"In block {block.name!r}: {error}" if study.blocks[1:] else str(error)) from error
+        self._check_effect()
+        tasks = {key: self._task_plan(key, task, lines) for key, task in self.tasks.values()}
+        texts = (study.name, study.title, study.description, study.report)
+        manifest = Manifest(*texts, self.seeds, self.full_grid, METHOD_VERSION, tasks, lines)
+        return Plan(manifest, self.arguments, self.inputs)
+
+    def _lines(self, block: Block) -> list[Line]:
+        """A line for each point of the grid. Points that differ only in settings with no effect make one line."""
+        lines: dict[tuple[str, ...], Line] = {}
+        labels: dict[str, int] = {}
+        for point in _combinations(block.grid):
+            line = self._line(block, point)
+            content = (line.task, *(candidate.recipe for candidate in line.candidates))
+            if content not in lines:
+                labels[line.label] = count = labels.get(line.label, 0) + 1
+                lines[content] = line if count == 1 else replace(line, label=f"{line.label} ({count})")
+        return list(lines.values())
+
+    def _line(self, block: Block, point: dict[str, Any]) -> Line:
+        key, task = self._task(block.fixed | point)
+        candidates: dict[str, Candidate] = {}
+        in_effect: set[str] = set()
+        for choice in _combinations(block.tune):
+            recipe = self.recipes.make(block.fixed | point | choice, task)
+            in_effect |= recipe.keys_in_effect
+            candidate = Candidate(recipe.id, _shown(choice, recipe.keys_in_effect), recipe.settings)
+            candidates.setdefault(recipe.id, candidate)
+        self.keys_in_effect |= in_effect
+        split, tuning_seeds = selection_split(task.corruption), []
+        if len(candidates) > 1:
+            first, count = (0, self.seeds) if self.full_grid else (FIRST_TUNING_SEED, block.tuning_seeds)
+            tuning_seeds = list(range(first, first + count))
+        shown = _shown(point, in_effect)
+        agents = {candidate.settings["agent"] for candidate in candidates.values()}
+        label = _label(shown) or (agents.pop() if len(agents) == 1 else block.name)
+        return Line(block.name, label, shown, key, list(candidates.values()), tuning_seeds, split)
+
+    def _task(self, given: dict[str, Any]) -> tuple[str, Task]:
+        if "task" not in given:
+            raise InputError('No task is given. Add a line such as task = "corridor", above every [heading].')
+        arguments = {name: given.get(name, default) for name, default in TASK_DEFAULTS.items()}
+        if (text := canonical(arguments)) not in self.tasks:
+            self.inputs.load(arguments, self.study.path.parent)
+            task = self.inputs.make_task(arguments, 0)
+            key = digest([_shown(arguments), task.fingerprint])
+            self.tasks[text], self.arguments[key] = (key, task), arguments
+        return self.tasks[text]
+
+    def _task_plan(self, key: str, first: Task, lines: list[Line]) -> TaskPlan:
+        arguments = self.arguments[key]
+        tuning = 0 if self.full_grid else max(len(line.tuning_seeds) for line in lines if line.task == key)
+        fingerprints, tuning_fingerprints = (
+            [self.inputs.make_task(arguments, seed).fingerprint for seed in seeds]
+            for seeds in (range(self.seeds), range(FIRST_TUNING_SEED, FIRST_TUNING_SEED + tuning))
+        )
+        return TaskPlan(_shown(arguments), first.summary(), fingerprints, tuning_fingerprints)
+
+    def _check_effect(self) -> None:
+        """Sweeping a setting that no agent reads would show, falsely, that it makes no difference."""
+        for block in self.study.blocks:
+            for key in [*block.grid, *block.tune, *(key for key in block.fixed if key.startswith(OWN))]:
+                if key.startswith(OWN) and key not in self.keys_in_effect:
+                    raise InputError(
+                        f'{key} has no effect: [settings] is for your own agent, agent = "module:name". '
+                        "Move the line above [settings], or remove it."
+                    )
+                if key not in self.keys_in_effect:
+                    raise InputError(
+                        f"{key} is varied, but has no effect on any agent and regime of this study. Remove it or, "
+                        "for your own agent, add it to the function's arguments."
+                    )
+
+
+def _combinations(lists: dict[str, list[Any]]) -> Iterator[dict[str, Any]]:
+    return (dict(zip(lists, values, strict=True)) for values in itertools.product(*lists.values()))
+
+
+def _shown(settings: dict[str, Any], in_effect: set[str] | frozenset[str] | None = None) -> dict[str, Any]:
+    """Settings under the names of their columns."""
+    return {
+        key.removeprefix(OWN): without_folders(value) if key in ("task", "dataset") else value
+        for key, value in settings.items()
+        if in_effect is None or key in in_effect
+    }
+
+
+def _label(point: dict[str, Any]) -> str:
+    parts = []
+    for key, value in point.items():
+        text = value if isinstance(value, str) else canonical(value)
+        parts.append(text if key in ("agent", "task", "regime", "dataset") else f"{key}={text}")
+    return ", ".join(parts)

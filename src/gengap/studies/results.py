@@ -1,0 +1,215 @@
+"""Reading a result folder, as one table or line by line. No task is built and nothing is trained."""
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from gengap.studies.identity import canonical
+from gengap.studies.manifest import Line, Manifest, Slot
+from gengap.studies.record import CURVE_COLUMNS, Record, decode_floats, stack_measures
+from gengap.studies.selection import Score, Selection, select_for_line
+from gengap.studies.store import Store
+
+RUN_COLUMNS = ("run_id", "block", "line", "stage", "seed", "fingerprint", "method_version", "sound", "final")
+_Entry = tuple[dict[str, Any], Record]  # A run's own columns, and its checkpoints.
+
+
+@dataclass(frozen=True)
+class FailedRun:
+    """A run that raised, and has not succeeded since."""
+
+    run_id: str
+    block: str
+    line: str
+    seed: int
+    message: str
+    traceback: str
+
+
+@dataclass(frozen=True, eq=False)
+class LineResults:
+    """One point of a study's grid."""
+
+    block: str
+    label: str
+    point: dict[str, Any]
+    settings: dict[str, Any]  # Until tuning has finished, only those that all candidates share.
+    chosen: dict[str, Any]
+    selection_score: Score | None  # The winner's (accuracy, -value_mse) on `selected_on`; None with no result yet.
+    selected_on: str
+    frame: pd.DataFrame
+    tuning: pd.DataFrame
+    task_summary: dict[str, Any]
+    yardsticks: dict[str, dict[str, float]]  # Means over the seeds of `frame`; empty with it.
+    state_accuracy: dict[str, NDArray[np.float64]]  # By split: [runs, states], in seed order; empty with `frame`.
+
+
+@dataclass(frozen=True, eq=False)
+class StudyResults:
+    """A result folder, line by line."""
+
+    name: str
+    title: str
+    description: str
+    report: str | None
+    seeds: int  # As many as were asked for; a line may have fewer so far.
+    full_grid: bool
+    failures: list[FailedRun]
+    damaged: list[str]  # Files, relative to the folder, whose runs are missing here.
+    provenance: dict[str, Any]  # method_version, runs, seconds, devices, and versions: {library: [version, ...]}.
+    lines: list[LineResults]
+
+
+def load_results(folder: str | os.PathLike[str], *, tuning: bool = False, stale: bool = False) -> pd.DataFrame:
+    """A study's results, with a row for each run and checkpoint: settings, seed, step, scores and gaps.
+
+    `final` marks each run's last checkpoint. By default the rows are those that the study reports, whose `stage` is
+    "study". `tuning` adds the runs that only chose settings. `stale` adds whatever else the folder holds: runs of
+    settings, code, seeds or a method version that the study no longer has. A run that two blocks share is in both.
+    """
+    store = Store(folder)
+    manifest, records, _ = _read(store)
+    entries, current = [], set()
+    for line in manifest.lines:
+        selection = select_for_line(manifest, line, records)
+        reported = manifest.final_slots(line, selection.winner) if selection else []
+        reported_ids = {slot.run_id for slot in reported}
+        tried = [slot for slot in manifest.tuning_slots(line) if slot.run_id not in reported_ids]
+        current |= reported_ids | {slot.run_id for slot in tried}
+        entries += _entries(manifest, reported, records, "study")
+        if tuning:
+            entries += _entries(manifest, tried, records, "tuning")
+    if stale:
+        old = [records[run_id] for run_id in sorted(records.keys() - current)]
+        entries += [(_columns(record, "", "", "stale", record.about["settings"]), record) for record in old]
+    return _frame(entries)
+
+
+def open_results(folder: str | os.PathLike[str]) -> StudyResults:
+    """A study's results, arranged for a report."""
+    store = Store(folder)
+    manifest, records, damaged = _read(store)
+    notes = store.read_failures()
+    lines, failures, used = [], {}, {}
+    for line in manifest.lines:
+        selection = select_for_line(manifest, line, records)
+        reported = manifest.final_slots(line, selection.winner) if selection else []
+        tried = manifest.tuning_slots(line)
+        lines.append(_line_results(manifest, line, selection, reported, tried, records))
+        for slot in [*tried, *reported]:
+            if slot.run_id in records:
+                used[slot.run_id] = records[slot.run_id]
+            elif slot.run_id in notes:
+                failures[slot.run_id] = FailedRun(slot.run_id, line.block, line.label, slot.seed, *notes[slot.run_id])
+    return StudyResults(
+        name=manifest.name,
+        title=manifest.title,
+        description=manifest.description,
+        report=manifest.report,
+        seeds=manifest.seeds,
+        full_grid=manifest.full_grid,
+        failures=list(failures.values()),
+        damaged=damaged,
+        provenance=_provenance(manifest, list(used.values())),
+        lines=lines,
+    )
+
+
+def _read(store: Store) -> tuple[Manifest, dict[str, Record], list[str]]:
+    manifest, contents = store.read_manifest(), store.read()
+    damaged = [path.relative_to(store.folder).as_posix() for path in contents.damaged]
+    if damaged:
+        message = f"{store.folder} has damaged results, which are left out: {', '.join(damaged)}. Run the study again."
+        warnings.warn(message, stacklevel=3)
+    return manifest, contents.records, damaged
+
+
+def _line_results(
+    manifest: Manifest,
+    line: Line,
+    selection: Selection | None,
+    reported: Sequence[Slot],
+    tried: Sequence[Slot],
+    records: Mapping[str, Record],
+) -> LineResults:
+    task = manifest.tasks[line.task]
+    entries = _entries(manifest, reported, records, "study")
+    about = [record.about for _, record in entries]
+    first, *others = [selection.winner] if selection else line.candidates
+    shared = {
+        name: value
+        for name, value in first.settings.items()
+        if all(other.settings.get(name) == value for other in others)
+    }
+    return LineResults(
+        block=line.block,
+        label=line.label,
+        point=line.point,
+        settings={**task.settings, **shared},
+        chosen=selection.winner.choice if selection else {},
+        selection_score=selection.score if selection else None,
+        selected_on=line.selected_on,
+        frame=_frame(entries),
+        tuning=_frame(_entries(manifest, tried, records, "tuning")),
+        task_summary=task.summary,
+        yardsticks={
+            name: pd.DataFrame([run["yardsticks"][name] for run in about]).mean().to_dict()
+            for name in (about[0]["yardsticks"] if about else ())
+        },
+        state_accuracy={
+            split: np.array([decode_floats(run["state_accuracy"][split]) for run in about], np.float64)
+            for split in (about[0]["state_accuracy"] if about else ())
+            if all(split in run["state_accuracy"] for run in about)
+        },
+    )
+
+
+def _entries(manifest: Manifest, slots: Sequence[Slot], records: Mapping[str, Record], stage: str) -> list[_Entry]:
+    entries = []
+    for slot in slots:
+        if record := records.get(slot.run_id):
+            settings = {**manifest.tasks[slot.line.task].settings, **slot.candidate.settings}
+            entries.append((_columns(record, slot.line.block, slot.line.label, stage, settings), record))
+    return entries
+
+
+def _columns(record: Record, block: str, line: str, stage: str, settings: Mapping[str, Any]) -> dict[str, Any]:
+    about = {name: record.about[name] for name in ("seed", "fingerprint", "method_version", "sound")}
+    # Lists become JSON text, so that every column can be grouped by and exported.
+    cells = {name: canonical(value) if isinstance(value, list | dict) else value for name, value in settings.items()}
+    return {"run_id": record.run_id, "block": block, "line": line, "stage": stage, **about, **cells}
+
+
+def _frame(entries: Sequence[_Entry]) -> pd.DataFrame:
+    if not entries:
+        kinds = dict.fromkeys(("sound", "final", "diverged"), bool) | dict.fromkeys(("seed", "step", "updates"), int)
+        return pd.DataFrame({name: pd.Series(dtype=kinds.get(name, object)) for name in RUN_COLUMNS + CURVE_COLUMNS})
+    records = [record for _, record in entries]
+    lengths = np.array([len(record.step) for record in records])
+    runs = pd.DataFrame([columns for columns, _ in entries]).take(np.repeat(np.arange(len(records)), lengths))
+    final = np.zeros(lengths.sum(), bool)
+    final[lengths.cumsum() - 1] = True
+    curve = {name: np.concatenate([getattr(record, name) for record in records]) for name in CURVE_COLUMNS}
+    names, values = stack_measures(records)
+    measures = pd.DataFrame(values.astype(np.float64), columns=names, copy=False)
+    return pd.concat([runs.reset_index(drop=True), pd.DataFrame({"final": final, **curve}), measures], axis=1)
+
+
+def _provenance(manifest: Manifest, records: Sequence[Record]) -> dict[str, Any]:
+    versions: dict[str, set[str]] = {}
+    for record in records:
+        for library, version in record.about["versions"].items():
+            versions.setdefault(library, set()).add(version)
+    return {
+        "method_version": manifest.method_version,
+        "runs": len(records),
+        "seconds": sum(record.about["seconds"] for record in records),
+        "devices": sorted({record.about["device"] for record in records}),
+        "versions": {library: sorted(found) for library, found in versions.items()},
+    }

@@ -1,0 +1,196 @@
+"""A result folder. Every file in it appears whole or not at all, and can be checked for damage.
+
+study.json                   the manifest, with the format version and a checksum
+loose/RUN.json.gz            one finished run
+packs/SHA256.parquet         many finished runs, named after the file's own hash; never altered
+failures/RUN.json            why a run raised
+damaged/                     files that failed their check, set aside
+"""
+
+import hashlib
+import json
+import os
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from gengap.errors import InputError
+from gengap.files import atomic_write
+from gengap.studies.identity import digest
+from gengap.studies.manifest import Manifest
+from gengap.studies.record import FORMAT_VERSION, Record, check_format, from_parquet, to_parquet
+
+MANIFEST = "study.json"
+RUNS_PER_PACK = 5_000  # About 25 MB: well under what Git hosts accept in one file.
+_PACK_DIGITS = 32
+_DAMAGE = (ValueError, KeyError, TypeError, AttributeError, EOFError, OSError, zlib.error)
+
+
+class DamagedManifestError(InputError):
+    """The manifest failed its check. The runs are still good, and running the study again rewrites it."""
+
+
+@dataclass
+class Contents:
+    """What a folder held when it was read."""
+
+    records: dict[str, Record] = field(default_factory=dict)
+    packed: set[str] = field(default_factory=set)
+    loose_files: list[Path] = field(default_factory=list)
+    pack_files: list[Path] = field(default_factory=list)
+    damaged: list[Path] = field(default_factory=list)
+
+
+class Store:
+    """Reads and writes one result folder."""
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self.folder = Path(folder).expanduser()
+        if self.folder.exists() and not self.folder.is_dir():
+            raise InputError(f"{self.folder} is a file, but results live in a folder. Name a folder.")
+
+    def has_manifest(self) -> bool:
+        """Whether a study was ever started here."""
+        return (self.folder / MANIFEST).exists()
+
+    def read_manifest(self) -> Manifest:
+        """The study that was last run here."""
+        path = self.folder / MANIFEST
+        if not path.exists():
+            raise InputError(
+                f"{self.folder} is not a result folder: it has no {MANIFEST}. Name the folder that `gengap run` wrote."
+            )
+        content = path.read_bytes()
+        try:
+            data = json.loads(content)
+            check_format(data["format"], str(self.folder))
+            if data["checksum"] != digest(data["study"]):
+                raise ValueError("wrong checksum")
+            return Manifest.from_json(data["study"])
+        except InputError:
+            raise
+        except _DAMAGE as error:
+            raise DamagedManifestError(
+                f"{path} is damaged. Run the study again with this folder as --out: finished runs are kept."
+            ) from error
+
+    def write_manifest(self, manifest: Manifest) -> None:
+        """Make `manifest` the folder's study. Runs that it does not list stay, as stale ones."""
+        study = manifest.to_json()
+        data = {"format": FORMAT_VERSION, "checksum": digest(study), "study": study}
+        content = json.dumps(data, separators=(",", ":")).encode() + b"\n"
+        path = self.folder / MANIFEST
+        if not path.exists() or path.read_bytes() != content:
+            self._write(path, content)
+
+    def read(self) -> Contents:
+        """Every run in the folder. It is safe while other commands add or pack runs."""
+        while True:
+            # Packing writes its file before it removes any, so a file that vanishes means: look again.
+            with suppress(FileNotFoundError):
+                return self._read_once()
+
+    def _read_once(self) -> Contents:
+        contents = Contents()
+        loose, packs = self._files("loose", "*.json.gz"), self._files("packs", "*.parquet")
+        for path in [*packs, *loose]:
+            is_pack = path.suffix == ".parquet"
+            content = path.read_bytes()
+            try:
+                records = _read_pack(path, content) if is_pack else [_read_loose(path, content)]
+            except InputError:
+                raise
+            except _DAMAGE:
+                contents.damaged.append(path)
+                continue
+            (contents.pack_files if is_pack else contents.loose_files).append(path)
+            for record in records:
+                contents.records.setdefault(record.run_id, record)
+                if is_pack:
+                    contents.packed.add(record.run_id)
+        return contents
+
+    def add(self, record: Record) -> None:
+        """Keep one finished run."""
+        self._write(self.folder / "loose" / f"{record.run_id}.json.gz", record.to_bytes())
+        (self.folder / "failures" / f"{record.run_id}.json").unlink(missing_ok=True)
+
+    def add_packs(self, records: Sequence[Record]) -> list[Path]:
+        """Keep many runs in as few Parquet files as their number allows."""
+        # Runs with the same settings have much in common, and compress better side by side.
+        ordered = sorted(records, key=lambda record: (digest(record.about["settings"]), record.about["seed"]))
+        paths = []
+        for start in range(0, len(ordered), RUNS_PER_PACK):
+            content = to_parquet(ordered[start : start + RUNS_PER_PACK])
+            paths.append(self.folder / "packs" / f"{_pack_name(content)}.parquet")
+            self._write(paths[-1], content)
+        return paths
+
+    def add_failure(self, run_id: str, message: str, traceback: str) -> None:
+        """Note why a run raised. The note goes when the run succeeds."""
+        content = json.dumps({"message": message, "traceback": traceback}, indent=1).encode()
+        self._write(self.folder / "failures" / f"{run_id}.json", content)
+
+    def read_failures(self) -> dict[str, tuple[str, str]]:
+        """The message and the traceback of each failed run."""
+        failures = {}
+        for path in self._files("failures", "*.json"):
+            with suppress(*_DAMAGE):  # A lost note only leaves its run looking unfinished, which it is.
+                data = json.loads(path.read_bytes())
+                failures[path.stem] = (data["message"], data["traceback"])
+        return failures
+
+    def set_aside(self, path: Path) -> None:
+        """Move a damaged file out of the way."""
+        (self.folder / "damaged").mkdir(exist_ok=True)
+        with suppress(FileNotFoundError):  # Another shard was quicker.
+            path.replace(self.folder / "damaged" / path.name)
+
+    @contextmanager
+    def lock(self, name: str, refusal: str | None = None) -> Iterator[None]:
+        """Hold a lock that dies with the process. If it is taken, raise `refusal`, or wait if there is none."""
+        locks = self.folder / ".locks"
+        if not (locks / ".gitignore").exists():
+            self._write(locks / ".gitignore", b"*\n")
+        lock = FileLock(locks / name)
+        try:
+            lock.acquire(timeout=0 if refusal else -1)
+        except Timeout:
+            raise InputError(refusal) from None
+        except NotImplementedError:
+            pass  # Some cluster file systems have no locks. They only save repeated work: writes are atomic anyway.
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def _files(self, kind: str, pattern: str) -> list[Path]:
+        # macOS leaves "._NAME" files beside copies on foreign disks.
+        found = (self.folder / kind).glob(pattern)
+        return sorted((path for path in found if not path.name.startswith(".") and path.is_file()), key=str)
+
+    @staticmethod
+    def _write(path: Path, content: bytes) -> None:
+        with atomic_write(path) as file:
+            file.write(content)
+
+
+def _pack_name(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:_PACK_DIGITS]
+
+
+def _read_pack(path: Path, content: bytes) -> list[Record]:
+    if path.stem != _pack_name(content):
+        raise ValueError("wrong checksum")
+    return from_parquet(content, str(path))
+
+
+def _read_loose(path: Path, content: bytes) -> Record:
+    record = Record.from_bytes(content, str(path))
+    if path.name != f"{record.run_id}.json.gz":
+        raise ValueError("another run's file")
+    return record
