@@ -144,7 +144,7 @@ def _tables(result: "Evaluation") -> list[_Table]:
 
 def _number(value: float, sign: str = "") -> str:
     size = abs(value)
-    digits = ".2e" if size >= 1e5 or 1e-12 < size < 1e-3 else ".1f" if size >= 100 else ".3f"
+    digits = ".2e" if size >= 1e5 or 1e-12 < size < 1e-3 else ".1f" if round(size, 3) >= 100 else ".3f"
     return format(value, f"{sign}z{digits}")
 
 

@@ -48,7 +48,7 @@ class Evaluation:
     ) -> None:
         self.task = task
         self._table = ScoreTable(task, behaviours, visits)
-        self._ranks_actions = ranks_actions
+        self.ranks_actions = ranks_actions  # False for a bare policy, which is always graded on all actions.
         self._repeatable = repeatable
 
     @property
@@ -134,7 +134,7 @@ class Evaluation:
         """The measures of the "random" and the "constant" agent on this task, graded the way this agent was."""
         from gengap.evaluation.yardsticks import yardsticks  # They are evaluations themselves.
 
-        return yardsticks(self.task, ranks_actions=self._ranks_actions)
+        return yardsticks(self.task, ranks_actions=self.ranks_actions)
 
     def mistakes(self, split: str = "test") -> Mistakes:
         """The graded observations on which the agent's first choice is not optimal, the worst first."""
@@ -160,7 +160,7 @@ class Evaluation:
     @property
     def notes(self) -> list[str]:
         """What a reader should know before trusting these numbers."""
-        mixes_axes = not self._ranks_actions and self._table.layout.restricts_actions
+        mixes_axes = not self.ranks_actions and self._table.layout.restricts_actions
         return display.notes(self, mixes_axes, self._repeatable)
 
     def to_frame(self) -> "pd.DataFrame":
@@ -178,7 +178,7 @@ class Evaluation:
         arrays = {
             "version": np.array(ARRAYS_VERSION),
             "fingerprint": np.array(self.task.fingerprint),
-            "ranks_actions": np.array(self._ranks_actions),
+            "ranks_actions": np.array(self.ranks_actions),
             "repeatable": np.array(self._repeatable),
         }
         if self._table.visits is not None:
