@@ -4,11 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from gengap.tasks.environment import TaskEnv
     from gengap.tasks.experience import Experience, Visits
     from gengap.tasks.making import make_task
     from gengap.tasks.splits import Split
     from gengap.tasks.streams import SPLITS, stream
     from gengap.tasks.task import Task
+    from gengap.tasks.vector import TaskVectorEnv
 
 # Loaded on first use: `import gengap` passes through here to register the environments, and must stay light.
 _HOMES = {
@@ -16,12 +18,14 @@ _HOMES = {
     "Experience": "experience",
     "Split": "splits",
     "Task": "task",
+    "TaskEnv": "environment",
+    "TaskVectorEnv": "vector",
     "Visits": "experience",
     "make_task": "making",
     "stream": "streams",
 }
 
-__all__ = ["SPLITS", "Experience", "Split", "Task", "Visits", "make_task", "stream"]
+__all__ = ["SPLITS", "Experience", "Split", "Task", "TaskEnv", "TaskVectorEnv", "Visits", "make_task", "stream"]
 
 
 def __getattr__(name: str) -> Any:

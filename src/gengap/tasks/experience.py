@@ -1,6 +1,8 @@
 """What an agent has been through: a log of steps, or only the count of its visits."""
 
+import os
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -76,3 +78,27 @@ class Experience:
         shape = self.task.mdp.rewards.shape
         pairs = np.ravel_multi_index((self.states, self.actions), shape)
         return Visits(self.fingerprint, np.bincount(pairs, minlength=shape[0] * shape[1]).reshape(shape))
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write the log as an .npz file at exactly `path`, for `task.load_log`.
+
+        The file also holds the train split as `images`, so `images[image_rows]` gives observations without gengap.
+        """
+        from gengap.tasks.log_files import save_log
+
+        return save_log(self, path)
+
+    def to_minari(self, dataset_id: str, **metadata: Any) -> Any:
+        """Store the log as a local Minari dataset, and return that. `task.load_log` takes it back.
+
+        `metadata`, such as `author`, goes to `minari.create_dataset_from_buffers`.
+        """
+        from gengap.tasks.peers import to_minari
+
+        return to_minari(self, dataset_id, metadata)
+
+    def to_d3rlpy(self) -> Any:
+        """The log as a d3rlpy `MDPDataset` with a transition for every step, the last of a truncated episode too."""
+        from gengap.tasks.peers import to_d3rlpy
+
+        return to_d3rlpy(self)

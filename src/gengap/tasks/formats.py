@@ -1,6 +1,7 @@
 """How the images of a state are laid out as one observation."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gengap.datasets import Dataset
 from gengap.errors import InputError, check_choice
+from gengap.tasks.splits import Split, read_only
 
 FORMATS = ("flat", "image")
 DTYPES = ("float32", "uint8")
@@ -50,6 +52,12 @@ class Layout:
             images = np.moveaxis(images, -1, 2)
         return np.ascontiguousarray(images).reshape(count, *self.shape)
 
+    def frames(self, split: Split) -> NDArray[Any]:
+        """Every image of `split`, [N, P], such that joining the rows of an observation gives its values in order."""
+        if self.dtype != np.uint8 and not self._channels_last:
+            return split.images
+        return _frames(split, self.format, self.dtype.name)
+
     def flatten(self, observations: ArrayLike) -> NDArray[np.float32]:
         """Observations in this layout as flat float32 ones, [n, D]."""
         batch = np.asarray(observations)
@@ -71,3 +79,10 @@ class Layout:
             return 0.0, 1.0
         parts = (self._dataset.train_images, self._dataset.test_images)
         return min(0.0, *(float(part.min()) for part in parts)), max(0.0, *(float(part.max()) for part in parts))
+
+
+@lru_cache(maxsize=4)
+def _frames(split: Split, format: str, dtype: str) -> NDArray[Any]:
+    """Cached, so that many environments on one split share its pixels."""
+    images = split.raw_images(np.arange(len(split))[:, None])
+    return read_only(Layout(split.dataset, 1, format, dtype).arrange(images).reshape(len(split), -1))

@@ -1,5 +1,7 @@
 """`make_task`: from a user's arguments to a checked task."""
 
+import json
+import os
 from typing import Any
 
 import numpy as np
@@ -60,4 +62,27 @@ def make_task(
         stream(seed, "hold-out"),
     )
     holdout = hold_out(mdp, truth, states, actions, allow_unsound=bool(allow_unsound))
-    return Task(problem.name, mdp, truth, holdout, shown, data, images_per_class, corruption, seed, layout)
+    arguments = _plain(
+        task=task,
+        dataset=dataset,
+        images_per_class=images_per_class,
+        corruption=corruption,
+        seed=seed,
+        held_out_states=held_out_states,
+        held_out_actions=held_out_actions,
+        labels=labels,
+        allow_unsound=bool(allow_unsound),
+        observation_format=observation_format,
+        observation_dtype=observation_dtype,
+    )
+    return Task(problem.name, mdp, truth, holdout, shown, data, images_per_class, corruption, seed, layout, arguments)
+
+
+def _plain(**arguments: Any) -> dict[str, Any] | None:
+    """A copy of `arguments` as JSON data, or None if one of them is an object or an array."""
+    if isinstance(arguments["dataset"], tuple | list):
+        return None
+    try:
+        return json.loads(json.dumps(arguments, default=os.fspath))
+    except TypeError:
+        return None

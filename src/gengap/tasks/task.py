@@ -2,9 +2,10 @@
 
 import hashlib
 import json
+import os
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,8 +18,15 @@ from gengap.tasks.collect import collect
 from gengap.tasks.experience import Experience
 from gengap.tasks.formats import Layout
 from gengap.tasks.grading_rows import GradingRows
+from gengap.tasks.log_files import load_log
+from gengap.tasks.peers import from_minari
+from gengap.tasks.registration import EPISODE_STEPS
 from gengap.tasks.splits import Split, make_split
 from gengap.tasks.streams import SPLITS
+
+if TYPE_CHECKING:
+    from gengap.tasks.environment import TaskEnv
+    from gengap.tasks.vector import TaskVectorEnv
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,6 +43,7 @@ class Task:
     corruption: float
     seed: int
     layout: Layout
+    arguments: dict[str, Any] | None  # What `make_task` was given, if all of it is plain JSON data.
     _splits: dict[str, Split] = field(default_factory=dict, init=False)
     _grading_rows: dict[str, GradingRows] = field(default_factory=dict, init=False)
 
@@ -130,6 +139,40 @@ class Task:
         truncated after `max_steps`. `seed` defaults to the task's.
         """
         return collect(self, episodes, max_steps, policy, epsilon, self.seed if seed is None else seed)
+
+    def load_log(self, source: Any) -> Experience:
+        """A log of this task, from a file that `log.save` wrote or from a Minari dataset.
+
+        Every step is checked. A log of another task, or one with a held-out state or pair, is refused.
+        """
+        if isinstance(source, str | os.PathLike):
+            return load_log(self, source)
+        if hasattr(source, "iterate_episodes"):
+            return from_minari(self, source)
+        raise InputError(
+            f"The log is a {type(source).__name__}, but it must be an .npz file's path or a Minari dataset."
+        )
+
+    def make_env(
+        self,
+        split: str = "train",
+        *,
+        restrict: bool = True,
+        max_episode_steps: int | None = EPISODE_STEPS,
+        render_mode: str | None = None,
+    ) -> "TaskEnv":
+        """A Gymnasium environment on one split, with no wrapper around it. `TaskEnv` explains the arguments."""
+        from gengap.tasks.environment import TaskEnv, spec_of
+
+        env = TaskEnv(self, split, restrict=restrict, max_episode_steps=max_episode_steps, render_mode=render_mode)
+        env.spec = spec_of(self, max_episode_steps, split=split, restrict=bool(restrict), render_mode=render_mode)
+        return env
+
+    def make_vector_env(self, num_envs: int, split: str = "train", **options: Any) -> "TaskVectorEnv":
+        """`num_envs` copies of that environment, stepped as arrays. `options` are those of `make_env`."""
+        from gengap.tasks.vector import TaskVectorEnv
+
+        return TaskVectorEnv(self, split, num_envs=num_envs, **options)
 
     def summary(self) -> dict[str, Any]:
         """Plain JSON data: enough to describe the task and draw its map without building it."""

@@ -1,0 +1,103 @@
+"""Checking that a log from outside is one that the task could have produced."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gengap.errors import InputError
+from gengap.tasks.experience import Experience
+
+if TYPE_CHECKING:
+    from gengap.tasks.task import Task
+
+# The arrays of a log, each with the kinds of dtype that it may have.
+COLUMNS = {
+    "states": "iu",
+    "actions": "iu",
+    "rewards": "iuf",
+    "next_states": "iu",
+    "terminated": "b",
+    "truncated": "b",
+    "image_rows": "iu",
+    "next_image_rows": "iu",
+}
+_KIND_NAMES = {"iu": "whole numbers", "iuf": "numbers", "b": "booleans"}
+
+
+def check_fingerprint(task: "Task", fingerprint: str, source: str, origin: str) -> None:
+    """Refuse a log that says it is from another task, which `origin` describes."""
+    if fingerprint != task.fingerprint:
+        raise InputError(
+            f"{source} is a log of another task ({origin}; fingerprint {fingerprint[:12]}), not of this one "
+            f"({describe(task)}; fingerprint {task.fingerprint[:12]}). Make the task with the arguments that the log "
+            "was collected with, or collect a new log."
+        )
+
+
+def describe(task: "Task") -> str:
+    """The arguments in which two tasks most often differ."""
+    return (
+        f"{task.name} on {task.dataset.name}, seed={task.seed}, images_per_class={task.images_per_class}, "
+        f"corruption={task.corruption:g}"
+    )
+
+
+def checked_log(task: "Task", arrays: Mapping[str, NDArray[Any]], source: str) -> Experience:
+    """The log in `arrays`, if every step of it is possible in `task`, allowed, and shown by the right images."""
+    _check_shapes(task, arrays, source)
+    mdp, split = task.mdp, task.split("train")
+
+    def require(holds: NDArray[np.bool_], fault: str) -> None:
+        if not holds.all():
+            step = int(np.argmin(holds.reshape(len(holds), -1).all(axis=1)))
+            raise InputError(
+                f"Step {step:,} of {source} (state {arrays['states'][step]}, action {arrays['actions'][step]}) "
+                f"{fault}. Use an unaltered log of this task's train split, or collect a new one."
+            )
+
+    for name, count in (("states", mdp.n_states), ("actions", mdp.n_actions), ("next_states", mdp.n_states)):
+        require((arrays[name] >= 0) & (arrays[name] < count), f"has {name} outside 0 to {count - 1}")
+    states, actions, next_states = (arrays[name].astype(np.int64) for name in ("states", "actions", "next_states"))
+    require(~task.holdout.held_out_states[states], "is in a held-out state")
+    require(task.holdout.allowed[states, actions], "takes a pair that is held out or blocked")
+    require(task.holdout.seen_states[states], "is in a state that training cannot be in")
+    require(mdp.transitions[states * mdp.n_actions + actions, next_states] > 0, "makes a move that the MDP does not")
+    # Other libraries store rewards as float32.
+    require(np.isclose(arrays["rewards"], mdp.rewards[states, actions], rtol=1e-6, atol=0), "has the wrong reward")
+    terminated = mdp.terminal[next_states]
+    require(arrays["terminated"] == terminated, "has a terminated flag that its next state contradicts")
+    for name, shown in (("image_rows", states), ("next_image_rows", next_states)):
+        rows, classes = arrays[name], task.labels[shown]
+        in_class = (rows >= split.offsets[classes]) & (rows < split.offsets[classes + 1])
+        require(np.where(mdp.terminal[shown, None], rows == -1, in_class), "shows an image that is not of its state")
+    ended = terminated | arrays["truncated"]
+    joined = (next_states[:-1] == states[1:]) & (arrays["next_image_rows"][:-1] == arrays["image_rows"][1:]).all(axis=1)
+    require(ended | np.append(joined, False), "neither ends its episode nor leads to the following step")
+    return Experience(
+        task,
+        states=states.astype(np.int32),
+        actions=actions.astype(np.int32),
+        next_states=next_states.astype(np.int32),
+        truncated=ended & ~terminated,  # Gymnasium's TimeLimit may set both flags.
+        image_rows=arrays["image_rows"].astype(np.int32),
+        next_image_rows=arrays["next_image_rows"].astype(np.int32),
+    )
+
+
+def _check_shapes(task: "Task", arrays: Mapping[str, NDArray[Any]], source: str) -> None:
+    missing = [name for name in COLUMNS if name not in arrays]
+    if missing:
+        raise InputError(f"{source} has no {', '.join(missing)}. Save the log again with its save method.")
+    steps = arrays["states"].size
+    if steps == 0:
+        raise InputError(f"{source} has no steps. Collect at least one episode.")
+    for name, kinds in COLUMNS.items():
+        array = arrays[name]
+        shape = (steps, task.labels.shape[1]) if name.endswith("rows") else (steps,)
+        if array.shape != shape or array.dtype.kind not in kinds:
+            raise InputError(
+                f"In {source}, {name} is {array.dtype} of shape {array.shape}, but it must be {_KIND_NAMES[kinds]} of "
+                f"shape {shape}. Use an unaltered log, or collect a new one."
+            )
