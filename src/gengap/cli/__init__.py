@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from gengap.cli import folders, run
+from gengap.cli import data, folders, run
 from gengap.errors import InputError
 from gengap.version import __version__
 
@@ -36,6 +36,7 @@ app.command()(run.run)
 app.command()(folders.template)
 app.command()(folders.pack)
 app.command()(folders.merge)
+app.add_typer(data.app, name="data")
 
 
 def main() -> None:
