@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from gengap.cli import data, folders, run
+from gengap.cli import data, evaluate, folders, report, run, show
 from gengap.errors import InputError
 from gengap.version import __version__
 
@@ -33,6 +33,9 @@ def _gengap(
 
 
 app.command()(run.run)
+app.command()(report.report)
+app.command()(show.show)
+app.command()(evaluate.evaluate)
 app.command()(folders.template)
 app.command()(folders.pack)
 app.command()(folders.merge)

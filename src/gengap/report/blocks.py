@@ -15,14 +15,14 @@ PANEL_WIDTH = 3.6  # Inches: the width of a phone, so that type is drawn there a
 
 @dataclass(frozen=True)
 class Cell:
-    """A table's cell: a value, and a smaller `detail` below it. The text must say whatever the tone's colour does."""
+    """A table's cell: a value, and smaller lines of `detail` below it. The words must say whatever the tone does."""
 
     text: str
     detail: str = ""
     tone: Tone = "plain"
 
     def __str__(self) -> str:
-        return f"{self.text} {self.detail}".strip()
+        return " ".join([self.text, *self.detail.splitlines()])
 
 
 @dataclass(frozen=True)

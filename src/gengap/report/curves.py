@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from gengap.report.blocks import Panel
 from gengap.report.numbers import NOT_MEASURED, counted, listed
 from gengap.report.style import MUTED, REFERENCE, LineStyle, plain_ticks
-from gengap.statistics import mean_interval
+from gengap.statistics import mean_band, mean_interval
 
 Array = NDArray[np.float64]
 
@@ -43,7 +43,8 @@ class Curve:
         table = table.sort_index().ffill().dropna()
         if len(table) > _MAX_POINTS:
             table = table.iloc[np.linspace(0, len(table) - 1, _MAX_POINTS).round().astype(int)]
-        return cls.of_samples(table.index.to_list(), list(table.to_numpy(float)), style)
+        values = table.to_numpy(float).T
+        return cls(table.index.to_numpy(float), *mean_band(values), np.median(values, axis=0), style)
 
     @classmethod
     def of_samples(cls, x: Sequence[float], samples: Sequence[Array], style: LineStyle) -> "Curve":

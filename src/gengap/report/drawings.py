@@ -51,7 +51,7 @@ def mdp_panel(title: str, mdp: TabularMDP, truth: Truth, holdout: HoldOut) -> tu
         return Panel(title, partial(_draw_matrix, mdp=mdp, truth=truth, layout=layout), 3.3), key
     moves = _moves(mdp, truth, holdout)
     chain = mdp.n_states <= _MAX_CHAIN and all(abs(move.state - move.next_state) == 1 for move in moves)
-    key = "Circles are states: S is the start and G terminal. Solid blue arrows are moves that an optimal action makes"
+    key = "Circles are states: S is the start and T terminal. Solid blue arrows are moves that an optimal action makes"
     key += ", and grey ones the other moves; staying in place is not drawn."
     if chain:
         key += " The number on an arrow is its action."
@@ -155,7 +155,7 @@ def _draw_graph(axes: Axes, layout: StateMap, moves: list[_Move], chain: bool, n
         edge, dashes = (VERMILION, "--") if layout.held_out[state] else (INK, "-")
         axes.scatter(x, y, 250, WALL if layout.terminal[state] else "white", ec=edge, ls=dashes, lw=1, zorder=3)
         axes.text(x, y, str(state), ha="center", va="center_baseline", size=8, zorder=4)
-        letter = "G" if layout.terminal[state] else "S" if layout.start[state] else ""
+        letter = "T" if layout.terminal[state] else "S" if layout.start[state] else ""
         spot = (x, 0.8) if chain else (1.19 * x, 1.19 * y)
         axes.text(*spot, letter, ha="center", va="center", size=8, weight="bold", color=MUTED)
         if state in notes:

@@ -1,6 +1,7 @@
 """A page as one HTML file, which loads nothing and runs no script."""
 
 import base64
+import os
 from functools import cache
 from pathlib import Path
 
@@ -15,6 +16,13 @@ from gengap.report.pictures import panel_svg
 def render_page(page: Page) -> str:
     """The page's HTML."""
     return _environment().get_template("page.html").render(page=page)
+
+
+def check_page_path(path: str | os.PathLike[str]) -> Path:
+    """`path`, if it names an HTML file. A slip of the hand must not put a page in place of results or code."""
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"The page would be written to {path}, but its name must end in .html. Rename it.")
+    return Path(path)
 
 
 def write_page(page: Page, path: Path) -> Path:

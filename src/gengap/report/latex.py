@@ -70,5 +70,6 @@ def _caption(block: Table | Figure) -> str:
 def _cell(cell: str | Cell, side: str) -> str:
     if not isinstance(cell, Cell) or not cell.detail:
         return escape(cell)
-    stacked = rf"{escape(cell.text)}\\{{\scriptsize {escape(cell.detail)}}}"
+    details = [rf"{{\scriptsize {escape(line)}}}" for line in cell.detail.splitlines()]
+    stacked = r"\\".join([escape(cell.text), *details])
     return rf"\begin{{tabular}}[t]{{@{{}}{side}@{{}}}}{stacked}\end{{tabular}}"

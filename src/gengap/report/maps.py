@@ -47,7 +47,7 @@ class StateMap:
         if self.walls is None:
             return "Held-out states are orange and hatched." if self.held_out.any() else ""
         framed = " Held-out states have an orange frame." if self.held_out.any() else ""
-        return f"Grey cells are walls, S is the start and G a terminal state.{framed}"
+        return f"Grey cells are walls, S is the start and T a terminal state.{framed}"
 
 
 def state_panel(
@@ -80,7 +80,7 @@ def draw_grid(axes: Axes, layout: StateMap, colours: NDArray[np.float64] | None 
     corners = [divmod(state, columns) for state in np.flatnonzero(layout.held_out)]
     frames = [Rectangle((column - 0.45, row - 0.45), 0.9, 0.9) for row, column in corners]
     axes.add_collection(PatchCollection(frames, fc="none", ec=VERMILION, lw=1.9 if small else 0.8, zorder=3))
-    for letter, marked in (("S", layout.start), ("G", layout.terminal & ~layout.walls.ravel())):
+    for letter, marked in (("S", layout.start), ("T", layout.terminal & ~layout.walls.ravel())):
         for state in np.flatnonzero(marked) if marked.sum() <= 50 else ():
             row, column = divmod(state, columns)
             ink = ink_on(cells[state])

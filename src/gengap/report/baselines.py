@@ -1,0 +1,123 @@
+"""The scores of DQN and QR-DQN that ship with the package, and how they are taken from a study's results."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
+from functools import cache
+from importlib.resources import files
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gengap.report.gaps import GAPS, OBSERVATION, STATE, TRAINING_ACCURACY
+from gengap.report.lines import Line, by_task
+from gengap.training.settings import TrainSettings
+from gengap.version import METHOD_VERSION
+
+if TYPE_CHECKING:
+    from gengap.studies.results import StudyResults
+    from gengap.tasks import Task
+
+FILE = "baselines.json"
+FORMAT = 1
+AGENT_NAMES = {"dqn": "DQN", "qr-dqn": "QR-DQN"}
+
+_FREE_SETTINGS = ("learning_rate", "gradient_steps", "online_episodes")
+_ON_ALL_ACTIONS = {name: name.replace("seen", "seen_all_actions") for name in (TRAINING_ACCURACY, OBSERVATION.held_out)}
+_MEASURES = (
+    *(name for gap in GAPS for name in (gap.measure, gap.held_out)),
+    TRAINING_ACCURACY,
+    *_ON_ALL_ACTIONS.values(),
+    "return_test",
+)
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """A plain built-in agent on one task: each seed's final measures."""
+
+    task: str
+    fingerprint: str  # Of the task at seed 0, which stands for its content at any seed.
+    agent: str
+    regime: str
+    settings: dict[str, Any]
+    seeds: list[int]
+    diverged: int
+    measures: dict[str, list[float | str]]  # JSON has no infinity, so that is "inf".
+
+    @property
+    def name(self) -> str:
+        return f"{AGENT_NAMES[self.agent]}, {self.regime}"
+
+    def values(self, all_actions: bool) -> dict[str, NDArray[np.float64]]:
+        """[seeds] for each measure. `all_actions` grades seen states on all actions, as a bare policy is graded."""
+        values = {name: np.array([float(value) for value in column]) for name, column in self.measures.items()}
+        if all_actions and _ON_ALL_ACTIONS[TRAINING_ACCURACY] in values:
+            values |= {name: values[stand_in] for name, stand_in in _ON_ALL_ACTIONS.items()}
+            for gap in (OBSERVATION, STATE):
+                if gap.measure in values:
+                    values[gap.measure] = values[TRAINING_ACCURACY] - values[gap.held_out]
+        return values
+
+
+def baselines_for(task: "Task") -> list[Baseline]:
+    """The shipped baselines whose task is `task` in all but the seed. Content decides, and names do not."""
+    fingerprint = replace(task, seed=0).fingerprint
+    return [baseline for baseline in _shipped() if baseline.fingerprint == fingerprint]
+
+
+@cache
+def _shipped() -> list[Baseline]:
+    return parse(files("gengap.report").joinpath(FILE).read_text(encoding="utf-8"))
+
+
+def parse(text: str) -> list[Baseline]:
+    """The baselines in a file's text; none if they were made with other mathematics than this release's."""
+    data = json.loads(text)
+    current = (data["format"], data["method_version"]) == (FORMAT, METHOD_VERSION)
+    return [Baseline(**entry) for entry in data["baselines"]] if current else []
+
+
+def summarize(studies: Iterable["StudyResults"]) -> str:
+    """The file's text for the plain DQN and QR-DQN lines of `studies`. Of two for one place, more seeds win."""
+    found: dict[tuple[str, str, str], Baseline] = {}
+    for results in studies:
+        if results.provenance["method_version"] != METHOD_VERSION:
+            continue
+        for line in (line for task in by_task(results) for line in task.finished if _is_plain(line)):
+            baseline = _baseline(line)
+            key = (baseline.fingerprint, baseline.regime, baseline.agent)
+            if key not in found or len(baseline.seeds) > len(found[key].seeds):
+                found[key] = baseline
+    ordered = sorted(found.values(), key=lambda each: (each.task, each.fingerprint, each.regime, each.agent))
+    entries = ",\n".join(json.dumps(asdict(each), separators=(",", ":"), allow_nan=False) for each in ordered)
+    return f'{{"format":{FORMAT},"method_version":{METHOD_VERSION},"baselines":[\n{entries}\n]}}\n'
+
+
+def _is_plain(line: Line) -> bool:
+    settings = line.results.settings
+    fixed = {k: v for k, v in TrainSettings().as_dict().items() if k not in ("agent", "regime", *_FREE_SETTINGS)}
+    return (
+        settings.get("agent") in AGENT_NAMES
+        and not line.holds_out_by_seed
+        and all(settings.get(name, default) == default for name, default in fixed.items())
+    )
+
+
+def _baseline(line: Line) -> Baseline:
+    results, frame = line.results, line.results.frame
+    return Baseline(
+        task=results.task_summary["name"],
+        fingerprint=results.task_summary["fingerprint"],
+        agent=results.settings["agent"],
+        regime=results.settings["regime"],
+        settings={name: results.settings[name] for name in _FREE_SETTINGS if results.settings.get(name) is not None},
+        seeds=frame["seed"][frame["final"]].tolist(),
+        diverged=line.diverged,
+        measures={
+            name: [float(f"{value:.5g}") if np.isfinite(value) else str(value) for value in values]
+            for name in _MEASURES
+            if (values := line.values(name)) is not None
+        },
+    )

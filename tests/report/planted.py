@@ -1,0 +1,141 @@
+"""Study results with numbers of the test's own choosing, on real tasks."""
+
+from functools import cache
+from html.parser import HTMLParser
+
+import numpy as np
+import pandas as pd
+
+import gengap
+from gengap.evaluation import diverged_measures, yardsticks
+from gengap.report.blocks import Findings, Notice, Table
+from gengap.studies import LineResults, StudyResults
+from gengap.training.settings import AGENTS, TrainSettings
+
+HOSTILE = '<img src=x onerror="document.title=1"></td>$\\frac{a$ [/bold] 50% & #_ \x1b[31m 名'
+
+
+@cache
+def task_named(name, **arguments):
+    return gengap.make_task(name, **arguments)
+
+
+@cache
+def _about(task):
+    return task.summary(), yardsticks(task), diverged_measures(task)
+
+
+def line(
+    agent="dqn",
+    *,
+    task="four-rooms-all",
+    task_arguments=None,
+    block="",
+    point=None,
+    settings=None,
+    chosen=None,
+    seeds=range(10),
+    train=0.98,
+    test=0.7,
+    states=0.5,
+    q_mse=4.0,
+    false_choice=0.2,
+    noise=0.0,
+    diverged=(),
+    steps=(100, 200),
+):
+    """A line whose final scores are as given: a number, or one for each seed. Earlier ones rise towards them.
+
+    Seen actions have a q MSE of 1 and no false choices. With `q_mse=None` the agent has no values.
+    """
+    made = task_named(task, **task_arguments or {})
+    summary, sticks, worst = _about(made)
+    rng = np.random.default_rng(list((agent + block + repr(point)).encode()))
+    seeds = np.array(seeds, int)
+    progress = 1 - 0.5 * np.linspace(1, 0, len(steps) + 1)[1:] ** 2
+
+    def curve(final, jitter=noise):
+        return np.outer(final + jitter * rng.standard_normal(len(seeds)), progress).ravel()
+
+    known, unseen, new = curve(train, noise / 5), curve(test), curve(states)
+    measures = {"accuracy_seen_train": known, "accuracy_seen_test": unseen, "observation_gap_accuracy": known - unseen}
+    measures |= {"accuracy_held_out_states_train": new, "state_gap_accuracy": known - new}
+    measures |= {"paper_state_gap_accuracy": known - 0.9 * new, "held_out_state_observation_gap_accuracy": 0.1 * new}
+    wrong = curve(false_choice)
+    measures |= {"false_choice_held_out_actions_train": wrong, "action_gap_false_choice": wrong}
+    if q_mse is not None:
+        errors = curve(q_mse, 10 * noise)
+        measures |= {"q_mse_seen_train": 1.0, "q_mse_held_out_actions_train": errors, "action_gap_q_mse": errors - 1}
+    by_row = np.repeat(seeds, len(steps))
+    lost = np.isin(by_row, diverged)
+    frame = pd.DataFrame(
+        {
+            "run_id": [f"run{seed}" for seed in by_row],
+            "seed": by_row,
+            "fingerprint": [f"{summary['fingerprint']}{seed}" for seed in by_row],
+            "sound": summary["sound"],
+            "step": np.tile(steps, len(seeds)),
+            "final": np.tile(steps, len(seeds)) == steps[-1],
+            "diverged": lost,
+            **{name: np.where(lost, worst[name], values) for name, values in measures.items() if name in worst},
+        }
+    )
+    training = TrainSettings(agent=agent).as_dict() if agent in AGENTS else {"agent": agent}
+    holdout = made.holdout
+
+    def accuracy(level):
+        scores = np.where(holdout.seen_states, np.mean(level), np.nan)
+        scores[holdout.held_out_states] = np.mean(states)
+        return np.tile(scores, (len(seeds), 1))
+
+    return LineResults(
+        block=block,
+        label=agent,
+        point={"agent": agent} if point is None else point,
+        settings={"task": task, **(task_arguments or {}), **training, **(settings or {}), **(chosen or {})},
+        chosen=chosen or {},
+        selection_score=None,
+        selected_on="validation",
+        frame=frame,
+        tuning=pd.DataFrame({"seed": [1_000_000] if chosen else []}),
+        task_summary=summary,
+        yardsticks=sticks if len(seeds) else {},
+        state_accuracy={"train": accuracy(train), "test": accuracy(test)} if len(seeds) else {},
+    )
+
+
+def study(*lines, seeds=10, title="A planted study", failures=(), damaged=()):
+    provenance = {"method_version": 1, "runs": 1, "seconds": 60.0, "devices": ["cpu"], "versions": {"jax": ["0.10"]}}
+    return StudyResults(
+        "planted", title, "", None, seeds, False, list(failures), list(damaged), provenance, list(lines)
+    )
+
+
+def table(page, title):
+    """The first table whose title starts so, as {first cell: {column: cell}}."""
+    found = next(block for block in page.blocks() if isinstance(block, Table) and block.title.startswith(title))
+    columns = [str(column) for column in found.columns]
+    return {getattr(row[0], "text", row[0]): dict(zip(columns, row, strict=True)) for row in found.rows}
+
+
+def findings(page):
+    return [item for block in page.blocks() if isinstance(block, Findings) for item in block.items]
+
+
+def notices(page):
+    return " ".join(block.text for block in page.blocks() if isinstance(block, Notice))
+
+
+class Parsed(HTMLParser):
+    """The tags, with their attributes, and the text of an HTML page."""
+
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.text += data
