@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from gengap.cli.progress import stopping_politely
 from gengap.errors import check_choice
 
 
@@ -34,7 +35,8 @@ def pack(
     """
     from gengap.studies import folders
 
-    packed = folders.pack(folder, rewrite=rewrite)
+    with stopping_politely():
+        packed = folders.pack(folder, rewrite=rewrite)
     megabytes = sum(path.stat().st_size for path in packed.written) / 1e6
     print(f"Packed {packed.runs} runs into {megabytes:.2f} MB." if packed.runs else "There was nothing to pack.")
     _name_damage(packed.damaged)
@@ -46,12 +48,13 @@ def merge(
 ) -> None:
     """Join the result folders of one study, such as those of `gengap run --shard`."""
     from gengap.studies import folders as result_folders
-    from gengap.studies.schedule import Shard, schedule
+    from gengap.studies.schedule import WHOLE, schedule
     from gengap.studies.store import Store
 
-    merged = result_folders.merge(folders, out)
+    with stopping_politely():
+        merged = result_folders.merge(folders, out)
     records = Store(out).read().records
-    runs = schedule(Store(out).read_manifest(), records, Shard())
+    runs = schedule(Store(out).read_manifest(), records, WHOLE)
     done = sum(slot.run_id in records for slot in [*runs.tuning, *runs.final])
     print(f"Added {merged.runs} runs. {out} has {done} of the study's {len(runs.slots)}.")
     print("`gengap report` writes its report." if done == len(runs.slots) else "`gengap run --out` does the rest.")

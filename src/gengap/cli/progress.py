@@ -2,7 +2,11 @@
 
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Self
+
+import typer
 
 if TYPE_CHECKING:
     from gengap.studies.runner import Progress
@@ -21,6 +25,21 @@ def duration(seconds: float) -> str:
 def printable(text: str) -> str:
     """`text` without the control characters that a terminal would obey."""
     return "".join(letter if letter.isprintable() or letter == "\n" else " " for letter in text)
+
+
+@contextmanager
+def stopping_politely() -> Iterator[None]:
+    """End on Ctrl-C or a disk error with a line of advice, not a traceback."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        print("Stopped. Finished runs are kept, and the same command goes on from here.", file=sys.stderr)
+        raise typer.Exit(130) from None
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        print(f"error: {error}. Finished runs are kept: put that right, then repeat the command.", file=sys.stderr)
+        raise typer.Exit(1) from None
 
 
 class ProgressDisplay:
@@ -51,8 +70,8 @@ class ProgressDisplay:
 
     def __call__(self, progress: "Progress") -> None:
         now = time.monotonic()
-        for name in progress.damaged if not self._stage else ():
-            self._console.print(printable(f"{name} is damaged. It was moved to damaged/, and what it held is redone."))
+        for note in progress.notes if not self._stage else ():
+            self._console.print(printable(note))
         for failure in progress.failures[self._failures : _FAILURES_SHOWN]:
             self._console.print(printable(f"failed: {failure.line}, seed {failure.seed}: {failure.message}"))
         self._failures = len(progress.failures)

@@ -2,34 +2,107 @@
 
 import re
 import sys
-from importlib import import_module
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gengap.cli.progress import ProgressDisplay, printable
+from gengap.cli.progress import ProgressDisplay, duration, printable, stopping_politely
+from gengap.errors import check_count
+
+if TYPE_CHECKING:
+    from gengap.studies.estimate import Forecast
+    from gengap.studies.runner import Progress
+
+_CLUSTER = "On a cluster"
 
 
 def run(
     study: Annotated[str, typer.Argument(help="A built-in study, such as quickstart or paper, or a .toml file.")],
     out: Annotated[Path | None, typer.Option(help="The result folder.", show_default="runs/NAME")] = None,
-    seeds: Annotated[int | None, typer.Option(help="How many seeds, in place of the file's.")] = None,
+    seeds: Annotated[int | None, typer.Option(help="How many seeds.", show_default="the file's")] = None,
     workers: Annotated[int | None, typer.Option(help="One-thread processes.", show_default="one a core")] = None,
-    full_grid: Annotated[bool, typer.Option("--full-grid", help="Give every tuning candidate all the seeds.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count the runs and estimate the time.")] = False,
+    full_grid: Annotated[
+        bool, typer.Option("--full-grid", help="Give every tuning candidate all the seeds, and select on those.")
+    ] = False,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.", rich_help_panel=_CLUSTER)
+    ] = None,
+    shard: Annotated[
+        str | None, typer.Option(metavar="I/N", help="Do part I of N, from 1/N to N/N.", rich_help_panel=_CLUSTER)
+    ] = None,
 ) -> None:
-    """Train and grade every run of a study, then write its report."""
+    """Train and grade every run of a study, then write its report.
+
+    Start with `gengap run quickstart`. `gengap template` prints a study file to make your own.
+
+    Stop it whenever you like: the same command does only what is missing, and a higher `--seeds` adds only the new
+    runs. It exits with 1 if any run failed, and with 2 if the study file is wrong.
+    """
+    from gengap.executors import usable_cores
+    from gengap.studies.estimate import forecast
     from gengap.studies.planning import plan_study
     from gengap.studies.runner import run_study
+    from gengap.studies.schedule import WHOLE, Shard
     from gengap.studies.study_file import read_study
 
+    part = WHOLE if shard is None else Shard.parse(shard)
+    workers = None if workers is None else check_count("--workers", workers)
     plan = plan_study(read_study(study), seeds=seeds, full_grid=full_grid)
-    folder = out or Path("runs", re.sub(r"[^\w-]+", "-", plan.manifest.name))
-    with ProgressDisplay() as display:
-        progress = run_study(plan, folder, workers=workers, on_progress=display)
-    print(f"{progress.done} of {progress.total} runs are in {folder}.")
-    if write_report := getattr(import_module("gengap.report"), "write_report", None):
-        print(f"Report: {write_report(folder)}")
+    folder = out or Path("runs", re.sub(r"[^\w-]+", "-", plan.manifest.name)[:60])
+    for note in plan.notes:
+        print(f"note: {note}", file=sys.stderr)
+    with stopping_politely():
+        if dry_run:
+            manifest = plan.manifest
+            print(printable(f"{manifest.name}: {len(manifest.lines)} lines, {manifest.seeds} seeds, in {folder}"))
+            _print_forecast(forecast(plan, folder, part), workers or usable_cores())
+            return
+        with ProgressDisplay() as display:
+            progress = run_study(plan, folder, workers=workers, scheduler=scheduler, shard=part, on_progress=display)
+        print(f"{progress.done} of {progress.total} runs are in {folder}; {progress.done_now} are new.")
+        if part == WHOLE:
+            _report(folder)
+        else:
+            print("Once every shard has ended, `gengap merge` joins their folders.")
     if progress.failures:
-        print(printable(progress.failures[0].traceback), file=sys.stderr)
+        _print_failures(progress, folder)
         raise typer.Exit(1)
+
+
+def _print_forecast(forecast: "Forecast", workers: int) -> None:
+    left = forecast.runs - forecast.done
+    tuning = f" ({forecast.tuning_runs} for tuning)" if forecast.tuning_runs else ""
+    print(f"{forecast.runs} runs{tuning}: {forecast.done} done, {left} to do.")
+    for path in forecast.damaged:
+        print(f"{path} is damaged, and would be redone.")
+    if left > forecast.untimed:
+        workers = min(workers, left)
+        basis = "judging by the finished runs" if forecast.measured else "a rough guess until some runs have finished"
+        pool = f"{workers} workers" if workers > 1 else "1 worker"
+        print(f"Estimated time: about {duration(forecast.core_seconds / workers)} on {pool}, {basis}.")
+    if forecast.untimed:
+        print(f"No time is estimated for the {forecast.untimed} runs of your own agent. Try --seeds 1 first.")
+
+
+def _report(folder: Path) -> None:
+    from rich.console import Console
+
+    from gengap.report import gap_table, write_report
+    from gengap.studies import open_results
+
+    Console().print(gap_table(open_results(folder)))
+    print(f"Report: {write_report(folder)}")
+
+
+def _print_failures(progress: "Progress", folder: Path) -> None:
+    first, failed = progress.failures[0], len(progress.failures)
+    waiting = progress.total - progress.done - failed
+    lines = [
+        f"\nThe first failure, of {first.line} with seed {first.seed}:",
+        first.traceback.rstrip() or first.message,
+        f"{failed} of {progress.total} runs failed; {folder / 'failures'} says why. The same command tries them again.",
+        *([f"{waiting} runs wait for a tuning run that failed."] if waiting > 0 else []),
+    ]
+    print(printable("\n".join(lines)), file=sys.stderr)

@@ -1,7 +1,6 @@
 """The MDPs, datasets and code that a study names. They are read once, and workers get that copy."""
 
 import os
-import uuid
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 from typing import Any
@@ -15,31 +14,31 @@ from gengap.studies.identity import canonical
 from gengap.tasks import Task, make_task
 
 _NAMES = {"task": tuple(BUILTIN_PROBLEMS), "dataset": tuple(NAMES)}
-_KEPT_STUDIES = 4  # A cluster's workers outlive a study, and may serve a few at once.
 
 
 @dataclass
 class Inputs:
     """What a worker needs beyond gengap itself."""
 
+    folder: Path  # Of the study file.
     loaded: dict[str, Any] = field(default_factory=dict)  # Problems and datasets, by how the file names them.
     sources: dict[str, user_code.Source] = field(default_factory=dict)
-    token: str = field(default_factory=lambda: uuid.uuid4().hex)
 
-    def load(self, arguments: dict[str, Any], folder: Path) -> None:
-        """Read the task and the dataset of `arguments`, with paths taken from `folder`."""
+    def load(self, arguments: dict[str, Any]) -> None:
+        """Read the task and the dataset of `arguments`, with paths taken from the study file's folder."""
         for kind, read in (("task", load_problem), ("dataset", load_dataset)):
             value = arguments[kind]
             if not isinstance(value, str if kind == "task" else str | dict):
                 raise InputError(f"{kind} is {value!r}, but it must be a name or a path, in quotes.")
             comes_with_gengap = value in _NAMES["task"] if kind == "task" else value == "mnist-small"
             if not comes_with_gengap and (key := canonical([kind, value])) not in self.loaded:
-                self.loaded[key] = read(value if value in _NAMES[kind] else _beside(value, folder))
+                self.loaded[key] = read(value if value in _NAMES[kind] else _beside(value, self.folder))
 
-    def add_code(self, reference: str, folder: Path) -> str:
-        """Read the source behind `module:name`, and return its hash."""
-        sources = user_code.gather(reference, folder)
+    def add_code(self, reference: str) -> str:
+        """Read the source behind `module:name`, make it the one that is imported, and return its hash."""
+        sources = user_code.gather(reference, self.folder, self.sources)
         self.sources.update(user_code.portable(sources))
+        user_code.activate(self.sources)
         return user_code.source_hash(sources)
 
     def make_task(self, arguments: dict[str, Any], seed: int) -> Task:
@@ -48,21 +47,19 @@ class Inputs:
         return make_task(**{**arguments, **found}, seed=seed)
 
     def install(self) -> None:
-        """Make these inputs known to the jobs of this process."""
-        _INSTALLED[self.token] = self
-        for token in list(_INSTALLED)[:-_KEPT_STUDIES]:
-            del _INSTALLED[token]
+        """In a worker, which serves one study: make these the inputs of its jobs."""
+        # JAX would otherwise claim most of a GPU's memory, and leave none for a second worker or for PyTorch.
+        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+        user_code.activate(self.sources)
+        _INSTALLED[:] = [self]
 
 
-_INSTALLED: dict[str, Inputs] = {}
+_INSTALLED: list[Inputs] = []
 
 
-def installed(token: str) -> Inputs:
-    """The inputs that this worker was given under `token`, with their code ready to import."""
-    if token not in _INSTALLED:
-        raise RuntimeError(f"This worker no longer has the study's inputs. It serves {_KEPT_STUDIES} studies at most.")
-    user_code.activate(_INSTALLED[token].sources)
-    return _INSTALLED[token]
+def installed() -> Inputs:
+    """The inputs that this worker was given."""
+    return _INSTALLED[0]
 
 
 def without_folders(value: Any) -> Any:

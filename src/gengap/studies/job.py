@@ -1,6 +1,6 @@
 """What a worker does: build a task, train on it, and hand back the record."""
 
-import random
+import copy
 import sys
 import time
 from collections.abc import Mapping, Sequence
@@ -11,14 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from gengap.errors import InputError, check_count
-from gengap.evaluation import Evaluation, evaluate, yardsticks
+from gengap.errors import InputError
+from gengap.evaluation import Evaluation, yardsticks
 from gengap.executors import Failure
-from gengap.references import is_reference, resolve
+from gengap.references import is_reference
+from gengap.studies import user_code
 from gengap.studies.inputs import installed
 from gengap.studies.record import Record, encode_floats
+from gengap.studies.user_agent import train_users_agent
 from gengap.tasks import Task
 from gengap.tasks.streams import SPLITS
+from gengap.training.settings import TrainSettings
 from gengap.version import METHOD_VERSION
 
 # Each is recorded if the run imported it.
@@ -30,7 +33,6 @@ class Job:
     """One run, as small plain data."""
 
     run_id: str
-    inputs: str  # The token of the study's `Inputs`.
     task_arguments: dict[str, Any]
     task_settings: dict[str, Any]  # The same, as results show them.
     seed: int
@@ -42,6 +44,24 @@ class Job:
     def is_builtin(self) -> bool:
         """Whether gengap's own trainer does the work."""
         return not is_reference(self.settings["agent"])
+
+    @property
+    def parts(self) -> tuple[str | None, ...]:
+        """A built-in run's agent, network, transform and loss, if they are not of the kind that suits every task."""
+        parts = tuple(self.settings.get(name) for name in ("agent", "network", "transform", "loss"))
+        is_plain = parts[0] in ("dqn", "qr-dqn") and parts[1:] == ("mlp", "none", None)
+        return parts if self.is_builtin and not is_plain else ()
+
+
+def find_objection(job: Job) -> str | None:
+    """What the trainer has against a built-in run's settings, if anything. Nothing is trained."""
+    from gengap.training.trainer import Training
+
+    try:
+        Training(_build_task(job), TrainSettings(**job.settings))
+    except InputError as error:
+        return str(error)
+    return None
 
 
 def run_jobs(jobs: Sequence[Job]) -> list[Record | Failure]:
@@ -56,7 +76,7 @@ def run_jobs(jobs: Sequence[Job]) -> list[Record | Failure]:
 
 
 def _build_task(job: Job) -> Task:
-    task = installed(job.inputs).make_task(job.task_arguments, job.seed)
+    task = installed().make_task(job.task_arguments, job.seed)
     if (task.fingerprint, METHOD_VERSION) != (job.fingerprint, job.method_version):
         raise RuntimeError(
             "This worker would not train what was planned: its task or its method version differs. "
@@ -67,7 +87,6 @@ def _build_task(job: Job) -> Task:
 
 def _train_builtin(jobs: Sequence[Job]) -> list[Record]:
     from gengap.training import runtime, train_many
-    from gengap.training.settings import TrainSettings
 
     start = time.perf_counter()
     tasks = [_build_task(job) for job in jobs]
@@ -79,38 +98,11 @@ def _train_builtin(jobs: Sequence[Job]) -> list[Record]:
     ]
 
 
-class _Recorder:
-    """The `record` that a user's agent calls at each checkpoint."""
-
-    def __init__(self, task: Task) -> None:
-        self.task = task
-        self.rows: dict[int, dict[str, float]] = {}
-        self.evaluation: Evaluation | None = None
-        self.ranks_actions = True
-
-    def __call__(self, step: int, q: Any = None, policy: Any = None, experience: Any = None, **options: Any) -> Any:
-        step = check_count("record's step", step, 0, 2**62)
-        if step < max(self.rows, default=0):
-            raise InputError(f"record got step {step} after step {max(self.rows)}, but steps must not go back.")
-        self.evaluation = evaluate(self.task, q, policy, experience, **options)
-        self.ranks_actions = q is not None
-        self.rows[step] = {"step": step, "updates": step, "diverged": False, **self.evaluation.measures()}
-        return self.evaluation
-
-
 def _train_users(job: Job) -> Record:
     start = time.perf_counter()
-    task, keywords = _build_task(job), dict(job.settings)
-    reference = keywords.pop("agent")
-    function, recorder = resolve(reference), _Recorder(task)
-    # An agent that draws from a global generator would otherwise depend on which runs its worker did before.
-    random.seed(job.seed)
-    np.random.seed(job.seed)  # noqa: NPY002
-    if torch := sys.modules.get("torch"):
-        torch.manual_seed(job.seed)
-    function(task, recorder, **keywords)
-    if not recorder.rows:
-        raise InputError(f"{reference} returned without calling record(step, q=...), so there is nothing to grade.")
+    task, keywords = _build_task(job), copy.deepcopy(job.settings)
+    recorder = train_users_agent(keywords.pop("agent"), task, keywords)
+    torch = sys.modules.get("torch")
     device = torch.cuda.get_device_name() if torch and torch.cuda.is_initialized() else "cpu"
     seconds, rows = time.perf_counter() - start, list(recorder.rows.values())
     return _record(job, task, rows, recorder.evaluation, seconds, device, recorder.ranks_actions)
@@ -125,6 +117,8 @@ def _record(
     device: str,
     ranks_actions: bool = True,
 ) -> Record:
+    if any(map(is_reference, job.settings.values())):
+        user_code.refuse_unhashed(installed().folder)
     graded = (task.holdout.seen_states | task.holdout.held_out_states) & ~task.mdp.terminal
     diverged = np.where(graded, 0.0, np.nan)
     about = {

@@ -26,6 +26,7 @@ class Plan:
     manifest: Manifest
     task_arguments: dict[str, dict[str, Any]]  # By the keys of `manifest.tasks`.
     inputs: Inputs
+    notes: list[str]  # Of settings that are given to no purpose.
 
 
 def plan_study(study: Study, *, seeds: int | None = None, full_grid: bool = False) -> Plan:
@@ -51,8 +52,8 @@ def _check_size(study: Study, seeds: int, full_grid: bool) -> None:
 class _Planner:
     def __init__(self, study: Study, seeds: int, full_grid: bool) -> None:
         self.study, self.seeds, self.full_grid = study, seeds, full_grid
-        self.inputs = Inputs()
-        self.recipes = Recipes(self.inputs, study.path.parent)
+        self.inputs = Inputs(study.path.parent)
+        self.recipes = Recipes(self.inputs)
         self.tasks: dict[str, tuple[str, Task]] = {}  # The key and seed 0's task, by the arguments as JSON.
         self.arguments: dict[str, dict[str, Any]] = {}
         self.keys_in_effect: set[str] = set()
@@ -68,7 +69,9 @@ class _Planner:
         tasks = {key: self._task_plan(key, task, lines) for key, task in self.tasks.values()}
         texts = (study.name, study.title, study.description, study.report)
         manifest = Manifest(*texts, self.seeds, self.full_grid, METHOD_VERSION, tasks, lines)
-        return Plan(manifest, self.arguments, self.inputs)
+        idle = sorted({key for block in study.blocks for key in block.fixed} - self.keys_in_effect)
+        notes = [f"{key} has no effect on any agent and regime of this study." for key in idle]
+        return Plan(manifest, self.arguments, self.inputs, notes)
 
     def _lines(self, block: Block) -> list[Line]:
         """A line for each point of the grid. Points that differ only in settings with no effect make one line."""
@@ -106,7 +109,7 @@ class _Planner:
             raise InputError('No task is given. Add a line such as task = "corridor", above every [heading].')
         arguments = {name: given.get(name, default) for name, default in TASK_DEFAULTS.items()}
         if (text := canonical(arguments)) not in self.tasks:
-            self.inputs.load(arguments, self.study.path.parent)
+            self.inputs.load(arguments)
             task = self.inputs.make_task(arguments, 0)
             key = digest([_shown(arguments), task.fingerprint])
             self.tasks[text], self.arguments[key] = (key, task), arguments

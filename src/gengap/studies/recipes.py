@@ -3,12 +3,10 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from gengap.errors import InputError
 from gengap.references import is_reference, resolve
-from gengap.studies import user_code
 from gengap.studies.identity import recipe_id
 from gengap.studies.inputs import Inputs
 from gengap.studies.keys import OWN, TASK_DEFAULTS, TRAIN_DEFAULTS
@@ -32,8 +30,8 @@ class Recipe:
 class Recipes:
     """Makes the recipes of one study, reading and importing each piece of users' code once."""
 
-    def __init__(self, inputs: Inputs, folder: Path) -> None:
-        self._inputs, self._folder = inputs, folder
+    def __init__(self, inputs: Inputs) -> None:
+        self._inputs = inputs
         self._code: dict[str, tuple[str, Any]] = {}
 
     def make(self, given: dict[str, Any], task: Task) -> Recipe:
@@ -60,10 +58,9 @@ class Recipes:
     def _find(self, reference: str) -> tuple[str, Any]:
         """The hash of the source behind `reference`, and the object."""
         if reference not in self._code:
-            source_hash = self._inputs.add_code(reference, self._folder)
-            user_code.activate(self._inputs.sources)
+            self._inputs.add_code(reference)
             try:
-                self._code[reference] = source_hash, resolve(reference)
+                found = resolve(reference)
             except InputError:
                 raise
             except (Exception, SystemExit) as error:
@@ -71,6 +68,8 @@ class Recipes:
                     f"Importing {reference} raised {type(error).__name__}: {error}. Fix the module, and put any code "
                     'that should run only as a script under `if __name__ == "__main__":`.'
                 ) from error
+            # Importing may have added to sys.path, and brought more of the user's modules into view.
+            self._code[reference] = self._inputs.add_code(reference), found
         return self._code[reference]
 
 
@@ -80,15 +79,9 @@ def _keys_taken(reference: str, function: Callable[..., Any], given: dict[str, A
         raise InputError(f"{reference} is not a function. An agent is `def train(task, record, **settings)`.")
     signature = inspect.signature(function)
     takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in signature.parameters.values())
-    keys = [
-        key
-        for key in given
-        if key.startswith(OWN)
-        or (
-            (key in TRAIN_DEFAULTS and key != "agent" and OWN + key not in given)
-            and (takes_any or key in signature.parameters)
-        )
-    ]
+    offered = [key for key in given if key in TRAIN_DEFAULTS and key != "agent" and OWN + key not in given]
+    keys = [key for key in offered if takes_any or key in signature.parameters]
+    keys += [key for key in given if key.startswith(OWN)]
     try:
         signature.bind("task", "record", **{key.removeprefix(OWN): given[key] for key in keys})
     except TypeError as error:

@@ -2,20 +2,20 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from gengap.errors import InputError
 from gengap.executors import DaskExecutor, Executor, Failure, LocalExecutor, usable_cores
-from gengap.studies.job import Job, run_jobs
+from gengap.references import is_reference
+from gengap.studies import batching
+from gengap.studies.job import Job, find_objection, run_jobs
 from gengap.studies.manifest import Manifest, Slot
 from gengap.studies.planning import Plan
 from gengap.studies.results import FailedRun
-from gengap.studies.schedule import Shard, schedule
+from gengap.studies.schedule import WHOLE, Shard, schedule
 from gengap.studies.store import MANIFEST, DamagedManifestError, Store
-
-WHOLE = Shard()
 
 
 @dataclass
@@ -27,7 +27,7 @@ class Progress:
     done_now: int = 0
     stage: str = ""  # "tuning" or "training".
     failures: list[FailedRun] = field(default_factory=list)
-    damaged: list[str] = field(default_factory=list)  # Files that were set aside; their runs are redone.
+    notes: list[str] = field(default_factory=list)  # What the user should know about the folder.
 
     @property
     def done(self) -> int:
@@ -47,54 +47,66 @@ def run_study(
     """Do the runs of `plan` that `folder` lacks, on local workers or through a Dask scheduler."""
     store = Store(folder)
     check_folder(store, plan.manifest)
-    executor = _executor(plan, workers, scheduler)
+    executor, batched = _start_executor(plan, workers, scheduler)
     refusal = f"Another `gengap run` is working in {store.folder}. Wait for it, or give this one another --out."
-    with store.lock(f"run-{shard.index + 1}-of-{shard.count}", refusal), executor:
-        runner = _Runner(plan, store, shard, executor, on_progress)
-        runner.run()
-    return runner.progress
+    with executor, store.lock(f"run-{shard.index + 1}-of-{shard.count}", refusal):
+        return _Runner(plan, store, shard, executor, batched, on_progress).run()
 
 
-def check_folder(store: Store, manifest: Manifest) -> bool:
-    """Refuse a folder of another study or a newer format. Return whether its manifest, if it has one, is whole."""
+def check_folder(store: Store, manifest: Manifest) -> Manifest | None:
+    """Refuse a folder of another study or of a newer format. Return its manifest, if it has a whole one."""
     try:
-        name = store.read_manifest().name if store.has_manifest() else manifest.name
+        earlier = store.read_manifest() if store.has_manifest() else None
     except DamagedManifestError:
-        return False
-    if name != manifest.name:
+        return None
+    if earlier and earlier.name != manifest.name:
         raise InputError(
-            f"{store.folder} holds the study {name!r}, not {manifest.name!r}. "
-            f"Give another --out or, to continue that study from this file, set name = {name!r} in it."
+            f"{store.folder} holds the study {earlier.name!r}, not {manifest.name!r}. "
+            f"Give another --out or, to continue that study from this file, set name = {earlier.name!r} in it."
         )
-    return True
+    return earlier
 
 
-def _executor(plan: Plan, workers: int | None, scheduler: str | None) -> Executor:
-    if scheduler is None:
-        return LocalExecutor(usable_cores() if workers is None else workers, plan.inputs.install)
-    if workers is not None:
-        raise InputError(
-            "--workers sizes the local pool, but with --scheduler the cluster's workers are used. Drop one."
-        )
-    return DaskExecutor(scheduler, plan.inputs.install)
+def _start_executor(plan: Plan, workers: int | None, scheduler: str | None) -> tuple[Executor, bool]:
+    """The executor, and whether it has an accelerator for built-in runs."""
+    agents = {candidate.settings["agent"] for line in plan.manifest.lines for candidate in line.candidates}
+    any_builtin = not all(map(is_reference, agents))
+    if scheduler is not None:
+        if workers is not None:
+            raise InputError("--workers sizes the local pool, but --scheduler uses the cluster's workers. Drop one.")
+        cluster = DaskExecutor(scheduler, plan.inputs.install)
+        try:
+            return cluster, any_builtin and batching.has_accelerator(cluster)
+        except BaseException:
+            cluster.close()
+            raise
+    batched = False
+    if any_builtin and batching.may_have_accelerator():
+        with LocalExecutor(1) as scout:
+            batched = batching.has_accelerator(scout)
+    default = 1 if batched else usable_cores()
+    return LocalExecutor(default if workers is None else workers, plan.inputs.install), batched
 
 
 class _Runner:
     def __init__(
-        self, plan: Plan, store: Store, shard: Shard, executor: Executor, on_progress: Callable[[Progress], None]
+        self,
+        plan: Plan,
+        store: Store,
+        shard: Shard,
+        executor: Executor,
+        batched: bool,
+        on_progress: Callable[[Progress], None],
     ) -> None:
-        self.plan, self.store, self.shard, self.executor, self.on_progress = plan, store, shard, executor, on_progress
+        self.plan, self.store, self.shard = plan, store, shard
+        self.executor, self.batched, self.on_progress = executor, batched, on_progress
         contents = store.read()
-        damaged = (
-            contents.damaged if check_folder(store, plan.manifest) else [store.folder / MANIFEST, *contents.damaged]
-        )
-        for path in damaged:
-            store.set_aside(path)
-        store.write_manifest(plan.manifest)
-        self.records = contents.records
-        self.progress = Progress(damaged=[path.relative_to(store.folder).as_posix() for path in damaged])
+        self.records, self.damaged = contents.records, contents.damaged
+        self.progress = Progress()
 
-    def run(self) -> None:
+    def run(self) -> Progress:
+        self._check_with_trainer()
+        self._prepare_folder()
         for stage in ("tuning", "training"):
             runs = schedule(self.plan.manifest, self.records, self.shard)
             finished = sum(slot.run_id in self.records for slot in [*runs.tuning, *runs.final])
@@ -106,12 +118,39 @@ class _Runner:
                 self.on_progress(self.progress)
             if missing:
                 self._run_stage(missing)
+        return self.progress
+
+    def _check_with_trainer(self) -> None:
+        """Some settings only the trainer can judge, such as a user's loss. Ask it now, not hours into the study."""
+        slots: dict[object, Slot] = {}
+        for slot in schedule(self.plan.manifest, self.records, self.shard).slots:
+            if slot.run_id not in self.records and (job := self._job(slot)).parts:
+                slots.setdefault((slot.line.task, job.parts), slot)
+        lines = {slot.run_id: slot.line for slot in slots.values()}
+        for job, objection in self.executor.map_unordered(find_objection, map(self._job, slots.values())):
+            if isinstance(objection, str):
+                raise InputError(f"In block {lines[job.run_id].block!r}, line {lines[job.run_id].label!r}: {objection}")
+
+    def _prepare_folder(self) -> None:
+        store, manifest, notes = self.store, self.plan.manifest, self.progress.notes
+        existed, earlier = store.has_manifest(), check_folder(store, manifest)
+        for path in [*self.damaged, *([store.folder / MANIFEST] if existed and earlier is None else [])]:
+            store.set_aside(path)
+            notes.append(f"{path} is damaged. It was moved to damaged/, and what it held is redone.")
+        if earlier and earlier.seeds > manifest.seeds:
+            notes.append(
+                f"The folder's study had {earlier.seeds} seeds and now has {manifest.seeds}. "
+                f"The other runs are kept, and come back with --seeds {earlier.seeds}."
+            )
+        store.remove_leftovers()
+        store.write_manifest(manifest)
 
     def _run_stage(self, slots: dict[str, Slot]) -> None:
-        for jobs, results in self.executor.map_unordered(run_jobs, self._batches(slots.values())):
-            for job, result in zip(
-                jobs, [results] * len(jobs) if isinstance(results, Failure) else results, strict=True
-            ):
+        jobs = map(self._job, slots.values())
+        work = batching.batches(jobs) if self.batched else ([job] for job in jobs)
+        for batch, outcome in self.executor.map_unordered(run_jobs, work):
+            results = [outcome] * len(batch) if isinstance(outcome, Failure) else outcome
+            for job, result in zip(batch, results, strict=True):
                 if isinstance(result, Failure):
                     self._note_failure(slots[job.run_id], result)
                 else:
@@ -120,8 +159,8 @@ class _Runner:
                     self.progress.done_now += 1
                 self.on_progress(self.progress)
 
-    def _batches(self, slots: Iterable[Slot]) -> Iterator[list[Job]]:
-        return ([make_job(self.plan, slot)] for slot in slots)
+    def _job(self, slot: Slot) -> Job:
+        return make_job(self.plan, slot)
 
     def _note_failure(self, slot: Slot, failure: Failure) -> None:
         self.store.add_failure(slot.run_id, _without_paths(failure.message), _without_paths(failure.traceback))
@@ -136,7 +175,6 @@ def make_job(plan: Plan, slot: Slot) -> Job:
     task = plan.manifest.tasks[slot.line.task]
     return Job(
         run_id=slot.run_id,
-        inputs=plan.inputs.token,
         task_arguments=plan.task_arguments[slot.line.task],
         task_settings=task.settings,
         seed=slot.seed,
@@ -147,6 +185,10 @@ def make_job(plan: Plan, slot: Slot) -> Job:
 
 
 def _without_paths(text: str) -> str:
-    """Results get shared, so absolute paths keep only their last part."""
-    text = re.sub(r"""(["'])(?:[A-Za-z]:)?[/\\][^"'\n]*[/\\]""", r"\1", text.replace(f"{Path.home()}'", "~'"))
-    return re.sub(r"""(?<![\w:/.)\]])(?:[A-Za-z]:)?[/\\](?:[^\s/\\"']+[/\\])+""", "", text)
+    """Results get shared, so absolute paths keep only their last part, and the home folder not even that."""
+    text = re.sub(rf"(?<![\w/]){re.escape(str(Path.home()))}(?![\w/\\.-])", "~", text)
+    quoted, bare = (
+        r"""(["'])(?:[A-Za-z]:\\|/)[^"'\n]*[/\\]""",
+        r"""(?<![\w:/.)\]])(?:[A-Za-z]:\\|/)([^\s/\\"']+[/\\])+""",
+    )
+    return re.sub(bare, "", re.sub(quoted, r"\1", text))

@@ -27,6 +27,9 @@ class Shard:
         return cls(int(match[1]) - 1, int(match[2]))
 
 
+WHOLE = Shard()
+
+
 @dataclass(frozen=True)
 class Schedule:
     """A shard's runs as far as they are known, each once and in seed order."""

@@ -10,6 +10,7 @@ damaged/                     files that failed their check, set aside
 import hashlib
 import json
 import os
+import time
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -19,7 +20,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from gengap.errors import InputError
-from gengap.files import atomic_write
+from gengap.files import PARTIAL_SUFFIX, atomic_write
 from gengap.studies.identity import digest
 from gengap.studies.manifest import Manifest
 from gengap.studies.record import FORMAT_VERSION, Record, check_format, from_parquet, to_parquet
@@ -27,6 +28,7 @@ from gengap.studies.record import FORMAT_VERSION, Record, check_format, from_par
 MANIFEST = "study.json"
 RUNS_PER_PACK = 5_000  # About 25 MB: well under what Git hosts accept in one file.
 _PACK_DIGITS = 32
+_LEFTOVER_SECONDS = 3600  # Any younger, and another command may still be writing it.
 _DAMAGE = (ValueError, KeyError, TypeError, AttributeError, EOFError, OSError, zlib.error)
 
 
@@ -149,6 +151,13 @@ class Store:
         (self.folder / "damaged").mkdir(exist_ok=True)
         with suppress(FileNotFoundError):  # Another shard was quicker.
             path.replace(self.folder / "damaged" / path.name)
+
+    def remove_leftovers(self) -> None:
+        """Delete the half-written files of commands that were killed."""
+        for path in [*self.folder.glob(f".*{PARTIAL_SUFFIX}"), *self.folder.glob(f"*/.*{PARTIAL_SUFFIX}")]:
+            with suppress(FileNotFoundError):
+                if time.time() - path.stat().st_mtime > _LEFTOVER_SECONDS:
+                    path.unlink()
 
     @contextmanager
     def lock(self, name: str, refusal: str | None = None) -> Iterator[None]:

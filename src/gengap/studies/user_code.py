@@ -10,6 +10,7 @@ import importlib.abc
 import importlib.machinery
 import importlib.util
 import linecache
+import os
 import site
 import sys
 import sysconfig
@@ -32,14 +33,16 @@ class Source:
     is_package: bool
 
 
-def gather(reference: str, folder: Path) -> dict[str, Source]:
+def gather(reference: str, folder: Path, known: Mapping[str, Source]) -> dict[str, Source]:
     """The module of `module:name` and the user's modules that it imports, however indirectly, by name.
 
     Modules are looked for in `folder`, in the working folder, then wherever Python looks. Installed libraries are not
-    followed, except the one that `reference` itself names.
+    followed, except the one that `reference` itself names. A module that is `known` is not read a second time.
     """
     module = reference.partition(":")[0]
     top = module.partition(".")[0]
+    if top in sys.stdlib_module_names:
+        raise InputError(f"{top!r} in {reference!r} is a module of Python's own. Give your file another name.")
     roots: dict[str, Path | None] = {}
     sources: dict[str, Source] = {}
     waiting, tried = [module], set()
@@ -52,7 +55,7 @@ def gather(reference: str, folder: Path) -> dict[str, Source]:
         if head not in roots:
             roots[head] = _find_top(head, folder, follow_installed=head == top)
         root = roots[head]
-        if root and (source := _read(root.joinpath(*rest))):
+        if root and (source := known.get(name) or _read(root.joinpath(*rest))):
             sources[name] = source
             waiting += [name.rpartition(".")[0], *_imports(name, source)]
     if module not in sources:
@@ -82,6 +85,20 @@ def activate(sources: Mapping[str, Source]) -> None:
     _IMPORTER.sources = dict(sources)
     if _IMPORTER not in sys.meta_path:
         sys.meta_path.insert(0, _IMPORTER)
+
+
+def refuse_unhashed(folder: Path) -> None:
+    """Raise if code from `folder` or the working folder has run here without being part of the runs' identity."""
+    nearby = tuple(os.path.join(place, "") for place in (folder, Path.cwd()))
+    for name, module in list(sys.modules.items()):
+        path = vars(module).get("__file__") if isinstance(module, ModuleType) else None
+        is_nearby = isinstance(path, str) and path.endswith(".py") and os.path.abspath(path).startswith(nearby)
+        is_exempt = name in _IMPORTER.sources or name in ("__main__", "sitecustomize", "usercustomize")
+        if is_nearby and not is_exempt and not _is_installed(Path(str(path)).absolute()):
+            raise InputError(
+                f"The module {name!r} was imported in a way that cannot be seen from the source, so edits to it would "
+                f"go unnoticed. Add `import {name}` at the top of your module, below any change to sys.path."
+            )
 
 
 class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
@@ -126,9 +143,11 @@ def _find_top(name: str, folder: Path, follow_installed: bool) -> Path | None:
 
 
 def _is_installed(path: Path) -> bool:
+    if "site-packages" in path.parts:
+        return True
     homes = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
     homes.append(str(Path(__file__).parents[1]))
-    return "site-packages" in path.parts or any(path.is_relative_to(home) for home in homes)
+    return any(path.is_relative_to(home) for home in homes)
 
 
 def _read(stem: Path) -> Source | None:

@@ -1,0 +1,93 @@
+"""Running a user's training function: `train(task, record, **settings)`."""
+
+import random
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gengap.errors import InputError, check_count
+from gengap.evaluation import Evaluation, agents, diverged_measures, evaluate, yardsticks
+from gengap.evaluation.layout import layout_of, observations_of
+from gengap.references import resolve
+from gengap.tasks import Task
+
+_BLOWN_UP = 1e30
+
+
+class Recorder:
+    """The `record` that a user's agent calls at each checkpoint."""
+
+    def __init__(self, task: Task) -> None:
+        self.task = task
+        self.rows: dict[int, dict[str, float]] = {}  # By step. A step that is recorded twice keeps the later grade.
+        self.evaluation: Evaluation | None = None  # The latest; None once the agent has diverged.
+        self.ranks_actions = True
+        self.diverged = False
+
+    def __call__(
+        self, step: int, q: Any = None, policy: Any = None, experience: Any = None, **options: Any
+    ) -> Evaluation | None:
+        """Grade the agent as `gengap.evaluate` does. From the first NaN or overflow on, the run counts as diverged."""
+        step = check_count("record's step", step, 0, 2**62)
+        last = max(self.rows, default=0)
+        if step < last:
+            raise InputError(f"record got step {step} after step {last}, but steps must not go back.")
+        if self.diverged:
+            self.rows[step] = self.rows[last] | {"step": step}
+            return None
+        self.ranks_actions = q is not None
+        try:
+            self.evaluation = evaluate(self.task, q, policy, experience, **options)
+            measures = self.evaluation.measures()
+        except InputError:
+            # Such a run is a result. Were it a failure, every mean would leave out the agent's worst seeds.
+            if not _has_blown_up(self.task, policy if q is None else q, options.get("batch_size")):
+                raise
+            self.diverged, self.evaluation = True, None
+            measures = self._worst(q, experience)
+        self.rows[step] = {"step": step, "updates": step, "diverged": self.diverged, **measures}
+        return self.evaluation
+
+    def _worst(self, q: Any, experience: Any) -> dict[str, float]:
+        has_values = q is not None and getattr(q, "has_values", True)
+        measures = diverged_measures(self.task, experience_given=experience is not None, has_values=has_values)
+        if q is not None:
+            return measures
+        of_a_policy = yardsticks(self.task, ranks_actions=False)["random"]
+        return {name: value for name, value in measures.items() if name.removesuffix("_experience") in of_a_policy}
+
+
+def train_users_agent(reference: str, task: Task, keywords: dict[str, Any]) -> Recorder:
+    """Call the function that `reference` names, and return what it recorded."""
+    function, recorder = resolve(reference), Recorder(task)
+    # An agent that draws from a global generator would otherwise depend on which runs its worker did before.
+    random.seed(task.seed)
+    np.random.seed(task.seed)  # noqa: NPY002
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(task.seed)
+    try:
+        function(task, recorder, **keywords)
+    except Exception:
+        if not recorder.diverged:  # Code often breaks once its numbers are NaN, and the verdict is already in.
+            raise
+    if not recorder.rows:
+        raise InputError(f"{reference} returned without calling record(step, q=...), so there is nothing to grade.")
+    return recorder
+
+
+def _has_blown_up(task: Task, agent: Any, batch_size: int | None) -> bool:
+    """Whether the agent gives NaN or overflows anywhere. A -inf among finite values is a mask, which is a mistake."""
+    if not callable(agent):
+        return False
+
+    def flags(output: NDArray[Any], n: int, n_actions: int) -> NDArray[np.float64]:
+        values = output.astype(np.float64)
+        blown_up = output.shape == (n, n_actions) and not (np.abs(values.max(axis=1)) < _BLOWN_UP).all()
+        return np.full((n, n_actions), float(blown_up))
+
+    return any(
+        agents.outputs(agent, flags, task, split, observations_of(task, split), batch_size).any()
+        for split in layout_of(task).splits
+    )
