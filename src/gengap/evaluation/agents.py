@@ -77,7 +77,7 @@ def check_policy(output: NDArray[Any], n: int, n_actions: int) -> NDArray[np.flo
     """The output of a policy as [n, A] probabilities, if it is [n] actions or such probabilities."""
     if output.shape == (n, n_actions) and n_actions > 1:
         probabilities = output.astype(np.float64)
-        valid = (probabilities >= 0).all(axis=1) & (probabilities <= 1 + _PROBABILITY_TOLERANCE).all(axis=1)
+        valid = (probabilities.min(axis=1) >= 0) & (probabilities.max(axis=1) <= 1 + _PROBABILITY_TOLERANCE)
         totals = np.where(valid[:, None], probabilities, 0.0).sum(axis=1)
         valid &= np.abs(totals - 1) <= _PROBABILITY_TOLERANCE
         if not valid.all():

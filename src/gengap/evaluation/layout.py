@@ -78,10 +78,10 @@ def _lay_out(task: "Task") -> Layout:
         "held_out_actions": untaken,
         "held_out_states": np.broadcast_to(held_out[:, None], untaken.shape),
     }
-    row_states = {
+    row_states: dict[str, NDArray[np.bool_]] = {
         "seen": seen,
         "seen_all_actions": seen,
-        "held_out_actions": untaken.any(axis=1),
+        "held_out_actions": untaken.sum(axis=1) > 0,
         "held_out_states": held_out,
     }
     shown = np.flatnonzero((seen | held_out | dynamics.reachable()) & ~mdp.terminal)

@@ -1,0 +1,29 @@
+"""What every adapter returns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
+
+from gengap.errors import InputError
+
+
+@dataclass(frozen=True)
+class Adapted:
+    """A function of a batch of observations, with what `evaluate` checks about it. It follows the live model."""
+
+    function: Callable[[NDArray[Any]], Any]
+    observation_shapes: tuple[tuple[int, ...], ...]  # Those that the model accepts.
+    has_values: bool = False  # False: the outputs only rank the actions.
+    values_discount: float | None = None
+    fingerprint: str | None = None  # Of the task that the model was trained on, where that is known.
+
+    def __call__(self, observations: NDArray[Any]) -> Any:
+        if observations.shape[1:] not in self.observation_shapes:
+            raise InputError(
+                f"The model takes observations of shape {self.observation_shapes[0]}, but this task's have shape "
+                f"{observations.shape[1:]}. Grade it on the task it was trained on. If a wrapper altered its "
+                "observations, pass a function that alters them the same way."
+            )
+        return self.function(observations)

@@ -1,0 +1,79 @@
+"""Stable-Baselines3 and sb3-contrib: DQN, QR-DQN, and the actor-critic models such as PPO and MaskablePPO."""
+
+from collections.abc import Callable
+from typing import Any
+
+from numpy.typing import NDArray
+
+from gengap.adapters.agent import Adapted
+from gengap.errors import InputError
+from gengap.evaluation.agents import evaluation_mode
+
+
+def sb3_q(model: Any, *, values: bool = True) -> Adapted:
+    """For `evaluate(task, q=...)`: the action values of DQN or QR-DQN, or the logits of an actor-critic model.
+
+    Logits only rank the actions, so the value criteria are not measured. The same holds with `values=False`,
+    and when `VecNormalize` has rescaled the rewards.
+    """
+    head = _head(model)
+    rescaled = getattr(model.get_vec_normalize_env(), "norm_reward", False)
+    return _adapt(model, head, has_values=values and not rescaled and not _is_actor_critic(model))
+
+
+def sb3_policy(model: Any) -> Adapted:
+    """For `evaluate(task, policy=...)`: an actor-critic model's action probabilities, or else the greedy action."""
+    head = _head(model)
+    if _is_actor_critic(model):
+        return _adapt(model, lambda batch: head(batch).softmax(dim=1), has_values=False)
+    return _adapt(model, lambda batch: head(batch).argmax(dim=1), has_values=False)
+
+
+def _is_actor_critic(model: Any) -> bool:
+    return hasattr(model.policy, "get_distribution")
+
+
+def _head(model: Any) -> Callable[[Any], Any]:
+    """From a tensor of observations to one score for each action."""
+    policy = getattr(model, "policy", None)
+    if hasattr(model, "get_vec_normalize_env") and hasattr(model.action_space, "n") and policy is not None:
+        if hasattr(policy, "quantile_net"):
+            return lambda batch: model.policy.quantile_net(batch).mean(dim=1)
+        if hasattr(policy, "q_net"):
+            return lambda batch: model.policy.q_net(batch)
+        if _is_actor_critic(model) and not hasattr(policy, "lstm_actor"):
+            return lambda batch: model.policy.get_distribution(batch).distribution.logits
+    raise InputError(
+        f"model is a {type(model).__name__}, but it must be a Stable-Baselines3 model with discrete actions and no "
+        "memory, such as DQN, QRDQN, PPO or MaskablePPO. For any other agent, give evaluate a function."
+    )
+
+
+def _adapt(model: Any, head: Callable[[Any], Any], has_values: bool) -> Adapted:
+    import torch
+
+    def function(observations: NDArray[Any]) -> NDArray[Any]:
+        normalizer = model.get_vec_normalize_env()
+        if normalizer is not None:
+            observations = normalizer.normalize_obs(observations)
+        with torch.no_grad(), evaluation_mode(model.policy):
+            return head(model.policy.obs_to_tensor(observations)[0]).cpu().numpy()
+
+    shape = tuple(model.observation_space.shape or ())
+    # Stable-Baselines3 moves what it takes for the channels of an image to the front, and does so again on input.
+    shapes = (shape, (*shape[1:], shape[0])) if len(shape) == 3 else (shape,)
+    return Adapted(function, shapes, has_values, model.gamma if has_values else None, _fingerprint(model))
+
+
+def _fingerprint(model: Any) -> str | None:
+    """That of the model's environments, if they are a task's. A model loaded without one has none."""
+    env = model.get_env()
+    if env is None or not env.has_attr("visits"):
+        return None
+    fingerprints = {visits.fingerprint for visits in env.env_method("visits")}
+    if len(fingerprints) > 1:
+        raise InputError(
+            f"The model's environments come from {len(fingerprints)} different tasks, so it has seen more than any one "
+            'task\'s training images. Make every copy with the same task.make_env("train").'
+        )
+    return fingerprints.pop()

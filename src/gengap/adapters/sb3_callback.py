@@ -1,0 +1,71 @@
+"""Learning curves for a Stable-Baselines3 model."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from gengap.adapters.sb3 import sb3_q
+from gengap.errors import check_count
+from gengap.evaluation import Evaluation, evaluate
+
+try:
+    from stable_baselines3.common.callbacks import BaseCallback
+except ModuleNotFoundError as error:
+    raise ImportError("SB3Callback needs Stable-Baselines3: pip install stable-baselines3") from error
+
+if TYPE_CHECKING:
+    from gengap.tasks import Task
+
+
+class SB3Callback(BaseCallback):
+    """Grades the model every `env_steps` steps of `learn`, and once more when it ends.
+
+    The experience is all that the model's environments have visited so far. `curves` has a row for each checkpoint
+    and `evaluation` is the latest. In a study, pass its `record`, which then gets each checkpoint instead.
+    `values` is that of `sb3_q`.
+    """
+
+    def __init__(
+        self, task: "Task", env_steps: int = 5000, *, record: Callable[..., Any] | None = None, values: bool = True
+    ) -> None:
+        super().__init__()
+        self.evaluation: Evaluation | None = None
+        self._task = task
+        self._interval = check_count("env_steps", env_steps)
+        self._record = record
+        self._values = values
+        self._rows: list[dict[str, float]] = []
+        self._graded_at = 0
+        self._last_step = 0
+
+    @property
+    def curves(self) -> pd.DataFrame:
+        """`step`, in environment steps, and every measure."""
+        return pd.DataFrame(self._rows)
+
+    def _on_training_start(self) -> None:
+        if self.model.num_timesteps < self._graded_at:  # `learn` was called again and counts from 0.
+            self._rows = []
+        self._graded_at = self.model.num_timesteps
+        self._last_step = self.locals["total_timesteps"]
+
+    def _on_step(self) -> bool:
+        # The last checkpoint waits for the end of training, which comes after one more update.
+        due = self.num_timesteps // self._interval > self._graded_at // self._interval
+        if due and self.num_timesteps < self._last_step:
+            self._grade()
+        return True
+
+    def _on_training_end(self) -> None:
+        if self.model.num_timesteps > self._graded_at:
+            self._grade()
+
+    def _grade(self) -> None:
+        self._graded_at = step = self.model.num_timesteps
+        q = sb3_q(self.model, values=self._values)
+        if self._record is not None:
+            self._record(step, q=q, experience=self.training_env)
+            return
+        self.evaluation = evaluate(self._task, q=q, experience=self.training_env)
+        self._rows.append({"step": step, **self.evaluation.measures()})
