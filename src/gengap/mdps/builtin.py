@@ -5,28 +5,30 @@ from functools import cache
 
 import numpy as np
 
-from gengap.errors import check_choice, check_count
-from gengap.mdps.arrays import check_size, frozen
-from gengap.mdps.gridworld import ACTION_NAMES, ARROWS, moves
+from gengap.errors import check_choice
+from gengap.mdps.arrays import frozen
+from gengap.mdps.generators import corridor
+from gengap.mdps.gridworld import gridworld
 from gengap.mdps.problem import Problem
-from gengap.mdps.tabular import Grid, TabularMDP
+from gengap.mdps.tabular import TabularMDP
 
 BUILTIN_PROBLEMS = ("corridor", "corridor-actions", "four-rooms", "four-rooms-all")
 
-# `#` is a wall, `?` a held-out wall and G the goal; the start is the top left open cell. An arrow is the action that
-# four-rooms-all holds out in its cell. None is optimal, the four directions are held out about equally often, and
-# every open cell can still be reached.
+# `#` is a wall, `%` a held-out wall, S the start and G the goal. An arrow is the action that four-rooms-all holds out
+# in its cell; in the start it holds out left. None is optimal, the four directions are held out about equally often,
+# and every open cell can still be reached.
 _FOUR_ROOMS = (
     "#########",
-    "#<<>?^>>#",
+    "#S<>%^>>#",
     "#<^v.v<<#",
-    "#^<v?v>^#",
-    "#?.?#?.?#",
-    "#v<>?^v^#",
+    "#^<v%v>^#",
+    "#%.%#%.%#",
+    "#v<>%^v^#",
     "#vv<.v>^#",
-    "#>^>?<^G#",
+    "#>^>%<^G#",
     "#########",
 )
+_LEFT_IN_THE_START = (10, 2)
 
 
 def builtin_problem(name: str) -> Problem:
@@ -37,41 +39,27 @@ def builtin_problem(name: str) -> Problem:
 @cache
 def _problems() -> dict[str, Problem]:
     hall = Problem("corridor", corridor(), labels=frozen(np.arange(11)[:, None] % 10))
-    cells = "".join(_FOUR_ROOMS)
-    rooms = Problem(
-        "four-rooms",
-        four_rooms(),
-        labels=frozen(np.stack(np.divmod(np.arange(81), 9), axis=1)),
-        held_out_states=tuple(state for state, cell in enumerate(cells) if cell == "?"),
-    )
-    arrows = tuple((state, ARROWS.index(cell)) for state, cell in enumerate(cells) if cell in ARROWS)
+    rooms = _four_rooms_all()
     problems = [
         hall,
         replace(hall, name="corridor-actions", held_out_actions=tuple((state, state - 1) for state in range(1, 10))),
+        replace(rooms, name="four-rooms", held_out_actions=()),
         rooms,
-        replace(rooms, name="four-rooms-all", held_out_actions=arrows),
     ]
     return {problem.name: problem for problem in problems}
 
 
-def corridor(length: int = 10, actions: int = 10, discount: float = 0.99) -> TabularMDP:
-    """States 0 to length - 1 in a row, then a terminal one. The start is 0 and every step pays -1.
-
-    In state s, action s moves on, action 9 - s moves back (but not from state 0), and the others stay. In general,
-    with A actions, the way on is s mod A and the way back is A - 1 - (s mod A); where they coincide, it is the way on.
-    """
-    check_size(check_count("length", length) + 1, check_count("actions", actions, minimum=2))
-    following = np.repeat(np.arange(length + 1)[:, None], actions, axis=1)
-    states = np.arange(length)
-    following[states, actions - 1 - states % actions] = np.maximum(states - 1, 0)
-    following[states, states % actions] = states + 1
-    return TabularMDP(following, np.full(following.shape, -1.0), start=0, terminal=[length], discount=discount)
-
-
-def four_rooms() -> TabularMDP:
-    """Four 3x3 rooms in a 9x9 grid, from the cell (1, 1) to the cell (7, 7). Each pair costs between 1 and 3."""
-    walls = np.array([[cell in "#?" for cell in row] for row in _FOUR_ROOMS])
+def _four_rooms_all() -> Problem:
+    drawn = gridworld("four-rooms-all", _FOUR_ROOMS)
+    plain = drawn.mdp
     # The paper draws random rewards to make each best action unique, and gives no seed. This one separates the best
     # action from the next by at least 0.27 in every graded state. NumPy never changes RandomState's streams.
     rewards = -1 - 2 * np.random.RandomState(239).random_sample((81, 4))
-    return TabularMDP(moves(walls), rewards, start=10, terminal=[70], action_names=ACTION_NAMES, grid=Grid(walls))
+    return replace(
+        drawn,
+        mdp=TabularMDP(
+            plain.transitions, rewards, plain.start, plain.terminal, action_names=plain.action_names, grid=plain.grid
+        ),
+        labels=frozen(np.stack(np.divmod(np.arange(81), 9), axis=1)),
+        held_out_actions=(_LEFT_IN_THE_START, *drawn.held_out_actions),
+    )

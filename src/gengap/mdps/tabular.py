@@ -88,6 +88,17 @@ class TabularMDP:
             grid=grid,
         )
 
+    @staticmethod
+    def from_gymnasium(env: Any, discount: float = 0.99) -> "TabularMDP":
+        """The MDP of a toy-text environment, from `env.unwrapped.P` and `initial_state_distrib`. Wrappers are ignored.
+
+        States keep their numbers, and a state that episodes only ever end in is terminal. If some step ends an episode
+        in a state where others carry on, it leads to one extra terminal state, numbered last.
+        """
+        from gengap.mdps.toy_text import from_gymnasium
+
+        return from_gymnasium(env, discount)
+
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"A TabularMDP cannot be changed. Make a new one with another {name}.")
 

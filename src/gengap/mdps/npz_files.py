@@ -1,0 +1,119 @@
+"""Reading an MDP from a NumPy .npz file, without trusting its headers and without pickle."""
+
+import math
+import tokenize
+import zipfile
+import zlib
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+
+from gengap.errors import InputError, unknown_name
+from gengap.mdps.arrays import check_size, frozen, numbers, whole_numbers
+from gengap.mdps.holdout import held_out_masks
+from gengap.mdps.problem import Problem
+from gengap.mdps.tabular import TabularMDP
+
+NPZ_VERSION = 1
+MAX_NPZ_BYTES = 2**30  # Unpacked.
+
+_KEYS = (
+    *("transitions", "probabilities", "rewards", "start", "terminal", "discount", "action_names"),
+    *("labels", "held_out_states", "held_out_actions", "version"),
+)
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, OSError, NotImplementedError, RuntimeError),
+    *(ValueError, TypeError, SyntaxError, tokenize.TokenError),  # A .npy header is a Python literal.
+)
+
+
+def read_npz(name: str, path: Path) -> Problem:
+    """The problem in `path`, whose arrays are named after the arguments of `TabularMDP` and `make_task`."""
+    try:
+        found = _arrays(path)
+    except InputError:
+        raise
+    except _DAMAGE as error:
+        raise InputError(f"It is not a whole .npz file ({error}). Save it again with numpy.savez.") from error
+    if (version := _scalar(found, "version", NPZ_VERSION)) != NPZ_VERSION:
+        raise InputError(f"The file has version {version:g}, but this gengap reads version {NPZ_VERSION}. Upgrade it.")
+    for key in ("transitions", "rewards"):
+        if key not in found:
+            raise InputError(f"It has no array {key!r}. Save it as numpy.savez(path, transitions=..., rewards=...).")
+    transitions = found["transitions"]
+    mdp = TabularMDP(
+        _from_outcomes(transitions, found["probabilities"]) if "probabilities" in found else transitions,
+        found["rewards"],
+        start=found.get("start", 0),
+        terminal=found.get("terminal", ()),
+        discount=_scalar(found, "discount", 0.99),
+        action_names=found["action_names"].ravel().tolist() if "action_names" in found else None,
+    )
+    states, actions = held_out_masks(mdp, found.get("held_out_states"), found.get("held_out_actions"))
+    return Problem(
+        name,
+        mdp,
+        labels=frozen(whole_numbers("labels", found["labels"])) if "labels" in found else None,
+        held_out_states=tuple(np.flatnonzero(states).tolist()),
+        held_out_actions=tuple((state, action) for state, action in np.argwhere(actions).tolist()),
+    )
+
+
+def _arrays(path: Path) -> dict[str, np.ndarray]:
+    found = {}
+    with zipfile.ZipFile(path) as archive:
+        unpacked = sum(member.file_size for member in archive.infolist())
+        if unpacked > MAX_NPZ_BYTES:
+            raise InputError(
+                f"It unpacks to {unpacked:,} bytes, but the limit is {MAX_NPZ_BYTES:,}. Store a large MDP sparsely: "
+                "transitions as [S, A, B] next states, beside their probabilities."
+            )
+        for member in archive.infolist():
+            key = member.filename.removesuffix(".npy").lower()
+            if key not in _KEYS:  # Passing over a misspelt "terminal" would pose another problem without a word.
+                raise unknown_name("array", key, _KEYS)
+            if key in found:
+                raise InputError(f"It has two arrays named {key!r}. Keep one.")
+            with archive.open(member) as file:
+                old = np.lib.format.read_magic(file) == (1, 0)
+                read_header = np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
+                shape, _, dtype = read_header(file)
+                if dtype.hasobject:
+                    raise InputError(
+                        f"{key} holds Python objects, which only pickle can read, and gengap never loads a pickle. "
+                        "Save plain arrays of numbers, and leave out what is None."
+                    )
+                if math.prod(shape) * max(dtype.itemsize, 1) > member.file_size - file.tell():
+                    raise InputError(f"{key} claims the shape {shape}, but holds less than that. Save the file again.")
+                file.seek(0)
+                found[key] = np.lib.format.read_array(file, allow_pickle=False)
+    return found
+
+
+def _scalar(found: dict[str, np.ndarray], key: str, default: float) -> float:
+    value = numbers(key, found.get(key, default))
+    if value.size != 1:
+        raise InputError(f"{key} has shape {value.shape}, but it must be one number.")
+    return float(value.item())
+
+
+def _from_outcomes(next_states: np.ndarray, probabilities: np.ndarray) -> sparse.coo_array:
+    """[S, A, B] next states and probabilities, as a sparse [S * A, S] matrix."""
+    following, chance = whole_numbers("transitions", next_states), numbers("probabilities", probabilities)
+    if following.ndim != 3 or following.shape != chance.shape:
+        raise InputError(
+            f"transitions has shape {following.shape} and probabilities {chance.shape}, but together they must both "
+            "be [S, A, B]: up to B next states of each pair, and the chance of each."
+        )
+    n_states, n_actions, branching = following.shape
+    check_size(n_states, n_actions, branching)
+    used = np.flatnonzero(chance)
+    targets = following.ravel()[used]
+    outside = targets[(targets < 0) | (targets >= n_states)]
+    if outside.size:
+        raise InputError(f"transitions names the next state {outside[0]}, but the states are 0 to {n_states - 1}.")
+    return sparse.coo_array(
+        (chance.ravel()[used].astype(np.float64), (used // max(branching, 1), targets)),
+        shape=(n_states * n_actions, n_states),
+    )
