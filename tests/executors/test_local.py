@@ -33,6 +33,12 @@ def test_workers_have_one_thread_are_initialized_once_and_stay_warm(monkeypatch)
     assert os.environ["OMP_NUM_THREADS"] == "8"
 
 
+def test_an_initializer_that_raises_fails_each_job_with_its_reason():
+    with LocalExecutor(1, initializer=lambda: 1 / 0) as executor:
+        results = [result.message for _, result in executor.map_unordered(jobs.square, [1, 2])]
+    assert results == ["ZeroDivisionError: division by zero"] * 2
+
+
 def test_a_dead_workers_job_is_tried_again(tmp_path):
     with LocalExecutor(1) as executor:
         assert [result for _, result in executor.map_unordered(jobs.die_once, [tmp_path / "died"])] == ["survived"]

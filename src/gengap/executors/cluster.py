@@ -9,6 +9,7 @@ import itertools
 import queue
 import threading
 import uuid
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self
 
@@ -32,7 +33,8 @@ _released: set[str] = set()
 class DaskExecutor:
     """Runs jobs on the workers of the scheduler at `address`. Workers may join, leave or die at any time.
 
-    Every worker needs this version of gengap, and any module or data file that the jobs name.
+    The scheduler and the workers need this version of gengap. `initializer` crosses the network once for each worker,
+    so it is the place for data and code that all jobs share.
     """
 
     def __init__(self, address: str, initializer: Callable[[], object] | None = None) -> None:
@@ -50,8 +52,11 @@ class DaskExecutor:
                 "and give the address that it prints, which has the form tcp://HOST:PORT."
             ) from error
         self._address = address
-        self._initializer = initializer
         self._token = uuid.uuid4().hex
+        with warnings.catch_warnings():
+            # Dask advises scattering large data, but scattered data dies with its workers, and a task is made again.
+            warnings.filterwarnings("ignore", message="Sending large graph")
+            self._initializer = self._client.submit(bytes, cloudpickle.dumps(initializer), key=f"gengap-{self._token}")
         self._numbers = itertools.count()
         self._running: dict[Any, Any] = {}  # Each future's job.
 
@@ -105,8 +110,7 @@ class DaskExecutor:
         number = next(self._numbers)
         # As bytes, so that only the child process imports the job's modules.
         work = cloudpickle.dumps((function, job))
-        initializer = cloudpickle.dumps(self._initializer)
-        arguments = (self._token, (__version__, METHOD_VERSION), initializer, work)
+        arguments = (self._token, (__version__, METHOD_VERSION), self._initializer, work)
         with self._connected():
             future = self._client.submit(_run, *arguments, key=f"gengap-{self._token}-{number}", priority=-number)
         self._running[future] = job

@@ -51,7 +51,7 @@ class _Assignment:
 class _Worker:
     """One process, and a thread that forwards its replies to `events`, then None when it is gone."""
 
-    def __init__(self, events: "queue.SimpleQueue[tuple[_Worker, bytes | None]]") -> None:
+    def __init__(self, events: "queue.SimpleQueue[tuple[_Worker, bytes | None]]", initializer: bytes) -> None:
         self.assignment: _Assignment | None = None
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-c", _START, json.dumps([str(folder) for folder in sys.path])],
@@ -62,6 +62,7 @@ class _Worker:
         )
         self._requests = cast(IO[bytes], self._process.stdin)
         threading.Thread(target=self._forward, args=(events,), daemon=True).start()
+        self._unsent = [initializer]
 
     def _forward(self, events: "queue.SimpleQueue[tuple[_Worker, bytes | None]]") -> None:
         with cast(IO[bytes], self._process.stdout) as replies:
@@ -77,7 +78,9 @@ class _Worker:
         self.assignment = assignment
         assignment.attempts += 1
         with contextlib.suppress(OSError):  # A worker that has just died is reported by its thread.
-            write_message(self._requests, assignment.request)
+            for message in (*self._unsent, assignment.request):
+                write_message(self._requests, message)
+        self._unsent = []
 
     def kill(self) -> int:
         """End the process and whatever it started, and return its exit status."""
@@ -99,7 +102,7 @@ class LocalExecutor:
 
     def __init__(self, workers: int, initializer: Callable[[], object] | None = None) -> None:
         self.workers = check_count("workers", workers, 1, MAX_WORKERS)
-        self._initializer = initializer
+        self._initializer = cloudpickle.dumps(initializer)  # It may carry a whole dataset, so it is packed once.
         self._pool: list[_Worker] = []
         self._events: queue.SimpleQueue[tuple[_Worker, bytes | None]] = queue.SimpleQueue()
 
@@ -120,9 +123,7 @@ class LocalExecutor:
         """Yield each job with its result as it ends. Jobs start in order, and are drawn only as workers fall idle."""
         for worker in self._busy():  # Left by an earlier call that was not read to its end.
             self._retire(worker)
-        waiting = (
-            _Assignment(job, cloudpickle.dumps((self._initializer, cloudpickle.dumps((function, job))))) for job in jobs
-        )
+        waiting = (_Assignment(job, cloudpickle.dumps((function, job))) for job in jobs)
         self._fill(waiting)
         while self._busy():
             worker, reply = self._next_event()
@@ -161,7 +162,7 @@ class LocalExecutor:
                 if worker.alive:
                     return worker
                 self._retire(worker)
-        self._pool.append(_Worker(self._events))
+        self._pool.append(_Worker(self._events, self._initializer))
         return self._pool[-1]
 
     def _retire(self, worker: _Worker) -> int:

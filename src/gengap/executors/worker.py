@@ -31,21 +31,20 @@ def read_message(pipe: IO[bytes]) -> bytes | None:
 
 
 def main() -> None:
-    """Serve `(initializer, function, job)` requests, one at a time, until the parent closes the pipe."""
+    """Take the initializer, then serve `(function, job)` requests one at a time, until the parent closes the pipe."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
     requests, replies = _take_standard_streams()
     inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
-    initialized = False
+    pending: bytes | None = inbox.get()
     while True:
         request = inbox.get()
         try:
-            initializer, work = cloudpickle.loads(request)
-            if not initialized and initializer is not None:
+            if pending is not None and (initializer := cloudpickle.loads(pending)) is not None:
                 initializer()
-            initialized = True
+            pending = None
             # Unpacked only now, because unpacking imports the function's module, and the initializer comes first.
-            function, job = cloudpickle.loads(work)
+            function, job = cloudpickle.loads(request)
             result: Any = function(job)
             reply = cloudpickle.dumps(result)
         except BaseException as error:  # A job that calls sys.exit has failed; the worker has not.
