@@ -1,0 +1,221 @@
+"""What the study found, in sentences. Every number in them is computed from the results."""
+
+from types import SimpleNamespace
+from typing import Any, cast
+
+from gengap.report.blocks import Cell, Finding, Findings, Tiles
+from gengap.report.curves import seed_span
+from gengap.report.numbers import counted, estimate_cell, listed, number
+from gengap.report.paper import wording
+from gengap.report.paper.claims import Claim, Experiment, load_claims
+from gengap.report.paper.lines import ACTIONS, CORRIDOR, ROOMS, STRENGTHS, TRAINING_ACCURACY, PaperLine, PaperLines
+from gengap.report.paper.verdicts import NOT_RUN, PAPER_SEEDS, JudgedClaim, Judgement
+from gengap.training.settings import TrainSettings
+
+_SWEPT = ("agent", "regime", "learning_rate", "l2", "dropout", "quantiles", "checkpoints")
+_SPELT_OUT = 4  # A claim with more cases than this gets them listed by verdict, without their numbers.
+
+
+def is_complete(lines: PaperLines) -> bool:
+    """Whether every line of the protocol has the seeds that the paper has."""
+    return min(lines.seed_counts()) >= PAPER_SEEDS
+
+
+def progress(lines: PaperLines) -> str:
+    """How many lines and seeds are in."""
+    counts = lines.seed_counts()
+    started = [count for count in counts if count]
+    if is_complete(lines):
+        return f"All {len(counts)} lines have {seed_span(counts)}."
+    if not started:
+        return f"None of the paper's {len(counts)} lines has a finished run yet."
+    return (
+        f"Results are in for {len(started)} of the paper's {len(counts)} lines, with {seed_span(started)} each. A case "
+        f"gets its verdict at {PAPER_SEEDS} seeds; until then it is provisional, or not run yet."
+    )
+
+
+def changed_settings(lines: PaperLines) -> list[str]:
+    """Settings of the study that are not the paper's, such as `width = 16`."""
+    changed: dict[str, None] = {}
+    for line in lines.all():
+        experiment, settings = line.experiment, line.results.settings
+        task = SimpleNamespace(name=experiment.task, corruption=float(experiment.corrupted))
+        paper = TrainSettings(regime=experiment.regime).resolved(cast(Any, task)).as_dict()
+        paper |= {"images_per_class": 10, "corruption": task.corruption}
+        for name, value in paper.items():
+            if name not in _SWEPT and settings.get(name, value) != value:
+                changed[f"{name} = {settings[name]}"] = None
+    return list(changed)
+
+
+def verdict_tiles(claims: list[JudgedClaim]) -> Tiles:
+    """The count of cases with each verdict."""
+    counts = wording.tally(claims)
+    cases = f"of {sum(counts.values())} cases"
+    return Tiles([(wording.capital(name), Cell(str(counts[name]), cases, wording.TONES[name])) for name in counts])
+
+
+def claim_findings(claims: list[JudgedClaim]) -> Findings:
+    """Each claim with its outcome and the effects behind it. Those with no results yet share the last place."""
+    items, waiting = [], []
+    for judged in claims:
+        verdicts = {judgement.status for judgement in judged.cases}
+        if verdicts == {NOT_RUN}:
+            waiting.append(f"{judged.claim.number}. “{judged.claim.says}.”")
+            continue
+        tone = wording.TONES[verdicts.pop()] if len(verdicts) == 1 else "plain"
+        headline = f"{judged.claim.number}. “{judged.claim.says}”: {wording.outcome(judged)}."
+        items.append(Finding(headline, _evidence(judged), tone))
+    if waiting:
+        items.append(Finding(f"Not run yet: {counted(len(waiting), 'claim')}.", " ".join(waiting)))
+    return Findings(items)
+
+
+def _evidence(judged: JudgedClaim) -> str:
+    claim, cases = judged.claim, judged.cases
+    if len(cases) <= _SPELT_OUT:
+        mixed = len({judgement.status for judgement in cases}) > 1
+        return " ".join(_sentence(claim, judgement, mixed) for judgement in cases)
+    sentences = []
+    for verdict in sorted(set(map(wording.verdict_text, cases))):
+        labels = [wording.case_label(claim, each.case) for each in cases if wording.verdict_text(each) == verdict]
+        if len(labels) < len(cases) or verdict not in wording.TONES:
+            sentences.append(f"{wording.capital(verdict)}: {listed(labels, len(cases))}.")
+    return " ".join(sentences)
+
+
+def _sentence(claim: Claim, judgement: Judgement, with_verdict: bool) -> str:
+    case = judgement.case
+    label = wording.capital(wording.case_label(claim, case))
+    if judgement.finding is None:
+        return f"{label}: {NOT_RUN}."
+    text = " ".join(wording.effect_text(judgement)).strip()
+    if judgement.reference:
+        text = f"{' against '.join(wording.both(judgement, case.measure, case.checkpoints))}, or {text}"
+    remarks = [wording.verdict_text(judgement)] if with_verdict or judgement.status != judgement.verdict else []
+    if judgement.withheld or judgement.too_few_seeds:
+        remarks += wording.notes(judgement)[:1]
+    return f"{label}: {text}" + (f" ({'; '.join(remarks)})." if remarks else ".")
+
+
+def weights_finding(claims: list[JudgedClaim]) -> str:
+    """Where uniform weights would change a verdict."""
+    changed = [
+        f"claim {judged.claim.number} ({wording.case_label(judged.claim, each.case)}) "
+        f"from {each.verdict} to {each.uniform_verdict}"
+        for judged in claims
+        for each in judged.cases
+        if each.uniform_verdict
+    ]
+    lead = "Verdicts weight each seen state by its share of the agent's experience, as the paper does."
+    if not changed:
+        return f"{lead} Counting all states equally would change none of them."
+    return f"{lead} Counting all states equally would change {len(changed)}: {listed(changed, len(changed))}."
+
+
+def axis_findings(lines: PaperLines) -> Findings:
+    """The size of each gap for offline DQN, beside its held-out score and what no learning at all would score."""
+    items = []
+    if line := _finished(lines, CORRIDOR):
+        items.append(
+            Finding(
+                f"New observations: a gap of {_gap(line, 'observation_gap_accuracy')} in accuracy.",
+                f"On the corridor it picks the best action for {_level(line, TRAINING_ACCURACY)} of training images "
+                f"and {_level(line, 'accuracy_seen_test')} of test images.",
+            )
+        )
+    if line := _finished(lines, ROOMS):
+        held_out = "accuracy_held_out_states_train"
+        items.append(
+            Finding(
+                f"New states: a gap of {_gap(line, 'state_gap_accuracy')} in accuracy.",
+                f"In four-rooms it scores {_level(line, held_out)} in held-out states, where the best constant action "
+                f"scores {_constant(line, held_out)}. The paper's state gap is "
+                f"{_level(line, 'paper_state_gap_accuracy')}: it also changes the images, which accounts for "
+                f"{_level(line, 'held_out_state_observation_gap_accuracy')}.",
+            )
+        )
+    if line := _finished(lines, ACTIONS):
+        held_out = "q_mse_held_out_actions_train"
+        items.append(
+            Finding(
+                f"Untaken actions: a gap of {_gap(line, 'action_gap_q_mse')} in squared error.",
+                f"On corridor-actions its median error for held-out actions is {_level(line, held_out)}, where the "
+                f"best constant value has {_constant(line, held_out)}. The paper's action gap, "
+                f"{_level(line, 'paper_action_gap_q_mse')}, changes the images and not the actions.",
+            )
+        )
+    return Findings(items)
+
+
+def _finished(lines: PaperLines, experiment: Experiment) -> PaperLine | None:
+    line = lines.find(experiment, "dqn")
+    return line if line and line.seeds else None
+
+
+def _gap(line: PaperLine, measure: str) -> str:
+    return str(estimate_cell(line.summary(measure)))
+
+
+def _level(line: PaperLine, measure: str) -> str:
+    return number(line.summary(measure).value)
+
+
+def _constant(line: PaperLine, measure: str) -> str:
+    return number(line.results.yardsticks.get("constant", {}).get(measure))
+
+
+def explanations(lines: PaperLines) -> Findings:
+    """Why a verdict here may differ from the paper's result, with neither being a mistake."""
+    settings = [line.results.settings for line in lines.all()]
+    values = {mechanism: listed([name.partition("=")[2] for name in names]) for mechanism, names in STRENGTHS.items()}
+    datasets = listed(sorted({str(each.get("dataset")) for each in settings}))
+    small = (
+        " It has the first 500 training images of each digit and MNIST's whole test set, so that the study runs with "
+        "no download; the paper draws from all of MNIST."
+        if datasets == "mnist-small"
+        else ""
+    )
+    tuning = (
+        "Every candidate ran on all seeds and was selected on those, as in the paper. That flatters the winner."
+        if lines.study.full_grid
+        else "Each line chose its settings on a few separate seeds, and only the winner ran on the rest. The paper "
+        "runs its whole grid on all seeds, so a close choice may have gone the other way there."
+    )
+    return Findings(
+        [
+            Finding(
+                "The paper gives neither the form of its L2 nor its rates.",
+                f"Here L2 ({values['l2']}) adds the coefficient times each parameter to its gradient, ahead of Adam, "
+                f"and dropout ({values['dropout']}) follows each hidden layer. The two agents' losses differ in scale, "
+                "so one coefficient does not bite both equally.",
+            ),
+            Finding(
+                "A later library with these environments differs from the paper's text.",
+                "AlexLewandowski/RLE2.jl has three hidden layers, a penalty on the unsquared norm and an elementwise "
+                "quantile loss. This study has the text's two hidden layers, and QR-DQN's usual pairwise loss.",
+            ),
+            Finding(
+                "The paper's rewards in four-rooms are random and unpublished.",
+                "Ours are another draw, which may give the eight held-out states other optimal actions.",
+            ),
+            Finding(f"The images are {datasets}.", small.strip()),
+            Finding("Settings are chosen by validation accuracy with uniform weights.", tuning),
+        ]
+    )
+
+
+def rules_paragraph() -> str:
+    """How a verdict is reached."""
+    rules = load_claims()[0]
+    return (
+        "The cases, measures, tests and margins were fixed before the study ran. Each case compares a line with a "
+        "reference on the same tasks, seed by seed, at the final checkpoint. A mechanism's reference is the same agent "
+        "without it, and “best” L2 or dropout is the value that validated best. A case holds if the effect is "
+        "significantly where the paper says, is contradicted if it is significantly elsewhere, and is otherwise "
+        f"inconclusive. Tests are two-sided at {rules.alpha:.0%}; p-values have Holm's correction within a claim, and "
+        "intervals have none. An agent that learns nothing has small gaps, so a line whose mean training accuracy is "
+        f"under {rules.guard_accuracy:g} wins no case by its gap. A diverged run stays in, with accuracy 0 and "
+        "infinite errors."
+    )

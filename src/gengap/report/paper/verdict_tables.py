@@ -1,0 +1,99 @@
+"""The verdicts as tables: one for each claim with its evidence, and one of them all."""
+
+import math
+from collections.abc import Sequence
+
+from gengap.evaluation import describe_measure
+from gengap.report.blocks import Cell, Table, Tone
+from gengap.report.numbers import listed, number, p_value
+from gengap.report.paper import wording
+from gengap.report.paper.claims import Claim, load_claims
+from gengap.report.paper.lines import TRAINING_ACCURACY
+from gengap.report.paper.verdicts import JudgedClaim, Judgement, held_out_measure
+
+
+def claim_table(judged: JudgedClaim) -> Table:
+    """A row for each case. A gap comes with the held-out score and the training accuracy that give it meaning."""
+    claim = judged.claim
+    has_gaps = any(describe_measure(case.measure).is_gap for case in claim.cases)
+    paired = claim.cases[0].against is not None
+    measures = {wording.measure_label(case) for case in claim.cases}
+    under = "line, reference" if paired else ""
+    columns: list[str | Cell] = ["Case", "Verdict", Cell("Effect" if paired else "Mean", "95% interval")]
+    if paired:
+        columns.append(
+            Cell(wording.capital(wording.MEASURES[claim.cases[0].measure]) if len(measures) == 1 else "Value", under)
+        )
+    if has_gaps:
+        columns += [Cell("Held-out score", under), Cell("Training accuracy", under)]
+    rows = [_row(claim, judgement, paired, has_gaps) for judgement in judged.cases]
+    title = f"Claim {claim.number}. {claim.says}"
+    return Table(f"claim-{claim.number:02}", title, [*columns, "Seeds"], rows, _caption(claim), text_columns=2)
+
+
+def _row(claim: Claim, judgement: Judgement, paired: bool, has_gaps: bool) -> list[str | Cell]:
+    case, tested = judgement.case, judgement.finding is not None and not judgement.too_few_seeds
+    details = [p_value(judgement.p_value)] if tested else []
+    if tested and case.expect in ("similar", "no-better") and math.isfinite(judgement.margin):
+        details.append(f"margin {number(judgement.margin)}")
+    row: list[str | Cell] = [
+        Cell(wording.case_label(claim, case), wording.sides(judgement)),
+        Cell(wording.verdict_text(judgement), "; ".join(details + wording.notes(judgement)), _tone(judgement)),
+        Cell(*wording.effect_text(judgement)),
+    ]
+    shown = [(case.measure, case.checkpoints)] if paired else []
+    if has_gaps:
+        shown += [(held_out_measure(case.measure), "final"), (TRAINING_ACCURACY, "final")]
+    row += [", ".join(wording.both(judgement, *each)) if judgement.finding else "" for each in shown]
+    return [*row, str(len(judgement.fingerprints))]
+
+
+def _tone(judgement: Judgement) -> Tone:
+    return wording.TONES[judgement.status]
+
+
+def _marks(judgement: Judgement) -> str:
+    return "*" * bool(judgement.uniform_verdict) + "†" * bool(judgement.withheld)
+
+
+def _caption(claim: Claim) -> str:
+    rules, case = load_claims()[0], claim.cases[0]
+    is_error = describe_measure(case.measure).is_error
+    figures = ("Figure " if len(claim.figures) == 1 else "Figures ") + listed([str(each) for each in claim.figures])
+    measures = listed(list(dict.fromkeys(wording.measure_label(each) for each in claim.cases)))
+    if case.threshold is not None:
+        side = "below" if case.expect == "lower" else "above"
+        rule = f"The claim is that mean {measures} is {side} {case.threshold:g} (t test)."
+    else:
+        margin = f"{rules.error_margin:.0%} of the reference's held-out error" if is_error else rules.accuracy_margin
+        region = {
+            "lower": "below 0",
+            "higher": "above 0",
+            "similar": f"within {margin} of 0",
+            "no-better": f"not below 0 by more than {margin}",
+        }[case.expect]
+        test = "Hodges-Lehmann estimate, signed-rank test; errors are medians" if is_error else "mean, paired t test"
+        rule = f"The effect is the line minus its reference in {measures} ({test}). The claim is that it is {region}."
+    correction = f" Holm's correction is over {len(claim.cases)} cases." if len(claim.cases) > 1 else ""
+    return f"Section {claim.section} and {figures} of the paper. {rule}{correction}"
+
+
+def summary_table(claims: Sequence[JudgedClaim]) -> Table:
+    """Every case on one line, short enough for a page of a paper."""
+    rows = [
+        [
+            str(judged.claim.number),
+            wording.case_label(judged.claim, judgement.case, whole=True),
+            Cell(wording.verdict_text(judgement) + _marks(judgement), tone=_tone(judgement)),
+            *wording.effect_text(judgement),
+            str(len(judgement.fingerprints)),
+        ]
+        for judged in claims
+        for judgement in judged.cases
+    ]
+    caption = (
+        "Effects are paired differences, except in claims that name a threshold. *: uniform weights give another "
+        f"verdict. †: withheld from a line whose training accuracy is under {load_claims()[0].guard_accuracy:g}."
+    )
+    columns = ["Claim", "Case", "Verdict", "Effect", "95% interval", "Seeds"]
+    return Table("verdicts", "The verdict on every case", columns, rows, caption, text_columns=3)

@@ -1,0 +1,152 @@
+"""The words for measures, cases and verdicts, shared by the page and the manual."""
+
+import math
+
+from gengap.evaluation import describe_measure
+from gengap.report.blocks import Tone
+from gengap.report.numbers import counted, interval, listed, number
+from gengap.report.paper.claims import Case, Claim, load_claims
+from gengap.report.paper.lines import PaperLine, line_label, summarize
+from gengap.report.paper.verdicts import NOT_RUN, PROVISIONAL, VERDICTS, JudgedClaim, Judgement
+
+PAPER = "“Disentangling Generalization in Reinforcement Learning”"
+TONES: dict[str, Tone] = {
+    "holds": "good",
+    "contradicted": "bad",
+    "inconclusive": "neutral",
+    PROVISIONAL: "muted",
+    NOT_RUN: "muted",
+}
+MEASURES = {
+    "accuracy_seen_train": "training accuracy",
+    "accuracy_seen_test": "test accuracy",
+    "accuracy_held_out_states_train": "held-out states, training images",
+    "accuracy_held_out_states_test": "held-out states, test images",
+    "observation_gap_accuracy": "observation gap",
+    "paper_state_gap_accuracy": "paper's state gap",
+    "state_gap_accuracy": "state gap",
+    "held_out_state_observation_gap_accuracy": "observation part",
+    "q_mse_held_out_actions_train": "held-out action error",
+    "q_mse_held_out_actions_test": "held-out action error, test images",
+    "paper_action_gap_q_mse": "paper's action gap",
+    "action_gap_q_mse": "action gap",
+    "mc_return_train": "training return",
+    "mc_return_test": "test return",
+    "return_train": "exact training return",
+    "return_test": "exact test return",
+}
+
+
+def capital(text: str) -> str:
+    """`text` as the start of a sentence. `str.capitalize` would spoil DQN."""
+    return text[:1].upper() + text[1:]
+
+
+def _parts(case: Case) -> list[str]:
+    regime = f"{case.regime} against {case.against_regime}" if case.against_regime else case.regime
+    return [case.task, regime, line_label(case.line), MEASURES[case.measure]]
+
+
+def case_label(claim: Claim, case: Case, *, whole: bool = False) -> str:
+    """What tells a case from the others of its claim; with `whole`, or for a lone case, its task and regime too."""
+    varies = [len(set(part)) > 1 for part in zip(*map(_parts, claim.cases), strict=True)]
+    if whole or len(claim.cases) == 1:
+        varies[:2] = True, True
+    return ", ".join(part for part, shown in zip(_parts(case), varies, strict=True) if shown)
+
+
+def measure_label(case: Case) -> str:
+    """What a case measures."""
+    return MEASURES[case.measure] + (", averaged over checkpoints" if case.checkpoints == "mean" else "")
+
+
+def sides(judgement: Judgement) -> str:
+    """`L2 0.001 on DQN against DQN`."""
+    case, line, reference = judgement.case, judgement.line, judgement.reference
+    subject = line.label if line else line_label(case.line)
+    if case.against is None:
+        return f"{subject} against {case.threshold:g}"
+    if case.against_regime:
+        return f"{subject} {case.regime} against {case.against_regime}"
+    other = reference.label if reference else "its agent" if case.against == "same-agent" else line_label(case.against)
+    return f"{subject} against {other}"
+
+
+def both(judgement: Judgement, measure: str, checkpoints: str = "final") -> list[str]:
+    """`measure` for the line and for its reference, over the runs that the effect rests on."""
+    lines = [line for line in (judgement.line, judgement.reference) if line]
+    samples = (line.values(measure, checkpoints=checkpoints).reindex(judgement.fingerprints) for line in lines)
+    return [number(summarize(measure, sample.dropna()).value) for sample in samples]
+
+
+def verdict_text(judgement: Judgement) -> str:
+    """`holds`, `provisional: holds` or `not run yet`."""
+    return f"{PROVISIONAL}: {judgement.verdict}" if judgement.status == PROVISIONAL else judgement.status
+
+
+def effect_text(judgement: Judgement) -> tuple[str, str]:
+    """The effect and its interval. A difference has a sign; a level that is held to a threshold has none."""
+    if judgement.finding is None:
+        return "", ""
+    effect = judgement.finding.effect
+    if math.isinf(effect.low) or math.isinf(effect.high):  # Diverged runs reach into the interval.
+        return number(effect.value, signed=True), f"[{number(effect.low)}, {number(effect.high)}]"
+    return number(effect.value, signed=judgement.reference is not None), interval(effect)
+
+
+def notes(judgement: Judgement) -> list[str]:
+    """Whatever a reader needs, beyond the effect, to understand the verdict."""
+    rules, case, found = load_claims()[0], judgement.case, []
+    if judgement.finding is None:
+        return found
+    effect = judgement.finding.effect
+    if judgement.too_few_seeds:
+        found.append(f"only {counted(effect.n, 'seed')}, and a verdict needs {rules.minimum_seeds}")
+    elif judgement.withheld:
+        labels = listed([_label(line, judgement) for line in judgement.unlearned])
+        outcome = "hold" if judgement.withheld == "holds" else "be contradicted"
+        found.append(f"would {outcome}, but training accuracy is under {rules.guard_accuracy:g} for {labels}")
+    elif case.expect in ("similar", "no-better") and not math.isfinite(judgement.margin):
+        found.append("no margin, since most runs of the reference diverged")
+    elif judgement.verdict == "inconclusive" and judgement.finding.p_value < rules.alpha:
+        found.append("significant only before Holm's correction")
+    elif judgement.verdict == "holds" and case.expect == "no-better" and _significantly_better(judgement):
+        found.append("better, but by less than the margin")
+    if case.expect in ("lower", "higher") and -judgement.margin < effect.low <= effect.high < judgement.margin:
+        error = describe_measure(case.measure).is_error
+        size = f"{rules.error_margin:.0%} of the error" if error else f"{100 * rules.accuracy_margin:g} points"
+        found.append(f"any effect is under {size}")
+    if judgement.uniform_verdict:
+        found.append(f"with uniform weights: {judgement.uniform_verdict}")
+    for line in (judgement.line, judgement.reference):
+        if line and (lost := int(line.finals.loc[judgement.fingerprints, "diverged"].sum())):
+            found.append(f"{counted(lost, 'run')} of {_label(line, judgement)} diverged")
+    return found
+
+
+def _significantly_better(judgement: Judgement) -> bool:
+    assert judgement.finding is not None
+    effect = judgement.finding.effect
+    return effect.low > 0 if describe_measure(judgement.case.measure).higher_is_better else effect.high < 0
+
+
+def _label(line: PaperLine, judgement: Judgement) -> str:
+    return f"{line.label} {line.experiment.regime}" if judgement.case.against_regime else line.label
+
+
+def tally(claims: list[JudgedClaim]) -> dict[str, int]:
+    """How many cases have each verdict, and how many, if any, are provisional or have not been run."""
+    found = [case.status for claim in claims for case in claim.cases]
+    return {name: found.count(name) for name in TONES if name in VERDICTS or name in found}
+
+
+def outcome(judged: JudgedClaim) -> str:
+    """`holds`, or where the cases differ, `holds in 2 cases and contradicted in 1`."""
+    counts = {verdict: count for verdict, count in tally([judged]).items() if count}
+    if len(counts) == 1:
+        cases = len(judged.cases)
+        return next(iter(counts)) + (
+            "" if cases == 1 or NOT_RUN in counts else " in both cases" if cases == 2 else f" in all {cases} cases"
+        )
+    (first, count), *rest = counts.items()
+    return listed([f"{first} in {counted(count, 'case')}", *(f"{verdict} in {count}" for verdict, count in rest)])

@@ -1,0 +1,92 @@
+"""A study of the paper whose results are whatever a test says they are."""
+
+import numpy as np
+import pandas as pd
+
+from gengap.report.paper.lines import PaperLines
+from gengap.report.paper.verdicts import judge
+from gengap.studies import LineResults, StudyResults
+
+STEPS = (100, 200, 300, 400)
+LEVELS = {
+    "accuracy_seen_train": 0.99,
+    "accuracy_seen_test": 0.7,
+    "observation_gap_accuracy": 0.29,
+    "accuracy_held_out_states_train": 0.6,
+    "accuracy_held_out_states_test": 0.5,
+    "paper_state_gap_accuracy": 0.49,
+    "state_gap_accuracy": 0.39,
+    "held_out_state_observation_gap_accuracy": 0.1,
+    "q_mse_held_out_actions_train": 10.0,
+    "q_mse_held_out_actions_test": 12.0,
+    "paper_action_gap_q_mse": 2.0,
+    "action_gap_q_mse": 9.0,
+}
+RETURNS = {
+    "mc_return_train": -10,
+    "mc_return_test": -15,
+    "return_train": -10,
+    "return_test": -15,
+    "optimal_return": -10,
+}
+
+
+def wobble(size, seeds=30):
+    """Noise of mean 0 and standard deviation about 0.6 `size`, so that a 95% interval reaches 0.22 `size` each way."""
+    return np.linspace(-size, size, seeds)
+
+
+def line(task, regime, agent="dqn", *, seeds=30, score=0.7, uniform=None, diverged=(), early=None, **given):
+    """A line. A measure is a number or one for each seed; `uniform` and `early` override it under uniform weights
+    and before the last checkpoint. Every other keyword is a setting."""
+    measures = LEVELS | {name: given.pop(name) for name in list(given) if name in LEVELS}
+    settings = {"task": task, "dataset": "mnist-small", "corruption": 0.0, "regime": regime, "agent": agent}
+    settings |= {"learning_rate": 0.001, "l2": 0.0, "dropout": 0.0, "quantiles": 10, **given}
+    parts = []
+    for step in STEPS:
+        now = measures if step == STEPS[-1] else measures | (early or {})
+        columns = {
+            "run_id": [f"{settings}{seed}" for seed in range(seeds)],
+            "seed": np.arange(seeds),
+            "fingerprint": [f"{task} {settings['corruption']} {seed}" for seed in range(seeds)],
+            "final": step == STEPS[-1],
+            "step": step,
+            "diverged": np.isin(np.arange(seeds), diverged),
+            **{f"{name}_experience": value for name, value in now.items()},
+            **now,
+            **(uniform or {}),
+            **RETURNS,
+        }
+        parts.append(pd.DataFrame(columns))
+    frame = pd.concat(parts, ignore_index=True).astype(dict.fromkeys(parts[0].columns[6:], float))
+    frame.loc[frame["diverged"], [name for name in frame if "accuracy" in name]] = 0.0
+    frame.loc[frame["diverged"], [name for name in frame if "mse" in name]] = np.inf
+    return LineResults(
+        block=f"{task} {regime}",
+        label=", ".join(f"{name}={value}" for name, value in {"agent": agent, **given}.items()),
+        point={"agent": agent, **given},
+        settings=settings,
+        chosen={"learning_rate": 0.001},
+        selection_score=None if score is None else (score, -1.0),
+        selected_on="validation",
+        frame=frame.sample(frac=1, random_state=len(agent)),  # Nothing may rest on the order of the rows.
+        tuning=pd.DataFrame({"seed": [10**6, 10**6 + 1]}),
+        task_summary={},
+        yardsticks={},
+        state_accuracy={},
+    )
+
+
+def study(*lines):
+    provenance = {"method_version": 1, "runs": 0, "seconds": 0, "devices": [], "versions": {}}
+    return StudyResults("paper", "Planted", "", "paper", 30, False, [], [], provenance, list(lines))
+
+
+def cases(number, *lines):
+    """The judgements of one claim. A mechanism's strengths that the test leaves out have lost in tuning."""
+    for mechanism, values in (("l2", {0.0001, 0.001, 0.1}), ("dropout", {0.02, 0.1})):
+        if given := [each.settings for each in lines if each.settings[mechanism]]:
+            place = given[0]["task"], given[0]["regime"]
+            rest = values - {settings[mechanism] for settings in given}
+            lines += tuple(line(*place, seeds=0, score=0.0, **{mechanism: value}) for value in rest)
+    return judge(PaperLines(study(*lines)))[number - 1].cases
