@@ -73,6 +73,11 @@ def state_mask(name: str, states: Any, n_states: int) -> Mask:
             f"{name} has shape {listed.shape}, but it must be a flat list of state numbers. "
             "In a grid, the cell (row, column) is state row * columns + column."
         )
+    if listed.shape == (n_states,) and n_states > 2 and np.isin(listed, (0, 1)).all():
+        raise InputError(
+            f"{name} has a 0 or a 1 for each state, which could be flags or state numbers. "
+            "Give a boolean array, or list the states' numbers once each."
+        )
     outside = listed[(listed < 0) | (listed >= n_states)]
     if outside.size:
         raise InputError(f"{name} names state {outside[0]}, but the states are 0 to {n_states - 1}.")

@@ -81,7 +81,7 @@ def _from_file(path: Path) -> Problem:
 @lru_cache(maxsize=8)
 def _read(path: Path, is_npz: bool, digest: bytes) -> Problem:
     """The digest is part of the cache's key, so that an edited file is read again."""
-    return read_npz(path.stem, path) if is_npz else read_map(path.stem, path.read_bytes())
+    return read_npz(path.name, path) if is_npz else read_map(path.name, path.read_bytes())
 
 
 @lru_cache(maxsize=8)

@@ -17,6 +17,7 @@ _NAMES = (*SETTINGS, "version")
 # Either case, Gymnasium's F for frozen, X for a hazard, and real arrows.
 _SPELLINGS = str.maketrans("sghxXfFV↑↓←→", "SGHHH..v^v<>")
 _DELIMITER = re.compile(r"[,;\t|]")
+_WRAPPING = re.compile(r"sep=|```\w*")  # Excel's hint, and Markdown's fence.
 _SETTING = re.compile(r"([A-Za-z][A-Za-z_ -]{1,30}?) *([=:,;\t| ])[=:,;\t| ]*([-+]?[.,]?\d.*)")
 _LEGEND = "# wall, . open, S start, G goal, H hazard, ? held-out cell, % held-out wall, ^ v < > held-out action"
 
@@ -27,22 +28,16 @@ def read_map(name: str, content: bytes) -> Problem:
     """The problem that a map file draws. Settings, a title and comments may stand above or below the drawing."""
     settings: dict[str, float] = {}
     drawing: list[_Line] = []
-    interruption = None
+    prose: list[_Line] = []
     for number, raw in enumerate(_decode(content).splitlines(), start=1):
         line = raw.partition("//")[0].replace('"', "").rstrip(" ")
         text = line.strip(" ,;\t|")
-        if not text:
+        if not text or _WRAPPING.fullmatch(text):
             continue
         if _is_row(text):
-            if interruption:
-                raise InputError(
-                    f"Line {interruption} is text, but rows of the map stand above and below it. "
-                    "Move it, or start it with // to make it a comment."
-                )
             drawing.append((number, line))
             continue
-        if drawing and not interruption:
-            interruption = number
+        prose.append((number, text))
         if setting := _setting(number, text):
             if setting[0] in settings:
                 raise InputError(f"Line {number} sets {setting[0]} a second time. Keep one of the two.")
@@ -50,8 +45,17 @@ def read_map(name: str, content: bytes) -> Problem:
     if (version := settings.pop("version", MAP_VERSION)) != MAP_VERSION:
         raise InputError(f"The map has version {version:g}, but this gengap reads version {MAP_VERSION}. Upgrade it.")
     if not drawing:
-        raise InputError(f"The file holds no map. Draw one row a line, with these symbols: {_LEGEND}.")
-    return gridworld(name, _rows(drawing), **settings)
+        raise InputError(f"The file holds no map. Draw one row a line, with these symbols and no words: {_LEGEND}.")
+    rows = _rows(drawing)
+    for number, text in prose:
+        # Passing over a row because of a note beside it would pose another map without a word.
+        begins_with_row = len(rows[0]) > 2 and all(mark in SYMBOLS for mark in _marks(text)[: len(rows[0])])
+        if begins_with_row or drawing[0][0] < number < drawing[-1][0]:
+            raise InputError(
+                f"Line {number} is text, but it stands among the rows of the map. Move the text, or start it with // "
+                "to make it a comment."
+            )
+    return gridworld(name, rows, **settings)
 
 
 def _decode(content: bytes) -> str:
@@ -71,12 +75,17 @@ def _decode(content: bytes) -> str:
     return re.sub("[\u2212\u2013]", "-", re.sub("[\ufeff\u200b\x1a]", "", text))
 
 
+def _marks(text: str) -> str:
+    return _DELIMITER.sub("", text).replace(" ", "").translate(_SPELLINGS)
+
+
 def _is_row(text: str) -> bool:
     """Whether a line is meant as a row of the map. A row with a slip of the pen must not pass for a title."""
-    marks = _DELIMITER.sub("", text).replace(" ", "").translate(_SPELLINGS)
+    marks = _marks(text)
     foreign_letters = sum(mark.isalpha() and mark not in SYMBOLS for mark in marks)
     walls_and_floor = marks.count(WALL) + marks.count(OPEN)
-    has_word = re.search(r"[^\W\d_]{3}", text) is not None
+    # A word has three different letters: WWWW is a row of walls in another notation.
+    has_word = any(len(set(word)) >= 3 for word in re.findall(r"[^\W\d_]+", text.lower()))
     return len(text) > _LONGEST_TEXT_LINE or not has_word or foreign_letters < max(2, walls_and_floor)
 
 
