@@ -21,7 +21,7 @@ def policy_table(task: "Task", policy: Any, epsilon: float) -> NDArray[np.float6
     states = np.flatnonzero(task.holdout.seen_states)
     allowed = task.holdout.allowed[states]
     if policy is None or isinstance(policy, str):
-        weights = allowed
+        weights: NDArray[Any] = allowed
         if policy is not None and check_choice("policy", policy, POLICIES) == "optimal":
             # Under an unsound hold-out a state may allow no optimal action; it then takes the best that it has.
             q_star = np.where(allowed, task.truth.q_star[states], -np.inf)

@@ -1,0 +1,125 @@
+import numpy as np
+import pytest
+from tasks import toys
+
+import gengap
+
+pytestmark = pytest.mark.peers
+
+
+@pytest.fixture
+def minari(tmp_path, monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    return pytest.importorskip("minari")
+
+
+def mixed_log(task):
+    log = task.collect(12, max_steps=3)
+    assert log.terminated.any()
+    assert log.truncated.any()
+    return log
+
+
+@pytest.mark.parametrize("max_steps", [1, 3])
+@pytest.mark.parametrize("options", [{}, {"observation_format": "image", "observation_dtype": "uint8"}])
+def test_d3rlpy_has_one_transition_for_each_step(max_steps, options):
+    d3rlpy = pytest.importorskip("d3rlpy")
+    log = toys.restricted(**options).collect(12, max_steps=max_steps)
+    dataset = log.to_d3rlpy()
+    assert dataset.transition_count == len(log)
+    assert (dataset.dataset_info.action_size, dataset.dataset_info.action_space) == (3, d3rlpy.ActionSpace.DISCRETE)
+    found = [dataset.transition_picker(*dataset.buffer[step]) for step in range(len(log))]
+    np.testing.assert_array_equal([step.observation for step in found], log.observations, strict=True)
+    np.testing.assert_array_equal([step.next_observation for step in found], log.next_observations)
+    np.testing.assert_array_equal([step.action[0] for step in found], log.actions)
+    np.testing.assert_allclose([step.reward[0] for step in found], log.rewards, rtol=1e-6)
+    np.testing.assert_array_equal([step.terminal for step in found], log.terminated)
+
+
+def test_d3rlpy_counts_the_actions_that_a_log_never_takes():
+    pytest.importorskip("d3rlpy")
+    assert toys.task().collect(1, max_steps=3, policy="optimal").to_d3rlpy().dataset_info.action_size == 10
+
+
+def test_minari_holds_every_step_in_place(minari):
+    log = mixed_log(toys.restricted())
+    log.to_minari("toy/log-v0", author="A. Tester")
+    dataset = minari.load_dataset("toy/log-v0")
+    assert (dataset.total_episodes, dataset.total_steps) == (12, len(log))
+    assert dataset.storage.metadata["author"] == {"A. Tester"}
+    for name, take in {
+        "observations": lambda episode: episode.observations[:-1],
+        "next_observations": lambda episode: episode.observations[1:],
+        "actions": lambda episode: episode.actions,
+        "rewards": lambda episode: episode.rewards,
+        "terminated": lambda episode: episode.terminations,
+        "truncated": lambda episode: episode.truncations,
+        "states": lambda episode: episode.infos["state"][:-1],
+    }.items():
+        np.testing.assert_array_equal(np.concatenate([take(episode) for episode in dataset]), getattr(log, name))
+
+
+@pytest.mark.parametrize("options", [{}, {"observation_format": "image", "observation_dtype": "uint8"}])
+def test_a_log_comes_back_from_minari_unchanged(minari, options):
+    # 32 channels of 32 x 40 pixels is a shape that Minari would otherwise take for an image, and compress.
+    images = np.random.default_rng(0).integers(256, size=(100, 32, 32, 40), dtype=np.uint8)
+    task = toys.restricted(dataset=(images, np.arange(100) % 4), corruption=0.5, **options)
+    log = mixed_log(task)
+    log.to_minari("toy/log-v0")
+    toys.assert_same_log(task.load_log(minari.load_dataset("toy/log-v0")), log)
+
+
+def test_minari_recovers_the_environment_and_another_seed_refuses_the_log(minari):
+    log = gengap.make_task("four-rooms", seed=3).collect(2, max_steps=10)
+    log.to_minari("toy/log-v0")
+    dataset = minari.load_dataset("toy/log-v0")
+    toys.assert_same_log(dataset.recover_environment().unwrapped.task.load_log(dataset), log)
+    with pytest.raises(gengap.InputError, match="another task"):
+        gengap.make_task("four-rooms", seed=4).load_log(dataset)
+    with pytest.raises(gengap.InputError, match="observation_format"):
+        gengap.make_task("four-rooms", seed=3, observation_dtype="uint8").load_log(dataset)
+    with pytest.raises(gengap.InputError, match="exists already"):
+        log.to_minari("toy/log-v0")
+    with pytest.raises(gengap.InputError, match="not a Minari id"):
+        log.to_minari("my log")
+
+
+def record(minari, env, actions, record_infos=True):
+    env = minari.DataCollector(env, record_infos=record_infos)
+    observations = [env.reset(seed=0)[0]] + [env.step(action)[0] for action in actions]
+    return env.create_dataset("toy/recorded-v0"), np.array(observations)
+
+
+@pytest.mark.filterwarnings("ignore:.*is set to None")
+def test_a_dataset_that_minari_recorded_loads_as_a_log(minari):
+    task = gengap.make_task("corridor")
+    dataset, observations = record(minari, task.make_env(), [5, *range(10)])
+    log = task.load_log(dataset)
+    assert log.states.tolist() == [0, *range(10)]
+    np.testing.assert_array_equal(log.next_observations, observations[1:])
+
+
+@pytest.mark.filterwarnings("ignore:.*is set to None")
+@pytest.mark.parametrize(
+    ("options", "record_infos", "message"),
+    [
+        ({"restrict": False}, True, r"Step 1 .*\(state 1, action 0\) takes a pair that is held out"),
+        ({"split": "test"}, True, "not among this task's training images"),
+        ({"restrict": False}, False, "record_infos=True"),
+    ],
+)
+def test_a_recording_that_is_not_training_experience_is_refused(minari, options, record_infos, message):
+    task = gengap.make_task("corridor-actions")
+    dataset, _ = record(minari, task.make_env(**options), [0, 0, 1], record_infos)
+    with pytest.raises(gengap.InputError, match=message):
+        task.load_log(dataset)
+
+
+@pytest.mark.parametrize("options", [{}, {"observation_format": "image", "observation_dtype": "uint8"}])
+def test_stable_baselines3_finds_the_masks_and_leaves_the_observations_as_they_are(options):
+    contrib = pytest.importorskip("sb3_contrib")
+    task = gengap.make_task("four-rooms-all", **options)
+    env = task.make_env()
+    model = contrib.MaskablePPO("MlpPolicy", env, n_steps=128, n_epochs=1, seed=0, device="cpu").learn(128)
+    assert model.observation_space.shape == task.observation_shape
+    assert env.visits().counts[task.holdout.seen_actions].sum() == 128
