@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gengap.datasets.idx import IDX_NAMES, read_idx
+from gengap import load_dataset
 from gengap.files import atomic_write
 
 IMAGES_PER_DIGIT = 500
@@ -22,7 +22,11 @@ def main():
     parser.add_argument("output", type=Path, nargs="?", default=EMBEDDED)
     arguments = parser.parse_args()
 
-    x_train, y_train, x_test, y_test = (read_idx(arguments.folder / f"{name}.gz") for name in IDX_NAMES)
+    mnist = load_dataset(arguments.folder)
+    if mnist.name != "mnist":
+        parser.error(f"the files in {arguments.folder} do not have the SHA-256 of MNIST's")
+    x_train, x_test = mnist.train_images, mnist.test_images
+    y_train, y_test = mnist.train_labels.astype(np.uint8), mnist.test_labels.astype(np.uint8)
     rows = np.sort(np.concatenate([np.flatnonzero(y_train == digit)[:IMAGES_PER_DIGIT] for digit in range(10)]))
     arrays = {"x_train": x_train[rows], "y_train": y_train[rows], "x_test": x_test, "y_test": y_test}
     with atomic_write(arguments.output) as file, zipfile.ZipFile(file, "w") as archive:

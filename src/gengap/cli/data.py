@@ -1,5 +1,6 @@
 """`gengap data`: download a named dataset, or see how one of your own is read."""
 
+import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -104,5 +105,11 @@ def _describe(dataset: "Dataset") -> None:
         )
     lines += ["", *dataset.notes]
     for line in lines:
-        # Labels come from the user's files, and must not steer the terminal.
-        print("".join(character if character.isprintable() else repr(character)[1:-1] for character in line))
+        print(_printable(line))
+
+
+def _printable(line: str) -> str:
+    """Labels come from the user's files: they must not steer the terminal, nor fail in its encoding."""
+    encoding = sys.stdout.encoding or "utf-8"
+    escaped = "".join(character if character.isprintable() else repr(character)[1:-1] for character in line)
+    return escaped.encode(encoding, "backslashreplace").decode(encoding)

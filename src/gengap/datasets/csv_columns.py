@@ -16,9 +16,9 @@ from gengap.datasets.limits import check_size
 from gengap.errors import InputError
 
 CSV_OPTIONS = ("label_column", "ignore_columns", "header", "delimiter", "decimal")
-_INDEX_NAME = re.compile(
-    r"|#|no\.?|nr\.?|row|idx|index|level_0|unnamed: [0-9.]+|(?:.*[_ ]|image|row)?id|file_?(?:name)?|path"
-)
+# Columns that say which row this is, or something about it, and are no part of its image.
+_INDEX_NAME = re.compile(r"|#|no\.?|nr\.?|row|idx|index|level_0|unnamed: [0-9.]+|(?:.*[_ ]|image|row)?id")
+_REMARK_NAME = re.compile(r"file[_ ]?(?:name)?|path|url|notes?|remarks?|comments?|description")
 
 Column = int | str  # A position from 0, "first", "last", or a name in the header.
 Texts = dict[int, list[str]]  # The cells of some columns, by position.
@@ -60,8 +60,9 @@ def read_csv(
 
     blank = {column for column, cells in texts.items() if not any(cell.strip() for cell in cells)}
     ignored |= {column for column in blank if not (names and names[column])}
-    if ignore_columns is None:
-        ignored |= _index_columns(table, {c: texts[c] for c in texts if c != label and c not in ignored}, values)
+    if ignore_columns is None or ignore_columns:  # An empty list says that there is no index.
+        candidates = {column: texts[column] for column in texts.keys() - ignored - {label}}
+        ignored |= _index_columns(table, candidates, min(set(everything) - blank, default=0), values)
     columns = [column for column in everything if column not in ignored or column == label]
     if len(columns) < 2:
         raise InputError(f"{path} has no column left for the image. Give a label and one value or more in each row.")
@@ -106,7 +107,7 @@ def _read_rows(
     return lines, texts, np.frombuffer(values, dtype=np.float32).reshape(len(lines), len(numeric))
 
 
-def _index_columns(table: Table, texts: Texts, other_values: np.ndarray) -> set[int]:
+def _index_columns(table: Table, texts: Texts, first: int, other_values: np.ndarray) -> set[int]:
     """The columns that only number or name the rows. Left in, they would give away the label of sorted rows."""
     found = set()
     for column, cells in texts.items():
@@ -116,11 +117,17 @@ def _index_columns(table: Table, texts: Texts, other_values: np.ndarray) -> set[
         if fractions or name in LABEL_NAMES:
             continue
         distinct = len(set(cells)) == len(cells)
-        if name is not None and _INDEX_NAME.fullmatch(name):
-            # The index of joined frames repeats itself, but a label repeats far more.
-            if 3 * len(set(cells)) > len(cells):
-                found.add(column)
-        elif column == min(texts) and distinct and len(cells) >= SURE_COUNT:
+        if name is not None and _REMARK_NAME.fullmatch(name) and not all(map(is_number, cells)):
+            found.add(column)
+        elif name is not None and _INDEX_NAME.fullmatch(name):
+            # The index of joined frames repeats itself; an ID that does so may be the label.
+            if (name.endswith("id") or (not name and column > 0)) and 3 * len(set(cells)) <= len(cells):
+                raise InputError(
+                    f"In {table.path}, {_describe(table, column)} could be an index, the labels or a part of the "
+                    f"image. Say which with ignore_columns=[{column}], label_column={column} or ignore_columns=[]."
+                )
+            found.add(column)
+        elif column == first and distinct and len(cells) >= SURE_COUNT:
             whole = [number for number in numbers if number is not None]
             if not whole or (len(whole) == len(cells) and max(whole) - min(whole) == len(whole) - 1):
                 found.add(column)

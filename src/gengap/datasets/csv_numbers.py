@@ -10,12 +10,29 @@ from numpy.typing import NDArray
 from gengap.datasets.values import LARGEST_VALUE
 from gengap.errors import InputError
 
-_NUMBER = re.compile(r"[-+−]?[.,]?[0-9][0-9.,]*(?:[eE][-+]?[0-9]+)?")
+_NUMBER = re.compile(r"[-+−]?[.,]?[0-9][0-9.,\xa0\u202f'’]*(?:[eE][-+]?[0-9]+)?")
 # Numbers in which the mark could separate thousands.
 _GROUPED = {
     ",": re.compile(r"[-+−]?[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]*)?"),
     ".": re.compile(r"[-+−]?[1-9][0-9]{0,2}(?:\.[0-9]{3})+(?:,[0-9]*)?"),
 }
+# Numbers that settle their own reading: they have both marks, or a mark that only ever separates thousands.
+_PLAINLY_GROUPED = re.compile(
+    r"[-+−]?[1-9][0-9]{0,2}(?:(?:,[0-9]{3})+\.[0-9]+|(?:\.[0-9]{3})+,[0-9]+|(?:[\xa0\u202f'’][0-9]{3})+(?:[.,][0-9]+)?)"
+)
+_NOT_A_VALUE = re.compile(r"nan?|null|none|n/a|[-+]?inf(?:inity)?|[-?]|#.+[!?a]", re.IGNORECASE)
+
+
+def is_flawed_number(cell: str) -> bool:
+    """Whether a cell is meant for a number, though it may not be one: "NaN", "#DIV/0!", "(1.5)" and "50%" are."""
+    return is_number(cell.strip("()%$€£- ")) or _NOT_A_VALUE.fullmatch(cell.strip()) is not None
+
+
+def _ungrouped(cell: str) -> str:
+    text = cell.strip()
+    if not _PLAINLY_GROUPED.fullmatch(text):
+        return text
+    return text.replace(next(mark for mark in text[1:] if not mark.isdigit()), "")
 
 
 def is_number(cell: str) -> bool:
@@ -72,7 +89,7 @@ class NumberReader:
 
     def _watch(self, mark: str, cells: list[str], place: Callable[[int], str]) -> None:
         for position, cell in enumerate(cells):
-            if mark in cell:
+            if mark in cell and mark in _ungrouped(cell):
                 self._examples.setdefault(mark, f"{place(position)} holds {cell.strip()[:40]!r}")
                 if not _GROUPED[mark].fullmatch(cell.strip()):
                     self._surely_decimal.add(mark)
@@ -80,7 +97,7 @@ class NumberReader:
 
     def _value(self, cell: str) -> float:
         """NaN if the cell is no number."""
-        text = cell.strip()
+        text = _ungrouped(cell)
         if self._decimal and (thousands := "," if self._decimal == "." else ".") in text:
             if not _GROUPED[thousands].fullmatch(text):
                 return np.nan

@@ -11,12 +11,12 @@ from itertools import islice
 from pathlib import Path
 
 from gengap.datasets import limits
-from gengap.datasets.csv_numbers import is_number
+from gengap.datasets.csv_numbers import is_flawed_number, is_number
 from gengap.datasets.streams import open_data, read_up_to
 from gengap.errors import InputError
 
 DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
-LABEL_NAMES = {"label", "labels", "class", "classes", "target", "targets", "category", "digit"}
+LABEL_NAMES = {"label", "labels", "class", "classes", "target", "targets", "category", "digit", "class_id", "label_id"}
 SAMPLE_ROWS = 60  # The layout is inferred from this many rows, and then holds for all of them.
 SURE_COUNT = 8  # So many cells that count 0, 1, 2, ... are no coincidence.
 
@@ -39,8 +39,8 @@ class Table:
         for line, cells in _split(self.content, self.delimiter, self.path):
             if line < self.first_line or self._repeats_header(cells):
                 continue
-            if cells[0].startswith("#") and _filled_width(cells) < self.width:
-                continue
+            if cells[0].startswith("#") and _filled_width(cells) < self.width and sum(map(is_number, cells)) < 2:
+                continue  # A comment.
             if len(cells) < self.width or any(cell.strip() for cell in cells[self.width :]):
                 raise InputError(
                     f"Line {line:,} of {self.path} has {len(cells):,} cells, where the others have {self.width:,} "
@@ -71,7 +71,7 @@ def open_table(path: Path, delimiter: str | None, header: bool | None, notes: li
     body = [cells for _, cells in sample[len(sample) // 2 :]]
     width = Counter(map(_filled_width, body)).most_common(1)[0][0]
     numeric = [
-        2 * sum(column < len(cells) and is_number(cells[column]) for cells in body) >= len(body)
+        2 * sum(column < len(cells) and is_flawed_number(cells[column]) for cells in body) >= len(body)
         for column in range(width)
     ]
     if width < 2 or not any(numeric):
@@ -82,7 +82,7 @@ def open_table(path: Path, delimiter: str | None, header: bool | None, notes: li
     if start < len(sample) and names is None and header is not False and (header or _has_names(sample[start], path)):
         names, start = sample[start], start + 1
     if header is False and names:  # The user says that it is data, so its cells get the errors of data.
-        names, start = None, sample.index(names)
+        start, names = sample.index(names), None
     if start >= len(sample):
         raise _not_a_table(path)
 
@@ -90,6 +90,8 @@ def open_table(path: Path, delimiter: str | None, header: bool | None, notes: li
     if passed_over := [line for line, _ in sample[:start] if not names or line != names[0]]:
         notes.append(f"{path.name}: title lines passed over: {', '.join(map(str, passed_over))}.")
     notes.append(f"{path.name}: " + (f"line {names[0]} is the header." if names else "there is no header."))
+    if names and width < _filled_width(names[1]) <= Counter(map(len, body)).most_common(1)[0][0]:
+        width = _filled_width(names[1])  # The last columns have names, and are mostly empty.
     header_row = _fit_header(names, width, path) if names else None
     return Table(path, content, delimiter, width, header_row, first_line=sample[start][0])
 
@@ -162,7 +164,7 @@ def _is_heading(cells: list[str], numeric: list[bool]) -> bool:
     A row of data with a bad or a missing cell must not pass, or it would be lost in silence.
     """
     filled = [cell for cell, is_numeric in zip(cells, numeric, strict=False) if is_numeric and cell.strip()]
-    numbers = sum(map(is_number, filled))
+    numbers = sum(map(is_flawed_number, filled))
     if _filled_width(cells) < len(numeric) - 1 and not is_number(cells[0]) and numbers <= 1:
         return True  # "Exported,2024"
     return numbers == 0 or 2 * numbers < len(filled)

@@ -191,9 +191,9 @@ def _stratified_test_part(digests: list[bytes], by_class: list[Rows], share: flo
 
 def _empty_class(name: str, class_name: str, part: str) -> InputError:
     return InputError(
-        f"{name} has too few distinct images of class {class_name!r}: none for its {part} part. Every class needs at "
-        "least one training image and a different test image (copies count once). Add images, or name the classes to "
-        "keep with classes=[...]."
+        f"{name} has too few distinct images of class {class_name!r}: none in its {part} part. Every class needs at "
+        "least one training image and a different test image (copies count once). Mend the label if it is mistyped; "
+        "else add images, or name the classes to keep with classes=[...]."
     )
 
 

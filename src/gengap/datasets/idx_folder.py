@@ -52,7 +52,7 @@ class IdxFile:
 def file_sets(folder: Path) -> dict[str, FileSet]:
     """The IDX files directly in `folder`, by the start of their names (EMNIST keeps six datasets in one folder)."""
     sets: dict[str, FileSet] = defaultdict(lambda: defaultdict(list))
-    for entry in visible_entries(folder):
+    for entry in visible_entries(folder, containing="idx"):
         if match := _FILE_NAME.fullmatch(entry.name):
             # Some unpackers put each file into a folder of the same name.
             paths = [path for path in visible_entries(entry) if path.is_file()] if entry.is_dir() else [entry]

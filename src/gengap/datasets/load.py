@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +16,14 @@ from gengap.datasets.contents import Contents
 from gengap.datasets.csv_columns import CSV_OPTIONS
 from gengap.datasets.dataset import Dataset, Part, make_dataset
 from gengap.datasets.named import DIGIT_DATASETS, named_dataset
-from gengap.datasets.paths import read_path
-from gengap.datasets.streams import is_hidden
+from gengap.datasets.paths import read_path, stamps_of
 from gengap.errors import InputError, check_choice, unknown_name
 
 GENERAL_OPTIONS = ("name", "classes", "pixels", "image_shape", "test_share", "split_seed")
 PATH_OPTIONS = ("test_path", *CSV_OPTIONS)
 
 MAX_REMEMBERED = 4
-MAX_STAMP_DEPTH = 9  # Deeper than any reader looks.
+MAX_WATCHED_FILES = 250_000  # A folder with more is read anew each time.
 # A file this young could change again within its clock's resolution and keep its time stamp.
 SETTLED_SECONDS = 2.0
 _remembered: dict[str, Dataset] = {}
@@ -109,11 +109,14 @@ def _load_path(source: str | os.PathLike[str], options: dict[str, Any]) -> Datas
             raise InputError(f"{unknown_name('dataset', source, NAMES)} Or give the path of a file or a folder.")
     test_path = _as_path("test_path", options["test_path"]) if "test_path" in options else None
     try:
-        stamps = [stamp for each in (path, test_path) if each for stamp in _stamps(each)]
+        stamps = list(
+            islice((stamp for each in (path, test_path) if each for stamp in stamps_of(each)), MAX_WATCHED_FILES)
+        )
         key = repr((os.path.abspath(path), sorted(options.items()), hash(tuple(stamps))))
         if key in _remembered:
             return _remembered[key]
-        settled = all(abs(time.time() - changed / 1e9) > SETTLED_SECONDS for *_, changed in stamps)
+        newest = max((changed for *_, changed in stamps), default=0) / 1e9
+        settled = len(stamps) < MAX_WATCHED_FILES and time.time() - newest > SETTLED_SECONDS
         csv_options = {option: options[option] for option in CSV_OPTIONS if option in options}
         contents = read_path(path, test_path, csv_options, options.get("classes"))
     except OSError as error:
@@ -130,19 +133,6 @@ def _load_path(source: str | os.PathLike[str], options: dict[str, Any]) -> Datas
         if len(_remembered) > MAX_REMEMBERED:
             del _remembered[next(iter(_remembered))]
     return dataset
-
-
-def _stamps(path: Path, depth: int = 0) -> list[tuple[str, int, int]]:
-    """The name, size and time of last change of each file that reading `path` could touch."""
-    if depth == 0 and "idx" in path.name.lower() and os.path.isfile(path):
-        return _stamps(path.parent, MAX_STAMP_DEPTH - 1)  # An IDX file brings its neighbours.
-    try:
-        status = os.stat(path)
-        names = sorted(os.listdir(path)) if os.path.isdir(path) and depth < MAX_STAMP_DEPTH else []
-    except OSError:
-        return []  # The reader reports it, if it matters.
-    stamps = [(os.path.abspath(path), status.st_size, max(status.st_mtime_ns, status.st_ctime_ns))]
-    return stamps + [stamp for name in names if not is_hidden(name) for stamp in _stamps(path / name, depth + 1)]
 
 
 def _with_options(dataset: Dataset, options: dict[str, Any]) -> Dataset:

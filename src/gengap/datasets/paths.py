@@ -1,6 +1,9 @@
 """Telling which form a path has, by what it holds rather than by its name."""
 
+import os
 import re
+import stat
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +13,7 @@ from gengap.datasets.csv_columns import read_csv
 from gengap.datasets.idx import IDX_NAMES, is_idx
 from gengap.datasets.idx_folder import find_idx_files, read_idx_files
 from gengap.datasets.labels import label_name
-from gengap.datasets.streams import open_data, visible_entries
+from gengap.datasets.streams import is_hidden, open_data, visible_entries
 from gengap.errors import InputError
 
 _TABLE_NAME = re.compile(r".*\.[ct]sv(?:\.gz)?", re.IGNORECASE)
@@ -27,6 +30,22 @@ def read_path(path: Path, test_path: Path | None, csv_options: dict[str, Any], c
             raise InputError(f"test_path is given, but {whole} is split into parts already. Leave test_path out.")
         _add_part(contents, "test", test, test_path)
     return contents
+
+
+def stamps_of(path: Path) -> Iterator[tuple[str, int, int]]:
+    """The name, size and time of last change (in nanoseconds) of each file that reading `path` could touch."""
+    idx_files = find_idx_files(path) if path.is_dir() or path.is_file() else None
+    roots = [file for files in idx_files.values() for file in files] if idx_files else [path]
+    waiting = [os.path.abspath(root) for root in roots]
+    while waiting:
+        name = waiting.pop()
+        try:
+            status = os.stat(name)
+            if stat.S_ISDIR(status.st_mode):
+                waiting += [os.path.join(name, entry) for entry in os.listdir(name) if not is_hidden(entry)]
+        except OSError:
+            continue  # The reader reports it, if it matters.
+        yield name, status.st_size, max(status.st_mtime_ns, status.st_ctime_ns)
 
 
 def _read_one(path: Path, csv_options: dict[str, Any], classes: object) -> Contents:

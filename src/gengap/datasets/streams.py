@@ -48,14 +48,14 @@ def _refuse_non_data(path: Path, start: bytes) -> None:
         raise InputError(f"{path} is a Git LFS pointer, not the data. Run `git lfs pull` in its repository.")
 
 
-def visible_entries(folder: Path, *, only_folders: bool = False) -> list[Path]:
+def visible_entries(folder: Path, *, only_folders: bool = False, containing: str = "") -> list[Path]:
     """What `folder` holds, in order, without the hidden files and folders that systems and notebooks leave."""
     try:
         with os.scandir(folder) as entries:
             names = [entry.name for entry in entries if not only_folders or entry.is_dir()]
     except OSError as error:
         raise InputError(f"{folder} cannot be read ({error.strerror}). Check the path and its rights.") from None
-    return [folder / name for name in sorted(names) if not is_hidden(name)]
+    return [folder / name for name in sorted(names) if containing in name.lower() and not is_hidden(name)]
 
 
 def is_hidden(name: str) -> bool:
