@@ -1,5 +1,6 @@
 """Study results with numbers of the test's own choosing, on real tasks."""
 
+from dataclasses import replace
 from functools import cache
 from html.parser import HTMLParser
 
@@ -9,7 +10,11 @@ import pandas as pd
 import gengap
 from gengap.evaluation import diverged_measures, yardsticks
 from gengap.report.blocks import Findings, Notice, Table
-from gengap.studies import LineResults, StudyResults
+from gengap.studies import FailedRun, LineResults, StudyResults
+from gengap.studies.planning import plan_study
+from gengap.studies.record import Record, encode_floats
+from gengap.studies.store import Store
+from gengap.studies.study_file import read_study
 from gengap.training.settings import AGENTS, TrainSettings
 
 HOSTILE = '<img src=x onerror="document.title=1"></td>$\\frac{a$ [/bold] 50% & #_ \x1b[31m 名'
@@ -139,3 +144,50 @@ class Parsed(HTMLParser):
 
     def handle_data(self, data):
         self.text += data
+
+
+def result_folder(folder, study_text, grade):
+    """A real result folder for a study file, where `grade(task, settings)` stands in for training."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "study.toml").write_text(study_text, encoding="utf-8")
+    manifest, store = plan_study(read_study(folder / "study.toml")).manifest, Store(folder / "results")
+    store.write_manifest(manifest)
+    for slot in (slot for each in manifest.lines for slot in manifest.final_slots(each, each.candidates[0])):
+        task = task_named(manifest.tasks[slot.line.task].settings["task"], seed=slot.seed)
+        result = grade(task, slot.candidate.settings)
+        about = {
+            "seed": slot.seed,
+            "fingerprint": task.fingerprint,
+            "method_version": manifest.method_version,
+            "sound": True,
+            "settings": slot.candidate.settings,
+            "state_accuracy": {"test": encode_floats(result.state_scores("accuracy", "test"))},
+            "yardsticks": result.yardsticks(),
+            "versions": {},
+            "device": "cpu",
+            "seconds": 1.0,
+        }
+        store.add(Record.from_rows(slot.run_id, about, [{"step": 1, "updates": 1, "diverged": 0, **result.measures()}]))
+    return store.folder
+
+
+class Oracle:
+    """q*, except that on test images of the states in `wrong` it has every value upside down."""
+
+    def __init__(self, wrong=()):
+        self.wrong = wrong
+
+    def values_at(self, task, split, rows):
+        shown = np.searchsorted(task.split(split).offsets, rows, side="right") - 1
+        states = (shown[:, None] == task.labels).all(axis=2).argmax(axis=1)
+        flipped = np.isin(states, self.wrong) & (split == "test")
+        return np.where(flipped[:, None], -1, 1) * task.truth.q_star[states]
+
+
+def hostile_study():
+    """Every name that a user chooses is `HOSTILE`, in a study that has every part of the report."""
+    long = "W" * 300
+    named = {**_about(task_named("four-rooms-all"))[0], "name": HOSTILE + long, "dataset": HOSTILE}
+    lines = [line(block=HOSTILE, point={HOSTILE: f"{n}{HOSTILE}{long}"}, chosen={HOSTILE: HOSTILE}) for n in range(4)]
+    failure = FailedRun("run", HOSTILE, HOSTILE, 3, HOSTILE + long, f"</pre>{HOSTILE}{long}")
+    return study(*(replace(each, task_summary=named) for each in lines), title=HOSTILE + long, failures=[failure])

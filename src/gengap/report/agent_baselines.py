@@ -48,7 +48,7 @@ def baseline_blocks(result: Evaluation, name: str) -> list[Block]:
     if not found:
         return [table]
     axes = [gap for gap in measured if gap != ACTION_CHOICE or ACTION not in measured]
-    findings = Findings([_finding(measures, gap, *found[0]) for gap in axes])
+    findings = Findings([_finding(result, gap, *found[0]) for gap in axes])
     return [findings, _figure(measures, name, axes, found), table]
 
 
@@ -61,18 +61,18 @@ def _gap_cell(values: Values, gap: Gap) -> Cell:
 
 def _caption(baselines: list[Baseline], ranks_actions: bool) -> str:
     settings = "; ".join(
-        f"{each.name} has {', '.join(setting_text(*item) for item in each.settings.items())}" for each in baselines
+        f"{', '.join(setting_text(*item) for item in each.settings.items())} for {each.name}" for each in baselines
     )
     graded = "" if ranks_actions else " They are graded on all actions here, as a bare policy is."
     return (
         f"Baselines are means over {seed_span([len(each.seeds) for each in baselines])} of the same task, with 95% t "
-        f"intervals; each seed draws its own training images.{graded} {settings}."
+        f"intervals; each seed draws its own training images.{graded} Settings: {settings}."
     )
 
 
-def _finding(measures: Mapping[str, float], gap: Gap, baseline: Baseline, values: Values) -> Finding:
+def _finding(result: Evaluation, gap: Gap, baseline: Baseline, values: Values) -> Finding:
     """Where one run falls among a baseline's seeds. That is no test, and claims no more than it counts."""
-    score, theirs = measures[gap.held_out], values[gap.held_out]
+    score, theirs = result.measures()[gap.held_out], values[gap.held_out]
     sign = 1 if describe_measure(gap.held_out).higher_is_better else -1
     tied = np.isclose(score, theirs, rtol=1e-4)  # The file keeps five figures.
     better, worse = (int(np.sum((side * (score - theirs) > 0) & ~tied)) for side in (sign, -sign))
@@ -83,6 +83,9 @@ def _finding(measures: Mapping[str, float], gap: Gap, baseline: Baseline, values
         place = f"better than {better}, and worse than {worse}, of the {runs}"
     evidence = f"It has {number(score)} in {gap.criterion_label}; they run from {number(theirs.min())} to "
     evidence += f"{number(theirs.max())}."
+    if result.task.seed in baseline.seeds:
+        twin = theirs[baseline.seeds.index(result.task.seed)]
+        evidence += f" The one with this seed, and so these training images, has {number(twin)}."
     tone: Tone = "good" if better == len(theirs) else "bad" if worse == len(theirs) else "plain"
     return Finding(f"On {gap.side} it does {place}.", evidence, tone)
 

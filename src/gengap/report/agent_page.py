@@ -155,8 +155,9 @@ def _tables(result: Evaluation) -> list[Block]:
     ]
     returns = [number_cell(measures.get(f"return_{split}")) for split in _SPLITS]
     scores.append([Cell("return", f"optimal: {number(result.optimal_return)}"), *returns, *beside("return_train")])
+    criteria = [criterion for criterion in CRITERIA if f"observation_gap_{criterion}" in measures]
     gaps = [
-        [Cell(axis.label), *(number_cell(measures.get(f"{key}_gap_{criterion}")) for criterion in CRITERIA)]
+        [Cell(axis.label), *(number_cell(measures.get(f"{key}_gap_{criterion}")) for criterion in criteria)]
         for key, axis in AXES.items()
         if any(f"{key}_gap_{criterion}" in measures for criterion in CRITERIA)
     ]
@@ -175,5 +176,11 @@ def _tables(result: Evaluation) -> list[Block]:
         )
     return [
         Table("scores", "Scores", columns, scores, return_note),
-        Table("all gaps", "Every gap, by every criterion", ["Gap", *CRITERION_LABELS.values()], gaps, gap_note),
+        Table(
+            "all gaps",
+            "Every gap, by every criterion",
+            ["Gap", *map(CRITERION_LABELS.__getitem__, criteria)],
+            gaps,
+            gap_note,
+        ),
     ]

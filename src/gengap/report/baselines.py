@@ -48,7 +48,7 @@ class Baseline:
 
     @property
     def name(self) -> str:
-        return f"{AGENT_NAMES[self.agent]}, {self.regime}"
+        return f"{self.regime} {AGENT_NAMES[self.agent]}"
 
     def values(self, all_actions: bool) -> dict[str, NDArray[np.float64]]:
         """[seeds] for each measure. `all_actions` grades seen states on all actions, as a bare policy is graded."""

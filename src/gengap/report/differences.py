@@ -10,7 +10,7 @@ from gengap.report.blocks import Cell, Table
 from gengap.report.captions import warnings_caption
 from gengap.report.gaps import ACTION, ACTION_CHOICE, OBSERVATION, STATE, Gap
 from gengap.report.lines import Line, TaskLines
-from gengap.report.numbers import counted, estimate_cell, interval, number, p_value
+from gengap.report.numbers import counted, estimate_cell, interval, p_value
 from gengap.statistics import Estimate, holm, paired_test
 from gengap.statistics.estimates import ALPHA
 
@@ -32,7 +32,7 @@ class Difference:
         return self.p_value < ALPHA and not self.favourable
 
     def __str__(self) -> str:
-        text = f"{number(self.effect.value, signed=True)} {interval(self.effect)}".strip()
+        text = str(estimate_cell(self.effect, signed=True))
         return f"{text}, {p_value(self.p_value)}" if self.effect.n > 1 else text
 
 
@@ -121,7 +121,7 @@ class Contest:
         found = self.differences(gap.measure if by_gap else gap.held_out).get(line)
         if found is None:
             return estimate_cell(None)
-        text = number(found.effect.value, signed=True)
+        text = estimate_cell(found.effect, signed=True).text
         test = p_value(found.p_value) if found.effect.n > 1 else "one seed"
         detail = f"{interval(found.effect)}\n{test}".strip()
         if found.worse:

@@ -17,6 +17,7 @@ from gengap.report.style import BLUE, INK, MUTED, VERMILION
 # Each direction's step in (row, column).
 DIRECTIONS = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1)}
 _MAX_CHAIN, _MAX_RING = 13, 24
+_CHAIN_SIZE = (1.35, 4.6)  # Height and width, in inches.
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def mdp_panel(title: str, mdp: TabularMDP, truth: Truth, holdout: HoldOut) -> tu
     if notes:
         key += " Each state's held-out actions are listed below it."
     draw = partial(_draw_graph, layout=layout, moves=moves, chain=chain, notes=notes)
-    return (Panel(title, draw, 1.35, 4.6) if chain else Panel(title, draw, 3.4)), key
+    return (Panel(title, draw, *_CHAIN_SIZE) if chain else Panel(title, draw, 3.4)), key
 
 
 def _steps(mdp: TabularMDP) -> list[tuple[int, int]]:
@@ -125,7 +126,7 @@ def _draw_graph(axes: Axes, layout: StateMap, moves: list[_Move], chain: bool, n
     count = len(layout.start)
     if chain:
         places = np.column_stack([np.arange(count), np.zeros(count)])
-        axes.set(xlim=(-0.5, count - 0.5), ylim=(-1.25, 1.0))
+        axes.set(xlim=(-0.5, count - 0.5), ylim=(-1.25, 1.0), box_aspect=_CHAIN_SIZE[0] / _CHAIN_SIZE[1])
     else:
         angles = 2 * np.pi * np.arange(count) / count
         places = np.column_stack([np.sin(angles), np.cos(angles)])

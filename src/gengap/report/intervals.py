@@ -15,6 +15,8 @@ from gengap.report.numbers import NOT_MEASURED, number
 from gengap.report.style import MUTED, REFERENCE, LineStyle, plain_ticks, wrapped
 from gengap.statistics import Estimate
 
+_REACH = 8  # Beyond this many times the middle row's size, a value would squeeze the others into a dot.
+
 
 @dataclass(frozen=True)
 class IntervalRow:
@@ -35,9 +37,9 @@ def interval_panel(title: str, rows: Sequence[IntervalRow], x_label: str, refere
 
 def _scale(estimates: Sequence[Estimate], reference: float | None) -> Scale:
     sizes = np.array([abs(estimate.value) for estimate in estimates if math.isfinite(estimate.value)])
-    reach = max(10 * np.quantile(sizes, 0.5, method="lower"), 1.0) if len(sizes) else 1.0
-    ends = [end for e in estimates if abs(e.value) <= reach for end in (e.value, e.low, e.high) if math.isfinite(end)]
-    shown = np.clip([*ends, *([] if reference is None else [reference])] or [0.0], -2 * reach, 2 * reach)
+    reach = max(_REACH * np.quantile(sizes, 0.5, method="lower"), 1.5) if len(sizes) else 1.0
+    ends = [end for e in estimates if abs(e.value) <= reach for end in (e.value, e.low, e.high) if abs(end) <= reach]
+    shown = np.array([*ends, *([] if reference is None else [reference])] or [0.0])
     margin = 0.07 * np.ptp(shown) or 0.05
     return Scale(shown.min() - margin, shown.max() + margin)
 

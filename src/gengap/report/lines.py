@@ -157,7 +157,8 @@ def line_names(lines: Sequence["LineResults"], ignore: Sequence[str] = ("task", 
     names = []
     for line in lines:
         parts = [setting_text(key, value) for key, value in line.point.items() if key in varying[line.block]]
-        block = printable(line.block) if len(blocks) > 1 else ""
+        says_block = any(part.partition("=")[0] == line.block for part in parts)
+        block = printable(line.block) if len(blocks) > 1 and not says_block else ""
         name = ": ".join(filter(None, [block, ", ".join(parts)]))
         names.append(name or printable(line.settings.get("agent", line.label)))
     return _numbered(names)

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from gengap.report.blocks import Panel
 from gengap.report.style import BLUE, INK, MUTED, VERMILION, plain_ticks
 
-WALL, FLOOR = "#c4cad2", "#f7f8fa"
+WALL, FLOOR = "#b9c0c9", "#eff2f5"
 MAX_WRITTEN_SIDE = 14  # On a larger grid, a cell has no room for a number.
 _MAX_BARS = 100
 

@@ -30,16 +30,21 @@ def number(value: float | None, *, signed: bool = False) -> str:
 
 def interval(estimate: "Estimate") -> str:
     """`[low, high]`, or nothing where there is no interval, as with one seed or an infinite mean."""
-    if not (math.isfinite(estimate.low) and math.isfinite(estimate.high)):
+    if math.isnan(estimate.low) or math.isnan(estimate.high) or math.isinf(estimate.value):
         return ""
-    return f"[{number(estimate.low)}, {number(estimate.high)}]"
+    return f"[{number(_resolved(estimate.low, estimate))}, {number(_resolved(estimate.high, estimate))}]"
+
+
+def _resolved(value: float, estimate: "Estimate") -> float:
+    """`value` without the digits that its interval makes meaningless: 0.000, and not 2.8e-5, inside ±0.02."""
+    return round(value, 3) if abs(value) < 5e-4 and estimate.high - estimate.low > 0.005 else value
 
 
 def estimate_cell(estimate: "Estimate | None", *, signed: bool = False, tone: Tone = "plain") -> Cell:
     """A value over its interval. `str` of the cell gives both on one line."""
     if estimate is None or math.isnan(estimate.value):
         return Cell(NOT_MEASURED, tone="muted")
-    return Cell(number(estimate.value, signed=signed), interval(estimate), tone)
+    return Cell(number(_resolved(estimate.value, estimate), signed=signed), interval(estimate), tone)
 
 
 def number_cell(value: float | None, *, signed: bool = False) -> Cell:

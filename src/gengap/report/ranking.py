@@ -61,9 +61,12 @@ def three_axes_finding(contest: Contest) -> Finding:
     if winners[False]:
         verb = "beats" if len(winners[False]) == 1 else "beat"
         names = [line.name for line in winners[False]]
-        return Finding(f"{listed(names, 4)} {verb} {first} on all three axes at once.", evidence, "good")
+        # The two criteria of the action axis can disagree, and a headline must not claim the one that was not won.
+        both = all(len(contest.sweeps(line, by_gap=False)) == len(contest.task.gaps) - 2 for line in winners[False])
+        proviso = "" if both else ", by one of the action axis's two criteria"
+        return Finding(f"{listed(names, 4)} {verb} {first} on all three axes at once{proviso}.", evidence, "good")
     if winners[True]:
-        return Finding(f"Nothing scores better than {first} on all three axes, though all three gaps narrow.", evidence)
+        return Finding(f"Nothing is shown to beat {first} on all three held-out scores, only on the gaps.", evidence)
     return Finding(f"Nothing is shown to beat {first} on all three axes at once.", evidence)
 
 
@@ -100,14 +103,16 @@ def _figure(contest: Contest, by_gap: bool) -> Figure:
         reference = level.value if level and math.isfinite(level.value) else None
         direction = "higher" if describe_measure(measure).higher_is_better else "lower"
         title = (gap.heading if by_gap else gap.held_out_heading).text
-        panels.append(interval_panel(title, rows, f"{gap.criterion_label} ({direction} is better)", reference))
+        panels.append(
+            interval_panel(title, rows, f"{'gap in ' * by_gap}{gap.criterion_label}, {direction} is better", reference)
+        )
     what = "gap" if by_gap else "held-out score"
     cut = f" The best {_MAX_ROWS} are drawn." if len(contest.task.agents) > _MAX_ROWS else ""
     caption = (
         f"Best first; the dashed line is {contest.first.name}.{cut} Better and worse are by the paired test with "
         f"Holm's correction, so they can differ from what the bars' overlap suggests. {_caption(contest, by_gap)}"
     )
-    legend = [(contest.first.name, _FIRST), ("better", _WINS), ("worse", _LOSES), ("no difference shown", _UNDECIDED)]
+    legend = [(contest.first.name, _FIRST), ("better", _WINS), ("worse", _LOSES), ("neither", _UNDECIDED)]
     title = f"Ranking by {what} on {contest.task.marked_title}"
     return Figure(f"{contest.task.title} ranking by {what}", title, panels, caption, legend, columns=2)
 

@@ -24,6 +24,10 @@ if TYPE_CHECKING:
 _MAX_PANELS = 40  # Once this many are drawn, later tasks get none.
 _MAX_OPEN_TASKS = 4
 _MAX_OPEN_ROWS = 30
+_PRIMER = (
+    "A gap is how much worse an agent does on what training held out: new images of the states it knows (observation), "
+    "new states (state), or actions it never took (action)."
+)
 
 
 def study_page(results: "StudyResults") -> Page:
@@ -37,7 +41,10 @@ def study_page(results: "StudyResults") -> Page:
     findings = [sweep_finding(sweep) for sweep in sweeps[:_MAX_OPEN_TASKS]]
     for task in leading[:_MAX_OPEN_TASKS]:
         findings += task_findings(task, contests.get(task), name_the_task=len(tasks) > 1)
-    first: list[Block] = [*caveats(results), Findings(findings) if findings else "No run has finished yet."]
+    first: list[Block] = [
+        *caveats(results),
+        *([_PRIMER, Findings(findings)] if findings else ["No run has finished yet."]),
+    ]
     if len(leading) > _MAX_OPEN_TASKS:
         first.append(f"The other {counted(len(leading) - _MAX_OPEN_TASKS, 'task')} are in the tables below.")
     if overview := gaps_figure(leading):

@@ -66,10 +66,10 @@ def _grids(task: "Task", width: int) -> list[str]:
     key = "# wall, T terminal, [ ] start" + ", ( ) held-out state" * bool(layout.held_out.any())
     tied = "; where several actions are optimal, the first" * bool((truth.optimal[graded].sum(axis=1) > 1).any())
     decimals = 1 if np.abs(truth.v_star[graded]).max() >= 10 else 2
-    return [
-        *grid(f"Optimal policy ({key}{tied})", lambda state: names[truth.optimal[state].argmax()]),
-        *grid("Optimal values", lambda state: f"{truth.v_star[state]:.{decimals}f}"),
-    ]
+    values = grid("Optimal values", lambda state: f"{truth.v_star[state]:.{decimals}f}")
+    if not values and decimals == 1:
+        values = grid("Optimal values", lambda state: f"{truth.v_star[state]:.0f}")
+    return [*grid(f"Optimal policy ({key}{tied})", lambda state: names[truth.optimal[state].argmax()]), *values]
 
 
 def _state_list(task: "Task") -> str:

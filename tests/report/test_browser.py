@@ -1,0 +1,103 @@
+"""The pages in a real browser. They need Playwright (the `browser` extra) and a Chromium on the PATH."""
+
+import shutil
+
+import pytest
+from report.planted import HOSTILE, Oracle, hostile_study, line, study, task_named
+
+import gengap
+from gengap.report import scorecard
+from gengap.report.html import write_page
+from gengap.report.study import study_page
+from gengap.report.task_page import write_task
+
+pytestmark = pytest.mark.browser
+
+QUIET = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+PAGES = ["study", "hostile", "scorecard", "task"]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    found = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    assert found, "These tests need Chromium or Chrome on the PATH."
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=found, args=QUIET)
+        yield chromium
+        chromium.close()
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pages")
+    agents = ("dqn", "qr-dqn", "c51", "hl-gauss", "q-regression")
+    results = study(*(line(agent, noise=0.02, diverged=[0] * (agent == "c51")) for agent in agents))
+    graded = gengap.evaluate(task_named("four-rooms-all"), q=Oracle(wrong=[10, 11]))
+    return {
+        "study": write_page(study_page(results), folder / "study.html"),
+        "hostile": write_page(study_page(hostile_study()), folder / "hostile.html"),
+        "scorecard": scorecard(graded, folder / "scorecard.html", name=HOSTILE),
+        "task": write_task(task_named("corridor-actions"), folder / "task.html"),
+    }
+
+
+@pytest.fixture
+def visit(browser, files):
+    """Opens a page with everything unfolded, and gives it with its requests and complaints."""
+    # Past the page's own policy, which would hide a request or a script that should not be there at all.
+    context = browser.new_context(bypass_csp=True, offline=True)
+
+    def open_page(name, width):
+        page, events = context.new_page(), []
+        page.set_viewport_size({"width": width, "height": 800})
+        page.on("request", lambda request: events.append(request.url))
+        page.on("console", lambda message: events.append(message.text))
+        page.goto(files[name].as_uri())
+        page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+        return page, events
+
+    yield open_page
+    context.close()
+
+
+@pytest.mark.parametrize("width", [320, 768, 1280])
+@pytest.mark.parametrize("name", PAGES)
+def test_nothing_is_wider_than_the_screen_and_every_picture_is_legible(visit, name, width):
+    page, _ = visit(name, width)
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    pictures = page.evaluate("[...document.images].map(each => [each.naturalWidth, each.clientWidth])")
+    assert pictures
+    assert all(natural > 0 and shown >= 260 for natural, shown in pictures)
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_a_page_asks_for_nothing_but_itself(visit, files, name):
+    _, events = visit(name, 1280)
+    assert [event for event in events if not event.startswith("data:")] == [files[name].as_uri()]
+
+
+@pytest.mark.parametrize("name", ["hostile", "scorecard"])
+def test_hostile_names_stay_text(visit, name):
+    page, _ = visit(name, 1280)
+    assert "<img src=x onerror=" in page.title()
+    assert "<img src=x onerror=" in page.inner_text("table")
+    assert page.locator("[onerror], script").count() == 0
+
+
+def test_a_wide_table_scrolls_on_a_phone_and_keeps_its_names_in_view(visit):
+    page, _ = visit("study", 360)
+    region = page.locator(".scroll").first
+    region.evaluate("each => each.scrollLeft = each.scrollWidth")
+    assert region.evaluate("each => each.scrollLeft") > 0
+    name, last = (cell.bounding_box() for cell in (region.locator("td").first, region.locator("td").last))
+    assert name["x"] >= 0
+    assert last["x"] + last["width"] <= 360

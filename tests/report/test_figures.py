@@ -1,0 +1,120 @@
+"""What ends up on the axes."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure as Canvas
+from matplotlib.quiver import Quiver
+from report.planted import task_named
+
+import gengap
+from gengap.report.curves import Curve, band_caption, curve_panels
+from gengap.report.drawings import mdp_panel, state_map
+from gengap.report.gallery import pictures
+from gengap.report.intervals import IntervalRow, interval_panel
+from gengap.report.maps import StateMap, state_panel
+from gengap.report.style import line_style
+from gengap.statistics import Estimate
+
+
+def drawn(panel):
+    axes = Canvas().add_subplot()
+    panel.draw(axes)
+    return axes
+
+
+def runs(*curves):
+    """A frame from one {step: error} for each run."""
+    rows = [(run, step, value, np.isinf(value)) for run, each in enumerate(curves) for step, value in each.items()]
+    return pd.DataFrame(rows, columns=["run_id", "step", "error", "diverged"])
+
+
+def error_axes(frame):
+    curve = Curve.of_runs(frame, "error", line_style(0))
+    return drawn(curve_panels({"": [curve]}, "step", "error", errors=True)[0])
+
+
+def test_a_band_is_the_t_interval_of_each_step():
+    curve = Curve.of_runs(runs({1: 1.0, 2: 5.0}, {1: 3.0, 2: 5.0}), "error", line_style(0))
+    # The standard error of 1 and 3 is 1, and t(1) = 12.706.
+    np.testing.assert_allclose([curve.low, curve.mean, curve.high], [[-10.706, 5], [2, 5], [14.706, 5]], atol=1e-3)
+
+
+def test_runs_that_record_at_different_steps_are_all_in_every_mean():
+    curve = Curve.of_runs(runs({1: 0.0, 4: 2.0}, {2: 10.0, 3: 20.0}), "error", line_style(0))
+    assert dict(zip(curve.x, curve.mean, strict=True)) == {2: 5.0, 3: 10.0, 4: 11.0}
+
+
+@pytest.mark.parametrize("blown_up", [1e8, np.inf])
+def test_one_blown_up_run_is_marked_and_does_not_flatten_the_rest(blown_up):
+    axes = error_axes(runs(*[{1: 4.0, 2: 2.0}] * 4, {1: 4.0, 2: blown_up}))
+    assert axes.get_ylim()[1] < 5
+    (triangles,) = [each for each in axes.lines if each.get_marker() == "^"]
+    assert triangles.get_xdata().tolist() == [2]
+    assert axes.lines[-1].get_ydata().tolist() == [4, 2]  # The median.
+
+
+def test_errors_that_span_decades_get_a_log_scale():
+    assert error_axes(runs({1: 100.0, 2: 0.01})).get_yscale() == "log"
+
+
+def test_the_caption_counts_diverged_runs_and_not_their_checkpoints():
+    frame = runs({1: np.inf, 2: np.inf}, {1: 1.0, 2: 1.0}, {1: 1.0, 2: 1.0})
+    assert "1 of 3 for mine" in band_caption({"mine": frame})
+
+
+def test_a_far_estimate_is_written_at_the_edge_and_a_missing_one_is_not_a_dot():
+    estimates = [Estimate(2.0, 1.0, 3.0, 5), Estimate(3.0, 2.0, 4.0, 5), Estimate(1e7, -1e7, 3e7, 5), None]
+    axes = drawn(interval_panel("", [IntervalRow("a", each, line_style(0)) for each in estimates], "gap"))
+    assert axes.get_xlim()[1] < 5
+    assert [text.get_text() for text in axes.texts] == ["1.0e7 →", "not measured"]
+
+
+def test_a_states_number_lands_in_its_own_cell():
+    nothing = np.zeros(6, bool)
+    values = np.array([np.nan] * 5 + [0.25])  # State 5 of a 2×3 grid is row 1, column 2.
+    axes = drawn(state_panel("", StateMap(np.zeros((2, 3), bool), nothing, nothing, nothing), values, "accuracy"))
+    (text,) = axes.texts
+    assert (text.get_text(), np.round(text.get_position()).tolist()) == (".25", [2, 1])
+
+
+def test_a_stored_summary_gives_the_same_map_as_the_task():
+    task = task_named("four-rooms")
+    np.testing.assert_equal(vars(StateMap.from_summary(task.summary())), vars(state_map(task.mdp, task.holdout)))
+
+
+def test_following_the_drawn_arrows_reaches_the_goal_with_the_optimal_value():
+    task = task_named("four-rooms")
+    axes = drawn(mdp_panel("", task.mdp, task.truth, task.holdout)[0])
+    (quiver,) = [each for each in axes.collections if isinstance(each, Quiver)]
+    arrows = zip(np.round(quiver.Y), np.round(quiver.X), np.sign(quiver.V), np.sign(quiver.U), strict=True)
+    steps = {(int(row), int(column)): (int(down), int(across)) for row, column, down, across in arrows}
+    cell, rewards = (1, 1), []
+    while cell != (7, 7) and len(rewards) < 50:
+        action = [(-1, 0), (1, 0), (0, -1), (0, 1)].index(steps[cell])
+        rewards.append(task.mdp.rewards[9 * cell[0] + cell[1], action])
+        cell = (cell[0] + steps[cell][0], cell[1] + steps[cell][1])
+    assert np.polyval(rewards[::-1], 0.99) == pytest.approx(-20.243145)
+
+
+def test_the_corridors_arrows_carry_its_actions():
+    task = task_named("corridor")
+    axes = drawn(mdp_panel("", task.mdp, task.truth, task.holdout)[0])
+    on_arrows = [(*text.get_position(), text.get_text()) for text in axes.texts if text.get_position()[0] % 1]
+    assert {x: text for x, y, text in on_arrows if y > 0} == {s + 0.5: str(s) for s in range(10)}
+    assert {x: text for x, y, text in on_arrows if y < 0} == {s - 0.5: str(9 - s) for s in range(1, 10)}
+
+
+@pytest.mark.parametrize("channels_first", [False, True])
+def test_colour_images_keep_their_colours_side_by_side(channels_first):
+    images = np.random.default_rng(0).integers(0, 256, (40, 5, 7, 3), dtype=np.uint8)
+    stored = np.moveaxis(images, 3, 1) if channels_first else images
+    task = gengap.make_task("corridor:length=3", dataset=(stored, np.arange(40) % 2), images_per_class=2)
+    (picture,) = pictures(task, np.array([[0, 3]]), "train")
+    expected = task.split("train").raw_images(np.array([0, 3]))
+    np.testing.assert_allclose(picture, np.hstack(np.moveaxis(expected, 1, 3) if channels_first else expected) / 255)
+
+
+def test_many_lines_differ_in_more_than_colour():
+    styles = [line_style(index) for index in range(20)]
+    assert len({(style.dashes, style.marker) for style in styles}) == 20

@@ -1,0 +1,121 @@
+"""The scorecard, and the baselines that it shows."""
+
+import json
+from importlib.resources import files
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from report.planted import Oracle, Parsed, findings, line, notices, study, table, task_named
+
+import gengap
+from gengap.report import baselines, scorecard
+from gengap.report.agent_page import scorecard_page
+from gengap.report.blocks import Figure, Tiles
+from gengap.version import METHOD_VERSION
+
+
+@pytest.fixture
+def shipped(monkeypatch):
+    """Puts the summary of planted lines in place of the shipped baselines."""
+
+    def ship(*lines):
+        text = baselines.summarize([study(*lines)])
+        monkeypatch.setattr(baselines, "_shipped", lambda: baselines.parse(text))
+
+    return ship
+
+
+@pytest.fixture(scope="module")
+def wrong_in_two_states():
+    return gengap.evaluate(task_named("corridor", seed=2), q=Oracle(wrong=[3, 7]))
+
+
+def tiles(page):
+    return dict(next(block for block in page.blocks() if isinstance(block, Tiles)).items)
+
+
+def test_the_tiles_give_each_gap_or_say_that_it_was_not_measured(wrong_in_two_states):
+    found = tiles(scorecard_page(wrong_in_two_states, "mine"))
+    assert str(found["Observation gap"]) == "0.200 in accuracy 0.800 on test images 1.000 on training images"
+    assert found["State gap"].text == found["Action gap"].text == "not measured"
+
+
+def test_the_gallery_shows_only_real_mistakes_and_takes_states_in_turn(wrong_in_two_states):
+    page = scorecard_page(wrong_in_two_states, "mine")
+    (gallery,) = [block for block in page.blocks() if isinstance(block, Figure) and block.name == "mistakes"]
+    (panel,) = gallery.panels
+    states = [label[0] for label in panel.draw.keywords["labels"]]
+    assert sorted(states) == ["state 3"] * 6 + ["state 7"] * 6
+
+
+def test_a_bare_policy_gets_false_choices_and_a_warning_that_it_learned_nothing(tmp_path):
+    # Action 0 is held out in state 1, one of the nine states with a held-out action.
+    result = gengap.evaluate(task_named("corridor-actions"), policy=lambda observations: np.zeros(len(observations)))
+    page = scorecard_page(result, "mine")
+    assert "0.111 on held-out actions" in tiles(page)["Action gap"].detail
+    assert "Training accuracy is 0.100" in notices(page)
+
+
+def test_an_agent_is_placed_among_the_baselines_runs(shipped, wrong_in_two_states):
+    shipped(line(task="corridor", seeds=range(4), test=np.array([0.6, 0.7, 0.8, 0.9])))
+    page = scorecard_page(wrong_in_two_states, "mine")
+    (finding,) = findings(page)
+    assert finding.headline == "On test images it does better than 2, and worse than 1, of the 4 runs of offline DQN."
+    assert finding.evidence.endswith("these training images, has 0.800.")
+    assert table(page, "Beside")["offline DQN"]["Observation gap accuracy"].text == "0.230"
+
+
+def test_baselines_follow_the_tasks_content_and_not_its_name_or_seed(shipped):
+    shipped(line(task="corridor"))
+    corridor = task_named("corridor").mdp
+    same = [gengap.make_task(corridor, seed=77), gengap.make_task("corridor-actions", held_out_actions=[])]
+    assert [len(baselines.baselines_for(task)) for task in same] == [1, 1]
+    for change in ({"images_per_class": 11}, {"corruption": 0.1}, {"held_out_actions": [(1, 0)]}):
+        assert baselines.baselines_for(gengap.make_task("corridor", **change)) == []
+
+
+def test_only_plain_dqn_and_qr_dqn_become_baselines():
+    changes = [{"l2": 0.001}, {"double": True}, {"quantiles": 50}, {"held_out_states": 0.1}]
+    others = [line("qr-dqn", settings=change) for change in changes] + [line("c51"), line("mine:train")]
+    text = baselines.summarize([study(*others, line(chosen={"learning_rate": 0.005}, diverged=[0]))])
+    (found,) = baselines.parse(text)
+    assert (found.name, found.settings["learning_rate"], found.diverged) == ("offline DQN", 0.005, 1)
+    assert found.values(all_actions=False)["action_gap_q_mse"][:2].tolist() == [np.inf, 3.0]
+
+
+def test_beside_a_bare_policy_a_baseline_is_graded_on_all_actions():
+    measures = {
+        "accuracy_seen_train": [1.0],
+        "accuracy_seen_test": [0.9],
+        "observation_gap_accuracy": [0.1],
+        "accuracy_seen_all_actions_train": [0.75],
+        "accuracy_seen_all_actions_test": [0.5],
+    }
+    values = baselines.Baseline("", "", "dqn", "offline", {}, [0], 0, measures).values(all_actions=True)
+    assert (values["accuracy_seen_test"], values["observation_gap_accuracy"]) == (0.5, 0.25)
+
+
+def test_baselines_of_other_mathematics_are_not_shown():
+    data = json.loads(baselines.summarize([study(line())]))
+    assert baselines.parse(json.dumps(data | {"method_version": METHOD_VERSION + 1})) == []
+
+
+def test_the_shipped_baselines_are_of_this_method_version():
+    data = json.loads(files("gengap.report").joinpath(baselines.FILE).read_text())
+    assert len(baselines.parse(json.dumps(data))) == len(data["baselines"])
+
+
+def test_a_scorecard_is_written_for_a_run_too(tmp_path, wrong_in_two_states):
+    path = scorecard(SimpleNamespace(evaluation=wrong_in_two_states), tmp_path / "new" / "card.html", name="<b>")
+    assert "Scorecard of <b>" in Parsed(path.read_text(encoding="utf-8")).text
+
+
+def test_bad_arguments_are_refused(tmp_path, wrong_in_two_states):
+    with pytest.raises(gengap.InputError, match="diverged"):
+        scorecard(SimpleNamespace(evaluation=None), tmp_path / "card.html")
+    with pytest.raises(gengap.InputError, match="result is a dict"):
+        scorecard({}, tmp_path / "card.html")
+    with pytest.raises(gengap.InputError, match=r"must end in \.html"):
+        scorecard(wrong_in_two_states, tmp_path / "agent.py")
+    assert list(tmp_path.iterdir()) == []

@@ -1,0 +1,216 @@
+"""The study report says what planted numbers make true."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from report.planted import findings, line, notices, study, table
+from scipy import stats
+
+from gengap.report.blocks import Figure
+from gengap.report.study import study_page
+from gengap.studies import FailedRun
+
+OBSERVATION, STATE = "Observation gap accuracy", "State gap accuracy"
+ACTION, CHOICE = "Action gap q MSE", "Action gap false choices"
+WOBBLE = np.linspace(-0.01, 0.01, 10)  # Sums to 0, and keeps differences from being all alike.
+
+
+def page_of(*lines, **keywords):
+    return study_page(study(*lines, **keywords))
+
+
+def headline(page, words):
+    (found,) = [finding for finding in findings(page) if words in finding.headline]
+    return found
+
+
+def test_a_gap_has_its_t_interval_and_its_held_out_score():
+    # Gaps 0.4, 0.3, 0.2: the standard error is 0.1 / sqrt(3), and t(2) = 4.303, so the half-width is 0.248.
+    page = page_of(line(seeds=range(3), train=1.0, test=np.array([0.6, 0.7, 0.8])), seeds=3)
+    assert str(table(page, "Gaps")["dqn"][OBSERVATION]) == "0.300 [0.052, 0.548] held out 0.700"
+
+
+def test_an_axis_that_the_task_lacks_is_not_measured_and_never_zero():
+    rows = table(page_of(line(task="corridor")), "Gaps")
+    assert {str(row[column]) for row in rows.values() for column in (STATE, ACTION)} == {"not measured"}
+    assert rows["random policy"][OBSERVATION].detail == "held out 0.100"  # One of ten actions is optimal.
+
+
+def test_an_agent_without_values_gets_its_action_gap_from_false_choices():
+    page = page_of(line("mine:train", q_mse=None, false_choice=0.25))
+    row = table(page, "Gaps")["mine:train"]
+    assert (row[ACTION].text, row[CHOICE].text) == ("not measured", "0.250")
+    assert "0.250" in headline(page, "false choices").headline
+
+
+def test_a_measure_that_only_some_runs_have_is_not_averaged_over_those():
+    partly = line(q_mse=np.array([np.nan] + [4.0] * 9))
+    assert table(page_of(partly), "Gaps")["dqn"][ACTION].text == "not measured"
+
+
+def test_a_diverged_run_stays_in_the_mean_and_is_counted():
+    page = page_of(line(train=1.0, test=0.8, diverged=[4]))
+    row = table(page, "Gaps")["dqn"]
+    assert row["Training accuracy"].text == "0.900"
+    assert str(row[ACTION]) == "∞ IQM 3.00 held out ∞"
+    assert str(row["Seeds"]) == "10 1 diverged"
+    assert "1 of 10 for dqn" in headline(page, "diverged").evidence
+
+
+def test_one_seed_gives_no_interval_and_no_verdict():
+    page = page_of(line(seeds=[0]), line("qr-dqn", seeds=[0], test=0.9), seeds=1)
+    assert str(table(page, "Gaps")["dqn"][OBSERVATION]) == "0.280 held out 0.700"
+    assert str(table(page, "Differences in gaps")["qr-dqn"][OBSERVATION]) == "−0.200 one seed"
+
+
+def test_an_unfinished_study_says_so_and_keeps_its_empty_lines():
+    page = page_of(line(seeds=range(4)), line("qr-dqn", seeds=[]), line(task="corridor", seeds=[]))
+    assert "4 of its 30 runs" in notices(page)
+    assert table(page, "Gaps on four-rooms-all")["qr-dqn"][OBSERVATION].text == "no run yet"
+
+
+def test_a_study_with_no_run_has_no_finding():
+    assert findings(page_of(line(seeds=[]), line("qr-dqn", seeds=[]))) == []
+
+
+def test_failures_and_damage_are_announced():
+    failure = FailedRun("id", "", "dqn", 3, "ZeroDivisionError", "Traceback")
+    text = notices(page_of(line(), failures=[failure], damaged=["loose/x.json.gz"]))
+    assert "1 run failed" in text
+    assert "loose/x.json.gz" in text
+
+
+def test_an_unsound_hold_out_is_marked_on_every_figure_and_table():
+    # Action 3 is the only optimal one in state 3.
+    arguments = {"held_out_actions": ((3, 3),), "allow_unsound": True}
+    page = page_of(*(line(agent, task="corridor", task_arguments=arguments) for agent in ("dqn", "qr-dqn")))
+    assert "unsound" in notices(page)
+    titles = [block.title for block in page.blocks() if hasattr(block, "caption") and block.name != "runs"]
+    assert len(titles) > 5
+    assert all("unsound" in title for title in titles)
+
+
+def test_differences_pair_runs_by_task_and_not_by_position():
+    luck = np.linspace(0.5, 0.9, 10)
+    first, second = line(test=luck), line("qr-dqn", seeds=range(9, 3, -1), test=luck[9:3:-1] + 0.02)
+    cell = table(page_of(first, second), "Differences in held-out")["qr-dqn"]["Test images accuracy"]
+    assert cell.text == "+0.020 better"
+
+
+def test_holms_correction_takes_back_a_marginal_win():
+    gain = 0.006 + WOBBLE
+    raw = stats.ttest_1samp(gain, 0).pvalue
+    assert 0.05 / 3 < raw < 0.05
+    rival = line("qr-dqn", test=0.7 + gain)
+    assert "narrower" in table(page_of(line(), rival), "Differences in gaps")["qr-dqn"][OBSERVATION].text
+    among_three = table(page_of(line(), rival, line("c51"), line("hl-gauss")), "Differences in gaps")["qr-dqn"]
+    assert among_three[OBSERVATION].text == "−0.006"
+    assert f"p = {3 * raw:.3f}" in among_three[OBSERVATION].detail
+
+
+def test_lines_on_different_tasks_are_never_compared():
+    page = page_of(line(task="corridor"), line("qr-dqn", task="four-rooms"))
+    assert not any(
+        "Differences" in getattr(block, "title", "") for block in page.blocks() if not isinstance(block, str)
+    )
+
+
+def test_captions_say_what_was_chosen_and_on_which_split():
+    page = page_of(line(chosen={"learning_rate": 0.005}), line("qr-dqn", chosen={"learning_rate": 0.0001}))
+    (curves,) = [block for block in page.blocks() if isinstance(block, Figure) and "curves" in block.title]
+    for words in ("10 seeds", "95% t", "validation accuracy, on separate seeds", "learning_rate=0.0001 for qr-dqn"):
+        assert words in curves.caption
+
+
+def test_tuning_on_the_studys_own_seeds_is_not_called_separate():
+    tuned = line(chosen={"learning_rate": 0.005})
+    page = page_of(replace(tuned, tuning=tuned.frame))
+    captions = " ".join(getattr(block, "caption", "") for block in page.blocks())
+    assert "on these same seeds" in captions
+    assert "separate seeds" not in captions
+
+
+def test_offline_and_online_curves_never_share_an_axis():
+    lines = [line(point={"regime": regime}, settings={"regime": regime}) for regime in ("offline", "online")]
+    figures = [block for block in page_of(*lines).blocks() if isinstance(block, Figure) and "curves" in block.title]
+    assert [[label for label, _ in figure.legend] for figure in figures] == [["offline"], ["online"]]
+
+
+def field(**rival):
+    """DQN, two lines just like it, and a rival, each in a block of its own."""
+    return page_of(*(line(block=name, point={}) for name in ("DQN", "B", "C")), line(block="Rival", point={}, **rival))
+
+
+WINNER = {"test": 0.8 + WOBBLE, "states": 0.6 + WOBBLE, "q_mse": 2 + WOBBLE, "false_choice": 0.1 + WOBBLE}
+
+
+def test_a_line_that_wins_every_axis_is_named():
+    assert findings(field(**WINNER))[0].headline == "Rival beats DQN on all three axes at once."
+
+
+@pytest.mark.parametrize("tie", [{"test": 0.7}, {"states": 0.5}, {"q_mse": 4.0, "false_choice": 0.2}])
+def test_two_axes_are_not_three(tie):
+    answer = findings(field(**WINNER | tie))[0]
+    assert answer.headline == "Nothing is shown to beat DQN on all three axes at once."
+    assert "two axes, for Rival" in answer.evidence
+
+
+def test_a_win_by_false_choices_alone_carries_its_proviso():
+    answer = findings(field(**WINNER | {"q_mse": 300 + WOBBLE}))[0]
+    assert "one of the action axis's two criteria" in answer.headline
+    assert "Rival (actions by false choices)" in answer.evidence
+
+
+def test_learning_nothing_wins_nothing_although_every_gap_vanishes():
+    page = field(train=0.3, test=0.3 + WOBBLE, states=0.3 + WOBBLE, q_mse=4.0, false_choice=0.1 + WOBBLE)
+    assert findings(page)[0].headline == "Nothing is shown to beat DQN on all three axes at once."
+    assert table(page, "Differences in gaps")["Rival †"]["All three axes won"].text == "no"
+    assert "rank" not in table(page, "Ranks by gap")["Rival †"][OBSERVATION].detail
+
+
+def test_ranks_put_high_accuracy_and_low_error_first_and_ignore_one_blow_up():
+    rows = table(field(test=0.6, q_mse=np.array([1e8] + [2.0] * 9)), "Ranks by held-out score")
+    ranks = {name: [cell.detail.split()[-1] for cell in list(row.values())[1:4]] for name, row in rows.items()}
+    assert ranks["Rival"] == ["4", "1", "1"]
+    assert ranks["DQN"] == ["1", "1", "2"]
+
+
+def test_a_gap_splits_into_what_perfect_targets_leave_and_what_bootstrapping_adds():
+    page = page_of(line(train=1.0, test=0.6), line("q-regression", train=1.0, test=0.7 + WOBBLE))
+    finding = headline(page, "perfect targets")
+    assert finding.headline == "With perfect targets, 75% of dqn's observation gap remains."  # 0.3 of 0.4.
+    assert "observation gap +0.100 [" in finding.evidence
+
+
+def test_a_yardstick_with_another_network_explains_nothing():
+    page = page_of(line(settings={"width": 512}), line("q-regression", test=0.8))
+    assert not any("perfect targets" in finding.headline for finding in findings(page))
+
+
+def test_a_line_trained_on_ground_truth_is_no_rival():
+    lines = [line(block=name, point={}) for name in "ABCD"]
+    page = page_of(line("q-regression", block="Truth", point={}, **WINNER), *lines)
+    assert findings(page)[0].headline == "Nothing is shown to beat A on all three axes at once."
+
+
+def test_a_sweep_of_images_gives_the_gap_at_each_size_in_order():
+    lines = [
+        line(agent, task="corridor", task_arguments={"images_per_class": size}, train=1.0, test=test + bonus,
+             point={"agent": agent, "images_per_class": size})
+        for agent, bonus in (("dqn", 0.0), ("qr-dqn", 0.05))
+        for size, test in ((30, 0.9), (1, 0.4), (3, 0.6))
+    ]  # fmt: skip
+    rows = table(page_of(*lines), "The observation gap at each size")
+    assert {name: [cell.text for cell in row.values()][1:] for name, row in rows.items()} == {
+        "dqn": ["0.600", "0.400", "0.100"],
+        "qr-dqn": ["0.550", "0.350", "0.050"],
+    }
+
+
+def test_a_large_study_keeps_every_line_in_its_tables_but_few_figures():
+    sizes = range(1, 16)
+    lines = [line(task="corridor", task_arguments={"corruption": size / 20}, seeds=range(2)) for size in sizes]
+    page = page_of(*lines)
+    assert all("dqn" in table(page, f"Gaps on corridor, corruption={size / 20:g}") for size in sizes)
+    assert sum(len(block.panels) for block in page.blocks() if isinstance(block, Figure)) < 50
