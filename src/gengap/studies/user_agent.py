@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from gengap.errors import InputError, check_count
 from gengap.evaluation import Evaluation, agents, diverged_measures, evaluate, yardsticks
-from gengap.evaluation.layout import layout_of, observations_of
+from gengap.evaluation.layout import observations_of
 from gengap.references import resolve
-from gengap.tasks import Task
+from gengap.tasks import SPLITS, Task
 
 _BLOWN_UP = 1e30
 
@@ -89,5 +89,5 @@ def _has_blown_up(task: Task, agent: Any, batch_size: int | None) -> bool:
 
     return any(
         agents.outputs(agent, flags, task, split, observations_of(task, split), batch_size).any()
-        for split in layout_of(task).splits
+        for split in SPLITS
     )

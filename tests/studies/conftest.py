@@ -1,0 +1,22 @@
+import sys
+
+import pytest
+from studies.helpers import InProcess, Lab
+
+from gengap.studies import runner, user_code
+
+
+@pytest.fixture
+def lab(tmp_path, monkeypatch):
+    """A user's folder that is not the working folder. Runs happen in this process, unless they are `start`ed."""
+    made = Lab(tmp_path)
+    monkeypatch.chdir(made.control)
+    monkeypatch.setenv("CONTROL", str(made.control))
+    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    monkeypatch.setenv("JAX_PLATFORMS", "cpu")
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(runner, "LocalExecutor", InProcess)
+    yield made
+    user_code.activate({})
+    for stall in made.control.glob("stall-*"):  # Lets a command end that a failed test left waiting.
+        stall.unlink()

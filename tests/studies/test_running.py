@@ -1,0 +1,193 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from studies.helpers import GRID, HEAD, TUNED, assert_same, save_dataset, snapshot
+from typer.testing import CliRunner
+
+import gengap
+from gengap import InputError, load_results
+from gengap.cli import app
+from gengap.studies import batching, job, open_results, runner
+from gengap.studies.estimate import forecast
+from gengap.studies.folders import merge
+from gengap.studies.schedule import WHOLE, Shard, schedule
+
+TINY = (
+    'task = "corridor"\ndataset = "data.npz"\nimages_per_class = 2\nwidth = 8\ngradient_steps = 40\ncheckpoints = 2\n'
+)
+
+
+def cli(*arguments):
+    return CliRunner().invoke(app, [str(argument) for argument in arguments], catch_exceptions=False)
+
+
+def test_runs_go_in_seed_order_and_more_seeds_add_only_the_new_ones(lab):
+    lab.run(GRID, seeds=2)
+    assert [call[:2] for call in lab.calls(forget=True)] == [(0, 0.3), (0, 0.6), (1, 0.3), (1, 0.6)]
+    progress = lab.run(seeds=3)
+    assert [call[:2] for call in lab.calls()] == [(2, 0.3), (2, 0.6)]
+    assert (progress.done_before, progress.done_now, progress.total) == (4, 2, 6)
+
+
+def test_fewer_seeds_lose_nothing(lab):
+    lab.run(GRID)
+    assert "come back with --seeds 3" in lab.run(seeds=1).notes[0]
+    assert set(load_results(lab.out).seed) == {0}
+    assert lab.run().done_now == 0
+
+
+def test_a_run_that_two_blocks_share_is_trained_once_and_shown_in_both(lab):
+    lab.run(HEAD + 'seeds = 1\n[[block]]\nname = "a"\n[[block]]\nname = "b"')
+    assert len(lab.calls()) == 1
+    assert list(load_results(lab.out).query("final").block) == ["a", "b"]
+
+
+def test_a_builtin_run_stores_what_train_gives_and_a_diverged_one_is_kept(lab):
+    lab.run(TINY + "seeds = 2\n[grid]\nlearning_rate = [0.01, 1e9]")
+    task = gengap.make_task("corridor", lab.folder / "data.npz", images_per_class=2, seed=1)
+    run = gengap.train(task, width=8, gradient_steps=40, checkpoints=2, learning_rate=0.01)
+    healthy, diverged = open_results(lab.out).lines
+    stored = healthy.frame.query("seed == 1")
+    np.testing.assert_array_equal(stored[run.curves.columns].astype(float), run.curves.astype(np.float32))
+    assert (list(stored.final), set(stored.fingerprint), set(stored.batch_size)) == (
+        [False, True],
+        {task.fingerprint},
+        {128},
+    )
+    np.testing.assert_allclose(healthy.state_accuracy["test"][1], run.evaluation.state_scores("accuracy", "test"), 1e-6)
+    assert healthy.yardsticks["random"]["accuracy_seen_test"] == pytest.approx(0.1)
+    final = diverged.frame.query("final")
+    assert (list(final.diverged), set(final.accuracy_seen_test)) == ([True, True], {0})
+    assert np.isposinf(final.value_mse_seen_test).all()
+    assert np.nanmax(diverged.state_accuracy["test"]) == 0
+
+
+def test_what_only_the_trainer_can_judge_is_refused_before_any_run(lab):
+    with pytest.raises(InputError, match=r"transform=random-shift.*needs images"):
+        lab.run(TINY + '[grid]\ntransform = ["none", "random-shift"]')
+    assert not (lab.out / "loose").exists()
+
+
+def test_an_accelerator_gets_runs_of_one_shape_together_and_a_bad_one_fails_alone(lab, monkeypatch):
+    sizes, train = [], job._train_builtin
+
+    def spy(jobs):
+        sizes.append(len(jobs))
+        if any(each.seed == 1 and each.settings["l2"] for each in jobs):
+            raise MemoryError
+        return train(jobs)
+
+    monkeypatch.setattr(job, "_train_builtin", spy)
+    monkeypatch.setattr(batching, "may_have_accelerator", lambda: True)
+    monkeypatch.setattr(batching, "has_accelerator", lambda executor: True)
+    progress = lab.run(TINY + "seeds = 2\n[grid]\nl2 = [0.0, 0.1]")
+    assert sizes == [4, 2, 2, 1, 1]
+    assert (progress.done, [(failure.line, failure.seed) for failure in progress.failures]) == (3, [("l2=0.1", 1)])
+
+
+def test_batches_never_mix_shapes_and_keep_the_study_balanced(lab):
+    plan = lab.plan(TINY + 'seeds = 20\n[grid]\nagent = ["dqn", "qr-dqn", "toy:train"]\nl2 = [0.0, 0.1]')
+    jobs = [runner.make_job(plan, slot) for slot in schedule(plan.manifest, {}, WHOLE).slots]
+    batches = [(batch[0].settings["agent"], len(batch)) for batch in batching.batches(jobs)]
+    alone = [("toy:train", 1)]
+    assert batches == [("dqn", 32), ("qr-dqn", 32), *alone * 16, ("dqn", 8), ("qr-dqn", 8), *alone * 4]
+
+
+def test_a_worker_that_builds_another_task_is_caught(lab):
+    plan = lab.plan(GRID, seeds=1)
+    next(iter(plan.task_arguments.values()))["images_per_class"] = 3
+    progress = runner.run_study(plan, lab.out)
+    assert progress.done == 0
+    assert "would not train what was planned" in progress.failures[0].message
+
+
+def test_a_map_and_a_dataset_are_found_beside_the_file_and_editing_either_redoes_the_runs(lab):
+    lab.write("maps/hall.txt", "#####\n#S.G#\n#####\n")
+    lab.write("still.py", "def train(task, record):\n    record(0, policy=lambda seen: [3] * len(seen))")
+    lab.run(
+        'task = "maps/hall.txt"\nagent = "still:train"\nseeds = 1\nimages_per_class = 2\n[dataset]\npath = "data.npz"'
+    )
+    assert load_results(lab.out)[["task", "accuracy_seen_test"]].values.tolist() == [["maps/hall.txt", 1.0]]
+    assert lab.run().done_now == 0
+    lab.write("maps/hall.txt", "#####\n#G.S#\n#####\n")
+    assert lab.run().done_now == 1
+    assert list(load_results(lab.out).accuracy_seen_test) == [0.0]
+    save_dataset(lab.folder / "data.npz", seed=1)
+    assert lab.run().done_now == 1
+
+
+@pytest.mark.parametrize(("text", "count", "calls"), [(GRID, 4, 6), (TUNED, 2, 10), (TUNED, 3, 12), (TUNED, 9, 18)])
+def test_merged_shards_are_the_whole_study(lab, text, count, calls):
+    folders = [lab.root / f"part-{index}" for index in range(count)]
+    for index, folder in enumerate(folders):
+        lab.run(text, out=folder, shard=Shard.parse(f"{index + 1}/{count}"))
+    assert len(lab.calls()) == calls  # Each extra shard that has a seed of a tuned line repeats its two tuning runs.
+    merge(folders, lab.out)
+    assert lab.run().done_now == 0
+    lab.assert_as_if_undisturbed()
+
+
+@pytest.mark.parametrize("text", ["0/4", "5/4", "1", "1/0", "a/b", "-1/2"])
+def test_a_shard_outside_its_range_is_refused(text):
+    with pytest.raises(InputError, match="from 1 to N"):
+        Shard.parse(text)
+
+
+def test_only_folders_of_one_study_merge_but_their_seeds_may_differ(lab):
+    few, many, other = (lab.root / name for name in ("few", "many", "other"))
+    lab.run(GRID, out=few, seeds=1)
+    lab.run(out=many)
+    lab.run(GRID.replace("0.6", "0.7"), out=other)
+    with pytest.raises(InputError, match="different studies"):
+        merge([few, other], lab.out)
+    assert not lab.out.exists()
+    assert "has 6 of the study's 6" in cli("merge", few, many, "--out", lab.out).output
+    assert_same(lab.out, many)
+
+
+def test_a_dry_run_counts_and_times_the_runs_and_writes_nothing(lab):
+    lab.write("study.toml", TUNED)
+    output = cli("run", lab.file, "--out", lab.out, "--dry-run").output
+    assert "10 runs (4 for tuning): 0 done, 10 to do" in output
+    assert "No time is estimated for the 10 runs" in output
+    assert not lab.out.exists()
+    lab.run(seeds=1)
+    before = snapshot(lab.out)
+    assert "6 done, 4 to do" in cli("run", lab.file, "--out", lab.out, "--dry-run").output
+    assert snapshot(lab.out) == before
+
+
+def test_the_estimate_follows_the_finished_runs(lab):
+    lab.run(GRID, seeds=1)
+    spent = open_results(lab.out).provenance["seconds"]
+    assert forecast(lab.plan(seeds=11), lab.out).core_seconds == pytest.approx(10 * spent)
+
+
+def test_the_command_ends_with_the_gaps_and_the_report_and_says_when_a_run_failed(lab):
+    lab.write("study.toml", 'name = "../[red]x"\n' + HEAD + "seeds = 2")
+    (lab.control / "raise-0").touch()
+    result = cli("run", lab.file)
+    assert result.exit_code == 1
+    assert "1 of 2 runs failed" in result.stderr
+    assert "Observation gap" in result.stdout
+    assert [path.parent.parent for path in lab.root.rglob("report.html")] == [lab.control / "runs"]
+
+
+def test_the_template_of_an_own_agent_measures_all_three_axes_for_both_agents(lab):
+    lab.write("my_agent.py", "def train(task, record, epochs): ...")
+    manifest = lab.plan(cli("template", "own-agent").output, seeds=1).manifest
+    assert [line.label for line in manifest.lines] == ["dqn", "my_agent:train"]
+    [task] = manifest.tasks.values()
+    assert task.summary["held_out_states"]
+    assert task.summary["held_out_actions"]
+
+
+def test_planning_and_reading_import_no_jax():
+    code = (
+        "import sys, gengap.studies.estimate as e, gengap.studies.planning as p, gengap.studies.study_file as f;"
+        "e.forecast(p.plan_study(f.read_study('quickstart'), seeds=1), 'nowhere');"
+        "assert not {'jax', 'matplotlib'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
