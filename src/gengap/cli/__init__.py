@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from gengap.cli import data, evaluate, folders, report, run, show
+from gengap.cli import data, evaluate, export, folders, report, run, show
 from gengap.errors import InputError
 from gengap.version import __version__
 
@@ -34,6 +34,7 @@ def _gengap(
 
 app.command()(run.run)
 app.command()(report.report)
+app.command()(export.export)
 app.command()(show.show)
 app.command()(evaluate.evaluate)
 app.command()(folders.template)
