@@ -68,7 +68,7 @@ def line(task, regime, agent="dqn", *, seeds=30, score=0.7, uniform=None, diverg
         settings=settings,
         chosen={"learning_rate": 0.001},
         selection_score=None if score is None else (score, -1.0),
-        selected_on="validation",
+        selected_on="train" if settings["corruption"] else "validation",
         frame=frame.sample(frac=1, random_state=len(agent)),  # Nothing may rest on the order of the rows.
         tuning=pd.DataFrame({"seed": [10**6, 10**6 + 1]}),
         task_summary={},

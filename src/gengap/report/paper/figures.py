@@ -33,17 +33,19 @@ def mechanism_figure(
     for mechanism, label in MECHANISMS.items():
         if own := lines.mechanism(experiment, mechanism):
             groups[label] = [plain for plain in groups["agents"] if plain.name in {line.agent for line in own}] + own
-    shown = lines.of(experiment)
+    shown, errors = lines.of(experiment), describe_measure(measures[0]).is_error
     panels = []
     for measure in measures if shown else ():
         heading = wording.capital(wording.MEASURES[measure])
         named = {f"{heading}: {name}" if len(groups) > 1 else heading: group for name, group in groups.items()}
-        panels += _row(named, measure, experiment.regime, _optimum(shown, measure))
+        # Errors differ by orders of magnitude, so one mechanism's would flatten the other panels of a shared scale.
+        for part in [{title: group} for title, group in named.items()] if errors else [named]:
+            panels += _row(part, measure, experiment.regime, _optimum(shown, measure))
     legend = _legend(shown, measures[0])
-    errors = describe_measure(measures[0]).is_error
     caption = [
         meaning,
         "A mechanism's panel repeats the plain agents that its lines were tuned onto." if len(groups) > 1 else "",
+        "Each panel has its own scale." if errors else "",
         _weights(measures[0]),
         band_caption({line.label: line.results.frame for line in shown}, unbounded=errors),
         _selection(shown),

@@ -62,10 +62,10 @@ def claim_findings(claims: list[JudgedClaim]) -> Findings:
     for judged in claims:
         verdicts = {judgement.status for judgement in judged.cases}
         if verdicts == {NOT_RUN}:
-            waiting.append(f"{judged.claim.number}. “{judged.claim.says}.”")
+            waiting.append(f"{judged.claim.number}. {judged.claim.says}.")
             continue
         tone = wording.TONES[verdicts.pop()] if len(verdicts) == 1 else "plain"
-        headline = f"{judged.claim.number}. “{judged.claim.says}”: {wording.outcome(judged)}."
+        headline = f"{wording.heading(judged.claim)}: {wording.outcome(judged)}."
         items.append(Finding(headline, _evidence(judged), tone))
     if waiting:
         items.append(Finding(f"Not run yet: {counted(len(waiting), 'claim')}.", " ".join(waiting)))
@@ -87,7 +87,7 @@ def _evidence(judged: JudgedClaim) -> str:
 
 def _sentence(claim: Claim, judgement: Judgement, with_verdict: bool) -> str:
     case = judgement.case
-    label = wording.capital(wording.case_label(claim, case))
+    label = wording.capital(wording.case_label(claim, case) or wording.measure_label(case))
     if judgement.finding is None:
         return f"{label}: {NOT_RUN}."
     text = " ".join(wording.effect_text(judgement)).strip()
@@ -102,7 +102,7 @@ def _sentence(claim: Claim, judgement: Judgement, with_verdict: bool) -> str:
 def weights_finding(claims: list[JudgedClaim]) -> str:
     """Where uniform weights would change a verdict."""
     changed = [
-        f"claim {judged.claim.number} ({wording.case_label(judged.claim, each.case)}) "
+        f"claim {judged.claim.number} ({wording.case_label(judged.claim, each.case, whole=True)}) "
         f"from {each.verdict} to {each.uniform_verdict}"
         for judged in claims
         for each in judged.cases
@@ -120,16 +120,16 @@ def axis_findings(lines: PaperLines) -> Findings:
     if line := _finished(lines, CORRIDOR):
         items.append(
             Finding(
-                f"New observations: a gap of {_gap(line, 'observation_gap_accuracy')} in accuracy.",
-                f"On the corridor it picks the best action for {_level(line, TRAINING_ACCURACY)} of training images "
-                f"and {_level(line, 'accuracy_seen_test')} of test images.",
+                f"New observations: a gap of {_gap(line, 'observation_gap_accuracy')} in accuracy{_early(line)}.",
+                f"On the corridor its accuracy is {_level(line, TRAINING_ACCURACY)} on the images that it trained on, "
+                f"and {_level(line, 'accuracy_seen_test')} on test images.",
             )
         )
     if line := _finished(lines, ROOMS):
         held_out = "accuracy_held_out_states_train"
         items.append(
             Finding(
-                f"New states: a gap of {_gap(line, 'state_gap_accuracy')} in accuracy.",
+                f"New states: a gap of {_gap(line, 'state_gap_accuracy')} in accuracy{_early(line)}.",
                 f"In four-rooms it scores {_level(line, held_out)} in held-out states, where the best constant action "
                 f"scores {_constant(line, held_out)}. The paper's state gap is "
                 f"{_level(line, 'paper_state_gap_accuracy')}: it also changes the images, which accounts for "
@@ -140,7 +140,7 @@ def axis_findings(lines: PaperLines) -> Findings:
         held_out = "q_mse_held_out_actions_train"
         items.append(
             Finding(
-                f"Untaken actions: a gap of {_gap(line, 'action_gap_q_mse')} in squared error.",
+                f"Untaken actions: a gap of {_gap(line, 'action_gap_q_mse')} in squared error{_early(line)}.",
                 f"On corridor-actions its median error for held-out actions is {_level(line, held_out)}, where the "
                 f"best constant value has {_constant(line, held_out)}. The paper's action gap, "
                 f"{_level(line, 'paper_action_gap_q_mse')}, changes the images and not the actions.",
@@ -152,6 +152,10 @@ def axis_findings(lines: PaperLines) -> Findings:
 def _finished(lines: PaperLines, experiment: Experiment) -> PaperLine | None:
     line = lines.find(experiment, "dqn")
     return line if line and line.seeds else None
+
+
+def _early(line: PaperLine) -> str:
+    return f", on {counted(line.seeds, 'seed')} so far" if line.seeds < PAPER_SEEDS else ""
 
 
 def _gap(line: PaperLine, measure: str) -> str:
@@ -197,7 +201,7 @@ def explanations(lines: PaperLines) -> Findings:
                 "quantile loss. This study has the text's two hidden layers, and QR-DQN's usual pairwise loss.",
             ),
             Finding(
-                "The paper's rewards in four-rooms are random and unpublished.",
+                "The paper does not list its random rewards for four-rooms.",
                 "Ours are another draw, which may give the eight held-out states other optimal actions.",
             ),
             Finding(f"The images are {datasets}.", small.strip()),
@@ -216,6 +220,6 @@ def rules_paragraph() -> str:
         "significantly where the paper says, is contradicted if it is significantly elsewhere, and is otherwise "
         f"inconclusive. Tests are two-sided at {rules.alpha:.0%}; p-values have Holm's correction within a claim, and "
         "intervals have none. An agent that learns nothing has small gaps, so a line whose mean training accuracy is "
-        f"under {rules.guard_accuracy:g} wins no case by its gap. A diverged run stays in, with accuracy 0 and "
-        "infinite errors."
+        f"under {rules.guard_accuracy:g} wins no case by its gap. A diverged run stays in, with accuracy 0, and "
+        "so accuracy gaps of 0, and with infinite errors."
     )

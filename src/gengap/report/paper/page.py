@@ -20,6 +20,15 @@ if TYPE_CHECKING:
 _REGIMES = ("offline", "online")
 _OBSERVATION_SCORES = (TRAINING_ACCURACY, "accuracy_seen_test", "observation_gap_accuracy")
 _OBSERVATION_GAP = "The observation gap is training minus test accuracy, so higher is worse"
+_SUBTITLE = (
+    f"The experiments of the paper {wording.PAPER}, run again. A small MDP is hidden behind handwritten digits, so an "
+    "agent that sees only images can be graded against the exact solution."
+)
+_KEY = (
+    "Accuracy is the share of observations on which an agent picks the best action. A gap is how much worse it does on "
+    "what was held out: new images (the observation gap), states that it never entered, or actions that it never took. "
+    "A case gives a line's value against its reference's, then their paired difference and its 95% interval."
+)
 
 
 def paper_page(study: "StudyResults") -> Page:
@@ -37,11 +46,7 @@ def paper_page(study: "StudyResults") -> Page:
         Section("Returns", _returns(lines)),
     ]
     sections = [Section(section.title, _finished(section.blocks)) for section in sections] + [runs_section(study)]
-    subtitle = (
-        f"A rerun of every experiment in {wording.PAPER}. A small MDP is hidden behind handwritten digits, so an "
-        "agent that sees only images can be graded against the exact solution."
-    )
-    return Page(study.title or study.name, subtitle, sections, footer(study))
+    return Page(study.title or study.name, _SUBTITLE, sections, footer(study))
 
 
 def _finished(blocks: Sequence[Block]) -> list[Block]:
@@ -62,14 +67,14 @@ def _findings(lines: PaperLines, claims: list[JudgedClaim]) -> list[Block]:
     blocks: list[Block] = [*caveats(replace(lines.study, seeds=0))]
     if changed := findings.changed_settings(lines):
         blocks.append(Notice(f"These are not the paper's settings, so they do not test its claims: {listed(changed)}."))
-    lead = f"The paper makes {len(claims)} claims, some about several cases."
+    lead = f"The paper makes {len(claims)} claims, put here in our own words. Some cover several cases."
     if findings.is_complete(lines):
         blocks.append(f"{lead} {findings.progress(lines)}")
     else:
         blocks += [Notice(findings.progress(lines)), lead]
     blocks += [
         findings.verdict_tiles(claims),
-        "Each case gives a line's value against its reference's, then the paired effect and its 95% interval.",
+        _KEY,
         findings.claim_findings(claims),
         findings.weights_finding(claims),
     ]

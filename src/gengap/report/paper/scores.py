@@ -1,6 +1,11 @@
 """Final scores line by line: the tables under the figures, the overview, and the parts of the paper's state gap."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
 
 from gengap.evaluation import describe_measure
 from gengap.report.blocks import Cell, Figure, Panel, Table
@@ -79,13 +84,17 @@ def state_gap_figure(lines: PaperLines) -> Figure:
         if lines.of(experiment)
         for title, measure in zip(titles, STATE_GAP_PARTS, strict=True)
     ]
+    shown = [line for experiment in _ROOMS for line in lines.of(experiment)]
+    ends = [0.0, *(end for line in shown for measure in STATE_GAP_PARTS for end in line.summary(measure)[:3])]
+    low, high = max(-1.0, np.nanmin(ends)), min(1.0, np.nanmax(ends))
+    panels = [replace(panel, draw=partial(_draw_within, panel, (low - 0.04, high + 0.04))) for panel in panels]
     caption = (
         "The paper compares held-out states on test images with seen states on training images, which changes two "
         "things at once. The state part changes only the states, on training images: it is our state gap. The "
         "observation part changes only the images, in the held-out states. In every run the two add up to the paper's "
         "gap. Dots are means at the final checkpoint, and bars their 95% t intervals."
     )
-    caption += _evidence([line for experiment in _ROOMS for line in lines.of(experiment)])
+    caption += _evidence(shown)
     return Figure("state-gap-parts", "The paper's state gap in two parts: four-rooms", panels, caption)
 
 
@@ -117,6 +126,12 @@ def _interval_panel(
         for line in lines.of(experiment)
     ]
     return interval_panel(title, rows, unit, reference)
+
+
+def _draw_within(panel: Panel, limits: tuple[float, float], axes: Axes) -> None:
+    """Parts of one sum are compared by eye, so their panels share a scale."""
+    panel.draw(axes)
+    axes.set_xlim(*limits)
 
 
 def _counts(line: PaperLine) -> list[str]:

@@ -27,7 +27,7 @@ def claim_table(judged: JudgedClaim) -> Table:
     if has_gaps:
         columns += [Cell("Held-out score", under), Cell("Training accuracy", under)]
     rows = [_row(claim, judgement, paired, has_gaps) for judgement in judged.cases]
-    title = f"Claim {claim.number}. {claim.says}"
+    title = f"Claim {wording.heading(claim)}"
     return Table(f"claim-{claim.number:02}", title, [*columns, "Seeds"], rows, _caption(claim), text_columns=2)
 
 
@@ -37,7 +37,7 @@ def _row(claim: Claim, judgement: Judgement, paired: bool, has_gaps: bool) -> li
     if tested and case.expect in ("similar", "no-better") and math.isfinite(judgement.margin):
         details.append(f"margin {number(judgement.margin)}")
     row: list[str | Cell] = [
-        Cell(wording.case_label(claim, case), wording.sides(judgement)),
+        Cell(wording.case_label(claim, case) or wording.place(claim), wording.sides(judgement)),
         Cell(wording.verdict_text(judgement), "; ".join(details + wording.notes(judgement)), _tone(judgement)),
         Cell(*wording.effect_text(judgement)),
     ]

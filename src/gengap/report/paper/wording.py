@@ -47,12 +47,26 @@ def _parts(case: Case) -> list[str]:
     return [case.task, regime, line_label(case.line), MEASURES[case.measure]]
 
 
+def _varies(claim: Claim) -> list[bool]:
+    return [len(set(part)) > 1 for part in zip(*map(_parts, claim.cases), strict=True)]
+
+
+def place(claim: Claim) -> str:
+    """The task and the regime, as far as a claim's cases share them."""
+    return ", ".join(
+        part for part, varies in zip(_parts(claim.cases[0])[:2], _varies(claim), strict=False) if not varies
+    )
+
+
+def heading(claim: Claim) -> str:
+    """`5. L2 of 0.1 stops learning (corridor, online)`."""
+    return f"{claim.number}. {claim.says}" + (f" ({place(claim)})" if place(claim) else "")
+
+
 def case_label(claim: Claim, case: Case, *, whole: bool = False) -> str:
-    """What tells a case from the others of its claim; with `whole`, or for a lone case, its task and regime too."""
-    varies = [len(set(part)) > 1 for part in zip(*map(_parts, claim.cases), strict=True)]
-    if whole or len(claim.cases) == 1:
-        varies[:2] = True, True
-    return ", ".join(part for part, shown in zip(_parts(case), varies, strict=True) if shown)
+    """What tells a case from the others of its claim, which for a lone case is nothing; with `whole`, its place too."""
+    shown = [True, True, *_varies(claim)[2:]] if whole else _varies(claim)
+    return ", ".join(part for part, wanted in zip(_parts(case), shown, strict=True) if wanted)
 
 
 def measure_label(case: Case) -> str:

@@ -1,0 +1,172 @@
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure as Canvas
+from report.paper.planted import line, study, wobble
+
+from gengap import InputError
+from gengap.report.blocks import Figure, Findings, Notice, Table, Tiles
+from gengap.report.html import render_page
+from gengap.report.paper import page, paper_page, verdict_markdown, with_verdicts
+from gengap.report.paper.claims import load_claims
+from gengap.report.paper.findings import changed_settings
+from gengap.report.paper.lines import PaperLines
+from gengap.studies import open_results
+from gengap.studies.planning import plan_study
+from gengap.studies.store import Store
+from gengap.studies.study_file import read_study
+
+ROOT = Path(__file__).parents[3]
+PLACES = [(task, regime) for task in ("corridor", "four-rooms") for regime in ("offline", "online")]
+MECHANISMS = [{"l2": 0.0001}, {"l2": 0.001}, {"l2": 0.1}, {"dropout": 0.02}, {"dropout": 0.1}]
+AGENTS = [{"agent": "dqn"}, {"agent": "qr-dqn"}]
+
+
+def two_agents(seeds=30):
+    """Offline on the corridor, QR-DQN's gap is 0.05 below DQN's 0.29. Nothing else has run."""
+    better = 0.24 + wobble(0.01, seeds)
+    return line("corridor", "offline", seeds=seeds), line(
+        "corridor", "offline", "qr-dqn", seeds=seeds, observation_gap_accuracy=better
+    )
+
+
+def planted_page(*lines):
+    with pytest.MonkeyPatch.context() as patch:  # The shared parts need a real folder, which the last tests give them.
+        patch.setattr(page, "caveats", lambda _: [])
+        patch.setattr(page, "runs_section", lambda _: page.Section("Runs", []))
+        return paper_page(study(*lines))
+
+
+@pytest.fixture(scope="module")
+def whole():
+    lines = [line(*place, **given) for place in PLACES[1:] for given in AGENTS]
+    lines += [line("corridor-actions", "offline", **given) for given in AGENTS]
+    lines += [
+        line(*place, **given) for place in [*PLACES, ("corridor-actions", "offline")] for given in MECHANISMS[:-1]
+    ]
+    lines += [line(*place, "qr-dqn", dropout=0.1, diverged=[3]) for place in [*PLACES, ("corridor-actions", "offline")]]
+    fifty = {"agent": "qr-dqn", "quantiles": 50}
+    lines += [line(*place, corruption=1.0, **given) for place in PLACES for given in [*AGENTS, fifty]]
+    return planted_page(*two_agents(), *lines)
+
+
+def blocks(report, kind):
+    return {
+        getattr(block, "name", index): block for index, block in enumerate(report.blocks()) if isinstance(block, kind)
+    }
+
+
+def plotted(figure, title):
+    """The last point of each curve of a panel."""
+    axes = Canvas().add_subplot()
+    next(panel for panel in figure.panels if panel.title == title).draw(axes)
+    return [curve.get_ydata()[-1] for curve in axes.lines if len(curve.get_xdata()) == 4]
+
+
+def tiles(report):
+    [block] = blocks(report, Tiles).values()
+    return {label: int(cell.text) for label, cell in block.items}
+
+
+def test_a_whole_study_has_all_15_figures_and_a_verdict_for_each_of_39_cases(whole):
+    assert {f"figure-{number:02}" for number in range(1, 16)} <= blocks(whole, Figure).keys()
+    assert list(tiles(whole)) == ["Holds", "Contradicted", "Inconclusive"]
+    assert sum(tiles(whole).values()) == len(blocks(whole, Table)["verdicts"].rows) == 39
+    assert not blocks(whole, Notice)
+    assert whole.sections[0].title == "Findings"
+
+
+def test_every_curves_caption_gives_its_seeds_its_band_and_what_was_chosen(whole):
+    for number in {*range(1, 16)} - {7, 8}:
+        caption = blocks(whole, Figure)[f"figure-{number:02}"].caption
+        split = "training" if number in (3, 15) else "validation"
+        for words in ("30 seeds", "95% t intervals", f"{split} accuracy on 2 separate seeds", "Learning rates: 0.001"):
+            assert words in caption
+        assert ("1 of 30 for dropout 0.1 on QR-DQN" in caption) == (number not in (3, 15))
+
+
+def test_panels_show_the_planted_values_and_a_mechanism_beside_its_own_agent(whole):
+    figures = blocks(whole, Figure)
+    assert plotted(figures["figure-01"], "Observation gap: agents") == pytest.approx([0.29, 0.24])
+    assert plotted(figures["figure-01"], "Observation gap: L2") == pytest.approx([0.29] * 4)  # All were tuned onto DQN.
+    assert plotted(figures["figure-01"], "Training accuracy: dropout") == pytest.approx([0.99] * 3 + [0.99 * 29 / 30])
+    assert plotted(figures["figure-04"], "Paper's action gap: agents") == pytest.approx([2, 2])
+    assert plotted(figures["figure-06"], "Paper's state gap: agents") == pytest.approx([0.49] * 2)
+    assert plotted(figures["figure-06"], "State gap: agents") == pytest.approx([0.39] * 2)
+    assert plotted(figures["figure-13"], "Test return: agents") == pytest.approx([-15] * 2)
+
+
+def test_figures_use_the_papers_weights():
+    report = planted_page(line("corridor", "offline", uniform={"observation_gap_accuracy": 0.5}))
+    assert plotted(blocks(report, Figure)["figure-01"], "Observation gap") == pytest.approx([0.29])
+
+
+def test_one_run_that_blows_up_does_not_flatten_figure_4():
+    blown = np.r_[1e8, np.full(29, 10.0)]
+    report = planted_page(
+        line("corridor-actions", "offline"),
+        line("corridor-actions", "offline", dropout=0.1, q_mse_held_out_actions_train=blown),
+    )
+    axes = Canvas().add_subplot()
+    blocks(report, Figure)["figure-04"].panels[1].draw(axes)
+    assert axes.get_ylim()[1] < 20
+
+
+def test_a_gap_stands_beside_its_held_out_score(whole):
+    [row] = blocks(whole, Table)["claim-01"].rows
+    assert [str(cell) for cell in row[2:]] == [
+        "−0.050 [−0.052, −0.048]",
+        "0.240, 0.290",
+        "0.700, 0.700",
+        "0.990, 0.990",
+        "30",
+    ]
+
+
+def test_a_partial_study_says_what_is_missing_and_gives_no_verdict_early():
+    assert tiles(planted_page(*two_agents())) == {"Holds": 1, "Contradicted": 0, "Inconclusive": 0, "Not run yet": 38}
+    report = planted_page(*two_agents(seeds=12))
+    assert (tiles(report)["Holds"], tiles(report)["Provisional"]) == (0, 1)
+    assert "2 of the paper's 47 lines, with 12 seeds" in next(iter(blocks(report, Notice).values())).text
+    assert next(iter(blocks(report, Findings).values())).items[0].headline.endswith(": provisional.")
+    assert "Not run yet: L2 0.0001" in blocks(report, Figure)["figure-01"].caption
+    assert "Figure 4. Untaken actions: corridor-actions, offline. Not run yet." in report.blocks()
+
+
+def test_a_shrunken_study_cannot_pass_for_the_papers():
+    report = planted_page(line("corridor", "offline", width=16, gradient_steps=200))
+    assert "gradient_steps = 200 and width = 16" in next(iter(blocks(report, Notice).values())).text
+
+
+def test_the_built_in_study_has_every_line_that_a_claim_names_with_the_papers_settings(tmp_path):
+    Store(tmp_path).write_manifest(plan_study(read_study("paper"), seeds=1).manifest)
+    results = open_results(tmp_path)
+    lines = PaperLines(results)
+    assert len(lines.all()) == len(results.lines) == len(lines.seed_counts()) == 47
+    assert changed_settings(lines) == []
+    for case in (case for claim in load_claims()[1] for case in claim.cases if not case.line.endswith("=best")):
+        assert lines.find(case.experiment, case.line)
+    html = render_page(paper_page(replace(results, title="<b>Mine</b>")))
+    assert "has a finished run yet" in html
+    assert "<b>Mine" not in html
+
+
+def test_only_the_marked_section_of_a_document_is_rewritten():
+    results = study(*two_agents())
+    document = "Before.\n<!-- verdicts: start -->\nstale\n<!-- verdicts: end -->\nAfter.\n"
+    rewritten = with_verdicts(document, results)
+    assert rewritten == document.replace("stale", verdict_markdown(results)) == with_verdicts(rewritten, results)
+    assert (
+        "| corridor, offline | **holds** | −0.050 [−0.052, −0.048] | QR-DQN against DQN: 0.240 against 0.290 | 30 |"
+        in rewritten
+    )
+    with pytest.raises(InputError, match="no place for the verdicts"):
+        with_verdicts("Before.\n<!-- verdicts: start -->\n", results)
+
+
+@pytest.mark.skipif(not (ROOT / "results/paper").exists(), reason="a source distribution has no results")
+def test_the_manuals_verdicts_are_those_of_the_stored_results():
+    manual = (ROOT / "docs/results.md").read_text(encoding="utf-8")
+    assert manual == with_verdicts(manual, open_results(ROOT / "results/paper")), "Run scripts/update_verdicts.py."
