@@ -71,7 +71,9 @@ def make_agent(settings: TrainSettings, task: Task) -> Agent:
 
     def own(name: str) -> Any:
         given = getattr(settings, name)
-        found = _named(resolve(given)) if isinstance(given, str) else _Own(given() if isinstance(given, type) else given)
+        found = (
+            _named(resolve(given)) if isinstance(given, str) else _Own(given() if isinstance(given, type) else given)
+        )
         key.append(found)
         return found.part
 
@@ -142,7 +144,7 @@ def possible_values(task: Task) -> tuple[float, float]:
 def histogram_range(task: Task) -> tuple[float, float]:
     """The support of C51 and HL-Gauss: q*'s range and 0, half as much again on each side, less what no return can be.
 
-    This is ground truth that DQN is not given. It stands in for the tuning of the support that users of these losses do.
+    This is ground truth that DQN is not given. It stands in for tuning the support, as users of these losses do.
     """
     q_star, mdp = task.truth.q_star, task.mdp
     low, high = min(0.0, float(q_star.min())), max(0.0, float(q_star.max()))

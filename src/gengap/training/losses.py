@@ -124,7 +124,7 @@ class _Histogram(Loss):
 
 @dataclass(frozen=True)
 class Categorical(_Histogram):
-    """C51: the next action's distribution is moved by the Bellman update, and each atom split between its neighbours."""
+    """C51: the next action's distribution gets the Bellman update, and each atom is split between its neighbours."""
 
     def target_histogram(self, batch: Batch) -> Array:
         masses = jax.nn.softmax(take(batch.next_outputs, batch.next_actions))

@@ -110,13 +110,32 @@ class ConvNet(MLP):
         return {"trunk": trunk, **super().init(keys[2], (positions, size), outputs)}
 
     def features(self, params: Params, images: Array) -> Array:
-        x = images if images.ndim == 4 else images[..., None]
+        x = (images if images.ndim == 4 else images[..., None]).transpose(3, 1, 2, 0)
         for layer in params["trunk"]:
-            x = jax.lax.conv_general_dilated(
-                x, layer["kernel"], (2, 2), "VALID", dimension_numbers=("NHWC", "HWIO", "NHWC")
-            )
-            x = jax.nn.relu(x + layer["bias"])
-        return x.reshape(len(x), -1)
+            x = jax.nn.relu(_convolve(x, layer["kernel"]) + layer["bias"][:, None, None, None])
+        return x.reshape(-1, len(images)).T
+
+
+def _convolve(x: Array, kernel: Array) -> Array:
+    """[channels, height, width, n] under a [size, size, channels, filters] kernel, with stride 2 and no padding.
+
+    Written as one matrix product over patches: on a CPU, the gradient of XLA's own convolution is far slower.
+    """
+    size, filters = len(kernel), kernel.shape[-1]
+    channels, height, width, n = x.shape
+    rows, columns = (height - size) // 2 + 1, (width - size) // 2 + 1
+    # Even and odd pixels get axes of their own, so that a patch is a plain slice and not a strided one.
+    x = jnp.pad(x, [(0, 0), (0, height % 2), (0, width % 2), (0, 0)])
+    x = x.reshape(channels, -(-height // 2), 2, -(-width // 2), 2, n)
+    phases = [[x[:, :, row, :, column] for column in range(2)] for row in range(2)]
+    patches = jnp.concatenate(
+        [
+            phases[row % 2][column % 2][:, row // 2 : row // 2 + rows, column // 2 : column // 2 + columns]
+            for row in range(size)
+            for column in range(size)
+        ]
+    )
+    return (kernel.reshape(-1, filters).T @ patches.reshape(len(patches), -1)).reshape(filters, rows, columns, n)
 
 
 def splits_by_image(network: Network) -> bool:

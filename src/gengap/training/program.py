@@ -35,7 +35,8 @@ def choose_shortcuts(
     if agent.transform is not None or not splits_by_image(agent.network) or images > target_rows // 2:
         return None
     # Under vmap every branch of a switch runs, so looking for repeats would only add work.
-    capacities = () if batched else choose_capacities(images, settings.batch_size)
+    # A convolutional trunk serves every position of an observation at once, which saves more than that would.
+    capacities = () if batched or type(agent.network) is not MLP else choose_capacities(images, settings.batch_size)
     return Shortcuts(images_per_class, observations <= target_rows, capacities)
 
 
@@ -80,7 +81,10 @@ def compiled_init(agent: Agent, observation_shape: tuple[int, ...], n_actions: i
         shape = jax.eval_shape(lambda batch: agent.network.apply(params, batch, no_dropout), observations).shape
         if shape != (3, outputs):
             raise InputError(f"The network gives the shape {shape} for 3 observations, but must give {(3, outputs)}.")
-        if agent.transform and (shape := jax.eval_shape(agent.transform, key, observations).shape) != observations.shape:
+        if (
+            agent.transform
+            and (shape := jax.eval_shape(agent.transform, key, observations).shape) != observations.shape
+        ):
             raise InputError(f"The transform turns the shape {observations.shape} into {shape}, but must keep it.")
         return params
 

@@ -1,7 +1,7 @@
 """What `train` returns."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
@@ -31,8 +31,8 @@ class Run:
     curves: pd.DataFrame
     evaluation: Evaluation | None
     _q: QFunction | None
+    made_with: dict[str, str]  # Library versions and the device.
     method_version: int = METHOD_VERSION
-    made_with: dict[str, str] = field(default_factory=dict)  # Library versions and the device.
 
     @property
     def q(self) -> QFunction:

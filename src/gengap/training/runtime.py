@@ -2,7 +2,10 @@
 
 import os
 from functools import cache
+from importlib import metadata
 from pathlib import Path
+
+_version = cache(metadata.version)
 
 
 def use_one_thread() -> None:
@@ -22,6 +25,11 @@ def device_name() -> str:
     import jax
 
     return str(jax.devices()[0].device_kind)
+
+
+def made_with() -> dict[str, str]:
+    """The device, and the versions of the libraries that have a say in a run's numbers."""
+    return {"device": device_name(), **{name: _version(name) for name in ("gengap", "numpy", "jax", "jaxlib", "optax")}}
 
 
 @cache

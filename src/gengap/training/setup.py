@@ -99,7 +99,9 @@ def _first_experience(task: Task, settings: TrainSettings, seed: int, log: Exper
     if log is None:
         return task.collect(settings.random_episodes, seed=seed)
     if not isinstance(log, Experience):
-        raise InputError(f"experience is a {type(log).__name__}, but it must be a log from task.collect() or load_log().")
+        raise InputError(
+            f"experience is a {type(log).__name__}, but it must be a log from task.collect() or load_log()."
+        )
     visit_counts(task, log)  # Refuses another task's log, an empty one, and one that breaks the hold-out.
     return log
 

@@ -50,13 +50,16 @@ def train(
     A run that diverges ends there and says so in `run.diverged`; it raises nothing.
     """
     chosen = TrainSettings.from_keywords({"agent": agent, "regime": regime, **settings})
+    budgets = {"offline": "gradient_steps", "online": "online_episodes"}
+    if getattr(chosen, budgets[regime]) is None and (chosen.gradient_steps or chosen.online_episodes):
+        raise InputError(f"An {regime} run's length is not set that way. Give {budgets[regime]}, or change the regime.")
     return train_alone(Training(task, chosen, seed, experience))
 
 
 def train_many(tasks: Sequence[Task], settings: Sequence[TrainSettings], batched: bool | None = None) -> list[Run]:
-    """One run for each task and its settings. Runs of one shape share a `vmap` if `batched`: on accelerators, by default.
+    """One run for each task and its settings. If `batched`, runs of one shape share a `vmap`.
 
-    A CPU gains nothing from that, so there they run one after another.
+    That is the default on an accelerator. A CPU gains nothing from it, so there they run one after another.
     """
     if not (runtime.on_accelerator() if batched is None else batched):
         return [train_alone(Training(task, each)) for task, each in zip(tasks, settings, strict=True)]
@@ -120,7 +123,15 @@ class Training:
 
     def finish(self) -> Run:
         self._q.prepared = None  # A kept run should not hold on to every split's pixels.
-        return Run(self.task, self.settings, self.seed, pd.DataFrame(self._rows), self._evaluation, self._q)
+        return Run(
+            self.task,
+            self.settings,
+            self.seed,
+            pd.DataFrame(self._rows),
+            self._evaluation,
+            self._q,
+            runtime.made_with(),
+        )
 
 
 def train_alone(training: Training) -> Run:

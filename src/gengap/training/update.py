@@ -66,7 +66,9 @@ def descend(weights: Weights, gradient: Params, rates: Rates) -> Weights:
     """One step of Adam. L2 joins the gradient ahead of it; decoupled weight decay joins the step after it."""
     gradient = jax.tree.map(lambda g, w: g + rates.l2 * w, gradient, weights.params)
     direction, adam = _ADAM.update(gradient, weights.adam)
-    params = jax.tree.map(lambda w, d: w - rates.learning_rate * (d + rates.weight_decay * w), weights.params, direction)
+    params = jax.tree.map(
+        lambda w, d: w - rates.learning_rate * (d + rates.weight_decay * w), weights.params, direction
+    )
     return Weights(params, adam)
 
 

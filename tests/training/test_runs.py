@@ -1,0 +1,162 @@
+"""What `train` promises about a run: seeds, checkpoints, grading, divergence, batching and bad input."""
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+
+import gengap
+from gengap.training import TrainSettings, train_many
+from gengap.training.program import compiled_loop
+from gengap.training.routes import FastRoute
+from gengap.training.trainer import Training
+
+SMALL = {"width": 16, "gradient_steps": 300, "checkpoints": 2, "dropout": 0.1}
+
+
+@pytest.fixture(scope="module")
+def task():
+    return gengap.make_task("four-rooms-all")
+
+
+@pytest.fixture(scope="module")
+def run(task):
+    return gengap.train(task, **SMALL)
+
+
+def weights(run):
+    return np.concatenate([np.ravel(leaf) for leaf in jax.tree.leaves(run.q.params)])
+
+
+def test_a_seed_repeats_its_run_and_another_does_not(task, run):
+    pd.testing.assert_frame_equal(gengap.train(gengap.make_task("four-rooms-all"), **SMALL).curves, run.curves)
+    assert not np.allclose(weights(gengap.train(task, seed=1, **SMALL)), weights(run))
+
+
+def test_the_default_log_is_task_collect(task, run):
+    np.testing.assert_array_equal(weights(gengap.train(task, experience=task.collect(), **SMALL)), weights(run))
+
+
+def test_checkpoints_are_evenly_spaced_and_leave_learning_alone(task):
+    few, many = (gengap.train(task, **SMALL | {"checkpoints": count, "l2": 0.01}) for count in (1, 7))
+    assert many.curves["step"].tolist() == many.curves["updates"].tolist() == [42, 85, 128, 171, 214, 257, 300]
+    np.testing.assert_array_equal(weights(few), weights(many))
+
+
+def test_a_run_is_graded_as_anyones_q_function_would_be_with_dropout_off(task, run):
+    params = jax.tree.map(np.asarray, run.q.params)
+
+    def q(x):
+        for matrix, bias in zip([np.vstack(params["first"]), params["later"][0].T], params["biases"], strict=False):
+            x = np.maximum(x @ matrix + bias, 0)
+        return x @ params["later"][1].T + params["biases"][2]
+
+    expected = gengap.evaluate(task, q=q, experience=task.collect()).measures()
+    exact = [name for name in expected if not name.startswith("mc_")]
+    assert run.curves.iloc[-1][exact].to_dict() == pytest.approx({n: expected[n] for n in exact}, rel=1e-3, abs=1e-3)
+    observations = task.observations(10, "test")
+    np.testing.assert_allclose(run.q(observations), q(observations), atol=1e-4)
+
+
+def test_q_takes_observations_in_the_tasks_format(run):
+    task = gengap.make_task("four-rooms-all", observation_format="image", observation_dtype="uint8")
+    shaped = gengap.train(task, **SMALL)
+    np.testing.assert_array_equal(shaped.q(task.observations(10, "test")), run.q(run.task.observations(10, "test")))
+
+
+def test_a_run_is_refused_on_another_seeds_task(run):
+    with pytest.raises(gengap.InputError, match="another task"):
+        gengap.evaluate(gengap.make_task("four-rooms-all", seed=1), q=run.q)
+
+
+@pytest.mark.parametrize("learning_rate", [30.0, 1e30], ids=["finite", "not finite"])
+def test_a_diverged_run_ends_and_keeps_its_rows(task, learning_rate):
+    run = gengap.train(task, learning_rate=learning_rate, **SMALL | {"gradient_steps": 4})
+    assert run.diverged
+    assert run.evaluation is None
+    assert run.curves[["step", "updates", "diverged"]].to_numpy().tolist() == [[2, 2, True], [4, 2, True]]
+    assert (run.curves["accuracy_seen_test"] == 0).all()
+    assert np.isposinf(run.curves["q_mse_seen_train"]).all()
+    assert np.isfinite(run.q(task.observations(10, "train"))).all() == (learning_rate == 30)
+
+
+def test_sweeping_rates_compiles_nothing_new(task, run):
+    loop = compiled_loop(Training(task, TrainSettings(**SMALL)).setup.program, False)
+    compiled = loop._cache_size()
+    assert compiled >= 1
+    gengap.train(task, seed=5, learning_rate=0.003, l2=0.1, weight_decay=0.1, **SMALL | {"dropout": 0.3})
+    assert loop._cache_size() == compiled
+
+
+def test_a_users_loss_keeps_the_fast_route(task):
+    settings = TrainSettings(loss=lambda outputs, batch: outputs.sum(), width=16)
+    assert isinstance(Training(task, settings).setup.program.learner.route, FastRoute)
+
+
+@pytest.mark.parametrize(
+    "budget", [{"gradient_steps": 140}, {"regime": "online", "online_episodes": 2, "agent": "qr-dqn"}], ids=str
+)
+def test_runs_batched_with_vmap_match_single_runs(budget):
+    tasks = [gengap.make_task("corridor", seed=seed) for seed in range(3)]
+    rates = [{"learning_rate": 1e-4}, {"learning_rate": 1e30}, {"learning_rate": 3e-4, "l2": 0.01}]
+    settings = [TrainSettings(width=16, checkpoints=2, **budget, **each) for each in rates]
+    together, alone = (train_many(tasks, settings, batched=batched) for batched in (True, False))
+    assert [run.diverged for run in together] == [run.diverged for run in alone] == [False, True, False]
+    for a, b in zip(together[::2], alone[::2], strict=True):
+        assert a.curves["updates"].tolist() == b.curves["updates"].tolist()
+        np.testing.assert_allclose(weights(a), weights(b), atol=3e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "corruption", "regime", "budget"),
+    [
+        ("corridor", 0, "offline", (10_000, None)),
+        ("four-rooms", 1, "offline", (20_000, None)),
+        ("corridor-actions", 0, "offline", (20_000, None)),
+        ("four-rooms", 0, "online", (None, 250)),
+        ("corridor", 1, "online", (None, 500)),
+    ],
+)
+def test_default_budgets_are_table_1s(name, corruption, regime, budget):
+    settings = TrainSettings(regime=regime).resolved(gengap.make_task(name, corruption=corruption))
+    assert (settings.gradient_steps, settings.online_episodes) == budget
+
+
+class WrongSize:
+    def init(self, key, observation_shape, outputs):
+        return {}
+
+    def apply(self, params, observations, dropout):
+        return observations[:, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"agent": "qrdqn"}, "Did you mean 'qr-dqn'"),
+        ({"learning_rat": 0.1}, "Did you mean 'learning_rate'"),
+        ({"learning_rate": 0}, "above 0"),
+        ({"dropout": 1.0}, "dropout is 1.0"),
+        ({"l2": float("nan")}, "l2 is nan"),
+        ({"gradient_steps": 1.5}, "whole number"),
+        ({"double": "yes"}, "true or false"),
+        ({"agent": "supervised", "regime": "online"}, "offline"),
+        ({"regime": "online", "gradient_steps": 10}, "online_episodes"),
+        ({"experience": [1, 2]}, "must be a log"),
+        ({"network": "cnn"}, "Unknown network"),
+        ({"network": object()}, "needs the methods"),
+        ({"network": WrongSize}, r"must give \(3, 4\)"),
+        ({"loss": "no_such_module:loss"}, "no module"),
+        ({"loss": 3}, "must be a function"),
+        ({"loss": lambda outputs, batch: outputs}, "not one number"),
+        ({"transform": lambda key, x: x[:, 0]}, "must keep it"),
+    ],
+)
+def test_bad_settings_say_what_to_do(task, settings, message):
+    with pytest.raises(gengap.InputError, match=message):
+        gengap.train(task, width=16, **settings)
+
+
+def test_another_tasks_log_is_refused(task):
+    with pytest.raises(gengap.InputError, match="another task"):
+        gengap.train(task, experience=gengap.make_task("four-rooms-all", seed=1).collect())
