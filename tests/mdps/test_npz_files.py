@@ -57,7 +57,7 @@ def test_a_file_has_the_defaults_of_the_constructor(path):
 )
 def test_wrong_arrays_are_refused(path, arrays, message):
     np.savez(path, **arrays)
-    with pytest.raises(InputError, match=f"mine.npz: .*{message}"):
+    with pytest.raises(InputError, match=f"mine.npz.*{message}"):
         load_problem(path)
 
 

@@ -13,7 +13,7 @@ from gengap.errors import InputError, check_choice, unknown_name
 from gengap.mdps import generators
 from gengap.mdps.builtin import BUILTIN_PROBLEMS, builtin_problem
 from gengap.mdps.map_files import MAX_MAP_BYTES, read_map
-from gengap.mdps.npz_files import MAX_NPZ_BYTES, read_npz
+from gengap.mdps.npz_files import MAX_NPZ_BYTES, read_problem
 from gengap.mdps.problem import Problem
 from gengap.mdps.tabular import TabularMDP
 
@@ -75,13 +75,13 @@ def _from_file(path: Path) -> Problem:
             digest = hashlib.file_digest(file, "sha256").digest()
         return _read(path, is_npz, digest)
     except (InputError, OSError, RuntimeError) as error:
-        raise InputError(f"{path}: {error}") from error
+        raise InputError(str(error) if f"{path} " in str(error) else f"{path}: {error}") from error
 
 
 @lru_cache(maxsize=8)
 def _read(path: Path, is_npz: bool, digest: bytes) -> Problem:
     """The digest is part of the cache's key, so that an edited file is read again."""
-    return read_npz(path.name, path) if is_npz else read_map(path.name, path.read_bytes())
+    return read_problem(path.name, path) if is_npz else read_map(path.name, path.read_bytes())
 
 
 @lru_cache(maxsize=8)
@@ -118,7 +118,8 @@ def _made_by_gymnasium(env_id: str, text: str, entry: str) -> Problem:
             'Write the task like "gymnasium:FrozenLake-v1,map_name=8x8,is_slippery=false".'
         ) from error
     with env:
-        return Problem(f"{env_id},{text}" if text else env_id, TabularMDP.from_gymnasium(env, discount))
+        mdp = TabularMDP.from_gymnasium(env, discount)
+    return Problem(f"{env_id},{text}" if text else env_id, mdp)
 
 
 def _options(text: str) -> dict[str, Any]:

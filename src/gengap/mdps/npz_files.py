@@ -1,14 +1,11 @@
-"""Reading an MDP from a NumPy .npz file, without trusting its headers and without pickle."""
+"""Reading an MDP from a NumPy .npz file."""
 
-import math
-import tokenize
-import zipfile
-import zlib
 from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 
+from gengap.archives import read_npz
 from gengap.errors import InputError, unknown_name
 from gengap.mdps.arrays import check_size, frozen, numbers, whole_numbers
 from gengap.mdps.holdout import held_out_masks
@@ -22,20 +19,11 @@ _KEYS = (
     *("transitions", "probabilities", "rewards", "start", "terminal", "discount", "action_names"),
     *("labels", "held_out_states", "held_out_actions", "version"),
 )
-_DAMAGE = (
-    *(zipfile.BadZipFile, zlib.error, EOFError, OSError, NotImplementedError, RuntimeError),
-    *(ValueError, TypeError, SyntaxError, tokenize.TokenError),  # A .npy header is a Python literal.
-)
 
 
-def read_npz(name: str, path: Path) -> Problem:
+def read_problem(name: str, path: Path) -> Problem:
     """The problem in `path`, whose arrays are named after the arguments of `TabularMDP` and `make_task`."""
-    try:
-        found = _arrays(path)
-    except InputError:
-        raise
-    except _DAMAGE as error:
-        raise InputError(f"It is not a whole .npz file ({error}). Save it again with numpy.savez.") from error
+    found = _arrays(path)
     if (version := _scalar(found, "version", NPZ_VERSION)) != NPZ_VERSION:
         raise InputError(f"The file has version {version:g}, but this gengap reads version {NPZ_VERSION}. Upgrade it.")
     for key in ("transitions", "rewards"):
@@ -62,32 +50,13 @@ def read_npz(name: str, path: Path) -> Problem:
 
 def _arrays(path: Path) -> dict[str, np.ndarray]:
     found = {}
-    with zipfile.ZipFile(path) as archive:
-        unpacked = sum(member.file_size for member in archive.infolist())
-        if unpacked > MAX_NPZ_BYTES:
-            raise InputError(
-                f"It unpacks to {unpacked:,} bytes, but the limit is {MAX_NPZ_BYTES:,}. Store a large MDP sparsely: "
-                "transitions as [S, A, B] next states, beside their probabilities."
-            )
-        for member in archive.infolist():
-            key = member.filename.removesuffix(".npy").lower()
-            if key not in _KEYS:  # Passing over a misspelt "terminal" would pose another problem without a word.
-                raise unknown_name("array", key, _KEYS)
-            if key in found:
-                raise InputError(f"It has two arrays named {key!r}. Keep one.")
-            with archive.open(member) as file:
-                old = np.lib.format.read_magic(file) == (1, 0)
-                read_header = np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
-                shape, _, dtype = read_header(file)
-                if dtype.hasobject:
-                    raise InputError(
-                        f"{key} holds Python objects, which only pickle can read, and gengap never loads a pickle. "
-                        "Save plain arrays of numbers, and leave out what is None."
-                    )
-                if math.prod(shape) * max(dtype.itemsize, 1) > member.file_size - file.tell():
-                    raise InputError(f"{key} claims the shape {shape}, but holds less than that. Save the file again.")
-                file.seek(0)
-                found[key] = np.lib.format.read_array(file, allow_pickle=False)
+    for spelt, array in read_npz(path, MAX_NPZ_BYTES).items():
+        key = spelt.lower()
+        if key not in _KEYS:  # Passing over a misspelt "terminal" would pose another problem without a word.
+            raise unknown_name("array", spelt, _KEYS)
+        if key in found:
+            raise InputError(f"It has two arrays named {key!r}. Keep one.")
+        found[key] = array
     return found
 
 
