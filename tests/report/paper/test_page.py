@@ -118,9 +118,9 @@ def test_a_gap_stands_beside_its_held_out_score(whole):
     [row] = blocks(whole, Table)["claim-01"].rows
     assert [str(cell) for cell in row[2:]] == [
         "−0.050 [−0.052, −0.048]",
-        "0.240, 0.290",
-        "0.700, 0.700",
-        "0.990, 0.990",
+        "0.240 0.290",
+        "0.700 0.700",
+        "0.990 0.990",
         "30",
     ]
 

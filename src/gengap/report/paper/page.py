@@ -24,6 +24,7 @@ _SUBTITLE = (
     f"The experiments of the paper {wording.PAPER}, run again. A small MDP is hidden behind handwritten digits, so an "
     "agent that sees only images can be graded against the exact solution."
 )
+_PARTS_TITLE = "The paper's state gap and its two parts"
 _KEY = (
     "Accuracy is the share of observations on which an agent picks the best action. A gap is how much worse it does on "
     "what was held out: new images (the observation gap), states that it never entered, or actions that it never took. "
@@ -145,7 +146,8 @@ def _actions(lines: PaperLines) -> list[Block]:
 
 def _states(lines: PaperLines) -> list[Block]:
     plotted = (TRAINING_ACCURACY, *scores.STATE_GAP_PARTS[:2])
-    tabled = (TRAINING_ACCURACY, "accuracy_held_out_states_train", "accuracy_held_out_states_test")
+    tabled = (TRAINING_ACCURACY, "accuracy_held_out_states_train", "state_gap_accuracy")
+    parts = ("accuracy_held_out_states_test", *scores.STATE_GAP_PARTS)
     meaning = (
         "The paper's state gap is training accuracy minus accuracy in the eight held-out walls on test images, so "
         "higher is worse; the paper's caption subtracts the other way. Our state gap keeps to training images."
@@ -153,7 +155,8 @@ def _states(lines: PaperLines) -> list[Block]:
     blocks: list[Block] = []
     for number, regime in enumerate(_REGIMES, 5):
         experiment = Experiment("four-rooms", regime)
-        blocks += _plot(number, "New states", lines, experiment, plotted, tabled + scores.STATE_GAP_PARTS, meaning)
+        blocks += _plot(number, "New states", lines, experiment, plotted, tabled, meaning)
+        blocks.append(scores.score_table(f"figure-{number:02}-parts", lines, [experiment], parts, _PARTS_TITLE))
     maps = scores.state_maps(lines)
     return [*blocks, scores.state_gap_figure(lines), *([maps] if maps else [])]
 

@@ -31,7 +31,13 @@ _HEADLINES = (
 )
 
 
-def score_table(name: str, lines: PaperLines, experiments: Sequence[Experiment], measures: Sequence[str]) -> Table:
+def score_table(
+    name: str,
+    lines: PaperLines,
+    experiments: Sequence[Experiment],
+    measures: Sequence[str],
+    title: str = "At the final checkpoint",
+) -> Table:
     """Each line's final `measures`, above those of agents that learned nothing."""
     has_gaps = any(describe_measure(measure).is_gap for measure in measures)
     shown = [line for experiment in experiments for line in lines.of(experiment)]
@@ -40,20 +46,20 @@ def score_table(name: str, lines: PaperLines, experiments: Sequence[Experiment],
         place = f"{experiment.task}, {experiment.regime}" if len(experiments) > 1 else ""
         for line in lines.of(experiment):
             scores = [estimate_cell(line.summary(measure)) for measure in measures]
-            rows.append([Cell(_marked(line, line.label) if has_gaps else line.label, place), *scores, *_counts(line)])
+            rows.append([Cell(_marked(line, line.label) if has_gaps else line.label, place), *scores, _seeds(line)])
     if len(experiments) == 1 and shown:
         for key, label in _YARDSTICKS.items():
             yardstick = shown[0].results.yardsticks.get(key, {})
-            rows.append([Cell(label, tone="muted"), *(number_cell(yardstick.get(each)) for each in measures), "", ""])
+            rows.append([Cell(label, tone="muted"), *(number_cell(yardstick.get(each)) for each in measures), ""])
     errors = any(describe_measure(measure).is_error for measure in measures)
     caption = "Means over seeds with 95% t intervals" + ("; errors are medians, with 95% intervals." if errors else ".")
     if len(experiments) == 1:
         caption += " The last two rows ignore their observations, and count all states equally."
     if has_gaps:
         caption += _guard_caption(shown)
-    columns = ["Line", *(wording.capital(wording.MEASURES[measure]) for measure in measures), "Seeds", "Diverged"]
+    columns: list[str | Cell] = ["Line", *map(_heading, measures), Cell("Seeds", "diverged")]
     where = str(experiments[0]) if len(experiments) == 1 else "corrupted labels"
-    return Table(name, f"At the final checkpoint: {where}", columns, rows, caption)
+    return Table(name, f"{title}: {where}", columns, rows, caption)
 
 
 def overview_figure(lines: PaperLines) -> Figure:
@@ -134,8 +140,14 @@ def _draw_within(panel: Panel, limits: tuple[float, float], axes: Axes) -> None:
     axes.set_xlim(*limits)
 
 
-def _counts(line: PaperLine) -> list[str]:
-    return [str(line.seeds), str(line.diverged)]
+def _heading(measure: str) -> Cell:
+    """A measure's name on several lines, to keep its column narrow."""
+    first, _, rest = wording.capital(wording.MEASURES[measure]).partition(" ")
+    return Cell(first, rest.replace(", ", ",\n"))
+
+
+def _seeds(line: PaperLine) -> Cell:
+    return Cell(str(line.seeds), str(line.diverged))
 
 
 def _marked(line: PaperLine, label: str) -> str:

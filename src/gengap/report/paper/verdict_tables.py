@@ -1,6 +1,7 @@
 """The verdicts as tables: one for each claim with its evidence, and one of them all."""
 
 import math
+import textwrap
 from collections.abc import Sequence
 
 from gengap.evaluation import describe_measure
@@ -17,15 +18,11 @@ def claim_table(judged: JudgedClaim) -> Table:
     claim = judged.claim
     has_gaps = any(describe_measure(case.measure).is_gap for case in claim.cases)
     paired = claim.cases[0].against is not None
-    measures = {wording.measure_label(case) for case in claim.cases}
-    under = "line, reference" if paired else ""
     columns: list[str | Cell] = ["Case", "Verdict", Cell("Effect" if paired else "Mean", "95% interval")]
     if paired:
-        columns.append(
-            Cell(wording.capital(wording.MEASURES[claim.cases[0].measure]) if len(measures) == 1 else "Value", under)
-        )
+        columns.append("Value")
     if has_gaps:
-        columns += [Cell("Held-out score", under), Cell("Training accuracy", under)]
+        columns += [Cell("Held-out", "score"), Cell("Training", "accuracy")]
     rows = [_row(claim, judgement, paired, has_gaps) for judgement in judged.cases]
     title = f"Claim {wording.heading(claim)}"
     return Table(f"claim-{claim.number:02}", title, [*columns, "Seeds"], rows, _caption(claim), text_columns=2)
@@ -37,15 +34,20 @@ def _row(claim: Claim, judgement: Judgement, paired: bool, has_gaps: bool) -> li
     if tested and case.expect in ("similar", "no-better") and math.isfinite(judgement.margin):
         details.append(f"margin {number(judgement.margin)}")
     row: list[str | Cell] = [
-        Cell(wording.case_label(claim, case) or wording.place(claim), wording.sides(judgement)),
-        Cell(wording.verdict_text(judgement), "; ".join(details + wording.notes(judgement)), _tone(judgement)),
+        Cell(wording.case_label(claim, case) or wording.place(claim), _narrow(wording.sides(judgement))),
+        Cell(wording.verdict_text(judgement), _narrow("; ".join(details + wording.notes(judgement))), _tone(judgement)),
         Cell(*wording.effect_text(judgement)),
     ]
     shown = [(case.measure, case.checkpoints)] if paired else []
     if has_gaps:
         shown += [(held_out_measure(case.measure), "final"), (TRAINING_ACCURACY, "final")]
-    row += [", ".join(wording.both(judgement, *each)) if judgement.finding else "" for each in shown]
+    row += [Cell(*wording.both(judgement, *each)) if judgement.finding else "" for each in shown]
     return [*row, str(len(judgement.fingerprints))]
+
+
+def _narrow(text: str) -> str:
+    """LaTeX breaks no line in a table by itself."""
+    return textwrap.fill(text, 26, break_on_hyphens=False)
 
 
 def _tone(judgement: Judgement) -> Tone:
@@ -74,13 +76,14 @@ def _caption(claim: Claim) -> str:
         }[case.expect]
         test = "Hodges-Lehmann estimate, signed-rank test; errors are medians" if is_error else "mean, paired t test"
         rule = f"The effect is the line minus its reference in {measures} ({test}). The claim is that it is {region}."
+        rule += " Under each value of the line stands the reference's."
     correction = f" Holm's correction is over {len(claim.cases)} cases." if len(claim.cases) > 1 else ""
     return f"Section {claim.section} and {figures} of the paper. {rule}{correction}"
 
 
 def summary_table(claims: Sequence[JudgedClaim]) -> Table:
     """Every case on one line, short enough for a page of a paper."""
-    rows = [
+    rows: list[list[str | Cell]] = [
         [
             str(judged.claim.number),
             wording.case_label(judged.claim, judgement.case, whole=True),

@@ -32,8 +32,8 @@ MEASURES = {
     "action_gap_q_mse": "action gap",
     "mc_return_train": "training return",
     "mc_return_test": "test return",
-    "return_train": "exact training return",
-    "return_test": "exact test return",
+    "return_train": "exact return, training",
+    "return_test": "exact return, test",
 }
 
 
@@ -110,7 +110,8 @@ def effect_text(judgement: Judgement) -> tuple[str, str]:
 
 def notes(judgement: Judgement) -> list[str]:
     """Whatever a reader needs, beyond the effect, to understand the verdict."""
-    rules, case, found = load_claims()[0], judgement.case, []
+    rules, case = load_claims()[0], judgement.case
+    found: list[str] = []
     if judgement.finding is None:
         return found
     effect = judgement.finding.effect
