@@ -41,7 +41,7 @@ def cache_compiled_programs() -> None:
 
     if jax.config.jax_compilation_cache_dir is not None:
         return
-    folder = Path(pooch.os_cache("gengap")) / "compiled"
+    folder = Path(os.environ.get("GENGAP_COMPILE_CACHE") or Path(pooch.os_cache("gengap")) / "compiled")
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError:

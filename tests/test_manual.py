@@ -1,0 +1,53 @@
+"""The manual's code runs, and its links lead somewhere.
+
+A page's Python blocks run in order, as one script, in an empty folder. A comment just above a block can mark it:
+`<!-- file: NAME -->` saves it under that name, and `<!-- needs: peers -->` leaves it to `make test-peers`.
+"""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^(?:<!-- (file|needs): (\S+) -->\n)?```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+
+
+def blocks(page):
+    return BLOCK.findall(page.read_text(encoding="utf-8"))
+
+
+def cases():
+    for page in PAGES:
+        marks = {mark for mark, _, language, _ in blocks(page) if language == "python"}
+        if "" in marks:
+            yield pytest.param(page, False, id=page.name)
+        if "needs" in marks:
+            yield pytest.param(page, True, id=f"{page.name}-peers", marks=pytest.mark.peers)
+
+
+@pytest.mark.parametrize(("page", "with_peers"), list(cases()))
+def test_a_pages_code_runs(page, with_peers, tmp_path):
+    script = []
+    for mark, name, language, text in blocks(page):
+        if mark == "file":
+            (tmp_path / name).write_text(text, encoding="utf-8")
+        elif language == "python" and (with_peers or not mark):
+            script.append(text)
+    (tmp_path / "page.py").write_text("\n".join(script), encoding="utf-8")
+    result = subprocess.run([sys.executable, "page.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files_and_headings_that_exist(page):
+    text = BLOCK.sub("", page.read_text(encoding="utf-8"))
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)", text):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)$", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings], anchor
