@@ -54,6 +54,15 @@ def test_one_blown_up_run_is_marked_and_does_not_flatten_the_rest(blown_up):
     assert axes.lines[-1].get_ydata().tolist() == [4, 2]  # The median.
 
 
+def test_marking_a_blown_up_run_leaves_room_for_the_panels_beside_it():
+    curve = Curve.of_runs(runs(*[{1: 4.0, 2: 2.0}] * 4, {1: 4.0, 2: 1e8}), "error", line_style(0))
+    canvas = Canvas(figsize=(7, 3), layout="constrained")
+    left, right = canvas.subplots(1, 2)
+    curve_panels({"": [curve]}, "step", "error", errors=True)[0].draw(right)
+    canvas.draw_without_rendering()
+    assert left.get_position().width > 0.38
+
+
 def test_errors_that_span_decades_get_a_log_scale():
     assert error_axes(runs({1: 100.0, 2: 0.01})).get_yscale() == "log"
 

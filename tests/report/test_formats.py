@@ -66,11 +66,11 @@ def test_an_interval_with_an_infinite_end_is_still_shown():
 
 
 def test_a_hostile_name_adds_no_tag_and_leaves_its_picture_well_formed():
-    plain, hostile = (Parsed(render_page(page_with(text))) for text in ("name", HOSTILE))
+    plain, hostile = (Parsed(render_page(page_with(text))) for text in ("a name", HOSTILE))
     assert [(tag, list(attributes)) for tag, attributes in hostile.tags] == [
         (tag, list(attributes)) for tag, attributes in plain.tags
     ]
-    assert hostile.text.count(HOSTILE) >= 15
+    assert hostile.text.count(HOSTILE) == plain.text.count("a name") > 10
     (source,) = [attributes["src"] for tag, attributes in hostile.tags if tag == "img"]
     assert ElementTree.fromstring(base64.b64decode(source.partition(",")[2])).tag.endswith("svg")
 

@@ -103,7 +103,9 @@ def test_baselines_of_other_mathematics_are_not_shown():
 
 def test_the_shipped_baselines_are_of_this_method_version():
     data = json.loads(files("gengap.report").joinpath(baselines.FILE).read_text())
-    assert len(baselines.parse(json.dumps(data))) == len(data["baselines"])
+    assert (data["format"], data["method_version"]) == (baselines.FORMAT, METHOD_VERSION)
+    for baseline in baselines.parse(json.dumps(data)):
+        assert {len(column) for column in baseline.measures.values()} == {len(baseline.seeds)}
 
 
 def test_a_scorecard_is_written_for_a_run_too(tmp_path, wrong_in_two_states):

@@ -17,7 +17,7 @@ from gengap.report.style import BLUE, INK, VERMILION, LineStyle
 from gengap.report.tables import shown_gaps, single_gap_cell, with_detail
 from gengap.statistics import Estimate, mean_interval
 
-Values = Mapping[str, NDArray[np.float64]]
+Values = dict[str, NDArray[np.float64]]
 
 _STYLES = {"dqn": LineStyle(BLUE, (), "o"), "qr-dqn": LineStyle(VERMILION, (), "s")}
 _NO_BASELINES = (

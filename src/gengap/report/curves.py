@@ -17,7 +17,7 @@ from gengap.statistics import mean_band, mean_interval
 
 Array = NDArray[np.float64]
 
-_REACH = 10  # A mean this many times the largest median is the work of a few runs, and sets no limit of the plot.
+_REACH = 3  # A mean this many times the largest median is the work of a few runs, and sets no limit of the plot.
 _MAX_POINTS = 200
 
 
@@ -91,13 +91,14 @@ def curve_panels(
     *,
     limits: tuple[float, float] | None = None,
     errors: bool = False,
+    rates: bool = False,
     references: Sequence[float] = (),
     log_x: bool = False,
 ) -> list[Panel]:
     """A panel for each title, all on one scale.
 
-    `limits` fixes the scale, as (0, 1) for accuracies. `errors` allows a logarithmic one. `references` are levels,
-    such as 0 or the optimal return, drawn in the style `REFERENCE`.
+    `limits` fixes the scale, as (0, 1) for accuracies. `errors` allows a logarithmic one, and `rates` keeps it
+    inside 0 to 1. `references` are levels, such as 0 or the optimal return, drawn in the style `REFERENCE`.
     """
     curves = [curve for group in panels.values() for curve in group]
     if limits:
@@ -106,6 +107,8 @@ def curve_panels(
     else:
         medians = np.concatenate([np.empty(0), *(curve.median for curve in curves)])
         estimates = [part for curve in curves for part in (curve.mean, curve.low, curve.high)]
+        if rates:
+            estimates = [np.clip(part, 0, 1) for part in estimates]
         scale = robust_scale(estimates, medians, references, allow_log=errors)
     draw = partial(_draw, scale=scale, labels=(x_label, y_label), references=references, log_x=log_x)
     return [Panel(title, partial(draw, curves=group)) for title, group in panels.items()]
@@ -157,9 +160,10 @@ def _draw_curve(axes: Axes, curve: Curve, scale: Scale) -> None:
     if inside.all():
         return
     for beyond, edge, marker in ((curve.mean > scale.high, scale.high, "^"), (curve.mean < scale.low, scale.low, "v")):
-        axes.plot(curve.x[beyond], np.full(beyond.sum(), edge), marker, color=colour, mfc="white", clip_on=False)
+        if beyond.any():  # An empty line that is not clipped claims the figure's corner, and wrecks the layout.
+            axes.plot(curve.x[beyond], np.full(beyond.sum(), edge), marker, color=colour, mfc="white", clip_on=False)
     median = np.where(np.isfinite(curve.median), curve.median, np.nan)
-    axes.plot(curve.x, median, **keywords | {"linewidth": 0.7, "marker": ""})
+    axes.plot(curve.x, median, color=colour, linestyle=keywords["linestyle"], linewidth=0.7)
 
 
 def step_label(regime: object) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengap.evaluation import describe_measure
-from gengap.report.blocks import Cell, Table
+from gengap.report.blocks import Cell, Table, Tone
 from gengap.report.captions import warnings_caption
 from gengap.report.gaps import ACTION, ACTION_CHOICE, OBSERVATION, STATE, Gap
 from gengap.report.lines import Line, TaskLines
@@ -41,6 +41,8 @@ def paired_values(line: Line, other: Line, measure: str) -> tuple[NDArray[np.flo
     ours, theirs = line.values(measure), other.values(measure)
     if ours is None or theirs is None:
         return None
+    if line.fingerprints == other.fingerprints:
+        return ours, theirs
     _, first, second = np.intersect1d(line.fingerprints, other.fingerprints, return_indices=True)
     return (ours[first], theirs[second]) if len(first) else None
 
@@ -127,6 +129,6 @@ class Contest:
         if found.worse:
             return Cell(f"{text} {'wider' if by_gap else 'worse'}", detail, "bad")
         if found.better:
-            tone = "good" if self.wins(line, gap, by_gap) else "plain"
+            tone: Tone = "good" if self.wins(line, gap, by_gap) else "plain"
             return Cell(f"{text} {'narrower' if by_gap else 'better'}", detail, tone)
         return Cell(text, detail)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -82,7 +83,7 @@ def _draw_policy(axes: Axes, mdp: TabularMDP, truth: Truth, holdout: HoldOut) ->
     assert layout.walls is not None
     draw_grid(axes, layout)
     columns, side = layout.walls.shape[1], max(layout.walls.shape)
-    steps = np.array(_steps(mdp) or [(0.3, 0.3)] * mdp.n_actions, float)
+    steps = np.array(_steps(mdp), float) if _steps(mdp) else np.full((mdp.n_actions, 2), 0.3)
     states, actions = np.nonzero(truth.optimal & playable(layout)[:, None])
     if _steps(mdp):
         down, across = steps[actions].T
@@ -90,8 +91,8 @@ def _draw_policy(axes: Axes, mdp: TabularMDP, truth: Truth, holdout: HoldOut) ->
         tail = np.where(truth.optimal.sum(axis=1)[states] == 1, -0.26, 0.0)
         length = np.where(tail < 0, 0.52, 0.42)
         x, y = states % columns + tail * across, states // columns + tail * down
-        units = {"angles": "xy", "scale_units": "xy", "units": "xy"}
-        shape = {"scale": 1, "width": 0.06, "headwidth": 4, "headlength": 3.6, "headaxislength": 3.2}
+        units: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "units": "xy"}
+        shape: dict[str, Any] = {"scale": 1, "width": 0.06, "headwidth": 4, "headlength": 3.6, "headaxislength": 3.2}
         axes.quiver(x, y, length * across, length * down, color=BLUE, rasterized=side > 30, **units, **shape)
     elif side <= 2 * MAX_WRITTEN_SIDE:
         for state in np.unique(states):
@@ -157,8 +158,8 @@ def _draw_graph(axes: Axes, layout: StateMap, moves: list[_Move], chain: bool, n
         axes.scatter(x, y, 250, WALL if layout.terminal[state] else "white", ec=edge, ls=dashes, lw=1, zorder=3)
         axes.text(x, y, str(state), ha="center", va="center_baseline", size=8, zorder=4)
         letter = "T" if layout.terminal[state] else "S" if layout.start[state] else ""
-        spot = (x, 0.8) if chain else (1.19 * x, 1.19 * y)
-        axes.text(*spot, letter, ha="center", va="center", size=8, weight="bold", color=MUTED)
+        across, up = (x, 0.8) if chain else (1.19 * x, 1.19 * y)
+        axes.text(across, up, letter, ha="center", va="center", size=8, weight="bold", color=MUTED)
         if state in notes:
             axes.text(x, -1.08, f"×{notes[state]}", ha="center", va="center", size=8, color=VERMILION)
 

@@ -1,4 +1,4 @@
-"""Tables and captions as LaTeX. Tables need the booktabs package and figures graphicx."""
+"""Tables and captions as LaTeX. They need the packages booktabs and graphicx."""
 
 import re
 from collections.abc import Sequence
@@ -51,8 +51,9 @@ def table_source(table: Table, label: str) -> str:
         return " & ".join(_cell(cell, side) for cell, side in zip(cells, sides, strict=True)) + r" \\"
 
     lines = [r"\begin{table}", r"\centering\small", _caption(table), rf"\label{{tab:{label}}}"]
+    lines += [r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"]  # Shrunk only if too wide.
     lines += [rf"\begin{{tabular}}{{{''.join(sides)}}}", r"\toprule", row(table.columns), r"\midrule"]
-    lines += [*map(row, table.rows), r"\bottomrule", r"\end{tabular}", r"\end{table}", ""]
+    lines += [*map(row, table.rows), r"\bottomrule", r"\end{tabular}}", r"\end{table}", ""]
     return "\n".join(lines)
 
 

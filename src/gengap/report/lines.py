@@ -28,6 +28,7 @@ class Line:
     results: "LineResults"
     name: str
     style: LineStyle
+    _values: dict[str, NDArray[np.float64] | None] = field(default_factory=dict)
     _estimates: dict[tuple[str, bool], Estimate | None] = field(default_factory=dict)
 
     @cached_property
@@ -56,7 +57,7 @@ class Line:
         """Whether the hold-out is a share, which each seed draws anew."""
         return any(isinstance(self.results.settings.get(key), float) for key in ("held_out_states", "held_out_actions"))
 
-    @property
+    @cached_property
     def learned(self) -> bool:
         accuracy = self.mean(TRAINING_ACCURACY)
         return accuracy is not None and round(accuracy.value, 6) >= LEARNED  # Stored as float32, 0.9 is just under.
@@ -70,8 +71,10 @@ class Line:
         """[runs], or None unless every run has the measure: a mean over some of them would pass for one over all."""
         if not self.runs or measure not in self.results.frame:
             return None
-        values = self.results.frame[measure].to_numpy(np.float64)[self._final]
-        return None if np.isnan(values).any() else values
+        if measure not in self._values:
+            values = self.results.frame[measure].to_numpy(np.float64)[self._final]
+            self._values[measure] = None if np.isnan(values).any() else values
+        return self._values[measure]
 
     def mean(self, measure: str) -> Estimate | None:
         """The mean with its t interval."""

@@ -108,7 +108,7 @@ def _draw_heat(
     scale = ScalarMappable(Normalize(*limits), matplotlib.colormaps["viridis"])
     colours = scale.to_rgba(np.ma.masked_invalid(values))
     draw_grid(axes, layout, colours)
-    if max(layout.walls.shape) <= MAX_WRITTEN_SIDE:
+    if max(layout.walls.shape) <= MAX_WRITTEN_SIDE and max(map(abs, limits)) < 1000:
         size = min(8.0, 62 / max(layout.walls.shape))
         for state in np.flatnonzero(np.isfinite(values)):
             row, column = divmod(state, layout.walls.shape[1])

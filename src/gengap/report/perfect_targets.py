@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from gengap.report.blocks import Block, Cell, Details, Finding, Table
+from gengap.report.blocks import Block, Cell, Details, Finding, Table, Tone
 from gengap.report.captions import warnings_caption
 from gengap.report.differences import Difference, difference, paired_values
 from gengap.report.gaps import Gap
@@ -92,7 +92,7 @@ def _table(task: TaskLines, agent: Line) -> Table:
     rows = []
     for blame in found:
         remains, added = estimate_cell(blame.remains), blame.added
-        tone = "bad" if added.worse else "good" if added.better else "plain"
+        tone: Tone = "bad" if added.worse else "good" if added.better else "plain"
         rows.append(
             [
                 blame.gap.heading,

@@ -109,8 +109,9 @@ def _figure(contest: Contest, by_gap: bool) -> Figure:
     what = "gap" if by_gap else "held-out score"
     cut = f" The best {_MAX_ROWS} are drawn." if len(contest.task.agents) > _MAX_ROWS else ""
     caption = (
-        f"Best first; the dashed line is {contest.first.name}.{cut} Better and worse are by the paired test with "
-        f"Holm's correction, so they can differ from what the bars' overlap suggests. {_caption(contest, by_gap)}"
+        f"Best first; the dashed line is {contest.first.name}, and a bar that reaches the edge goes on past it.{cut} "
+        "Better and worse are by the paired test with Holm's correction, so they can differ from what the bars' "
+        f"overlap suggests. {_caption(contest, by_gap)}"
     )
     legend = [(contest.first.name, _FIRST), ("better", _WINS), ("worse", _LOSES), ("neither", _UNDECIDED)]
     title = f"Ranking by {what} on {contest.task.marked_title}"

@@ -45,7 +45,7 @@ def caveats(results: "StudyResults") -> list[Notice]:
 
 def runs_section(results: "StudyResults") -> Section:
     """Each line's settings and counts, the failures, and the software that made the runs."""
-    rows = [
+    rows: list[list[str | Cell]] = [
         [Cell(line.name, task.marked_title), _settings(line.results), _choice(line.results), seeds_cell(line)]
         for task in by_task(results)
         for line in task.lines

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from gengap.report.blocks import Block, Details, Figure, Findings, Page, Section, Table
-from gengap.report.captions import task_sentence
+from gengap.report.captions import means_caption, task_sentence
 from gengap.report.differences import Contest
 from gengap.report.findings import task_findings
 from gengap.report.gaps import GLOSSARY
@@ -41,10 +41,8 @@ def study_page(results: "StudyResults") -> Page:
     findings = [sweep_finding(sweep) for sweep in sweeps[:_MAX_OPEN_TASKS]]
     for task in leading[:_MAX_OPEN_TASKS]:
         findings += task_findings(task, contests.get(task), name_the_task=len(tasks) > 1)
-    first: list[Block] = [
-        *caveats(results),
-        *([_PRIMER, Findings(findings)] if findings else ["No run has finished yet."]),
-    ]
+    basis = means_caption([line for task in tasks for line in task.lines])
+    first: list[Block] = [*caveats(results), f"{_PRIMER} {basis}", Findings(findings)]
     if len(leading) > _MAX_OPEN_TASKS:
         first.append(f"The other {counted(len(leading) - _MAX_OPEN_TASKS, 'task')} are in the tables below.")
     if overview := gaps_figure(leading):

@@ -82,7 +82,7 @@ def _curve_figure(task: TaskLines, lines: list[Line], unit: str, note: str) -> F
         panels += curve_panels(titled, unit, "q MSE", errors=True)
     if ACTION_CHOICE in task.gaps:
         choices = {"Held-out actions, training images": curves(ACTION_CHOICE.held_out)}
-        panels += curve_panels(choices, unit, "false-choice rate", references=[0.0])
+        panels += curve_panels(choices, unit, "false-choice rate", rates=True, references=[0.0])
     bands = band_caption({line.name: line.results.frame for line in lines}, unbounded=ACTION in task.gaps)
     caption = f"{bands} {tuning_caption({line.name: line.results for line in lines})}{note}"
     legend = [(line.name, line.style) for line in lines]

@@ -11,7 +11,7 @@ from rich.text import Text
 from gengap.report.blocks import Cell, Table
 from gengap.report.captions import means_caption, warnings_caption
 from gengap.report.gaps import ACTION, ACTION_CHOICE, OBSERVATION, STATE
-from gengap.report.lines import by_task
+from gengap.report.lines import Line, by_task
 from gengap.report.numbers import counted
 from gengap.report.style import printable
 from gengap.report.tables import gap_cell
@@ -26,7 +26,8 @@ _TYPED = str.maketrans({"−": "-", "∞": "inf"})  # Not every terminal has the
 def gap_table(results: "StudyResults") -> RenderableType:
     """Each line's three gaps with their intervals and held-out scores, for `rich.print`."""
     parts: list[RenderableType] = []
-    tasks, shown = by_task(results), []
+    shown: list[Line] = []
+    tasks = by_task(results)
     for task in tasks:
         lines = task.finished[: _MAX_ROWS - len(shown)]
         shown += lines
