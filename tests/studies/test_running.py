@@ -129,6 +129,16 @@ def test_merged_shards_are_the_whole_study(lab, text, count, calls):
     lab.assert_as_if_undisturbed()
 
 
+def test_shards_may_work_in_one_folder_at_once(lab):
+    def start_the_other(progress):
+        if progress.done_now == 1:
+            lab.run(shard=Shard(1, 2))
+
+    lab.run(GRID, shard=Shard(0, 2), on_progress=start_the_other)
+    assert len(lab.calls()) == 6
+    lab.assert_as_if_undisturbed()
+
+
 @pytest.mark.parametrize("text", ["0/4", "5/4", "1", "1/0", "a/b", "-1/2"])
 def test_a_shard_outside_its_range_is_refused(text):
     with pytest.raises(InputError, match="from 1 to N"):

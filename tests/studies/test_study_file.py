@@ -109,6 +109,8 @@ def test_a_file_is_read_as_meant_however_it_was_saved(lab, content):
         (TASK + 'report = "papre"', "Did you mean 'paper'"),
         (TASK + "title = 3", "title is 3"),
         ("task = corridor", "not valid TOML.*line 1"),
+        ('task =\xa0"corridor"', "no-break space"),
+        ("```toml\n" + TASK, "code fence"),
         ("l2 = " + "[" * 5000, "not valid TOML"),
         (TASK + f"[grid]\nwidth = {[*range(1, 999)]}\nbatch_size = {[*range(1, 999)]}", "996,004 combinations"),
         (TASK + f"seeds = 10000\n[grid]\nwidth = {[*range(1, 99)]}", "980,000 runs"),

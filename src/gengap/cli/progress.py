@@ -15,15 +15,22 @@ _SECONDS_BETWEEN_LINES = 30.0
 _FAILURES_SHOWN = 10
 
 
+def counted(count: int, noun: str) -> str:
+    """Such as "1 run" or "2 runs"."""
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
 def duration(seconds: float) -> str:
     """A rough length of time, such as "40 s", "12 min" or "3.5 h"."""
     if seconds < 100:
-        return f"{seconds:.0f} s"
+        return f"{max(seconds, 1):.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
 
 
 def printable(text: str) -> str:
-    """`text` without the control characters that a terminal would obey."""
+    """`text` without the control characters that a terminal would obey, or letters that it cannot take."""
+    encoding = sys.stdout.encoding or "utf-8"
+    text = text.encode(encoding, "backslashreplace").decode(encoding)
     return "".join(letter if letter.isprintable() or letter == "\n" else " " for letter in text)
 
 

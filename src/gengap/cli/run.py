@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gengap.cli.progress import ProgressDisplay, duration, printable, stopping_politely
+from gengap.cli.progress import ProgressDisplay, counted, duration, printable, stopping_politely
 from gengap.errors import check_count
 
 if TYPE_CHECKING:
@@ -56,12 +56,13 @@ def run(
     with stopping_politely():
         if dry_run:
             manifest = plan.manifest
-            print(printable(f"{manifest.name}: {len(manifest.lines)} lines, {manifest.seeds} seeds, in {folder}"))
+            size = f"{counted(len(manifest.lines), 'line')}, {counted(manifest.seeds, 'seed')}"
+            print(printable(f"{manifest.name}: {size}, in {folder}"))
             _print_forecast(forecast(plan, folder, part), workers or usable_cores())
             return
         with ProgressDisplay() as display:
             progress = run_study(plan, folder, workers=workers, scheduler=scheduler, shard=part, on_progress=display)
-        print(f"{progress.done} of {progress.total} runs are in {folder}; {progress.done_now} are new.")
+        print(f"{progress.done} of {progress.total} runs are in {folder} ({progress.done_now} new).")
         if part == WHOLE:
             _report(folder)
         else:
@@ -74,13 +75,13 @@ def run(
 def _print_forecast(forecast: "Forecast", workers: int) -> None:
     left = forecast.runs - forecast.done
     tuning = f" ({forecast.tuning_runs} for tuning)" if forecast.tuning_runs else ""
-    print(f"{forecast.runs} runs{tuning}: {forecast.done} done, {left} to do.")
+    print(f"{counted(forecast.runs, 'run')}{tuning}: {forecast.done} done, {left} to do.")
     for path in forecast.damaged:
         print(f"{path} is damaged, and would be redone.")
     if left > forecast.untimed:
         workers = min(workers, left)
         basis = "judging by the finished runs" if forecast.measured else "a rough guess until some runs have finished"
-        pool = f"{workers} workers" if workers > 1 else "1 worker"
+        pool = counted(workers, "worker")
         print(f"Estimated time: about {duration(forecast.core_seconds / workers)} on {pool}, {basis}.")
     if forecast.untimed:
         print(f"No time is estimated for the {forecast.untimed} runs of your own agent. Try --seeds 1 first.")

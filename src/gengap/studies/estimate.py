@@ -17,7 +17,7 @@ from gengap.studies.store import Store
 # A rough model of one CPU core with the paper's network. Finished runs correct it.
 _SECONDS_PER_UPDATE = 0.7e-3
 _SECONDS_PER_CHECKPOINT = 0.06
-_UPDATES_PER_EPISODE = 40
+_UPDATES_PER_EPISODE = 30
 _PLAIN_ROUTE_FACTOR = 5
 
 

@@ -77,5 +77,5 @@ def _beside(value: Any, folder: Path) -> Any:
         paths = [key for key in ("path", "test_path") if value.get(key) and isinstance(value[key], str)]
         return value | {key: str(folder / os.path.expanduser(value[key])) for key in paths}
     path = folder / os.path.expanduser(value)
-    looks_like_path = ":" not in value and any(mark in value for mark in "./\\")
+    looks_like_path = ":" not in value and (Path(value).suffix or len(Path(value).parts) > 1)
     return str(path) if value and (looks_like_path or os.path.exists(path) or os.path.exists(value)) else value

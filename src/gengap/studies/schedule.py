@@ -58,7 +58,9 @@ def schedule(manifest: Manifest, records: Mapping[str, Record], shard: Shard) ->
         for candidate in line.candidates
         for slot in manifest.final_slots(line, candidate)
     )
-    tuning, final, undecided = [], plain[shard.index :: shard.count], []
+    final = plain[shard.index :: shard.count]
+    tuning: list[Slot] = []
+    undecided: list[Slot] = []
     for number, line in enumerate(tuned):
         if seeds := _seeds_of(number, len(tuned), manifest.seeds, shard):
             tuning += manifest.tuning_slots(line)

@@ -3,7 +3,9 @@
 import codecs
 import math
 import os
+import re
 import tomllib
+import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -22,6 +24,12 @@ MAX_COMBINATIONS = 10_000
 MAX_FILE_BYTES = 1_000_000
 _STUDY_KEYS = ("name", "title", "description", "seeds", "report", "block")
 _TABLES = ("grid", "tune", "settings")
+_SLIPS = {
+    "\xa0": "It has a no-break space, as text copied from a web page often does. Type a plain space in its place.",
+    "```": "That is a code fence, copied along with the file. Delete it.",
+    "\\": "In a path, use forward slashes or 'single quotes'.",
+}
+_USUAL_SLIPS = "Text needs straight quotes, true and false are in lower case, and numbers are written like 0.5."
 
 
 @dataclass(frozen=True)
@@ -87,14 +95,20 @@ def _load(path: Path) -> dict[str, Any]:
     encoding = "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
     try:
         text = content.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
-        return tomllib.loads(text)
     except UnicodeDecodeError as error:
         line = content[: error.start].count(b"\n") + 1
         raise InputError(f"Line {line} is not UTF-8 text. Save the file as UTF-8.") from error
+    try:
+        return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise InputError(
-            f"It is not valid TOML: {error}. Text needs straight quotes, and numbers a decimal point, as in 0.5."
-        ) from error
+        raise InputError(f"It is not valid TOML: {error}. {_toml_advice(text, str(error))}") from error
+
+
+def _toml_advice(text: str, complaint: str) -> str:
+    number = re.search(r"at line (\d+)", complaint)
+    line = text.split("\n")[int(number[1]) - 1] if number else ""
+    advice = next((advice for mark, advice in _SLIPS.items() if mark in line), _USUAL_SLIPS)
+    return f"The line is {line[:100]!r}. {advice}" if line else advice
 
 
 def _parse(data: dict[str, Any], path: Path) -> Study:
@@ -207,4 +221,4 @@ def _unknown_key(key: str, known: list[str], heading: str = "") -> InputError:
 def _text(key: str, value: Any, may_be_empty: bool = False) -> str:
     if not isinstance(value, str) or not (may_be_empty or value.strip()):
         raise InputError(f"{key} is {value!r}, but it must be some text, in quotes.")
-    return value.strip()
+    return unicodedata.normalize("NFC", value.strip())  # macOS spells a file name's accents as separate characters.

@@ -88,6 +88,5 @@ def _has_blown_up(task: Task, agent: Any, batch_size: int | None) -> bool:
         return np.full((n, n_actions), float(blown_up))
 
     return any(
-        agents.outputs(agent, flags, task, split, observations_of(task, split), batch_size).any()
-        for split in SPLITS
+        agents.outputs(agent, flags, task, split, observations_of(task, split), batch_size).any() for split in SPLITS
     )
