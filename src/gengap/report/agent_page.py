@@ -85,7 +85,7 @@ def _tile(measures: dict[str, float], gap: Gap) -> Cell:
     size, held_out = measures[gap.measure], measures[gap.held_out]
     # The action gap's familiar side covers only the states that have a held-out action, so it has no column.
     familiar = held_out + size if gap.criterion == "accuracy" else held_out - size
-    known = {"observation": "training images", "state": "seen states", "action": "seen actions"}[gap.axis]
+    known = {"observation": "training images", "state": "seen states", "action": "those states' seen actions"}[gap.axis]
     detail = f"in {gap.criterion_label}\n{number(held_out)} on {gap.side}\n{number(familiar)} on {known}"
     return Cell(number(size), detail)
 

@@ -134,7 +134,7 @@ def _draw_graph(axes: Axes, layout: StateMap, moves: list[_Move], chain: bool, n
         axes.set(xlim=(-1.25, 1.25), ylim=(-1.25, 1.25), aspect="equal")
     axes.set_axis_off()
     for move in sorted(moves, key=lambda move: move.optimal):
-        colour = VERMILION if move.held_out else BLUE if move.optimal else "#9aa3ae"
+        colour = VERMILION if move.held_out else BLUE if move.optimal else "#7d8793"
         lift = np.array([0, 0.2 * np.sign(move.next_state - move.state) if chain else 0])
         arrow = FancyArrowPatch(
             places[move.state] + lift,
