@@ -29,10 +29,10 @@ COMPILED = {}
 
 def compile_once(setup):
     """The loop and the seconds that tracing and compiling it took. L2 is an argument, so it needs no new program."""
-    key = (setup.program, setup.fixed.dynamics is None)
+    key = (setup.program, setup.shapes)
     if key not in COMPILED:
         start = time.perf_counter()
-        loop = compiled_loop(setup.program, False).lower(setup.progress, setup.fixed, np.int32(0)).compile()
+        loop = compiled_loop(setup.program, setup.shapes).lower(setup.progress, setup.fixed, np.int32(0)).compile()
         COMPILED[key] = loop, time.perf_counter() - start
     return COMPILED[key]
 

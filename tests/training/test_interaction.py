@@ -15,7 +15,7 @@ def interact(task, episodes, **settings):
     settings = TrainSettings(regime="online", width=8, batch_size=4, online_episodes=episodes, **settings)
     setup = Training(task, settings).setup
     first = int(setup.progress.replay.end)
-    progress = compiled_loop(setup.program, False)(setup.progress, setup.fixed, np.int32(episodes))
+    progress = compiled_loop(setup.program, setup.shapes)(setup.progress, setup.fixed, np.int32(episodes))
     places = np.arange(first, int(progress.replay.end)) % len(progress.replay.steps.actions)
     return setup, progress, jax.tree.map(lambda column: np.asarray(column)[places], progress.replay.steps)
 

@@ -6,8 +6,7 @@ import pandas as pd
 import pytest
 
 import gengap
-from gengap.training import TrainSettings, train_many
-from gengap.training.program import compiled_loop
+from gengap.training import TrainSettings, program, train_many
 from gengap.training.routes import FastRoute
 from gengap.training.trainer import Training
 
@@ -80,12 +79,12 @@ def test_a_diverged_run_ends_and_keeps_its_rows(task, learning_rate):
     assert np.isfinite(run.q(task.observations(10, "train"))).all() == (learning_rate == 30)
 
 
-def test_sweeping_rates_compiles_nothing_new(task, run):
-    loop = compiled_loop(Training(task, TrainSettings(**SMALL)).setup.program, False)
-    compiled = loop._cache_size()
-    assert compiled >= 1
+def test_sweeping_rates_compiles_nothing_new(task, monkeypatch):
+    gengap.train(task, **SMALL)
+    monkeypatch.setattr(program, "advance", None)  # Making any new loop now fails.
+    setup = Training(task, TrainSettings(**SMALL)).setup
     gengap.train(task, seed=5, learning_rate=0.003, l2=0.1, weight_decay=0.1, **SMALL | {"dropout": 0.3})
-    assert loop._cache_size() == compiled
+    assert program.compiled_loop(setup.program, setup.shapes)._cache_size() == 1
 
 
 def test_a_users_loss_keeps_the_fast_route(task):

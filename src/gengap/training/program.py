@@ -1,6 +1,6 @@
 """Choosing the route for a run, and compiling its loop."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any, NamedTuple, cast
@@ -10,7 +10,7 @@ from jax import Array
 
 from gengap.errors import InputError
 from gengap.training.agent import Agent
-from gengap.training.loop import Fixed, Progress, advance
+from gengap.training.loop import advance
 from gengap.training.networks import MLP, Params, no_dropout, splits_by_image
 from gengap.training.routes import FastRoute, PlainRoute, Route, choose_capacities
 from gengap.training.runtime import compiler_options
@@ -61,9 +61,13 @@ class Program:
         return Learner(route, self.agent.loss, self.n_actions, self.double, self.drops_out, self.conservative)
 
 
-@lru_cache(maxsize=32)
-def compiled_loop(program: Program, batched: bool) -> Callable[[Progress, Fixed, Any], Progress]:
-    """`advance` for one run or, if `batched`, for a stack of them. It reuses the memory of the progress it is given."""
+# A loaded loop takes about 25 MB, so only the latest few stay in memory. The others come back from the disk cache.
+@lru_cache(maxsize=12)
+def compiled_loop(program: Program, shapes: Hashable, batched: bool = False) -> Any:
+    """`advance` for one run or, if `batched`, for a stack of them. It reuses the memory of the progress it is given.
+
+    `shapes` only tells the cached loops apart, so that each holds one compiled program.
+    """
     loop = partial(advance, program.learner, program.batch_size)
     return jax.jit(
         jax.vmap(loop, in_axes=(0, 0, None)) if batched else loop, donate_argnums=0, compiler_options=compiler_options()

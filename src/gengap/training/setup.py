@@ -31,6 +31,11 @@ class Setup:
     progress: Progress
     blank: BlankWeights | None
 
+    @property
+    def shapes(self) -> tuple[tuple[int, ...], ...]:
+        """With `program`, this decides what is compiled."""
+        return tuple(leaf.shape for leaf in jax.tree.leaves((self.progress, self.fixed)))
+
     def whole_params(self, progress: Progress) -> Params:
         """A copy of the network's parameters at `progress`, with the rows of blank pixels back in."""
         params = jax.tree.map(np.array, progress.weights.params)

@@ -67,8 +67,7 @@ def train_many(tasks: Sequence[Task], settings: Sequence[TrainSettings], batched
     groups = defaultdict(list)
     for training in trainings:
         setup = training.setup
-        shapes = tuple(leaf.shape for leaf in jax.tree.leaves((setup.progress, setup.fixed)))
-        groups[setup.program, training.settings.regime, tuple(training.checkpoints), shapes].append(training)
+        groups[setup.program, setup.shapes, tuple(training.checkpoints)].append(training)
     for group in groups.values():
         _train_together(group)
     return [training.finish() for training in trainings]
@@ -136,7 +135,7 @@ class Training:
 
 def train_alone(training: Training) -> Run:
     setup = training.setup
-    loop, progress = compiled_loop(setup.program, False), setup.progress
+    loop, progress = compiled_loop(setup.program, setup.shapes), setup.progress
     for step in training.checkpoints:
         # In short calls, because Python hears Ctrl-C only between them.
         for stop in _stops(int(progress.clock), step, training.settings) if not training.diverged else ():
@@ -154,7 +153,7 @@ def _train_together(group: list[Training]) -> None:
     progress, fixed = jax.tree.map(
         lambda *leaves: jnp.stack(leaves), *((each.setup.progress, each.setup.fixed) for each in group)
     )
-    loop = compiled_loop(group[0].setup.program, True)
+    loop = compiled_loop(group[0].setup.program, (len(group), group[0].setup.shapes), batched=True)
     for step in group[0].checkpoints:
         if not all(training.diverged for training in group):
             progress = loop(progress, fixed, np.int32(step))
