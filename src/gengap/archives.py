@@ -51,7 +51,9 @@ def _read_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo, what: str) ->
                 f"{what} holds Python objects, which only pickle can read, and gengap never loads a pickle. "
                 "Save plain arrays of numbers or text, and leave out what is None."
             )
-        if math.prod(shape) * max(dtype.itemsize, 1) > member.file_size - file.tell():
-            raise InputError(f"{what} claims the shape {shape}, but holds less than that. Save the file again.")
+        claimed, held = math.prod(shape) * max(dtype.itemsize, 1), member.file_size - file.tell()
+        if claimed != held:  # Bytes left unread would also leave the archive's checksum unchecked.
+            amount = "less" if held < claimed else "more"
+            raise InputError(f"{what} claims the shape {shape}, but holds {amount} than that. Save the file again.")
         file.seek(0)
         return np.lib.format.read_array(file, allow_pickle=False)
