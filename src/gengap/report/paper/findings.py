@@ -62,7 +62,7 @@ def claim_findings(claims: list[JudgedClaim]) -> Findings:
     for judged in claims:
         verdicts = {judgement.status for judgement in judged.cases}
         if verdicts == {NOT_RUN}:
-            waiting.append(f"{judged.claim.number}. {judged.claim.says}.")
+            waiting.append(f"({judged.claim.number}) {judged.claim.says}.")
             continue
         tone = wording.TONES[verdicts.pop()] if len(verdicts) == 1 else "plain"
         headline = f"{wording.heading(judged.claim)}: {wording.outcome(judged)}."
@@ -93,8 +93,10 @@ def _sentence(claim: Claim, judgement: Judgement, with_verdict: bool) -> str:
     text = " ".join(wording.effect_text(judgement)).strip()
     if judgement.reference:
         text = f"{' against '.join(wording.both(judgement, case.measure, case.checkpoints))}, or {text}"
-    remarks = [wording.verdict_text(judgement)] if with_verdict or judgement.status != judgement.verdict else []
-    if judgement.withheld or judgement.too_few_seeds:
+    remarks: list[str] = [judgement.verdict] if with_verdict else []
+    if judgement.status != judgement.verdict:
+        remarks = [f"{judgement.verdict} so far, on {counted(len(judgement.fingerprints), 'seed')}"]
+    if judgement.withheld:
         remarks += wording.notes(judgement)[:1]
     return f"{label}: {text}" + (f" ({'; '.join(remarks)})." if remarks else ".")
 

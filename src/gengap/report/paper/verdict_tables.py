@@ -41,8 +41,12 @@ def _row(claim: Claim, judgement: Judgement, paired: bool, has_gaps: bool) -> li
     shown = [(case.measure, case.checkpoints)] if paired else []
     if has_gaps:
         shown += [(held_out_measure(case.measure), "final"), (TRAINING_ACCURACY, "final")]
-    row += [Cell(*wording.both(judgement, *each)) if judgement.finding else "" for each in shown]
+    row += [_stacked(*wording.both(judgement, *each)) if judgement.finding else "" for each in shown]
     return [*row, str(len(judgement.fingerprints))]
+
+
+def _stacked(line: str, reference: str = "") -> Cell:
+    return Cell(line, reference)
 
 
 def _narrow(text: str) -> str:

@@ -116,7 +116,7 @@ def notes(judgement: Judgement) -> list[str]:
         return found
     effect = judgement.finding.effect
     if judgement.too_few_seeds:
-        found.append(f"only {counted(effect.n, 'seed')}, and a verdict needs {rules.minimum_seeds}")
+        found.append(f"only {counted(effect.n, 'seed')}, and a test needs {rules.minimum_seeds}")
     elif judgement.withheld:
         labels = listed([_label(line, judgement) for line in judgement.unlearned])
         outcome = "hold" if judgement.withheld == "holds" else "be contradicted"
