@@ -108,3 +108,18 @@ def test_features_that_are_not_pixels_are_left_as_they_are():
 def test_asking_for_what_is_not_there_is_refused(call, message):
     with pytest.raises(gengap.InputError, match=message):
         call(toys.task())
+
+
+def test_pixels_on_the_other_dtypes_scale_are_refused():
+    floats, whole = (gengap.make_task("corridor", observation_dtype=dtype) for dtype in ("float32", "uint8"))
+    for task, other in ((floats, whole), (whole, floats)):
+        with pytest.raises(gengap.InputError, match="255"):
+            task.layout.flatten(other.observations(0, "train"))
+    cast = whole.observations(0, "train").astype(np.float32)
+    np.testing.assert_array_equal(whole.layout.flatten(cast), floats.observations(0, "train"))
+
+
+@pytest.mark.parametrize(("stored", "shown"), [((3, 9, 8), (3, 9, 8)), ((9, 8, 3), (3, 9, 8)), ((9, 8, 6), (6, 9, 8))])
+def test_the_channels_of_an_image_are_found_first_or_last(stored, shown):
+    data = np.random.default_rng(0).integers(256, size=(100, *stored), dtype=np.uint8), np.arange(100) % 10
+    assert gengap.make_task("corridor", data, 2, observation_format="image").observation_shape == shown

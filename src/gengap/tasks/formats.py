@@ -1,6 +1,7 @@
 """How the images of a state are laid out as one observation."""
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -14,6 +15,11 @@ from gengap.tasks.splits import Split, read_only
 FORMATS = ("flat", "image")
 DTYPES = ("float32", "uint8")
 _MOST_CHANNELS = 4
+
+
+def channels_first(image_shape: Sequence[int]) -> bool:
+    """Whether images of this shape are [channels, height, width]. Other images of three axes have channels last."""
+    return len(image_shape) == 3 and image_shape[2] > _MOST_CHANNELS and image_shape[0] <= image_shape[2]
 
 
 class Layout:
@@ -34,7 +40,7 @@ class Layout:
                 f'observation_format is "image", but the items of {dataset.name} have shape {shape}, with no height '
                 'and width. Use "flat".'
             )
-        self._channels_last = format == "image" and len(shape) == 3 and shape[2] <= _MOST_CHANNELS
+        self._channels_last = format == "image" and len(shape) == 3 and not channels_first(shape)
         self.size = images * math.prod(shape)
         self.shape: tuple[int, ...] = (self.size,)
         if format == "image":
@@ -64,12 +70,20 @@ class Layout:
         if batch.shape[1:] != self.shape:
             wanted = ", ".join(map(str, self.shape))
             raise InputError(f"The observations have shape {batch.shape}, but this task's are [n, {wanted}].")
+        self._check_scale(batch)
         if self._channels_last:
             channels = self._dataset.image_shape[2]
             batch = np.moveaxis(batch.reshape(len(batch), self._images, channels, *self.shape[1:]), 2, -1)
         if self.dtype == np.uint8 and len(batch):
             batch = self._dataset.features(batch.reshape(-1, *self._dataset.image_shape))
         return batch.reshape(-1, self.size).astype(np.float32, copy=False)
+
+    def _check_scale(self, batch: NDArray[Any]) -> None:
+        """Refuse pixels of the other dtype, which would be read 255 times too bright or too dark."""
+        if self.dtype != np.uint8 and batch.dtype == np.uint8 and self._dataset.is_pixels:
+            raise InputError("The observations are uint8, but this task's pixels run from 0 to 1. Divide them by 255.")
+        if self.dtype == np.uint8 and batch.dtype.kind == "f" and batch.size and 0 < batch.max() <= 1:
+            raise InputError("The observations run from 0 to 1, but this task's pixels run to 255. Give them as uint8.")
 
     def bounds(self) -> tuple[float, float]:
         """The least and greatest value of any observation, the blank one of a terminal state included."""

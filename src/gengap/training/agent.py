@@ -1,11 +1,11 @@
 """From settings to the parts of an agent: its network, its loss and its transform."""
 
+import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
 from jax import Array
 
 from gengap.errors import InputError
@@ -16,13 +16,22 @@ from gengap.training.losses import Batch, Loss
 from gengap.training.networks import MLP, ConvNet, Network
 from gengap.training.settings import TrainSettings
 from gengap.training.transforms import Transform, random_shift
+from gengap.training.value_ranges import histogram_range
 
 
 class _Own:
     """A user's part. It may hold anything and may be altered between runs, so it equals nothing but itself."""
 
     def __init__(self, part: Any) -> None:
-        self.part = part
+        self.part = _instance(part) if isinstance(part, type) else part
+
+
+@dataclass(frozen=True)
+class _Named:
+    """What a `module:name` stands for. It is told by its identity, since a part need not be hashable."""
+
+    identity: int
+    part: Any = field(compare=False)
 
 
 @dataclass(frozen=True)
@@ -71,9 +80,7 @@ def make_agent(settings: TrainSettings, task: Task) -> Agent:
 
     def own(name: str) -> Any:
         given = getattr(settings, name)
-        found = (
-            _named(resolve(given)) if isinstance(given, str) else _Own(given() if isinstance(given, type) else given)
-        )
+        found = _make_once(_Named(id(part := resolve(given)), part)) if isinstance(given, str) else _Own(given)
         key.append(found)
         return found.part
 
@@ -85,10 +92,17 @@ def make_agent(settings: TrainSettings, task: Task) -> Agent:
             f"network is {settings.network!r}, but a network needs the methods init(key, observation_shape, outputs) "
             "and apply(params, observations, dropout)."
         )
+    elif settings.layer_norm:
+        raise InputError("layer_norm is true, but it acts only on the built-in networks. Put it in your own network.")
 
     loss = head
     if settings.loss is not None and not isinstance(loss := own("loss"), Loss):
         loss = _FunctionLoss(_function("loss", loss, "(outputs, batch)"), head)
+    elif settings.loss is not None and settings.agent != TrainSettings.agent:
+        raise InputError(
+            f"agent is {settings.agent!r}, but a Loss brings its own head, so nothing of that agent would be used. "
+            f'Use agent="dqn", or give a plain function as the loss to keep the head of {settings.agent}.'
+        )
 
     transform: Transform | None
     if settings.transform in ("none", "random-shift", None):
@@ -99,14 +113,23 @@ def make_agent(settings: TrainSettings, task: Task) -> Agent:
     return Agent(network, loss, transform, tuple(key))
 
 
-def _named(part: Any) -> _Own:
-    """The part that a `module:name` stands for, made once so that a study's runs share a compiled program."""
-    return _make_once(part) if callable(part) and getattr(part, "__hash__", None) else _Own(part)
-
-
 @lru_cache(maxsize=16)
-def _make_once(part: Any) -> _Own:
-    return _Own(part() if isinstance(part, type) else part)
+def _make_once(named: _Named) -> _Own:
+    """A named part is made once, so that a study's runs share a compiled program."""
+    return _Own(named.part)
+
+
+def _instance(kind: type) -> Any:
+    if inspect.isabstract(kind):
+        missing = ", ".join(sorted(kind.__abstractmethods__))  # type: ignore[attr-defined]
+        raise InputError(f"The class {kind.__name__} lacks {missing}. Define that in it.")
+    try:
+        inspect.signature(kind).bind()
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"The class {kind.__name__} cannot be made with no arguments ({error}). Give an instance of it."
+        ) from error
+    return kind()
 
 
 def _function(name: str, part: Any, signature: str) -> Any:
@@ -120,7 +143,7 @@ def _built_in_loss(settings: TrainSettings, task: Task) -> Loss:
         case "qr-dqn":
             return losses.QuantileHuber(settings.quantiles)
         case "c51":
-            return losses.Categorical(*histogram_range(task), settings.bins)
+            return losses.Categorical(*histogram_range(task, of_returns=True), settings.bins)
         case "hl-gauss":
             # A Gaussian that is cut off at the edge has its mean pulled inwards, so leave it room.
             low, high = histogram_range(task)
@@ -132,26 +155,3 @@ def _built_in_loss(settings: TrainSettings, task: Task) -> Loss:
             return losses.QStarRegression()
         case _:
             return losses.SquaredTD()
-
-
-def possible_values(task: Task) -> tuple[float, float]:
-    """The range that q* can have, going by the rewards. Without a discount, the range that it does have."""
-    mdp = task.mdp
-    extremes = task.truth.q_star if mdp.discount == 1 else mdp.rewards / (1 - mdp.discount)
-    return min(0.0, float(extremes.min())), max(0.0, float(extremes.max()))
-
-
-def histogram_range(task: Task) -> tuple[float, float]:
-    """The support of C51 and HL-Gauss: q*'s range and 0, half as much again on each side, less what no return can be.
-
-    This is ground truth that DQN is not given. It stands in for tuning the support, as users of these losses do.
-    """
-    q_star, mdp = task.truth.q_star, task.mdp
-    low, high = min(0.0, float(q_star.min())), max(0.0, float(q_star.max()))
-    if low == high:
-        return -1.0, 1.0
-    floor, ceiling = possible_values(task)
-    if mdp.discount == 1:
-        floor, ceiling = (-np.inf if mdp.rewards.min() < 0 else 0.0), (np.inf if mdp.rewards.max() > 0 else 0.0)
-    # Rounded, so that the solver's last bits have no say in the program.
-    return float(f"{max(floor, low - (high - low) / 2):.6g}"), float(f"{min(ceiling, high + (high - low) / 2):.6g}")

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from gengap.errors import InputError
+from gengap.tasks.formats import channels_first
 
 Params = Any  # A pytree of float32 arrays.
 Dropout = Callable[[Array], Array]
@@ -95,22 +96,24 @@ class ConvNet(MLP):
 
     def init(self, key: Array, observation_shape: tuple[int, ...], outputs: int) -> Params:
         positions, *image_shape = observation_shape
-        if len(image_shape) not in (2, 3) or min(image_shape[:2]) < 9:
+        shape = [*image_shape[1:], image_shape[0]] if channels_first(image_shape) else image_shape
+        if len(shape) not in (2, 3) or min(shape[:2]) < 9:
             raise InputError(
-                f'network="conv" needs images of at least 9×9, as [height, width] or [height, width, channels], but '
-                f'the dataset has the shape {tuple(image_shape)}. Use network="mlp".'
+                f'network="conv" needs images of at least 9×9, but the dataset has the shape {tuple(image_shape)}. '
+                'Use network="mlp".'
             )
-        channels = image_shape[2] if len(image_shape) == 3 else 1
+        channels = shape[2] if len(shape) == 3 else 1
         keys = jax.random.split(key, 3)
         trunk = [
-            {"kernel": _glorot_uniform(layer_key, shape, jnp.float32), "bias": jnp.zeros(shape[-1], jnp.float32)}
-            for layer_key, shape in zip(keys[:2], [(5, 5, channels, 8), (3, 3, 8, 16)], strict=True)
+            {"kernel": _glorot_uniform(layer_key, sizes, jnp.float32), "bias": jnp.zeros(sizes[-1], jnp.float32)}
+            for layer_key, sizes in zip(keys[:2], [(5, 5, channels, 8), (3, 3, 8, 16)], strict=True)
         ]
         size = self.features({"trunk": trunk}, jnp.zeros((1, *image_shape), jnp.float32)).shape[1]
         return {"trunk": trunk, **super().init(keys[2], (positions, size), outputs)}
 
     def features(self, params: Params, images: Array) -> Array:
-        x = (images if images.ndim == 4 else images[..., None]).transpose(3, 1, 2, 0)
+        axes = (1, 2, 3, 0) if channels_first(images.shape[1:]) else (3, 1, 2, 0)
+        x = (images if images.ndim == 4 else images[..., None]).transpose(axes)
         for layer in params["trunk"]:
             x = jax.nn.relu(_convolve(x, layer["kernel"]) + layer["bias"][:, None, None, None])
         return x.reshape(-1, len(images)).T

@@ -50,6 +50,9 @@ def below(bits: Array, limit: Array | int) -> Array:
 def fill_replay(task: Task, log: Experience, spare: int = 0) -> Replay:
     """A buffer that holds `log`, with room for `spare` more steps."""
     capacity = max(_SMALLEST_CAPACITY, 1 << (len(log) + spare - 1).bit_length())
+    split = task.split("train")
+    # Each row's place in its class. A class that no state shows may have fewer than `images_per_class` rows.
+    picks = np.arange(len(split)) - np.repeat(split.offsets[:-1], split.sizes)
 
     def padded(column: np.ndarray, dtype: type = np.int32) -> Array:
         whole: np.ndarray = np.zeros((capacity, *column.shape[1:]), dtype)
@@ -57,9 +60,8 @@ def fill_replay(task: Task, log: Experience, spare: int = 0) -> Replay:
         return jax.device_put(whole)
 
     def sights(states: np.ndarray, rows: np.ndarray) -> Sights:
-        # The training split holds `images_per_class` images of each class, class after class. A terminal state shows
-        # nothing (row -1); any pick will do for it, since its discount is 0.
-        return Sights(padded(states), padded(rows % task.images_per_class))
+        # A terminal state shows nothing (row -1); any pick will do for it, since its discount is 0.
+        return Sights(padded(states), padded(np.where(rows < 0, task.images_per_class - 1, picks[rows])))
 
     steps = Transitions(
         sights(log.states, log.image_rows),

@@ -1,5 +1,6 @@
 """A task and settings as the arrays that the compiled loop starts from."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +15,7 @@ from gengap.training import interaction
 from gengap.training.agent import make_agent
 from gengap.training.blank_pixels import BlankWeights, live_pixels
 from gengap.training.loop import Fixed, Keys, Progress
-from gengap.training.networks import MLP, Params
+from gengap.training.networks import MLP, Network, Params, splits_by_image
 from gengap.training.program import Program, choose_shortcuts, compiled_init
 from gengap.training.replay import fill_replay
 from gengap.training.routes import Emission
@@ -63,6 +64,8 @@ def set_up(
     )
 
     params = compiled_init(agent, observation_shape, task.mdp.n_actions)(_key(seed, "weights"))
+    if settings.dropout > 0 and not splits_by_image(agent.network):
+        _check_drops_out(agent.network, params, observation_shape)
     blank = None
     if shortcuts is not None and type(agent.network) is MLP and not batched:
         flat = np.asarray(emission.images).reshape(len(emission.images), -1)
@@ -87,6 +90,23 @@ def set_up(
     # The loop's first act is to copy the target network, so only the shape of this matters.
     frozen = jax.tree.map(_zeros, jax.eval_shape(program.learner.route.freeze, params, emission))
     return Setup(program, fixed, Progress(start_adam(params), frozen, fill_replay(task, log, spare), episode), blank)
+
+
+def _check_drops_out(network: Network, params: Params, observation_shape: tuple[int, ...]) -> None:
+    """Refuse a user's network on which the dropout setting would not do what it says."""
+    batch, shapes = 1009, []  # A prime that no layer is likely to have for its width.
+
+    def dropout(activations: Array) -> Array:
+        shapes.append(activations.shape)
+        return activations
+
+    observations = jax.ShapeDtypeStruct((batch, *observation_shape), "float32")
+    jax.eval_shape(lambda observations: network.apply(params, observations, dropout), observations)
+    if not any(math.prod(shape) % batch == 0 for shape in shapes):
+        raise InputError(
+            "dropout is above 0, but the network never calls dropout(x) on a whole batch. Call it in apply, and "
+            "outside any vmap over the batch, in which every sample would get the same mask; or set dropout=0."
+        )
 
 
 def _zeros(like: Any) -> Array:

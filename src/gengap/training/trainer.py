@@ -12,19 +12,16 @@ import pandas as pd
 from gengap.errors import InputError, check_count
 from gengap.evaluation import Evaluation, diverged_measures, evaluate
 from gengap.evaluation.layout import observations_of
-from gengap.tasks import Experience, Task
+from gengap.tasks import Experience, Task, Visits
 from gengap.tasks.streams import MAX_SEED
 from gengap.training import runtime
-from gengap.training.agent import possible_values
+from gengap.training.divergence import is_out_of_range
 from gengap.training.loop import Progress
 from gengap.training.program import compiled_loop
 from gengap.training.q_function import QFunction
 from gengap.training.run import Run
 from gengap.training.settings import TrainSettings
 from gengap.training.setup import set_up
-
-# A run has diverged once a value is this many times larger than any that q* can have (and than 1).
-DIVERGENCE_FACTOR = 10
 
 
 def train(
@@ -53,6 +50,8 @@ def train(
     budgets = {"offline": "gradient_steps", "online": "online_episodes"}
     if getattr(chosen, budgets[regime]) is None and (chosen.gradient_steps or chosen.online_episodes):
         raise InputError(f"An {regime} run's length is not set that way. Give {budgets[regime]}, or change the regime.")
+    if experience is not None and chosen.random_episodes != TrainSettings.random_episodes:
+        raise InputError("random_episodes sets the length of the default log, which experience replaces. Give one.")
     return train_alone(Training(task, chosen, seed, experience))
 
 
@@ -111,12 +110,13 @@ class Training:
             self._rows.append({**self._rows[-1], "step": step})
             return
         self._q = QFunction(self.task, self.setup.program.agent, self.setup.whole_params(progress), self._prepared)
-        self.diverged = _has_diverged(self._q)
+        visits = progress.replay.visits(self.task)
+        self.diverged = _has_diverged(self._q, self.settings, visits)
         if self.diverged:
             self._evaluation = None
             measures = diverged_measures(self.task, has_values=self._q.has_values)
         else:
-            self._evaluation = evaluate(self.task, q=self._q, experience=progress.replay.visits(self.task))
+            self._evaluation = evaluate(self.task, q=self._q, experience=visits)
             measures = self._evaluation.measures()
         self._rows.append({"step": step, "updates": int(progress.updates), "diverged": self.diverged, **measures})
 
@@ -161,11 +161,11 @@ def _train_together(group: list[Training]) -> None:
             training.grade(step, jax.tree.map(lambda leaf, index=index: leaf[index], progress))
 
 
-def _has_diverged(q: QFunction) -> bool:
+def _has_diverged(q: QFunction, settings: TrainSettings, visits: Visits) -> bool:
     """Whether anything is not finite, or a seen action's value on a training image is far from any that q* can have."""
     task, shown = q.task, observations_of(q.task, "train")
     values = q.values_at(task, "train", shown.rows)
     if not all(np.isfinite(array).all() for array in (values, *jax.tree.leaves(q.params))):
         return True
-    limit = DIVERGENCE_FACTOR * max(1.0, *map(abs, possible_values(task)))
-    return q.has_values and bool((np.abs(values[task.holdout.seen_actions[shown.states]]) > limit).any())
+    may_lower_untaken = settings.cql > 0 or settings.loss is not None
+    return q.has_values and is_out_of_range(task, values, visits.counts if may_lower_untaken else None)

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from gengap.errors import InputError
+from gengap.tasks.formats import channels_first
 
 Transform = Callable[[Array, Array], Array]
 
@@ -16,14 +17,17 @@ def random_shift(key: Array, observations: Array, pixels: int = 2) -> Array:
     batch, positions, *image_shape = observations.shape
     if len(image_shape) not in (2, 3):
         raise InputError(
-            f'transform="random-shift" needs images, as [height, width] or [height, width, channels], but the dataset '
+            f'transform="random-shift" needs images, with a height and a width, but the dataset '
             f"has the shape {tuple(image_shape)}. Leave the transform out."
         )
     images = observations.reshape(batch * positions, *image_shape)
+    first = channels_first(image_shape)
+    images = jnp.moveaxis(images, 1, -1) if first else images
     padding = [(0, 0), (pixels, pixels), (pixels, pixels), (0, 0)][: images.ndim]
     corners = jax.random.randint(key, (len(images), 2), 0, 2 * pixels + 1, jnp.int32)
 
     def crop(image: Array, corner: Array) -> Array:
-        return jax.lax.dynamic_slice(image, (corner[0], corner[1], jnp.int32(0))[: image.ndim], image_shape)
+        return jax.lax.dynamic_slice(image, (corner[0], corner[1], jnp.int32(0))[: image.ndim], images.shape[1:])
 
-    return jax.vmap(crop)(jnp.pad(images, padding, mode="edge"), corners).reshape(observations.shape)
+    shifted = jax.vmap(crop)(jnp.pad(images, padding, mode="edge"), corners)
+    return (jnp.moveaxis(shifted, -1, 1) if first else shifted).reshape(observations.shape)
