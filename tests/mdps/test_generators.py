@@ -42,6 +42,7 @@ def test_a_random_mdp_has_its_branching_and_every_state_can_be_reached_and_end(b
 def test_a_seed_gives_the_same_mdp_for_ever():
     # Stored results carry these.
     assert load_problem("maze:seed=3").mdp.fingerprint == "49a4ffdfa894373a"
+    assert load_problem("maze:loops=0.5,slip=0.1,seed=3").mdp.fingerprint == "336322162d796ef7"
     assert load_problem("random:seed=3").mdp.fingerprint == "edf8d9022142e4df"
 
 

@@ -1,4 +1,5 @@
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -36,6 +37,16 @@ def test_a_held_out_state_blocks_what_could_enter_it_and_leaves_the_start():
     assert holdout.sound
 
 
+def test_what_a_hold_out_leaves_ungraded_is_named():
+    holdout = held(FORK, [2], [(0, 1), (1, 1), (3, 1)])
+    assert np.argwhere(holdout.graded_actions).tolist() == [[1, 1]]
+    blocked, unseen, cut_off = holdout.notes
+    assert blocked.endswith("could enter a held-out state: pair (0, 1).")
+    assert unseen.endswith("no seen state: pair (3, 1).")
+    assert cut_off.endswith("every way in: state 3.")
+    assert held(FORK, [], [(1, 1)]).notes == []
+
+
 @pytest.mark.parametrize("taken", [{"states": [1]}, {"actions": [(0, 0)]}])
 def test_taking_the_only_optimal_action_is_refused_or_marked(taken):
     with pytest.raises(InputError, match=r"unsound.*state 0.*allow_unsound"):
@@ -66,6 +77,7 @@ def test_with_no_discount_an_optimal_action_that_only_circles_is_not_enough():
         ([0.1], [], "whole numbers"),
         ("1", [], "real numbers"),
         ([], [(0, 2)], "actions 0 to 1"),
+        ([], [[0, 0], [0, 1], [0, 0], [0, 1], [0, 0]], "could be flags"),
         ([], [0, 1], r"\(state, action\) pairs"),
     ],
 )
@@ -128,6 +140,13 @@ def test_a_seed_fixes_the_draw_and_another_changes_it():
     assert all(a != b for a, b in zip(drawn(mdp, 0.2, 0.2, seed=1), drawn(mdp, 0.2, 0.2, seed=2), strict=True))
 
 
+def test_a_draw_takes_only_raw_bits_which_numpy_never_changes():
+    mdp = load_problem("four-rooms").mdp
+    bits_alone = SimpleNamespace(bit_generator=np.random.PCG64(1))
+    # Stored results carry such draws in their fingerprints.
+    assert draw_hold_out(mdp, solve(mdp), 0.05, 0.02, bits_alone) == ([12, 32], [(24, 2), (57, 1), (65, 0)])
+
+
 def test_states_that_need_each_other_are_drawn_together():
     # 1 and 2 are a detour from 0, and each can slip into the other whatever it does.
     transitions = np.zeros((4, 2, 4))
@@ -139,6 +158,13 @@ def test_states_that_need_each_other_are_drawn_together():
 def test_a_draw_of_states_spares_those_of_listed_actions():
     mdp = gridworld("hall", ["..S.G", "#.###"]).mdp  # The dead ends are 0 and 6.
     assert all(drawn(mdp, 0.2, [(0, 0)], seed) == ([6], [(0, 0)]) for seed in range(5))
+
+
+def test_a_draw_of_states_neither_blocks_listed_actions_nor_cuts_them_off():
+    mdp, pairs = load_problem("four-rooms").mdp, [(11, 2), (16, 0), (29, 2), (55, 2)]
+    for seed in range(20):
+        holdout = held(mdp, *drawn(mdp, 0.2, pairs, seed))
+        assert all(holdout.seen_states[state] and not holdout.blocked[state, action] for state, action in pairs)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """`gengap show`."""
 
 import shutil
+import textwrap
 from pathlib import Path
 from typing import Annotated
 
@@ -44,6 +45,9 @@ def show(
         observation_dtype=observation_dtype,
     )
     written = write_task(built, out) if out else None
-    print(task_text(built, max(shutil.get_terminal_size().columns, 40)))
+    width = max(shutil.get_terminal_size().columns, 40)
+    print(task_text(built, width))
+    for note in built.holdout.notes:
+        print(f"\n{textwrap.fill(f'Note: {note}', width)}")
     if written:
         print(f"\nDrawing: {written}")

@@ -86,11 +86,11 @@ def state_mask(name: str, states: Any, n_states: int) -> Mask:
     return mask
 
 
-def some(states: Iterable[int]) -> str:
-    """The first few of `states`, for a message: "state 3" or "states 3, 4, 5, 6, 7 and 12 more"."""
-    listed = [str(state) for state in states]
+def some(items: Iterable[object], noun: str = "state") -> str:
+    """The first few of `items`, for a message: "state 3" or "states 3, 4, 5, 6, 7 and 12 more"."""
+    listed = [str(item) for item in items]
     more = f" and {len(listed) - 5:,} more" if len(listed) > 5 else ""
-    return f"state{'s' * (len(listed) > 1)} {', '.join(listed[:5])}{more}"
+    return f"{noun}{'s' * (len(listed) > 1)} {', '.join(listed[:5])}{more}"
 
 
 def transition_shape(transitions: Any) -> tuple[int, int]:

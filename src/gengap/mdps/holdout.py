@@ -24,6 +24,27 @@ class HoldOut:
     seen_actions: Mask  # [S, A]: the allowed pairs of seen states.
     start: Floats  # [S]: the start distribution without the held-out states.
     sound: bool  # Whether a perfect learner, kept to allowed pairs, would find v* in every seen state.
+    cut_off: Mask  # [S]: the states that are not held out, but that only blocked or held-out pairs lead to.
+
+    @property
+    def graded_actions(self) -> Mask:
+        """[S, A]: the held-out actions that the action gap covers: those of seen states that are not blocked."""
+        return self.held_out_actions & ~self.blocked & self.seen_states[:, None]
+
+    @property
+    def notes(self) -> list[str]:
+        """What the hold-out leaves out of the scores, though one might expect it there."""
+        found = []
+        for pairs, reason in [
+            (self.blocked & self.seen_states[:, None], "could enter a held-out state"),
+            (~self.seen_states[:, None], "belong to no seen state"),
+        ]:
+            if listed := [tuple(pair) for pair in np.argwhere(self.held_out_actions & pairs).tolist()]:
+                found.append(f"The action gap leaves out held-out actions that {reason}: {some(listed, 'pair')}.")
+        if self.cut_off.any():
+            states = some(np.flatnonzero(self.cut_off))
+            found.append(f"Neither seen nor graded, because the hold-out closes every way in: {states}.")
+        return found
 
 
 def hold_out(
@@ -63,7 +84,9 @@ def hold_out(
     masks = (held_states, held_actions, blocked, allowed, seen_states, seen_actions)
     for mask in masks:
         frozen(mask)
-    return HoldOut(*masks, start=frozen(start), sound=not spoiled.size)
+    in_reach = graphs.reachable(mdp, np.ones_like(allowed), mdp.start > 0)
+    cut_off = in_reach & ~(seen_states | held_states | mdp.terminal)
+    return HoldOut(*masks, start=frozen(start), sound=not spoiled.size, cut_off=frozen(cut_off))
 
 
 def dependable(mdp: TabularMDP, truth: Truth, allowed: Mask) -> Mask:
@@ -95,6 +118,11 @@ def _pair_mask(mdp: TabularMDP, actions: Any) -> Mask:
     mask = np.zeros(shape, dtype=bool)
     if not pairs.size:
         return mask
+    if pairs.shape == shape and np.isin(pairs, (0, 1)).all() and len(np.unique(pairs, axis=0)) < len(pairs):
+        raise InputError(
+            "held_out_actions has a 0 or a 1 for each state and action, which could be flags or pairs of numbers. "
+            "Give a boolean array, or list the (state, action) pairs once each."
+        )
     if pairs.ndim != 2 or pairs.shape[1] != 2:
         raise InputError(
             f"held_out_actions has shape {pairs.shape}, but it must be a list of (state, action) pairs, "

@@ -1,13 +1,14 @@
 """Drawing a share of an MDP's states or actions to hold out, among sound hold-outs only."""
 
 import heapq
+from collections import deque
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from gengap.errors import InputError, check_number
-from gengap.mdps.arrays import Mask
+from gengap.mdps.arrays import Ints, Mask
 from gengap.mdps.holdout import HoldOut, dependable, held_out_masks, hold_out
 from gengap.mdps.solver import Truth
 from gengap.mdps.tabular import TabularMDP
@@ -48,6 +49,11 @@ def _count(share: float, total: int) -> int:
     return max(1, int(share * total + 0.5))
 
 
+def _random_order(rng: np.random.Generator, count: int) -> Ints:
+    """From the raw bits, which no NumPy release may change. `rng.permutation` may, and fingerprints with it."""
+    return np.argsort(rng.bit_generator.random_raw(count), kind="stable")
+
+
 def _shortfall(name: str, share: float, reached: int, total: int, noun: str) -> InputError:
     # Rounded down, so that the share that the message offers can be met.
     most = reached * 1000 // total / 1000
@@ -63,11 +69,11 @@ def _draw_states(mdp: TabularMDP, truth: Truth, before: HoldOut, share: float, r
 
     States that can go alone are taken first, then ever larger groups, so that the hold-out is spread over the MDP.
     """
-    candidates = rng.permutation(np.flatnonzero(before.seen_states)).tolist()
+    seen = np.flatnonzero(before.seen_states)
+    candidates = seen[_random_order(rng, len(seen))].tolist()
     wanted = _count(share, len(candidates))
     remover = _StateRemover(mdp, dependable(mdp, truth, before.allowed) & before.seen_actions)
-    # A listed action is graded only if its state stays.
-    pinned = set(np.flatnonzero(before.held_out_actions.any(axis=1)).tolist())
+    pinned = _needed_by_listed_actions(mdp, before)
     largest = 1
     while len(remover.removed) < wanted and largest < 2 * wanted:
         refused = set(pinned)
@@ -77,8 +83,35 @@ def _draw_states(mdp: TabularMDP, truth: Truth, before: HoldOut, share: float, r
                 refused.add(state)
         largest *= 2
     if len(remover.removed) < wanted:
-        raise _shortfall("held_out_states", share, len(remover.removed), len(candidates), "reachable states")
+        noun = "reachable states" + ", sparing those that the held-out actions need" * bool(pinned)
+        raise _shortfall("held_out_states", share, len(remover.removed), len(candidates), noun)
     return np.isin(np.arange(mdp.n_states), list(remover.removed))
+
+
+def _needed_by_listed_actions(mdp: TabularMDP, before: HoldOut) -> set[int]:
+    """The states that keep each listed action graded: all that it, or a shortest way to its state, can enter."""
+    pairs = np.flatnonzero(before.graded_actions).tolist()
+    way_in: dict[int, int | None] = dict.fromkeys(np.flatnonzero(before.start).tolist())
+    waiting = deque(way_in if pairs else ())
+    while waiting:
+        state = waiting.popleft()
+        for pair in (state * mdp.n_actions + np.flatnonzero(before.seen_actions[state])).tolist():
+            arrived = [following for following in _next_states(mdp, pair) if following not in way_in]
+            way_in.update(dict.fromkeys(arrived, pair))
+            waiting += arrived
+    needed: set[int] = set()
+    while pairs:
+        pair = pairs.pop()
+        state = pair // mdp.n_actions
+        needed.update([state, *_next_states(mdp, pair)])
+        if (earlier := way_in.pop(state, None)) is not None:
+            pairs.append(earlier)
+    return needed
+
+
+def _next_states(mdp: TabularMDP, pair: int) -> list[int]:
+    matrix = mdp.transitions
+    return list(matrix.indices[matrix.indptr[pair] : matrix.indptr[pair + 1]].tolist())
 
 
 class _StateRemover:
@@ -118,7 +151,7 @@ class _StateRemover:
 
 def _draw_actions(mdp: TabularMDP, truth: Truth, before: HoldOut, share: float, rng: np.random.Generator) -> Mask:
     """Take pairs in random order, sparing an optimal one in each state, and enough to keep every seen state seen."""
-    rank = rng.permutation(mdp.rewards.size).reshape(mdp.rewards.shape)
+    rank = _random_order(rng, mdp.rewards.size).reshape(mdp.rewards.shape)
     good = dependable(mdp, truth, before.allowed)
     # The pairs to spare are those that the order would have come to last.
     last = (rank + rank.size * good + 2 * rank.size * before.allowed).argmax(axis=1)
@@ -136,7 +169,6 @@ def _draw_actions(mdp: TabularMDP, truth: Truth, before: HoldOut, share: float, 
 
 def _spanning_pairs(mdp: TabularMDP, before: HoldOut, rank: np.ndarray) -> Mask:
     """[S, A]: seen pairs that reach every seen state from the start, of high rank where there is a choice (Prim)."""
-    matrix = mdp.transitions
     spanning = np.zeros(rank.shape, dtype=bool)
     arrived = np.flatnonzero(before.start).tolist()
     reached = set(arrived)
@@ -148,8 +180,7 @@ def _spanning_pairs(mdp: TabularMDP, before: HoldOut, rank: np.ndarray) -> Mask:
         arrived = []
         if frontier:
             _, pair = heapq.heappop(frontier)
-            following = matrix.indices[matrix.indptr[pair] : matrix.indptr[pair + 1]].tolist()
-            arrived = [state for state in following if state not in reached]
+            arrived = [state for state in _next_states(mdp, pair) if state not in reached]
             reached.update(arrived)
             spanning.flat[pair] = bool(arrived)
     return spanning
