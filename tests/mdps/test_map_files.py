@@ -1,6 +1,7 @@
 import random
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from gengap import InputError
@@ -71,6 +72,10 @@ def test_sealed_walls_do_not_stand_in_the_way_of_discount_one():
         with_cells("; ", after=";;"),
         with_cells("\t", before="\t"),
         with_cells('","', '"', '"'),
+        f"Maze 2\n{CLEAN}",
+        CLEAN.replace(DRAWING, pd.DataFrame(map(list, ROWS)).to_csv()),
+        CLEAN.replace(DRAWING, pd.DataFrame(map(list, ROWS)).to_csv(sep=";", index=False)),
+        CLEAN.replace(DRAWING, "\n".join(f"{number} {row}" for number, row in enumerate(ROWS, start=1))),
     ],
 )
 def test_a_map_reads_the_same_however_it_was_saved(content):
@@ -96,6 +101,13 @@ def test_a_map_reads_the_same_however_it_was_saved(content):
         ("slipp = 0.1\nS.G", "Did you mean 'slip'"),
         ("slipp 0.1\nS.G", "Did you mean 'slip'"),
         ("gamma: 0.9\nS.G", "Unknown setting 'gamma'"),
+        ("gamma,1\nS,.,G", "Unknown setting 'gamma'"),
+        ("wind 0.2\nS.G", "Unknown setting 'wind'"),
+        ("living -1\nS.G", "Unknown setting 'living'"),
+        ("0,S,.\n2,.,G", "Line 1 has '0'"),
+        ("S.#\n.#G", "No goal can be reached"),
+        ("S.G\n###\n%##", r"cell \(2, 0\) .* walled in"),
+        ("S.G#S", r"cell \(0, 4\) .* walled in"),
         ("slip: high\nS.G", "looks like a setting"),
         ("slip = 0.1 or so\nS.G", "must be a number"),
         ("slip = 10\nS.G", "from 0 to 1"),

@@ -5,8 +5,11 @@ import difflib
 import re
 import unicodedata
 
+import numpy as np
+
 from gengap.errors import InputError, unknown_name
-from gengap.mdps.gridworld import OPEN, SETTINGS, SYMBOLS, WALL, gridworld
+from gengap.mdps import graphs
+from gengap.mdps.gridworld import GOAL, OPEN, SETTINGS, SYMBOLS, WALL, gridworld
 from gengap.mdps.problem import Problem
 
 MAP_VERSION = 1
@@ -19,6 +22,7 @@ _SPELLINGS = str.maketrans("sghxXfFV↑↓←→", "SGHHH..v^v<>")
 _DELIMITER = re.compile(r"[,;\t|]")
 _WRAPPING = re.compile(r"sep=|```\w*")  # Excel's hint, and Markdown's fence.
 _SETTING = re.compile(r"([A-Za-z][A-Za-z_ -]{1,30}?) *([=:,;\t| ])[=:,;\t| ]*([-+]?[.,]?\d.*)")
+_FOREIGN_SETTINGS = ("gamma", "noise", "cost", "step_cost", "penalty")
 _LEGEND = "# wall, . open, S start, G goal, H hazard, ? held-out cell, % held-out wall, ^ v < > held-out action"
 
 _Line = tuple[int, str]  # Its number in the file, and its text.
@@ -44,6 +48,7 @@ def read_map(name: str, content: bytes) -> Problem:
             settings[setting[0]] = setting[1]
     if (version := settings.pop("version", MAP_VERSION)) != MAP_VERSION:
         raise InputError(f"The map has version {version:g}, but this gengap reads version {MAP_VERSION}. Upgrade it.")
+    drawing = _without_numbering(drawing)
     if not drawing:
         raise InputError(f"The file holds no map. Draw one row a line, with these symbols and no words: {_LEGEND}.")
     rows = _rows(drawing)
@@ -55,7 +60,24 @@ def read_map(name: str, content: bytes) -> Problem:
                 f"Line {number} is text, but it stands among the rows of the map. Move the text, or start it with // "
                 "to make it a comment."
             )
-    return gridworld(name, rows, **settings)
+    problem = gridworld(name, rows, **settings)
+    _refuse_sealed_cells(problem, rows)
+    return problem
+
+
+def _refuse_sealed_cells(problem: Problem, rows: list[str]) -> None:
+    """Where no action leads anywhere, all of them are optimal, and any agent would get a perfect score."""
+    mdp = problem.mdp
+    everything = np.ones(mdp.rewards.shape, dtype=bool)
+    if not graphs.reachable(mdp, everything, mdp.start > 0)[np.array(list("".join(rows))) == GOAL].any():
+        raise InputError("No goal can be reached from a start. Open a way between them; moves are never diagonal.")
+    steps = graphs.steps_to_end(mdp, everything)
+    for state in (*np.flatnonzero(mdp.start).tolist(), *problem.held_out_states):
+        if np.isinf(steps[state]):
+            raise InputError(
+                f"The cell {divmod(state, len(rows[0]))} (row and column, from 0) is walled in, so every action there "
+                f"would count as optimal. Open a way out of it, or make it a plain wall, {WALL}."
+            )
 
 
 def _decode(content: bytes) -> str:
@@ -97,7 +119,9 @@ def _setting(number: int, text: str) -> tuple[str, float] | None:
         name = re.sub(r"[ -]+", "_", match[1].lower())
         if name in _NAMES:
             return name, _number(number, name, match[3])
-        if match[2] in "=:" or difflib.get_close_matches(name, _NAMES, cutoff=0.6):
+        # "Maze 2" is a title, but "wind 0.2" was meant to change the MDP.
+        no_title = match[2] in "=:" or name in _FOREIGN_SETTINGS or re.fullmatch(r"-[\d.,]+|0?[.,]\d+", match[3])
+        if no_title or difflib.get_close_matches(name, _NAMES, cutoff=0.6):
             raise InputError(f"Line {number}: {unknown_name('setting', match[1], _NAMES)} Start a comment with //.")
     first_word = re.split(r"[^a-z]", text.lower())[0]
     if "=" in text or any(first_word == name.split("_")[0] for name in _NAMES):
@@ -122,6 +146,20 @@ def _number(number: int, name: str, value: str) -> float:
         return float(numerator) / float(denominator) if slash else float(numerator)
     except (ValueError, ZeroDivisionError):
         raise InputError(f"Line {number}: {name} is {text[:40]!r}, but it must be a number, such as 0.1.") from None
+
+
+def _without_numbering(drawing: list[_Line]) -> list[_Line]:
+    """The rows, less the numbers of the columns above them and their own on the left, as pandas writes both."""
+    if drawing and _counts_up(re.split(r"[,;\t| ]+", drawing[0][1].strip(" ,;\t|"))):
+        drawing = drawing[1:]
+    split = [re.split(r"[,;\t| ]", line.lstrip(" "), maxsplit=1) for _, line in drawing]
+    if all(len(parts) == 2 for parts in split) and _counts_up([parts[0] for parts in split]):
+        return [(number, parts[1]) for (number, _), parts in zip(drawing, split, strict=True)]
+    return drawing
+
+
+def _counts_up(cells: list[str]) -> bool:
+    return any(cells == [str(first + step) for step in range(len(cells))] for first in (0, 1))
 
 
 def _rows(drawing: list[_Line]) -> list[str]:
