@@ -182,6 +182,22 @@ def test_a_flaw_is_named_with_its_place(read, content, message):
         read(content)
 
 
+@pytest.mark.parametrize(
+    ("name", "value", "sign"),
+    [
+        ("category", lambda i: i % 2, "named like a second label"),
+        ("code", lambda i: 10 * len(ROWS[i][3]) + (ROWS[i][3] == "dog"), "one value for each class"),
+        ("sample", lambda i: 100 + i, "numbers the rows"),
+    ],
+)
+def test_a_second_label_or_index_does_not_slip_into_the_image(read, name, value, sign):
+    content = lines(lambda i, line: f"{line},{value(i)}", f"{LINES[0]},{name}")
+    with pytest.raises(InputError, match=rf"'{name}' .*{sign}.*ignore_columns=\[4\]"):
+        read(content, label_column="species")
+    assert read(content, label_column="species", ignore_columns=[4]).fingerprint == read(CLEAN).fingerprint
+    assert read(content, label_column="species", ignore_columns=[]).image_shape == (4,)
+
+
 def test_naming_one_column_to_ignore_does_not_let_the_index_in(read):
     content = lines(lambda i, line: f"{i},{line},lab {i % 2}", f",{LINES[0]},site")
     assert read(content, label_column="species", ignore_columns=["site"]).fingerprint == read(CLEAN).fingerprint

@@ -275,6 +275,19 @@ def test_a_flaw_in_an_image_folder_is_named(tmp_path, sample, write, spoil, mess
         load_dataset(tmp_path)
 
 
+@pytest.mark.parametrize("layout", ["{part}_set/{label}", "{label}/{part}"])
+def test_parts_do_not_pass_for_classes_nor_merge(tmp_path, sample, write, layout):
+    for part, images, labels in (("train", sample.x, sample.y), ("test", sample.x_test, sample.y_test)):
+        write.images(tmp_path, images, [layout.format(part=part, label=label) for label in labels])
+    with pytest.raises(InputError, match=r"either level could be the classes.*test_path.*classes="):
+        load_dataset(tmp_path)
+    if layout.startswith("{part}"):
+        assert_holds(load_dataset(tmp_path / "train_set", test_path=tmp_path / "test_set"), sample)
+    else:
+        pooled = np.r_[sample.x, sample.x_test], np.r_[sample.y, sample.y_test]
+        assert load_dataset(tmp_path, classes=[0, 1, 2]).fingerprint == load_dataset(pooled).fingerprint
+
+
 def test_classes_that_are_not_wanted_are_not_read(tmp_path, sample, write):
     (write.images(tmp_path, sample.x, sample.y) / "docs").mkdir()
     assert load_dataset(tmp_path, classes=[2, 0]).classes == ("2", "0")

@@ -84,6 +84,9 @@ def read_csv(
         raise InputError(
             f"In {path}, {_place(table, lines[unlabelled], label)} has no label. Add one or remove the row."
         )
+    if ignore_columns is None or ignore_columns:
+        for column in sorted(texts.keys() & set(columns)):
+            _refuse_giveaway(table, column, images[:, columns.index(column)].tolist(), texts[label])
     notes.append(f"{path.name}: the labels are in {_describe(table, label)}.")
     if left_out := sorted(ignored - {label}):
         notes.append(f"{path.name}: left out: {', '.join(_describe(table, column) for column in left_out[:12])}.")
@@ -138,6 +141,24 @@ def _index_columns(table: Table, texts: Texts, first: int, other_values: np.ndar
                     "ignore_columns=[]."
                 )
     return found
+
+
+def _refuse_giveaway(table: Table, column: int, values: list[float], labels: list[str]) -> None:
+    """A second label or an index inside the image would tell the agent the state, and close the observation gap."""
+    distinct, classes = set(values), set(labels)
+    sure = len(values) >= SURE_COUNT
+    if table.header and plain_name(table.header[1][column]) in LABEL_NAMES:
+        sign = "is named like a second label"
+    elif sure and len(set(zip(values, labels, strict=True))) == len(distinct) == len(classes) <= len(labels) / 2:
+        sign = "has one value for each class, as a second label would"
+    elif sure and distinct == set(range(round(min(values)), round(min(values)) + len(values))):
+        sign = "numbers the rows, as an index would"
+    else:
+        return
+    raise InputError(
+        f"In {table.path}, {_describe(table, column)} {sign}. As a part of the image it could give the class away. "
+        f"Leave it out with ignore_columns=[{column}], or keep every column with ignore_columns=[]."
+    )
 
 
 def _may_be_index(numbers: list[int], other_values: np.ndarray) -> bool:

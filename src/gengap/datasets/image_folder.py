@@ -44,6 +44,8 @@ def read_image_folder(root: Path, wanted: Collection[str] | None = None) -> Cont
         raise InputError(f"{empty[0]} holds no images. Add some, remove it, or name the classes with classes=[...].")
     if bare := next((part for part, found in files.items() if not found), None):
         raise InputError(f"The {bare} part of {root} has no class folders. {LAYOUT}")
+    if wanted is None and len(files) == 1:
+        _refuse_second_level(files["train"], root)
 
     notes = [f"Image files in a folder for each class: {', '.join(f'{len(files[p]):,} {p}' for p in files)}."]
     if skipped:
@@ -53,6 +55,21 @@ def read_image_folder(root: Path, wanted: Collection[str] | None = None) -> Cont
     pieces = np.split(images, np.cumsum([len(found) for found in files.values()])[:-1])
     labels = [[label for _, label in found] for found in files.values()]
     return Contents(dict(zip(files, zip(pieces, labels, strict=True), strict=True)), notes)
+
+
+def _refuse_second_level(files: list[tuple[Path, str]], root: Path) -> None:
+    """training_set/CLASS/ beside test_set/CLASS/ must not pass for two classes, nor CLASS/test/ for training images."""
+    labels_below: dict[str, set[str]] = {}
+    for path, label in files:
+        labels_below.setdefault(path.parent.name, set()).add(label)
+    shared = [name for name, labels in labels_below.items() if len(labels) > 1]
+    if len(shared) > 1:
+        first, second, *_ = sorted(labels_below[shared[0]])
+        raise InputError(
+            f"In {root}, folders such as {first!r} and {second!r} hold folders of the same names, such as "
+            f"{shared[0]!r} and {shared[1]!r}, so either level could be the classes. {LAYOUT} Or give one part's "
+            "folder with the other's as test_path, or name the outer folders with classes=[...] to pool what they hold."
+        )
 
 
 def _part_folders(root: Path, skipped: list[Path]) -> dict[str, Path]:
