@@ -3,6 +3,8 @@
     python examples/frozen_lake.py
 
 DQN learns from a log of the random policy. The only reward is 1 at the goal, so a return is a chance of getting there.
+Do not expect an accuracy of 1, even on training images: in states 0, 2 and 14 the best action leads by under 0.05,
+which is less than the error of this small network. The regret shows how little such mistakes cost.
 """
 
 import argparse
@@ -36,5 +38,6 @@ if result is None:
 
 for split in ("train", "test"):
     print(f"accuracy on {split} images: {result.score('accuracy', observations=split):.2f}")
+    print(f"regret on {split} images: {result.score('regret', observations=split):.3f}")
     print(f"chance of the goal on {split} images: {result.expected_return(split):.2f}")
 print(f"observation gap: {result.gap('observation', 'accuracy'):.2f}")
