@@ -171,14 +171,14 @@ def test_no_pickle_is_ever_loaded(tmp_path, sample):
     assert not trap.path.exists()
 
 
-@pytest.mark.parametrize(("shape", "message"), [((10**5, 10**4), "holds another amount"), ((10**12, 9), "the limit")])
-def test_an_npz_header_that_claims_too_much_is_refused(tmp_path, shape, message):
+@pytest.mark.parametrize("shape", [(10**5, 10**4), (10**12, 9), (9, 9)])
+def test_an_npz_header_that_does_not_match_its_bytes_is_refused(tmp_path, shape):
     header = io.BytesIO()
     np.lib.format.write_array_header_1_0(header, {"descr": "|u1", "fortran_order": False, "shape": shape})
     with zipfile.ZipFile(tmp_path / "claims.npz", "w") as archive:
         archive.writestr("x.npy", header.getvalue() + bytes(100))
         archive.writestr("y.npy", b"")
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError, match="claims the shape"):
         load_dataset(tmp_path / "claims.npz")
 
 
@@ -194,7 +194,7 @@ def test_other_files_get_their_own_way_out(tmp_path, sample):
     for name, message in {
         "unnamed.npz": "arr_0.* Name them x_train",
         "single.npy": "single array",
-        "cut.npz": "cut off",
+        "cut.npz": "not a whole .npz",
         "page.npz": "web page",
         "one.png": "no form that gengap reads",
         "images.zip": "Unpack it",

@@ -1,22 +1,14 @@
 """Arrays in memory and in .npz files. Nothing is ever unpickled."""
 
-import lzma
-import math
 import re
-import tokenize
 import warnings
-import zipfile
-import zlib
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from numpy.lib import format as npy
-
+from gengap.archives import read_npz
 from gengap.datasets.contents import PART_NAMES, Contents
-from gengap.datasets.limits import check_size
-from gengap.datasets.streams import read_up_to
+from gengap.datasets.limits import MAX_NPZ_BYTES
 from gengap.errors import InputError
 
 ROLE_NAMES = {
@@ -26,11 +18,6 @@ ROLE_NAMES = {
 HOW_TO_SAVE = "numpy.savez(path, x_train=..., y_train=..., x_test=..., y_test=...)"
 _KEY = re.compile(
     rf"(?P<before>{'|'.join(PART_NAMES)})?(?P<role>{'|'.join(ROLE_NAMES)})(?P<after>{'|'.join(PART_NAMES)})?"
-)
-# What zipfile, its decompressors and NumPy's header parser raise on damaged bytes.
-_DAMAGE = (
-    *(zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError),
-    *(ValueError, TypeError, SyntaxError, tokenize.TokenError),
 )
 
 
@@ -72,21 +59,23 @@ def read_keyed(keys: Iterable[str], get: Callable[[str], Any], what: str) -> Con
     return Contents({part: (get(key_of[part, "images"]), get(key_of[part, "labels"])) for part in parts}, notes)
 
 
-def read_npz(path: Path) -> Contents:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            members = archive.namelist()
-            keys = [member.removesuffix(".npy") for member in members if member.endswith(".npy")]
-            if not keys and any(member.endswith(".pkl") for member in members):
-                raise pickle_refusal(path)
-            if not keys:
-                way_out = "Save the sheet as CSV" if "[Content_Types].xml" in members else "Unpack it first"
-                raise InputError(f"{path} is a zip archive with no NumPy arrays in it. {way_out}.")
-            return read_keyed(keys, lambda key: _read_member(archive, key, path), str(path))
-    except InputError:
-        raise
-    except _DAMAGE as error:
-        raise InputError(f"{path} is cut off or damaged ({error}). Download, copy or save it again.") from None
+def read_archive(path: Path) -> Contents:
+    """The images and labels of a zip archive, which must be an .npz file. Other arrays are not unpacked."""
+    names: list[str] = []
+
+    def wanted(name: str) -> bool:
+        names.append(name)
+        return array_role(name) is not None
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # NumPy warns of headers that Python 2 wrote, as in Keras's mnist.npz.
+        arrays = read_npz(path, MAX_NPZ_BYTES, wanted)
+    if not arrays and any(name.endswith(".pkl") for name in names):
+        raise pickle_refusal(path)
+    if not arrays and any("." in name for name in names):  # The names of arrays come without their ".npy".
+        way_out = "Save the sheet as CSV" if "[Content_Types].xml" in names else "Unpack it first"
+        raise InputError(f"{path} is a zip archive of other files than NumPy arrays. {way_out}.")
+    return read_keyed(names, arrays.__getitem__, str(path))
 
 
 def pickle_refusal(path: Path) -> InputError:
@@ -94,25 +83,3 @@ def pickle_refusal(path: Path) -> InputError:
         f"{path} is a pickle, which gengap never loads because it can run code. If you trust it, load it yourself "
         f"and save its arrays with {HOW_TO_SAVE}."
     )
-
-
-def _read_member(archive: zipfile.ZipFile, key: str, path: Path) -> np.ndarray:
-    """One array. `numpy.load` would allocate whatever the header claims before it reads a byte."""
-    what = f"The array {key!r} in {path}"
-    with archive.open(f"{key}.npy") as file, warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # NumPy warns of headers that Python 2 wrote, as in Keras's mnist.npz.
-        read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-        shape, fortran_order, dtype = read_header(file)
-        if dtype.hasobject:
-            raise InputError(
-                f"{what} holds pickled Python objects, which gengap never loads because they can run code. Save "
-                "labels as labels.astype(str), and images as one array of numbers, all of one size."
-            )
-        check_size(what, shape, dtype.itemsize)
-        size = math.prod(shape) * dtype.itemsize
-        content = read_up_to(file, size + 1)  # Reading to the end makes zipfile verify the checksum.
-    if len(content) != size:
-        raise InputError(
-            f"{what} claims the shape {shape}, or {size:,} bytes, but holds another amount. Save it again."
-        )
-    return np.frombuffer(content, dtype).reshape(shape, order="F" if fortran_order else "C")

@@ -9,6 +9,7 @@ MAX_IMAGES = 2_000_000
 MAX_VALUES_PER_IMAGE = 2**20
 MAX_CLASSES = 10_000
 MAX_BYTES = 2 * 2**30  # Of one array, or of one text file after decompression.
+MAX_NPZ_BYTES = 2 * MAX_BYTES  # Of the arrays read from one .npz file, together.
 
 
 def check_size(what: str, shape: Sequence[int], item_bytes: int) -> None:

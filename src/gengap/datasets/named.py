@@ -2,13 +2,15 @@
 
 from dataclasses import replace
 from functools import cache
-from importlib.resources import files
+from importlib.resources import as_file, files
 
 import numpy as np
 
+from gengap.archives import read_npz
 from gengap.datasets.catalogue import EMBEDDED
 from gengap.datasets.dataset import Dataset, make_dataset
 from gengap.datasets.download import data_folder, fetch
+from gengap.datasets.limits import MAX_NPZ_BYTES
 
 DIGIT_DATASETS = (EMBEDDED, "mnist")
 
@@ -20,8 +22,9 @@ def named_dataset(name: str) -> Dataset:
 
 @cache
 def embedded_dataset() -> Dataset:
-    with (files("gengap.datasets") / "data" / "mnist-small.npz").open("rb") as file, np.load(file) as archive:
-        arrays = [archive[key] for key in ("x_train", "y_train", "x_test", "y_test")]
+    with as_file(files("gengap.datasets") / "data" / "mnist-small.npz") as path:
+        archive = read_npz(path, MAX_NPZ_BYTES)
+    arrays = [archive[key] for key in ("x_train", "y_train", "x_test", "y_test")]
     origin = "Embedded in gengap: MNIST's first 500 training images of each digit, and its whole test set."
     return _from_arrays(EMBEDDED, arrays, origin)
 

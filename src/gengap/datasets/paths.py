@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from gengap.datasets.arrays import HOW_TO_SAVE, pickle_refusal, read_npz
+from gengap.datasets.arrays import HOW_TO_SAVE, pickle_refusal, read_archive
 from gengap.datasets.contents import PART_NAMES, Contents
 from gengap.datasets.csv_columns import read_csv
 from gengap.datasets.idx import IDX_NAMES, is_idx
@@ -69,7 +69,7 @@ def _read_one(path: Path, csv_options: dict[str, Any], classes: object) -> Conte
         if not start.startswith(b"PK\x03\x04"):
             _refuse_other_formats(path, start)
             return read_csv(path, **csv_options)
-        contents = read_npz(path)
+        contents = read_archive(path)
     if csv_options:
         raise InputError(f"{next(iter(csv_options))} is an option for CSV files, but {path} is none. Leave it out.")
     return contents
