@@ -92,6 +92,7 @@ def test_a_seed_that_lacks_a_task_is_left_out_aloud(lab):
     with np.load(written.path) as arrays:
         assert [array.shape for array in arrays.values()] == [(2, 2), (3, 2)]
     assert "1 seeds are left out" in written.notes[0]
+    assert "lacks 1 of its 12 runs" in export_results(lab.out, lab.root / "a.csv").notes[-1]
 
 
 def test_the_command_narrows_rows_and_columns(lab):

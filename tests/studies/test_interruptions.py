@@ -50,7 +50,8 @@ def test_a_stopped_study_leaves_no_process_and_resumes_with_only_the_unfinished_
     _, errors = command.communicate(timeout=60)
     assert (command.returncode, "Traceback" in errors) == (status, False)
     wait_until(lambda: all(is_gone(pid) for *_, pid in lab.calls()))
-    assert list(load_results(lab.out).query("final").seed) == [0, 0]  # Balanced, and readable as it is.
+    with pytest.warns(UserWarning, match="lacks 4 of its 10 runs"):
+        assert list(load_results(lab.out).query("final").seed) == [0, 0]  # Balanced, and readable as it is.
     lab.calls(forget=True)
     (lab.control / "stall-1").unlink()
     lab.run()

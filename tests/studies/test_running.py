@@ -13,6 +13,7 @@ from gengap.studies import batching, job, open_results, runner
 from gengap.studies.estimate import forecast
 from gengap.studies.folders import merge
 from gengap.studies.schedule import WHOLE, Shard, schedule
+from gengap.studies.study_file import builtin_studies, read_study
 
 TINY = (
     'task = "corridor"\ndataset = "data.npz"\nimages_per_class = 2\nwidth = 8\ngradient_steps = 40\ncheckpoints = 2\n'
@@ -31,11 +32,28 @@ def test_runs_go_in_seed_order_and_more_seeds_add_only_the_new_ones(lab):
     assert (progress.done_before, progress.done_now, progress.total) == (4, 2, 6)
 
 
-def test_fewer_seeds_lose_nothing(lab):
+@pytest.mark.parametrize("full_grid", [False, True])
+def test_fewer_seeds_hide_no_finished_run(lab, full_grid):
+    lab.run(TUNED, full_grid=full_grid)
+    before = snapshot(lab.out)
+    assert "finished runs of 3 seeds" in lab.run(seeds=1, full_grid=full_grid).notes[0]
+    assert snapshot(lab.out) == before
+
+
+def test_fewer_seeds_give_up_those_that_were_never_finished(lab):
+    (lab.control / "raise-2").touch()
     lab.run(GRID)
-    assert "come back with --seeds 3" in lab.run(seeds=1).notes[0]
-    assert set(load_results(lab.out).seed) == {0}
-    assert lab.run().done_now == 0
+    lab.run(seeds=1)
+    assert (open_results(lab.out).seeds, set(load_results(lab.out).seed)) == (2, {0, 1})
+
+
+def test_a_changed_study_says_how_many_runs_went_stale_and_those_hold_no_seed_open(lab):
+    lab.run(GRID)
+    progress = lab.run(GRID.replace("0.6", "0.7"), seeds=1)
+    assert (progress.done_now, open_results(lab.out).seeds) == (1, 3)
+    assert "3 of the folder's runs are now stale" in progress.notes[1]
+    [note] = lab.run(GRID.replace("0.3, 0.6", "0.9"), seeds=1).notes
+    assert ("4 of the folder's runs are now stale" in note, open_results(lab.out).seeds) == (True, 1)
 
 
 def test_a_run_that_two_blocks_share_is_trained_once_and_shown_in_both(lab):
@@ -192,6 +210,19 @@ def test_the_template_of_an_own_agent_measures_all_three_axes_for_both_agents(la
     [task] = manifest.tasks.values()
     assert task.summary["held_out_states"]
     assert task.summary["held_out_actions"]
+
+
+@pytest.mark.parametrize("name", builtin_studies())
+def test_a_copy_of_a_template_is_named_after_its_file_and_so_gets_its_own_folder(lab, name):
+    lab.write("mine.toml", cli("template", name).output)
+    assert read_study(lab.folder / "mine.toml").name == "mine"
+
+
+def test_a_study_whose_runs_all_fail_shows_why(lab):
+    lab.write("study.toml", HEAD + "seeds = 1")
+    (lab.control / "raise-0").touch()
+    result = cli("run", lab.file)
+    assert (result.exit_code, 'open(control / "no such file")' in result.stderr) == (1, True)
 
 
 def test_planning_and_reading_import_no_jax():

@@ -75,6 +75,7 @@ def test_a_full_grid_runs_every_candidate_on_the_studys_seeds_and_reports_the_wi
     assert sorted(call[:2] for call in lab.calls()) == sorted([(0, 0.0), (0, 1.0), (1, 0.0), (1, 1.0)] * 2)
     assert set(load_results(lab.out).skill) == {1.0}
     assert load_results(lab.out, tuning=True).query("final").run_id.is_unique
+    assert "was run with --full-grid" in lab.run(seeds=2).notes[0]
 
 
 def test_a_line_has_no_winner_while_a_tuning_run_is_missing(lab):

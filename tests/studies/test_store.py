@@ -3,6 +3,7 @@ import gzip
 import json
 import os
 import shutil
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from gengap import InputError, load_results
 from gengap.studies import job, open_results, planning, recipes, store
 from gengap.studies.folders import merge, pack
 from gengap.studies.record import Record, from_parquet, to_parquet
+from gengap.studies.schedule import Shard
 
 SAMPLE = Path(__file__).parent / "format-1"
 
@@ -103,7 +105,7 @@ def test_a_damaged_result_is_named_and_redone(lab, kind, lost, damage):
     lab.run(seeds=2)
     path = min((lab.out / kind).iterdir())
     path.write_bytes(damage(path.read_bytes()))
-    with pytest.warns(UserWarning, match=path.name):
+    with pytest.warns(UserWarning, match=f"lacks {lost} of its 4 runs"), pytest.warns(UserWarning, match=path.name):
         assert load_results(lab.out).final.sum() == 4 - lost
     progress = lab.run(seeds=2)
     assert path.name in progress.notes[0]
@@ -178,6 +180,27 @@ def test_an_exception_is_recorded_the_others_go_on_and_the_next_command_tries_ag
     (lab.control / "raise-1").unlink()
     assert lab.run().done_now == 2
     assert not list((lab.out / "failures").iterdir())
+
+
+def test_the_table_warns_of_failed_and_unfinished_runs_until_the_study_is_whole(lab):
+    lab.run(GRID, shard=Shard(0, 2))
+    with pytest.warns(UserWarning, match=r"lacks 3 of its 6 runs, so a mean is over the others alone\. Run"):
+        load_results(lab.out)
+    (lab.control / "raise-1").touch()
+    lab.run()
+    with pytest.warns(UserWarning, match=r"lacks 1 of its 6 .* 1 failed, first skill=0\.6 with seed 1 \(FileNotF"):
+        load_results(lab.out)
+    (lab.control / "raise-1").unlink()
+    lab.run()
+    with warnings.catch_warnings(action="error"):
+        load_results(lab.out)
+
+
+def test_the_table_warns_of_lines_that_wait_for_their_tuning(lab):
+    (lab.control / "raise-1000001").touch()
+    lab.run(TUNED.replace("seeds = 1", "seeds = 2"))
+    with pytest.warns(UserWarning, match=r"lacks 10 of its 14 runs.* 4 failed"):
+        assert load_results(lab.out).empty
 
 
 def test_nothing_stored_holds_a_path_of_this_machine(lab):

@@ -6,6 +6,7 @@ import pytest
 from studies.helpers import HEAD
 
 from gengap import InputError, make_task
+from gengap.statistics import paired_test
 from gengap.studies import recipes
 from gengap.studies.planning import plan_study
 from gengap.studies.study_file import builtin_studies, read_study
@@ -51,6 +52,22 @@ def test_points_that_differ_in_an_unused_setting_are_one_line_so_no_run_counts_t
 def test_a_setting_given_in_vain_is_pointed_out(lab):
     assert "gradient_steps has no effect" in lab.plan(TASK + 'regime = "online"\ngradient_steps = 5').notes[0]
     assert not lab.plan(TASK + "gradient_steps = 5").notes
+
+
+def test_a_setting_that_a_block_gives_in_vain_is_pointed_out_though_another_block_uses_it(lab):
+    blocks = HEAD + 'seeds = 1\nl2 = 0.1\n[[block]]\nagent = "dqn"\n[[block]]\nname = "mine"\n'
+    assert not lab.plan(blocks).notes
+    assert lab.plan(blocks + "l2 = 0.2").notes == ["l2 has no effect on any agent and regime of block 'mine'."]
+    with pytest.raises(InputError, match=r"l2 is varied, but has no effect .* block 'mine'"):
+        lab.plan(blocks + "[block.tune]\nl2 = [0.2, 0.3]")
+
+
+def test_a_list_that_an_agents_own_setting_overrides_is_pointed_out(lab):
+    lab.write("toy.py", "def train(task, record, l2): ...")
+    text = TASK + "seeds = 1\n[settings]\nl2 = 0.5\n[tune]\nl2 = [0.1, 0.2]\n[grid]\n"
+    assert "list settings.l2" in lab.plan(text + 'agent = ["dqn", "toy:train"]').notes[0]
+    with pytest.raises(InputError, match=r"list settings\.l2"):
+        lab.plan(text + 'agent = ["toy:train"]')
 
 
 @pytest.mark.parametrize(
@@ -157,6 +174,11 @@ def test_every_builtin_study_is_sound(lab, name):
     (lab.control / "my_agent.py").write_text("def train(task, record, **settings): ...")
     plan = plan_study(read_study(name), seeds=1)
     assert (plan.manifest.name, plan.notes) == (name, [])
+
+
+def test_quickstart_has_enough_seeds_for_errors_to_differ_significantly():
+    seeds = read_study("quickstart").seeds
+    assert paired_test(range(1, seeds + 1), [0] * seeds, "signed-rank").p_value < 0.05
 
 
 def test_quickstart_has_both_agents_on_all_three_axes():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from studies.helpers import AGENT, GRID, HEAD
 
-from gengap import InputError, load_results
+from gengap import InputError, compare, load_results
 from gengap.studies.runner import run_study
 
 ONE = HEAD + "seeds = 1\n"
@@ -122,3 +122,63 @@ def test_an_agent_that_turns_to_nan_is_kept_as_diverged(lab, kind, healthy):
     assert frame[["diverged", "accuracy_seen_test"]].values.tolist() == [[False, 1], [True, 0], [True, 0]]
     assert not np.isnan(frame.loc[:, "diverged":].to_numpy(float)).any()
     assert ("value_mse_seen_test" in frame) == (kind == "q")
+
+
+@pytest.mark.parametrize(
+    ("values", "diverged"),
+    [
+        ("best - 980", False),  # A reward of -1 at a discount of 0.99 allows -100, so the limit is 1,000.
+        ("best - 1000", True),
+        ("best + 1e4", True),
+        ("best - 1e4 * (seen.round() @ task.holdout.held_out_actions[:10])", False),  # As CQL does on purpose.
+        ("best - 1e4; q.has_values = False", False),
+    ],
+)
+def test_finite_values_diverge_by_the_rule_of_the_builtin_agents(lab, values, diverged):
+    q = f"q = lambda seen: {values}".replace("best", "seen.round() @ task.truth.q_star[:10]")
+    lab.write("toy.py", f"def train(task, record):\n    {q}\n    record(1, q=q)")
+    lab.run(ONE.replace("corridor", "corridor-actions"))
+    assert load_results(lab.out)[["diverged", "accuracy_seen_test"]].values.tolist() == [[diverged, not diverged]]
+
+
+@pytest.mark.parametrize(("untaken", "diverged"), [(-1e4, False), (1e4, True)])
+def test_an_action_that_the_experience_never_takes_may_be_as_low_as_it_likes_but_not_as_high(lab, untaken, diverged):
+    lab.write(
+        "toy.py",
+        f"""def train(task, record):
+    table = task.truth.q_star + {untaken} * ~task.truth.optimal
+    record(1, q=lambda seen: seen.round() @ table[:10], experience=task.collect(1, policy="optimal"))""",
+    )
+    lab.run(ONE)
+    assert list(load_results(lab.out).diverged) == [diverged]
+
+
+def test_a_run_that_stops_once_it_has_diverged_stays_in_the_later_checkpoints(lab):
+    lab.write(
+        "toy.py",
+        f"""def train(task, record, skill):
+    for step in (1, 2, 3):
+        factor = 1e6 if (task.seed, skill) == (0, 0.3) else 1
+        if not record(step, q=lambda seen: factor * ({ORACLE})(seen)):
+            return""",
+    )
+    lab.run(GRID)
+    frame = load_results(lab.out)
+    stopped = frame.query("diverged")
+    assert stopped[["step", "updates", "final"]].values.tolist() == [[1, 1, False], [2, 1, False], [3, 1, True]]
+    result = compare(frame, "accuracy_seen_test", {"skill": 0.3}, {"skill": 0.6}, step=2)
+    assert (result.pairs, result.diverged, result.effect) == (3, (1, 0), pytest.approx(-1 / 3))
+
+
+def test_a_model_at_module_level_does_not_carry_over_from_one_run_to_the_next(lab):
+    lab.write(
+        "toy.py",
+        """import numpy as np
+weights = np.random.normal(size=(10, 10))
+def train(task, record, skill):
+    weights[:] += skill * (task.truth.q_star[:10] - weights)
+    record(1, q=lambda seen: seen @ weights)""",
+    )
+    lab.run(GRID, seeds=1)
+    lab.run()
+    lab.assert_as_if_undisturbed()

@@ -21,7 +21,9 @@ def template(
     from gengap.studies.study_file import builtin_studies
 
     studies = builtin_studies()
-    print(studies[check_choice("study", name, studies)].read_text(encoding="utf-8"), end="")
+    text = studies[check_choice("study", name, studies)].read_text(encoding="utf-8")
+    # A copy is named after its own file. With this line, every copy would share the built-in study's result folder.
+    print(text.removeprefix(f'name = "{name}"\n'), end="")
 
 
 def pack(

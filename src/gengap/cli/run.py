@@ -50,9 +50,9 @@ def run(
     part = WHOLE if shard is None else Shard.parse(shard)
     workers = None if workers is None else check_count("--workers", workers)
     plan = plan_study(read_study(study), seeds=seeds, full_grid=full_grid)
-    folder = out or Path("runs", re.sub(r"[^\w-]+", "-", plan.manifest.name)[:60])
+    folder = out.expanduser() if out else Path("runs", re.sub(r"[^\w-]+", "-", plan.manifest.name)[:60])
     for note in plan.notes:
-        print(f"note: {note}", file=sys.stderr)
+        print(printable(f"note: {note}"), file=sys.stderr)
     with stopping_politely():
         if dry_run:
             manifest = plan.manifest

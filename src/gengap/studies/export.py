@@ -21,7 +21,7 @@ from gengap.errors import InputError, unknown_name
 from gengap.evaluation import describe_measure
 from gengap.files import atomic_write
 from gengap.studies.record import CURVE_COLUMNS
-from gengap.studies.results import RUN_COLUMNS, load_results
+from gengap.studies.results import RUN_COLUMNS, read_table
 from gengap.studies.store import Store
 
 SUFFIXES = (".csv", ".parquet", ".npz")
@@ -64,7 +64,7 @@ def export_results(
         raise InputError(f"{path} is among the study's own packs, where it would pass for a damaged one. Name another.")
     if suffix == ".npz" and (len(measures) > 1 or tuning):
         raise InputError("An .npz file holds one measure of the study's own runs. Use .csv or .parquet for more.")
-    frame = load_results(folder, tuning=tuning)
+    frame, caveats = read_table(folder, tuning=tuning)
     if frame.empty:
         raise InputError(f"{store.folder} has no finished run to export. Run the study first.")
     for name, values in (where or {}).items():
@@ -82,7 +82,7 @@ def export_results(
             output.write(content)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Choose a file that you can write to.") from error
-    return Export(path, summary, notes)
+    return Export(path, summary, [*notes, *caveats])
 
 
 def _described(frame: pd.DataFrame) -> list[str]:

@@ -1,6 +1,7 @@
 """From a study file to its manifest. Every setting is checked here, before anything is trained."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -27,6 +28,19 @@ class Plan:
     task_arguments: dict[str, dict[str, Any]]  # By the keys of `manifest.tasks`.
     inputs: Inputs
     notes: list[str]  # Of settings that are given to no purpose.
+
+    def widened(self, seeds: int) -> Manifest:
+        """The manifest that this study has with more seeds."""
+        manifest, added = self.manifest, range(self.manifest.seeds, seeds)
+        tasks = {}
+        for key, task in manifest.tasks.items():
+            fingerprints = [self.inputs.make_task(self.task_arguments[key], seed).fingerprint for seed in added]
+            tasks[key] = replace(task, fingerprints=[*task.fingerprints, *fingerprints])
+        lines = [
+            replace(line, tuning_seeds=list(range(seeds))) if manifest.full_grid and line.tuning_seeds else line
+            for line in manifest.lines
+        ]
+        return replace(manifest, seeds=seeds, tasks=tasks, lines=lines)
 
 
 def plan_study(study: Study, *, seeds: int | None = None, full_grid: bool = False) -> Plan:
@@ -56,7 +70,7 @@ class _Planner:
         self.recipes = Recipes(self.inputs)
         self.tasks: dict[str, tuple[str, Task]] = {}  # The key and seed 0's task, by the arguments as JSON.
         self.arguments: dict[str, dict[str, Any]] = {}
-        self.keys_in_effect: set[str] = set()
+        self.keys_in_effect: dict[str, set[str]] = defaultdict(set)  # By block.
 
     def plan(self) -> Plan:
         study, lines = self.study, []
@@ -65,13 +79,11 @@ class _Planner:
                 lines += self._lines(block)
             except InputError as error:
                 raise InputError(f"In block {block.name!r}: {error}" if study.blocks[1:] else str(error)) from error
-        self._check_effect()
+        notes = dict.fromkeys(note for block in study.blocks for note in self._check_effect(block))
         tasks = {key: self._task_plan(key, task, lines) for key, task in self.tasks.values()}
         texts = (study.name, study.title, study.description, study.report)
         manifest = Manifest(*texts, self.seeds, self.full_grid, METHOD_VERSION, tasks, lines)
-        idle = sorted({key for block in study.blocks for key in block.fixed} - self.keys_in_effect)
-        notes = [f"{key} has no effect on any agent and regime of this study." for key in idle]
-        return Plan(manifest, self.arguments, self.inputs, notes)
+        return Plan(manifest, self.arguments, self.inputs, list(notes))
 
     def _lines(self, block: Block) -> list[Line]:
         """A line for each point of the grid. Points that differ only in settings with no effect make one line."""
@@ -94,7 +106,7 @@ class _Planner:
             in_effect |= recipe.keys_in_effect
             candidate = Candidate(recipe.id, _shown(choice, recipe.keys_in_effect), recipe.settings)
             candidates.setdefault(recipe.id, candidate)
-        self.keys_in_effect |= in_effect
+        self.keys_in_effect[block.name] |= in_effect
         split, tuning_seeds = selection_split(task.corruption), []
         if len(candidates) > 1:
             first, count = (0, self.seeds) if self.full_grid else (FIRST_TUNING_SEED, block.tuning_seeds)
@@ -124,20 +136,33 @@ class _Planner:
         )
         return TaskPlan(_shown(arguments), first.summary(), fingerprints, tuning_fingerprints)
 
-    def _check_effect(self) -> None:
-        """Sweeping a setting that no agent reads would show, falsely, that it makes no difference."""
-        for block in self.study.blocks:
-            for key in [*block.grid, *block.tune, *(key for key in block.fixed if key.startswith(OWN))]:
-                if key.startswith(OWN) and key not in self.keys_in_effect:
-                    raise InputError(
-                        f'{key} has no effect: [settings] is for your own agent, agent = "module:name". '
-                        "Move the line above [settings], or remove it."
-                    )
-                if key not in self.keys_in_effect:
-                    raise InputError(
-                        f"{key} is varied, but has no effect on any agent and regime of this study. Remove it or, "
-                        "for your own agent, add it to the function's arguments."
-                    )
+    def _check_effect(self, block: Block) -> Iterator[str]:
+        """Refuse to sweep a setting that no agent reads, which would seem to make no difference. Note a fixed one.
+
+        An inherited setting may be meant for another block; one that the block gives itself must act in it.
+        """
+        here, anywhere = self.keys_in_effect[block.name], set().union(*self.keys_in_effect.values())
+        for key in [*block.fixed, *block.grid, *block.tune]:
+            is_local = key in block.given_here and len(self.study.blocks) > 1
+            is_idle = key not in (here if is_local else anywhere)
+            scope = f"block {block.name!r}" if is_local else "this study"
+            if is_idle and key.startswith(OWN):
+                raise InputError(
+                    f'{key} has no effect in {scope}: [settings] is for your own agent, agent = "module:name". '
+                    "Move the line above [settings], or remove it."
+                )
+            if key not in block.fixed and OWN + key in block.fixed and OWN + key in here:
+                advice = f"{key} is varied, but your agent keeps its value in [settings]. To vary it, list {OWN}{key}."
+                if is_idle:
+                    raise InputError(advice)
+                yield advice
+            elif is_idle and key not in block.fixed:
+                raise InputError(
+                    f"{key} is varied, but has no effect on any agent and regime of {scope}. Remove it or, "
+                    "for your own agent, add it to the function's arguments."
+                )
+            elif is_idle:
+                yield f"{key} has no effect on any agent and regime of {scope}."
 
 
 def _combinations(lists: dict[str, list[Any]]) -> Iterator[dict[str, Any]]:

@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from gengap.studies.identity import canonical
 from gengap.studies.manifest import Line, Manifest, Slot
 from gengap.studies.record import CURVE_COLUMNS, Record, decode_floats, stack_measures
+from gengap.studies.schedule import WHOLE, schedule
 from gengap.studies.selection import Score, Selection, select_for_line
 from gengap.studies.store import Store
 
@@ -71,10 +72,22 @@ def load_results(folder: str | os.PathLike[str], *, tuning: bool = False, stale:
 
     `final` marks each run's last checkpoint. By default the rows are those that the study reports, whose `stage` is
     "study". `tuning` adds the runs that only chose settings. `stale` adds whatever else the folder holds: runs of
-    settings, code, seeds or a method version that the study no longer has. A run that two blocks share is in both.
+    settings, code or a method version that the study no longer has. A run that two blocks share is in both.
+
+    It warns if any run has failed, is damaged or has not been done: a mean would be over the others alone.
     """
+    frame, caveats = read_table(folder, tuning=tuning, stale=stale)
+    for caveat in caveats:
+        warnings.warn(caveat, stacklevel=2)
+    return frame
+
+
+def read_table(
+    folder: str | os.PathLike[str], *, tuning: bool = False, stale: bool = False
+) -> tuple[pd.DataFrame, list[str]]:
+    """The table of `load_results`, and its warnings as text."""
     store = Store(folder)
-    manifest, records, _ = _read(store)
+    manifest, records, damaged = _read(store)
     entries, current = [], set()
     for line in manifest.lines:
         selection = select_for_line(manifest, line, records)
@@ -88,13 +101,15 @@ def load_results(folder: str | os.PathLike[str], *, tuning: bool = False, stale:
     if stale:
         old = [records[run_id] for run_id in sorted(records.keys() - current)]
         entries += [(_columns(record, "", "", "stale", record.about["settings"]), record) for record in old]
-    return _frame(entries)
+    return _frame(entries), [*_damage(store, damaged), *_shortfall(store, manifest, records)]
 
 
 def open_results(folder: str | os.PathLike[str]) -> StudyResults:
     """A study's results, arranged for a report."""
     store = Store(folder)
     manifest, records, damaged = _read(store)
+    for caveat in _damage(store, damaged):
+        warnings.warn(caveat, stacklevel=2)
     notes = store.read_failures()
     lines, failures, used = [], {}, {}
     for line in manifest.lines:
@@ -123,11 +138,25 @@ def open_results(folder: str | os.PathLike[str]) -> StudyResults:
 
 def _read(store: Store) -> tuple[Manifest, dict[str, Record], list[str]]:
     manifest, contents = store.read_manifest(), store.read()
-    damaged = [path.relative_to(store.folder).as_posix() for path in contents.damaged]
-    if damaged:
-        message = f"{store.folder} has damaged results, which are left out: {', '.join(damaged)}. Run the study again."
-        warnings.warn(message, stacklevel=3)
-    return manifest, contents.records, damaged
+    return manifest, contents.records, [path.relative_to(store.folder).as_posix() for path in contents.damaged]
+
+
+def _damage(store: Store, damaged: Sequence[str]) -> list[str]:
+    message = f"{store.folder} has damaged results, which are left out: {', '.join(damaged)}. Run the study again."
+    return [message] if damaged else []
+
+
+def _shortfall(store: Store, manifest: Manifest, records: Mapping[str, Record]) -> list[str]:
+    """What to say of the study's runs that have no rows, if there are any."""
+    runs, notes = schedule(manifest, records, WHOLE), store.read_failures()
+    missing = [slot for slot in [*runs.tuning, *runs.final] if slot.run_id not in records]
+    if not (lacking := len(missing) + len(runs.undecided)):
+        return []
+    message = f"{store.folder} lacks {lacking} of its {len(runs.slots)} runs, so a mean is over the others alone."
+    if failed := [slot for slot in missing if slot.run_id in notes]:
+        first = failed[0]
+        message += f" {len(failed)} failed, first {first.line.label} with seed {first.seed} ({notes[first.run_id][0]})."
+    return [f"{message} Run the study again to finish it."]
 
 
 def _line_results(
@@ -171,12 +200,24 @@ def _line_results(
 
 
 def _entries(manifest: Manifest, slots: Sequence[Slot], records: Mapping[str, Record], stage: str) -> list[_Entry]:
+    finished = [(slot, records[slot.run_id]) for slot in slots if slot.run_id in records]
+    by_length = sorted(finished, key=lambda pair: pair[1].step[-1])
+    longest = {slot.candidate.recipe: record for slot, record in by_length}
     entries = []
-    for slot in slots:
-        if record := records.get(slot.run_id):
-            settings = {**manifest.tasks[slot.line.task].settings, **slot.candidate.settings}
-            entries.append((_columns(record, slot.line.block, slot.line.label, stage, settings), record))
+    for slot, record in finished:
+        settings = {**manifest.tasks[slot.line.task].settings, **slot.candidate.settings}
+        columns = _columns(record, slot.line.block, slot.line.label, stage, settings)
+        entries.append((columns, _carried_on(record, longest[slot.candidate.recipe].step)))
     return entries
+
+
+def _carried_on(record: Record, steps: NDArray[np.int64]) -> Record:
+    """A user's agent may stop once it has diverged. Its last row stands at the later `steps`, to be in their means."""
+    if not record.diverged[-1] or not len(later := steps[steps > record.step[-1]]):
+        return record
+    rows = np.minimum(np.arange(len(record.step) + len(later)), len(record.step) - 1)
+    repeated = {name: getattr(record, name)[rows] for name in ("updates", "diverged", "measures")}
+    return replace(record, step=np.concatenate([record.step, later]), **repeated)
 
 
 def _columns(record: Record, block: str, line: str, stage: str, settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from gengap.executors import DaskExecutor, Executor, Failure, LocalExecutor, usa
 from gengap.references import is_reference
 from gengap.studies import batching
 from gengap.studies.job import Job, find_objection, run_jobs
-from gengap.studies.manifest import Manifest, Slot
+from gengap.studies.manifest import FIRST_TUNING_SEED, Manifest, Slot
 from gengap.studies.planning import Plan
 from gengap.studies.results import FailedRun
 from gengap.studies.schedule import WHOLE, Shard, schedule
@@ -132,18 +132,43 @@ class _Runner:
                 raise InputError(f"In block {lines[job.run_id].block!r}, line {lines[job.run_id].label!r}: {objection}")
 
     def _prepare_folder(self) -> None:
-        store, manifest, notes = self.store, self.plan.manifest, self.progress.notes
+        store, manifest, notes = self.store, self._manifest_to_store(), self.progress.notes
         existed, earlier = store.has_manifest(), check_folder(store, manifest)
         for path in [*self.damaged, *([store.folder / MANIFEST] if existed and earlier is None else [])]:
             store.set_aside(path)
             notes.append(f"{path} is damaged. It was moved to damaged/, and what it held is redone.")
-        if earlier and earlier.seeds > manifest.seeds:
+        if manifest.seeds > self.plan.manifest.seeds:
             notes.append(
-                f"The folder's study had {earlier.seeds} seeds and now has {manifest.seeds}. "
-                f"The other runs are kept, and come back with --seeds {earlier.seeds}."
+                f"The folder has finished runs of {manifest.seeds} seeds, and goes on reporting them all. "
+                f"This command works on the first {self.plan.manifest.seeds}."
+            )
+        if earlier and earlier.full_grid and not manifest.full_grid:
+            notes.append("The folder was run with --full-grid. Its winners are now chosen anew, on separate seeds.")
+        if earlier and (stale := self._finished(earlier).keys() - self._finished(manifest).keys()):
+            notes.append(
+                f"The study has changed in its settings, code, data or method, so {len(stale)} of the folder's runs "
+                "are now stale. They are kept but not reported, and count again if you undo the change."
             )
         store.remove_leftovers()
         store.write_manifest(manifest)
+
+    def _manifest_to_store(self) -> Manifest:
+        """The plan's, with as many more seeds as it takes to hide no finished run of the study."""
+        plan, found = self.plan, (record.about["seed"] for record in self.records.values())
+        widest = plan.widened(max([plan.manifest.seeds, *(seed + 1 for seed in found if seed < FIRST_TUNING_SEED)]))
+        needed = (seed + 1 for seed in self._finished(widest).values() if seed < FIRST_TUNING_SEED)
+        seeds = max([plan.manifest.seeds, *needed])
+        return widest if seeds == widest.seeds else plan.widened(seeds)
+
+    def _finished(self, manifest: Manifest) -> dict[str, int]:
+        """The seed of each stored run that is of one of the manifest's candidates, by run."""
+        slots = (
+            manifest.slot(line, candidate, seed)
+            for line in manifest.lines
+            for candidate in line.candidates
+            for seed in {*range(manifest.seeds), *line.tuning_seeds}
+        )
+        return {slot.run_id: slot.seed for slot in slots if slot.run_id in self.records} if self.records else {}
 
     def _run_stage(self, slots: dict[str, Slot]) -> None:
         jobs = map(self._job, slots.values())

@@ -41,6 +41,7 @@ class Block:
     grid: dict[str, list[Any]] = field(default_factory=dict)
     tune: dict[str, list[Any]] = field(default_factory=dict)
     tuning_seeds: int = DEFAULT_TUNING_SEEDS
+    given_here: frozenset[str] = frozenset()  # The keys that it does not merely inherit.
 
 
 @dataclass(frozen=True)
@@ -163,9 +164,10 @@ def _parse_block(table: dict[str, Any], parent: Block, name: str, other_keys: tu
         if key in tune and key in TASK_DEFAULTS:
             raise InputError(f"{key} is under [tune], but tuning would only pick the easiest task. Move it to [grid].")
         fixed.pop(key, None)
+    given_here = frozenset([*fixed, *grid, *tune])
 
     def inherited(settings: dict[str, Any]) -> dict[str, Any]:
-        return {key: value for key, value in settings.items() if key not in {*fixed, *grid, *tune}}
+        return {key: value for key, value in settings.items() if key not in given_here}
 
     return Block(
         name,
@@ -173,6 +175,7 @@ def _parse_block(table: dict[str, Any], parent: Block, name: str, other_keys: tu
         inherited(parent.grid) | grid,
         inherited(parent.tune) | tune,
         check_count("seeds under [tune]", tuning_seeds, 1, MAX_SEEDS),
+        given_here,
     )
 
 

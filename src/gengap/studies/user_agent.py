@@ -10,8 +10,11 @@ from numpy.typing import NDArray
 from gengap.errors import InputError, check_count
 from gengap.evaluation import Evaluation, agents, diverged_measures, evaluate, yardsticks
 from gengap.evaluation.layout import observations_of
+from gengap.evaluation.provenance import visit_counts
 from gengap.references import resolve
+from gengap.studies import user_code
 from gengap.tasks import SPLITS, Task
+from gengap.training.divergence import is_out_of_range
 
 _BLOWN_UP = 1e30
 
@@ -29,7 +32,7 @@ class Recorder:
     def __call__(
         self, step: int, q: Any = None, policy: Any = None, experience: Any = None, **options: Any
     ) -> Evaluation | None:
-        """Grade the agent as `gengap.evaluate` does. From the first NaN or overflow on, the run counts as diverged."""
+        """Grade the agent as `gengap.evaluate` does. Once its values blow up, the run counts as diverged."""
         step = check_count("record's step", step, 0, 2**62)
         last = max(self.rows, default=0)
         if step < last:
@@ -38,17 +41,27 @@ class Recorder:
             self.rows[step] = self.rows[last] | {"step": step}
             return None
         self.ranks_actions = q is not None
-        try:
-            self.evaluation = evaluate(self.task, q, policy, experience, **options)
-            measures = self.evaluation.measures()
-        except InputError:
-            # Such a run is a result. Were it a failure, every mean would leave out the agent's worst seeds.
-            if not _has_blown_up(self.task, policy if q is None else q, options.get("batch_size")):
-                raise
-            self.diverged, self.evaluation = True, None
-            measures = self._worst(q, experience)
+        self.evaluation = self._grade(q, policy, experience, options)
+        self.diverged = self.evaluation is None
+        measures = self._worst(q, experience) if self.evaluation is None else self.evaluation.measures()
         self.rows[step] = {"step": step, "updates": step, "diverged": self.diverged, **measures}
         return self.evaluation
+
+    def _grade(self, q: Any, policy: Any, experience: Any, options: dict[str, Any]) -> Evaluation | None:
+        """The grades, or None if the agent has diverged."""
+        task, batch_size = self.task, options.get("batch_size")
+        try:
+            evaluation = evaluate(task, q, policy, experience, **options)
+        except InputError:
+            # Such a run is a result. Were it a failure, every mean would leave out the agent's worst seeds.
+            if not _has_blown_up(task, policy if q is None else q, batch_size):
+                raise
+            return None
+        if not evaluation.has_values:
+            return evaluation
+        values = agents.outputs(q, agents.check_values, task, "train", observations_of(task, "train"), batch_size)
+        counts = None if experience is None else visit_counts(task, experience)
+        return None if is_out_of_range(task, values, counts) else evaluation
 
     def _worst(self, q: Any, experience: Any) -> dict[str, float]:
         has_values = q is not None and getattr(q, "has_values", True)
@@ -61,12 +74,11 @@ class Recorder:
 
 def train_users_agent(reference: str, task: Task, keywords: dict[str, Any]) -> Recorder:
     """Call the function that `reference` names, and return what it recorded."""
+    # No run may depend on those that its worker did before, through a global generator or a model at module level.
+    resolve(reference)  # It may import PyTorch, which can only be seeded afterwards.
+    _seed_global_generators(task.seed)
+    user_code.forget(reference)
     function, recorder = resolve(reference), Recorder(task)
-    # An agent that draws from a global generator would otherwise depend on which runs its worker did before.
-    random.seed(task.seed)
-    np.random.seed(task.seed)  # noqa: NPY002
-    if torch := sys.modules.get("torch"):
-        torch.manual_seed(task.seed)
     try:
         function(task, recorder, **keywords)
     except Exception:
@@ -75,6 +87,13 @@ def train_users_agent(reference: str, task: Task, keywords: dict[str, Any]) -> R
     if not recorder.rows:
         raise InputError(f"{reference} returned without calling record(step, q=...), so there is nothing to grade.")
     return recorder
+
+
+def _seed_global_generators(seed: int) -> None:
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(seed)
 
 
 def _has_blown_up(task: Task, agent: Any, batch_size: int | None) -> bool:

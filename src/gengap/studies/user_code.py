@@ -87,6 +87,13 @@ def activate(sources: Mapping[str, Source]) -> None:
         sys.meta_path.insert(0, _IMPORTER)
 
 
+def forget(reference: str) -> None:
+    """Have the next import run the module of `module:name` afresh. Not a package: it would lose its submodules."""
+    name = reference.partition(":")[0]
+    if name in _IMPORTER.sources and not _IMPORTER.sources[name].is_package:
+        sys.modules.pop(name, None)
+
+
 def refuse_unhashed(folder: Path) -> None:
     """Raise if code from `folder` or the working folder has run here without being part of the runs' identity."""
     nearby = tuple(os.path.join(place, "") for place in (folder, Path.cwd()))
