@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 from scipy import signal
 
+import gengap
 from gengap.training.dropout import make_dropout
 from gengap.training.networks import MLP, ConvNet, no_dropout
 from gengap.training.transforms import random_shift
+from gengap.training.value_ranges import histogram_range
 
 
 def test_first_weights_are_glorot_uniform_over_the_whole_observation():
@@ -62,3 +64,11 @@ def test_random_shift_moves_each_image_by_its_own_offset_of_up_to_two_pixels():
     offsets = (np.argwhere(shifted)[:, 2:] - [4, 5]).reshape(400, 2, 2)
     assert set(map(tuple, offsets[:, 0])) == {(row, column) for row in range(-2, 3) for column in range(-2, 3)}
     assert (offsets[:, 0] == offsets[:, 1]).all(axis=1).mean() < 0.1  # One in 25, by chance.
+
+
+def test_histograms_span_the_values_that_occur_and_not_those_of_sealed_walls():
+    task = gengap.make_task("four-rooms-all")
+    lowest = task.truth.q_star[task.holdout.seen_states | task.holdout.held_out_states].min()
+    assert task.truth.q_star.min() < 5 * lowest
+    for of_returns in (False, True):
+        assert histogram_range(task, of_returns) == pytest.approx((1.5 * lowest, 0), abs=1e-3)

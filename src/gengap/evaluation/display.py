@@ -30,7 +30,7 @@ class _Table(NamedTuple):
 
 def notes(result: "Evaluation", mixes_axes: bool, repeatable: bool) -> list[str]:
     """The caveats that apply to `result`."""
-    found = []
+    found = list(result.task.holdout.notes)
     if not result.task.holdout.sound:
         found.append("The hold-out is unsound: even a perfect learner would not find q*, so gaps include that error.")
     if not repeatable:

@@ -71,7 +71,7 @@ def _lay_out(task: "Task") -> Layout:
     mdp, truth, holdout = task.mdp, task.truth, task.holdout
     dynamics = Dynamics(mdp, truth)
     seen, held_out = holdout.seen_states, holdout.held_out_states
-    untaken = holdout.held_out_actions & ~holdout.blocked & seen[:, None]
+    untaken = holdout.graded_actions
     row_actions = {
         "seen": holdout.seen_actions,
         "seen_all_actions": holdout.seen_actions | untaken,

@@ -197,6 +197,6 @@ class Task:
             "terminal": np.flatnonzero(mdp.terminal).tolist(),
             "seen_states": np.flatnonzero(holdout.seen_states).tolist(),
             "held_out_states": np.flatnonzero(holdout.held_out_states).tolist(),
-            "held_out_actions": np.argwhere(holdout.held_out_actions).tolist(),
+            "held_out_actions": np.argwhere(holdout.graded_actions).tolist(),
             "sound": bool(holdout.sound),
         }

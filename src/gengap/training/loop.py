@@ -52,7 +52,7 @@ class Progress(NamedTuple):
 def advance(learner: Learner, batch_size: int, progress: Progress, fixed: Fixed, until: Array) -> Progress:
     """Train until `progress.clock` reaches `until`."""
     tables, rates = fixed.tables, fixed.rates
-    widths = Keys(batch_size, 6, bits_per_step(tables.emission.first_rows.shape[1]))  # type: ignore[arg-type]
+    widths = (batch_size, 6, bits_per_step(tables.emission.first_rows.shape[1]))  # The uint32 a step, for each key.
 
     def step(block: Keys, progress: Progress) -> Progress:
         weights, frozen, replay, episode = progress

@@ -77,7 +77,7 @@ class MLP:
         x = embedded + params["biases"][0]
         for layer, weights in enumerate(params["later"]):
             if self.layer_norm:
-                x = jax.nn.standardize(x, epsilon=1e-5, algorithm="stable")
+                x = jax.nn.standardize(x, epsilon=1e-5, algorithm="stable")  # type: ignore[call-arg]
                 x = x * params["gains"][layer] + params["shifts"][layer]
             x = jnp.einsum("bi,oi->bo", dropout(jax.nn.relu(x)), weights) + params["biases"][layer + 1]
         return x

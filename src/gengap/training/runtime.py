@@ -39,7 +39,7 @@ def cache_compiled_programs() -> None:
     import pooch
     from jax.experimental.compilation_cache import compilation_cache
 
-    if jax.config.jax_compilation_cache_dir is not None:
+    if jax.config.values["jax_compilation_cache_dir"] is not None:
         return
     folder = Path(os.environ.get("GENGAP_COMPILE_CACHE") or Path(pooch.os_cache("gengap")) / "compiled")
     try:

@@ -115,7 +115,7 @@ def _zeros(like: Any) -> Array:
 
 def _key(seed: int, name: str) -> Array:
     bits = stream(seed, f"training/{name}").bit_generator.random_raw(2).astype(np.uint32)
-    return jax.random.wrap_key_data(bits, impl="threefry2x32")
+    return jax.random.wrap_key_data(jax.device_put(bits), impl="threefry2x32")
 
 
 def _first_experience(task: Task, settings: TrainSettings, seed: int, log: Experience | None) -> Experience:
