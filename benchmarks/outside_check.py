@@ -40,8 +40,8 @@ MEASURES = (
 LEARNING_RATE, BATCH_SIZE, TARGET_UPDATE_STEPS, QUANTILES = 1e-3, 128, 128, 10
 
 
-def train_outside(name, task, log, gradient_steps):
-    """An outside agent, trained on `log` by its library's own update step."""
+def train_outside(name, task, log, gradient_steps, target_update_steps=TARGET_UPDATE_STEPS):
+    """The q function of an outside agent, trained on `log` by its library's own update step."""
     quantiles = {"n_quantiles": QUANTILES} if name == "sb3-qr-dqn" else {}
     model = (QRDQN if quantiles else DQN)(
         "MlpPolicy",
@@ -77,10 +77,10 @@ def train_outside(name, task, log, gradient_steps):
     squared = mock.patch("torch.nn.functional.smooth_l1_loss", torch.nn.functional.mse_loss)
     with squared if name == "sb3-dqn" else nullcontext():
         # The library copies the target as it steps its environment, which offline it never does.
-        for done in range(0, gradient_steps, TARGET_UPDATE_STEPS):
+        for done in range(0, gradient_steps, target_update_steps):
             target.load_state_dict(network.state_dict())
-            model.train(min(TARGET_UPDATE_STEPS, gradient_steps - done), BATCH_SIZE)
-    return gengap.evaluate(task, q=sb3_q(model), experience=log)
+            model.train(min(target_update_steps, gradient_steps - done), BATCH_SIZE)
+    return sb3_q(model)
 
 
 def measure(seeds, gradient_steps):
@@ -91,7 +91,7 @@ def measure(seeds, gradient_steps):
         log = task.collect()
         for name, values in runs.items():
             if name in COUNTERPARTS:
-                result = train_outside(name, task, log, gradient_steps)
+                result = gengap.evaluate(task, q=train_outside(name, task, log, gradient_steps), experience=log)
             else:
                 settings = {"learning_rate": LEARNING_RATE, "gradient_steps": gradient_steps, "checkpoints": 1}
                 result = gengap.train(task, agent=name, **settings).evaluation
