@@ -98,6 +98,7 @@ def test_different_tasks_are_paired_only_by_seed_and_only_on_request():
         (runs("dqn", 0, images=50), "differ in images_per_class"),
         (runs("dqn", 0, method_version=2, seeds=[99]), "method versions"),
         (runs("dqn", 0, seeds=[0]).assign(run_id="edited code"), "several runs for one fingerprint"),
+        (runs("dqn", 0, seeds=[0]).assign(run_id="other", fingerprint="edited map"), "different tasks for one seed"),
     ],
 )
 def test_runs_of_two_kinds_are_never_pooled(frame, extra, message):

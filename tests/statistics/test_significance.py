@@ -82,6 +82,26 @@ def test_identical_values_fall_back_on_the_sign_test():
     assert paired_test([2.0] * 30, [2.0] * 30, "signed-rank").p_value == 1
 
 
+def test_the_rounding_of_stored_measures_is_not_taken_for_precision():
+    a, b = np.float32([0.91, 0.87, 1.0]), np.float32([0.90, 0.86, 0.99])
+    assert len(set(a - b)) > 1
+    assert paired_test(a, b).p_value == 0.25  # Three signs alike.
+    assert paired_test([5e-17, 6e-17, 4e-17, 5e-17], [0] * 4).p_value == 1
+    assert region_test(np.float32([0.95] * 30), low=0.95).p_value == 1
+
+
+def test_rounding_breaks_no_tie_among_signed_ranks():
+    a, b = np.random.default_rng(0).integers(90, 97, size=(2, 30))
+    stored = paired_test(np.float32(a / 100), np.float32(b / 100), "signed-rank")
+    assert stored.p_value == pytest.approx(stats.wilcoxon(a - b, zero_method="pratt").pvalue)
+
+
+def test_the_coarse_rounding_of_one_huge_pair_does_not_move_the_others():
+    differences = paired_differences([1e8 + 16, 6, 11, 3e-9], [1e8, 1, 1, 1e-9])
+    np.testing.assert_allclose(differences[1:], [5, 10, 2e-9], rtol=1e-6)
+    assert differences[0] == pytest.approx(16, abs=12)
+
+
 def test_holm_steps_down_and_never_reorders():
     # Sorted: 0.005 * 5, 0.01 * 4, 0.03 * 3, 0.04 * 2 (raised to the one before it), 0.7 * 1.
     np.testing.assert_allclose(holm([0.04, 0.005, 0.7, 0.03, 0.01]), [0.09, 0.025, 0.7, 0.09, 0.04])

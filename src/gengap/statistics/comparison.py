@@ -161,6 +161,11 @@ def _one_setting(rows: pd.DataFrame, selector: Selector, side: str, pair_by: str
             f"{side} ({_spell(selector)}) has several runs for one {pair_by}, so they cannot be paired. "
             "They may come from different versions of an agent's code: keep one."
         )
+    if "seed" in rows and rows["seed"].duplicated().any():
+        raise InputError(
+            f"{side} ({_spell(selector)}) has runs of different tasks for one seed, which are not one sample. "
+            "Two files may share a name, or one was edited between studies: name the `line`, or keep one study."
+        )
     return rows.set_index(pair_by, drop=False)
 
 

@@ -16,7 +16,8 @@ from gengap.statistics.estimates import ALPHA, Estimate, Floats, as_sample, betw
 
 TESTS = ("t", "signed-rank")
 _EXACT_UP_TO = 50  # Pairs. SciPy changes from the exact distribution to the normal one at the same size.
-_ROUNDING = 1e-12  # Relative. Values this close differ only by the order in which their sums were taken.
+_ROUNDING = float(np.finfo(np.float32).eps)  # Relative. Measures are stored as float32.
+_CANCELLATION = 1e-14  # Absolute. A gap of 0 is left this far off by the order in which its sums were taken.
 
 
 @dataclass(frozen=True)
@@ -29,12 +30,33 @@ class Finding:
 
 
 def paired_differences(a: ArrayLike, b: ArrayLike) -> Floats:
-    """a − b, run by run. Two runs that both diverged are tied, and so differ by 0."""
+    """a − b, run by run. Two runs that both diverged are tied, and so differ by 0.
+
+    Differences that only rounding tells apart are made equal. Otherwise 0.91 − 0.90 and 0.87 − 0.86 would have a tiny
+    spread, which a t test takes for great precision.
+    """
     first, second = as_sample(a), as_sample(b)
     if len(first) != len(second):
         raise InputError(f"The samples have {len(first)} and {len(second)} runs, but pairing needs as many in each.")
     with np.errstate(invalid="ignore"):
-        return np.where(np.isclose(first, second, rtol=_ROUNDING, atol=0.0), 0.0, first - second)
+        differences = np.where(first == second, 0.0, first - second)
+    slack = _ROUNDING * np.maximum(np.abs(first), np.abs(second)) + _CANCELLATION
+    finite = np.isfinite(slack)
+    differences[finite] = np.sign(differences[finite]) * _levelled(np.abs(differences[finite]), slack[finite])
+    return differences + 0.0  # Adding zero turns -0.0 into 0.0.
+
+
+def _levelled(sizes: Floats, slack: Floats) -> Floats:
+    """`sizes`, each moved by no more than its `slack` so as to equal 0 or its neighbours."""
+    levelled = np.zeros_like(sizes)
+    low, high = sizes - slack, sizes + slack
+    group: list[int] = []
+    for index in np.argsort(sizes):
+        if low[index] > 0:
+            is_near = bool(group) and low[index] <= high[group].min()
+            group = [*group, index] if is_near else [index]
+            levelled[group] = np.clip(sizes[group].mean(), low[group].max(), high[group].min())
+    return levelled
 
 
 def paired_test(a: ArrayLike, b: ArrayLike, kind: str = "t") -> Finding:
