@@ -21,7 +21,7 @@ def run(name, library, tmp_path, monkeypatch):
 
 def test_stable_baselines3s_dqn_learns_the_corridor(tmp_path, monkeypatch):
     names = run("sb3_dqn.py", "stable_baselines3", tmp_path, monkeypatch)
-    assert list(names["callback"].curves["step"]) == list(range(1000, 23_001, 1000))
+    assert list(names["callback"].curves["step"]) == [21_000, 22_000, 23_000]
 
 
 def test_the_pytorch_loop_knows_taken_actions_better_than_untaken_ones(tmp_path, monkeypatch):

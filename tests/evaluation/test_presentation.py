@@ -131,3 +131,8 @@ def test_grading_imports_no_framework():
         "assert not {'jax', 'torch', 'matplotlib', 'stable_baselines3', 'd3rlpy'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
+
+
+def test_a_held_out_action_that_is_blocked_and_so_not_graded_is_noted():
+    task = slippery()
+    assert any("(1, 2)" in note for note in gengap.evaluate(task, q=noisy_q(task)).notes)
