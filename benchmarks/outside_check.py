@@ -28,7 +28,7 @@ from gengap.training.runtime import use_one_thread
 from gengap.version import METHOD_VERSION
 
 # Each outside agent, and the built-in one that it is set beside.
-COUNTERPARTS = {"sb3-dqn": "dqn", "sb3-dqn-huber": "dqn", "sb3-qr-dqn": "qr-dqn"}
+COUNTERPARTS = {"sb3-dqn": "dqn", "sb3-qr-dqn": "qr-dqn"}
 MEASURES = (
     "accuracy_seen_train",
     "accuracy_seen_test",

@@ -1,6 +1,6 @@
 """The cost of one gradient step in gengap, in plain JAX and in Stable-Baselines3, on one thread each.
 
-    python benchmarks/steps.py [--steps 256] [--rounds 3]
+    python benchmarks/steps.py [--steps 256] [--rounds 2]
 
 All three train Table 1's network on batches of 128 from the same task and the same first experience. They take turns,
 and each one's fastest round counts. Needs: pip install stable-baselines3 sb3-contrib
@@ -113,7 +113,7 @@ def milliseconds_a_step(trainers, steps, rounds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--steps", type=int, default=256)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--tasks", nargs="+", default=["corridor", "four-rooms"])
     arguments = parser.parse_args()
     use_one_thread()
