@@ -57,7 +57,8 @@ class _Worker:
             [sys.executable, "-P", "-c", _START, json.dumps([str(folder) for folder in sys.path])],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env={**os.environ, **ONE_THREAD},
+            # glibc keeps what each of the compiler's threads once used, unless they have to share an arena.
+            env={"MALLOC_ARENA_MAX": "2", **os.environ, **ONE_THREAD},
             start_new_session=True,  # Out of the terminal's reach, and at the head of a group we can end as one.
         )
         self._requests = cast(IO[bytes], self._process.stdin)

@@ -62,7 +62,7 @@ class Program:
 
 
 # A loaded loop takes about 25 MB, so only the latest few stay in memory. The others come back from the disk cache.
-@lru_cache(maxsize=12)
+@lru_cache(maxsize=6)
 def compiled_loop(program: Program, shapes: Hashable, batched: bool = False) -> Any:
     """`advance` for one run or, if `batched`, for a stack of them. It reuses the memory of the progress it is given.
 
@@ -74,7 +74,7 @@ def compiled_loop(program: Program, shapes: Hashable, batched: bool = False) -> 
     )
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=6)
 def compiled_init(agent: Agent, observation_shape: tuple[int, ...], n_actions: int) -> Callable[[Array], Params]:
     """From a key to the first parameters. A network or transform that gives the wrong shape is refused here."""
     outputs = n_actions * agent.loss.outputs_per_action

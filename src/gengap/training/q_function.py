@@ -58,7 +58,7 @@ def _compile(function: Callable[..., Any]) -> Any:
     return jax.jit(jax.default_matmul_precision("float32")(function), compiler_options=compiler_options())
 
 
-_programs = lru_cache(maxsize=16)(_Programs)
+_programs = lru_cache(maxsize=6)(_Programs)
 
 
 @dataclass
