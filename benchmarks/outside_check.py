@@ -101,6 +101,18 @@ def measure(seeds, gradient_steps):
     return runs
 
 
+def redraws(seeds, gradient_steps, count):
+    """The built-in DQN's mean test accuracy on the same tasks and logs, under other first weights and batches."""
+    tasks = [gengap.make_task("corridor", seed=seed) for seed in range(seeds)]
+    settings = {"learning_rate": LEARNING_RATE, "gradient_steps": gradient_steps, "checkpoints": 1}
+    for draw in range(1, count + 1):
+        runs = [
+            gengap.train(task, experience=task.collect(), seed=100 * draw + task.seed, **settings) for task in tasks
+        ]
+        accuracies = [run.evaluation.score("accuracy") for run in runs]
+        print(f"draw {draw}: {mean_interval(accuracies).value:.3f}, by seed {[round(a, 3) for a in accuracies]}")
+
+
 def table(runs):
     """Markdown: each agent's means, then the paired differences with their 95% t intervals."""
     rows = [["", *(f"`{each}`" for each in MEASURES)], ["---"] * (len(MEASURES) + 1)]
@@ -121,6 +133,7 @@ def main():
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--gradient-steps", type=int, default=10_000)
     parser.add_argument("--out", type=Path, default=Path("results/outside-check.json"))
+    parser.add_argument("--redraws", type=int, help="only show how much the built-in DQN varies over this many draws")
     arguments = parser.parse_args()
     if arguments.seeds < 2:
         parser.error("an interval needs --seeds 2 or more")
@@ -128,6 +141,9 @@ def main():
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)  # Adam's moments for idle units decay into denormals, which are slow.
 
+    if arguments.redraws:
+        redraws(arguments.seeds, arguments.gradient_steps, arguments.redraws)
+        return
     runs = measure(arguments.seeds, arguments.gradient_steps)
     record = {
         "task": "corridor",
