@@ -80,7 +80,7 @@ def perfect_target_finding(task: TaskLines) -> Finding | None:
     whose = f"{matched[0].marked_name}'s {lead.gap.label}"
     headline = (
         f"With perfect targets, {lead.share} of {whose} remains."
-        if lead.share
+        if lead.share and lead.remains.value <= lead.whole.value
         else f"With perfect targets, {whose} goes from {number(lead.whole.value)} to {number(lead.remains.value)}."
     )
     added = "; ".join(f"{blame.gap.label} {blame.added}" for blame in found)
