@@ -1,6 +1,7 @@
 """The pages in a real browser. They need Playwright (the `browser` extra) and a Chromium on the PATH."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 from report.planted import HOSTILE, Oracle, hostile_study, line, study, task_named
@@ -10,6 +11,7 @@ from gengap.report import scorecard
 from gengap.report.html import write_page
 from gengap.report.study import study_page
 from gengap.report.task_page import write_task
+from gengap.report.writing import report_page
 
 pytestmark = pytest.mark.browser
 
@@ -21,7 +23,7 @@ QUIET = [
     "--disable-component-update",
     "--disable-sync",
 ]
-PAGES = ["study", "hostile", "scorecard", "task"]
+PAGES = ["study", "hostile", "scorecard", "task", "paper"]
 
 
 @pytest.fixture(scope="module")
@@ -46,6 +48,7 @@ def files(tmp_path_factory):
         "study": write_page(study_page(results), folder / "study.html"),
         "hostile": write_page(study_page(hostile_study()), folder / "hostile.html"),
         "scorecard": scorecard(graded, folder / "scorecard.html", name=HOSTILE),
+        "paper": write_page(report_page(Path(__file__).parents[2] / "results" / "paper"), folder / "paper.html"),
         "task": write_task(task_named("corridor-actions"), folder / "task.html"),
     }
 

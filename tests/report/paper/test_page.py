@@ -1,5 +1,4 @@
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,7 +17,6 @@ from gengap.studies.planning import plan_study
 from gengap.studies.store import Store
 from gengap.studies.study_file import read_study
 
-ROOT = Path(__file__).parents[3]
 PLACES = [(task, regime) for task in ("corridor", "four-rooms") for regime in ("offline", "online")]
 MECHANISMS = [{"l2": 0.0001}, {"l2": 0.001}, {"l2": 0.1}, {"dropout": 0.02}, {"dropout": 0.1}]
 AGENTS = [{"agent": "dqn"}, {"agent": "qr-dqn"}]
@@ -164,9 +162,3 @@ def test_only_the_marked_section_of_a_document_is_rewritten():
     )
     with pytest.raises(InputError, match="no place for the verdicts"):
         with_verdicts("Before.\n<!-- verdicts: start -->\n", results)
-
-
-@pytest.mark.skipif(not (ROOT / "results/paper").exists(), reason="a source distribution has no results")
-def test_the_manuals_verdicts_are_those_of_the_stored_results():
-    manual = (ROOT / "docs/results.md").read_text(encoding="utf-8")
-    assert manual == with_verdicts(manual, open_results(ROOT / "results/paper")), "Run scripts/update_verdicts.py."
