@@ -28,6 +28,6 @@ def test_the_pytorch_loop_knows_taken_actions_better_than_untaken_ones(tmp_path,
     assert run("pytorch_loop.py", "torch", tmp_path, monkeypatch)["result"].gap("action") > 0
 
 
-def test_cql_avoids_the_actions_it_never_saw(tmp_path, monkeypatch):
+def test_d3rlpys_cql_avoids_the_actions_it_never_saw(tmp_path, monkeypatch):
     result = run("d3rlpy_cql.py", "d3rlpy", tmp_path, monkeypatch)["result"]
     assert result.score("false_choice", actions="held_out", observations="train") < 0.02
