@@ -22,7 +22,11 @@ def panel_svg(panel: Panel) -> bytes:
     """One panel, with no title: the page sets that as text."""
     with house_style():
         canvas = Canvas(figsize=(panel.width, panel.height), layout="constrained")
-        panel.draw(canvas.add_subplot())
+        axes = canvas.add_subplot()
+        panel.draw(axes)
+        if axes.child_axes:  # A colour bar moves with its map, so one pass of the layout can push labels off the edge.
+            for _ in range(2):
+                canvas.draw_without_rendering()
         return _saved(canvas, "svg")
 
 
