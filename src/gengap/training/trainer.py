@@ -150,15 +150,24 @@ def _stops(start: int, end: int, settings: TrainSettings) -> list[int]:
 
 
 def _train_together(group: list[Training]) -> None:
-    progress, fixed = jax.tree.map(
-        lambda *leaves: jnp.stack(leaves), *((each.setup.progress, each.setup.fixed) for each in group)
-    )
+    progress, fixed = _stack([(each.setup.progress, each.setup.fixed) for each in group])
     loop = compiled_loop(group[0].setup.program, (len(group), group[0].setup.shapes), batched=True)
     for step in group[0].checkpoints:
         if not all(training.diverged for training in group):
             progress = loop(progress, fixed, np.int32(step))
         for index, training in enumerate(group):
-            training.grade(step, jax.tree.map(lambda leaf, index=index: leaf[index], progress))
+            training.grade(step, _member(progress, np.int32(index)))
+
+
+# Outside jit, these two would compile a small program for each shape of array in the tree.
+@jax.jit
+def _stack(trees: list[Any]) -> Any:
+    return jax.tree.map(lambda *leaves: jnp.stack(leaves), *trees)
+
+
+@jax.jit
+def _member(stacked: Progress, index: jax.Array) -> Progress:
+    return jax.tree.map(lambda leaf: leaf[index], stacked)
 
 
 def _has_diverged(q: QFunction, settings: TrainSettings, visits: Visits) -> bool:
