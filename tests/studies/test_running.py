@@ -106,11 +106,11 @@ def test_an_accelerator_gets_runs_of_one_shape_together_and_a_bad_one_fails_alon
 
 
 def test_batches_never_mix_shapes_and_keep_the_study_balanced(lab):
-    plan = lab.plan(TINY + 'seeds = 20\n[grid]\nagent = ["dqn", "qr-dqn", "toy:train"]\nl2 = [0.0, 0.1]')
+    plan = lab.plan(TINY + 'seeds = 36\n[grid]\nagent = ["dqn", "qr-dqn", "toy:train"]\nl2 = [0.0, 0.1]')
     jobs = [runner.make_job(plan, slot) for slot in schedule(plan.manifest, {}, WHOLE).slots]
     batches = [(batch[0].settings["agent"], len(batch)) for batch in batching.batches(jobs)]
     alone = [("toy:train", 1)]
-    assert batches == [("dqn", 32), ("qr-dqn", 32), *alone * 16, ("dqn", 8), ("qr-dqn", 8), *alone * 4]
+    assert batches == [("dqn", 64), ("qr-dqn", 64), *alone * 32, ("dqn", 8), ("qr-dqn", 8), *alone * 4]
 
 
 def test_a_worker_that_builds_another_task_is_caught(lab):

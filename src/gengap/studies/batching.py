@@ -10,8 +10,8 @@ from gengap.studies.job import Job
 from gengap.training import runtime
 
 MAX_BATCH = 64
-SEEDS_PER_ROUND = 16  # Every line finishes these seeds before any starts the next, which keeps a study balanced.
-_SCALARS = ("learning_rate", "l2", "weight_decay", "cql", "epsilon")  # They alter no array's shape.
+SEEDS_PER_ROUND = 32  # Every line finishes these seeds before any starts the next, which keeps a study balanced.
+_SCALARS = ("learning_rate", "l2", "dropout", "weight_decay", "cql", "epsilon")  # They alter no array's shape.
 
 
 def may_have_accelerator() -> bool:
