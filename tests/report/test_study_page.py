@@ -214,3 +214,11 @@ def test_a_large_study_keeps_every_line_in_its_tables_but_few_figures():
     page = page_of(*lines)
     assert all("dqn" in table(page, f"Gaps on corridor, corruption={size / 20:g}") for size in sizes)
     assert sum(len(block.panels) for block in page.blocks() if isinstance(block, Figure)) < 50
+
+
+def test_a_study_from_several_devices_says_which_trained_each_line():
+    results = study(replace(line(), devices=("cpu",)), replace(line("qr-dqn"), devices=("H100", "cpu")))
+    assert all("Trained on" not in row for row in table(study_page(results), "Settings and seeds").values())
+    mixed = replace(results, provenance=results.provenance | {"devices": ["H100", "cpu"]})
+    rows = table(study_page(mixed), "Settings and seeds").values()
+    assert [str(row["Trained on"]) for row in rows] == ["cpu", "H100 and cpu"]

@@ -122,3 +122,11 @@ def test_holm_steps_down_and_never_reorders():
 def test_a_question_with_no_answer_is_refused(call):
     with pytest.raises(InputError):
         call()
+
+
+@pytest.mark.parametrize("sign", [-1, 1])
+def test_an_estimate_on_the_edge_takes_the_side_of_the_pairs_that_are_not_tied(sign):
+    values = [0.0] * 22 + [sign * size for size in range(1, 9)]
+    below, above = (region_test(values, "signed-rank", **edge) for edge in ({"high": 0.0}, {"low": 0.0}))
+    assert (below.effect.value, below.p_value < 0.05) == (0, True)
+    assert (below.inside, above.inside) == (sign < 0, sign > 0)

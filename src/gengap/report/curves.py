@@ -19,6 +19,7 @@ Array = NDArray[np.float64]
 
 _REACH = 3  # A mean this many times the largest median is the work of a few runs, and sets no limit of the plot.
 _MAX_POINTS = 200
+DIVERGED_SCORES = "accuracy 0, accuracy gaps of 0, the worst return and infinite errors"
 
 
 @dataclass(frozen=True)
@@ -197,7 +198,7 @@ def diverged_caption(frames: Mapping[str, pd.DataFrame]) -> str:
     ]
     if not lost:
         return "No run diverged."
-    return f"Diverged runs stay in, with accuracy 0 and infinite errors: {listed(lost, 12)}."
+    return f"Diverged runs stay in, with {DIVERGED_SCORES}: {listed(lost, 12)}."
 
 
 def seed_span(counts: Sequence[int]) -> str:

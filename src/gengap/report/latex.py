@@ -27,6 +27,7 @@ _ESCAPES = str.maketrans(
         "→": r"$\to$",
         "²": "$^2$",
         "†": r"\dag{}",
+        "‡": r"\ddag{}",
         "ε": r"$\varepsilon$",
         "γ": r"$\gamma$",
         "·": r"$\cdot$",

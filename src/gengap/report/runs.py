@@ -45,13 +45,21 @@ def caveats(results: "StudyResults") -> list[Notice]:
 
 def runs_section(results: "StudyResults") -> Section:
     """Each line's settings and counts, the failures, and the software that made the runs."""
+    mixed = len(results.provenance["devices"]) > 1
     rows: list[list[str | Cell]] = [
-        [Cell(line.name, task.marked_title), _settings(line.results), _choice(line.results), seeds_cell(line)]
+        [
+            Cell(line.name, task.marked_title),
+            _settings(line.results),
+            _choice(line.results),
+            *[listed(list(line.results.devices))] * mixed,
+            seeds_cell(line),
+        ]
         for task in by_task(results)
         for line in task.lines
     ]
     caption = "For a built-in agent, a setting that is not listed has its default."
-    table = Table("runs", "Settings and seeds", ["Line", "Settings", "Chosen by tuning", "Seeds"], rows, caption, 3)
+    columns = ["Line", "Settings", "Chosen by tuning", *["Trained on"] * mixed, "Seeds"]
+    table = Table("runs", "Settings and seeds", columns, rows, caption, len(columns) - 1)
     blocks: list[Block] = [table if len(rows) <= 12 else Details(f"Settings and seeds of {len(rows):,} lines", [table])]
     if results.failures:
         blocks += [Heading("Failures"), *_failures(results.failures)]

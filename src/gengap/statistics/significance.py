@@ -81,8 +81,13 @@ def region_test(values: ArrayLike, kind: str = "t", *, low: float = -math.inf, h
         effect, p_values = mean_interval(sample), [_t_p_value(sample, edge) for edge in edges]
     else:
         effect, p_values = hodges_lehmann(sample), [_signed_rank_p_value(sample, edge) for edge in edges]
-    inside = (low == -math.inf or effect.value > low) and (high == math.inf or effect.value < high)
-    return Finding(effect, inside, max(p_values))
+
+    def above(edge: float) -> float:
+        # Where most pairs tie, the estimate lands on the edge itself, and only the ranks tell the side.
+        return _signed_ranks(sample - edge).sum() if kind != "t" and effect.value == edge else effect.value - edge
+
+    inside = (low == -math.inf or above(low) > 0) and (high == math.inf or above(high) < 0)
+    return Finding(effect, bool(inside), max(p_values))
 
 
 def holm(p_values: ArrayLike) -> Floats:
@@ -138,5 +143,10 @@ def _signed_rank_p_value(sample: Floats, null: float) -> float:
     if len(sample) < 2 or not shifted.any():
         return 1.0
     # Ranks are all that the test reads. Passing them keeps infinities away from SciPy's arithmetic.
-    signed_ranks = np.sign(shifted) * stats.rankdata(np.abs(shifted))
-    return float(stats.wilcoxon(signed_ranks, zero_method="pratt").pvalue)  # Pratt's way keeps tied pairs in.
+    return float(stats.wilcoxon(_signed_ranks(shifted), zero_method="pratt").pvalue)  # Pratt's way keeps tied pairs in.
+
+
+def _signed_ranks(values: Floats) -> Floats:
+    from scipy import stats
+
+    return np.sign(values) * stats.rankdata(np.abs(values))

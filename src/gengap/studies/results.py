@@ -49,6 +49,7 @@ class LineResults:
     task_summary: dict[str, Any]
     yardsticks: dict[str, dict[str, float]]  # Means over the seeds of `frame`; empty with it.
     state_accuracy: dict[str, NDArray[np.float64]]  # By split: [runs, states], in seed order; empty with `frame`.
+    devices: tuple[str, ...] = ()  # Those that trained the runs of `frame`.
 
 
 @dataclass(frozen=True, eq=False)
@@ -187,6 +188,7 @@ def _line_results(
         frame=_frame(entries),
         tuning=_frame(_entries(manifest, tried, records, "tuning")),
         task_summary=task.summary,
+        devices=tuple(sorted({run["device"] for run in about})),
         yardsticks={
             name: pd.DataFrame([run["yardsticks"][name] for run in about]).mean().to_dict()
             for name in (about[0]["yardsticks"] if about else ())

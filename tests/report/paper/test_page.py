@@ -123,6 +123,64 @@ def test_a_gap_stands_beside_its_held_out_score(whole):
     ]
 
 
+def finding(report, number):
+    claims = next(iter(blocks(report, Findings).values())).items
+    return next(each for each in claims if each.headline.startswith(f"{number}. "))
+
+
+def test_a_finding_names_the_value_that_won_its_agent_and_the_held_out_score():
+    losers = [line("corridor", "offline", l2=value, score=0.1) for value in (0.0001, 0.1)]
+    winner = line("corridor", "offline", "qr-dqn", l2=0.001, accuracy_seen_test=0.8, observation_gap_accuracy=0.19)
+    assert finding(planted_page(*two_agents(), winner, *losers), 4).evidence.startswith(
+        "Offline, L2 0.001 on QR-DQN against QR-DQN: observation gap 0.190 against 0.240, or −0.050 [−0.052, −0.048], "
+        "with test accuracy 0.800 against 0.700"
+    )
+
+
+def test_a_verdict_that_diverged_runs_won_says_so_wherever_it_stands():
+    # The survivors' gap equals DQN's. Three gaps of 0 alone make the mean lower, and 27 of 30 still passes the guard.
+    gaps = 0.29 + wobble(0.01)
+    ours = line(
+        "corridor",
+        "offline",
+        "qr-dqn",
+        diverged=[0, 14, 29],
+        accuracy_seen_train=1.0,
+        observation_gap_accuracy=gaps - 0.01,
+    )
+    report = planted_page(line("corridor", "offline", observation_gap_accuracy=gaps + wobble(0.06)), ours)
+    assert finding(report, 1).headline.endswith(": holds.")
+    assert "3 runs of QR-DQN diverged; without the claim's diverged runs: inconclusive" in finding(report, 1).evidence
+    assert "holds‡" in map(str, blocks(report, Table)["verdicts"].rows[0])
+
+
+def test_an_average_over_checkpoints_is_called_one(whole):
+    assert "training accuracy averaged over checkpoints 0.990 against 0.990" in finding(whole, 7).evidence
+    assert "averaged" not in finding(whole, 14).evidence
+
+
+def test_a_line_that_learned_nothing_is_marked_where_its_gap_is_drawn():
+    idle = line("corridor", "offline", l2=0.1, accuracy_seen_train=0.1, observation_gap_accuracy=0.0)
+    figures = blocks(planted_page(*two_agents(), idle), Figure)
+    assert [label for label, _ in figures["figure-01"].legend] == ["DQN", "QR-DQN", "L2 0.1 on DQN †"]
+    assert "†: mean training accuracy is under 0.9" in figures["figure-01"].caption
+
+
+def test_a_mean_return_is_drawn_though_most_seeds_are_at_the_optimum():
+    stuck = line("corridor", "offline", corruption=1.0)
+    stuck.frame.loc[stuck.frame["seed"] < 9, "mc_return_train"] = -100.0
+    assert plotted(blocks(planted_page(stuck), Figure)["figure-15"], "corridor, offline") == pytest.approx([-37])
+
+
+def test_corrupted_labels_are_read_against_each_tasks_own_constant():
+    lines = [
+        replace(line(task, "offline", corruption=1.0), yardsticks={"constant": {"accuracy_seen_train": level}})
+        for task, level in (("corridor", 0.1), ("four-rooms", 0.487))
+    ]
+    rows = {str(row[0]): str(row[1]) for row in blocks(planted_page(*lines), Table)["figure-03-scores"].rows}
+    assert (rows["best constant corridor"], rows["best constant four-rooms"]) == ("0.100", "0.487")
+
+
 def test_a_partial_study_says_what_is_missing_and_gives_no_verdict_early():
     assert tiles(planted_page(*two_agents())) == {"Holds": 1, "Contradicted": 0, "Inconclusive": 0, "Not run yet": 38}
     report = planted_page(*two_agents(seeds=12))
@@ -157,8 +215,8 @@ def test_only_the_marked_section_of_a_document_is_rewritten():
     rewritten = with_verdicts(document, results)
     assert rewritten == document.replace("stale", verdict_markdown(results)) == with_verdicts(rewritten, results)
     assert (
-        "| corridor, offline | **holds** | −0.050 [−0.052, −0.048] | QR-DQN against DQN: 0.240 against 0.290 | 30 |"
-        in rewritten
+        "| corridor, offline | **holds** | −0.050 [−0.052, −0.048] | QR-DQN against DQN: observation gap 0.240 against "
+        "0.290; test accuracy 0.700 against 0.700 | 30 |" in rewritten
     )
     with pytest.raises(InputError, match="no place for the verdicts"):
         with_verdicts("Before.\n<!-- verdicts: start -->\n", results)

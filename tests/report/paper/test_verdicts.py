@@ -10,6 +10,7 @@ from gengap import InputError
 from gengap.report.paper import wording
 from gengap.report.paper.claims import load_claims
 from gengap.report.paper.lines import PaperLines
+from gengap.report.paper.verdicts import judge
 
 HOLDS, CONTRADICTED, INCONCLUSIVE = "holds", "contradicted", "inconclusive"
 TASK_TO_TASK = np.random.default_rng(0).uniform(0.1, 0.5, 30)  # Hides every effect here from an unpaired test.
@@ -193,6 +194,16 @@ def test_a_partial_study_uses_the_seeds_that_both_lines_have_and_needs_five(seed
     assert wording.verdict_text(case) == f"provisional: {verdict}"
     assert case.finding.effect.value == pytest.approx(-0.05)
     assert wording.both(case, "observation_gap_accuracy")[1] == f"{TASK_TO_TASK[:seeds].mean():.3f}"
+
+
+@pytest.mark.parametrize(("full_grid", "status"), [(False, HOLDS), (True, "provisional")])
+def test_on_the_full_grid_the_best_value_is_open_until_its_rivals_have_all_seeds(full_grid, status):
+    lines = [gap(regime, "dqn") for regime in ("offline", "online")]
+    for regime in ("offline", "online"):
+        lines.append(gap(regime, "dqn", -0.05, 0.01, l2=0.001))
+        lines += [line("corridor", regime, l2=value, seeds=3, score=0.1) for value in (0.0001, 0.1)]
+    judged = judge(PaperLines(replace(study(*lines), full_grid=full_grid)))[3]
+    assert [case.status for case in judged.cases] == [status] * 2
 
 
 def test_two_lines_for_one_place_are_refused_and_a_shared_line_is_not():

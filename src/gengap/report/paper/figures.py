@@ -3,6 +3,8 @@
 import zlib
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from gengap.evaluation import describe_measure
 from gengap.mdps import builtin_problem, hold_out, solve
 from gengap.report.blocks import Figure, Panel
@@ -41,18 +43,20 @@ def mechanism_figure(
         # Errors differ by orders of magnitude, so one mechanism's would flatten the other panels of a shared scale.
         for part in [{title: group} for title, group in named.items()] if errors else [named]:
             panels += _row(part, measure, experiment.regime, _optimum(shown, measure))
-    legend = _legend(shown, measures[0])
+    has_gaps = any(describe_measure(measure).is_gap for measure in measures)
+    legend = _legend(shown, measures[0], has_gaps)
     caption = [
         meaning,
         "A mechanism's panel repeats the plain agents that its lines were tuned onto." if len(groups) > 1 else "",
         "Each panel has its own scale." if errors else "",
         _weights(measures[0]),
+        wording.guard_caption(shown) if has_gaps else "",
         band_caption({line.label: line.results.frame for line in shown}, unbounded=errors),
         _selection(shown),
         _waiting(lines.waiting(experiment)),
     ]
     title, columns = f"Figure {number}. {title}: {experiment}", len(groups) if len(groups) > 1 else 3
-    return Figure(f"figure-{number:02}", title, panels, _join(caption), legend, columns)
+    return Figure(f"figure-{number:02}", title, panels, wording.joined(*caption), legend, columns)
 
 
 def corruption_figure(number: int, title: str, lines: PaperLines, measure: str, meaning: str) -> Figure:
@@ -70,7 +74,7 @@ def corruption_figure(number: int, title: str, lines: PaperLines, measure: str, 
     caption += [_selection(shown), _waiting(waiting)]
     title = f"Figure {number}. {title}"
     legend = _legend(shown, measure)
-    return Figure(f"figure-{number:02}", title, panels, _join(caption), legend, columns=2)
+    return Figure(f"figure-{number:02}", title, panels, wording.joined(*caption), legend, columns=2)
 
 
 def corridor_figure() -> Figure:
@@ -111,15 +115,24 @@ def _row(
         for title, group in groups.items()
     }
     unit = {"accuracy": "accuracy", "q_mse": "squared error", "return": "return"}[described.criterion]
+    limits = (0.0, 1.0) if described.criterion == "accuracy" and not described.is_gap else None
+    if described.criterion == "return":  # Returns are bounded, so no mean need be left off the plot.
+        limits = _span([curve for group in curves.values() for curve in group], references)
     panels = curve_panels(
         curves,
         step_label(regime),
         label or (f"gap in {unit}" if described.is_gap else unit),
-        limits=(0, 1) if described.criterion == "accuracy" and not described.is_gap else None,
+        limits=limits,
         errors=described.is_error,
         references=[0.0] if described.is_gap else references,
     )
     return [Panel(panel.title, panel.draw, _PANEL_HEIGHT) for panel in panels]
+
+
+def _span(curves: Sequence[Curve], references: Sequence[float]) -> tuple[float, float] | None:
+    values = np.concatenate([references, *(part for curve in curves for part in (curve.low, curve.mean, curve.high))])
+    values = values[np.isfinite(values)]
+    return (float(values.min()), float(values.max())) if len(values) and np.ptp(values) else None
 
 
 def _optimum(shown: Sequence[PaperLine], measure: str) -> list[float]:
@@ -129,13 +142,13 @@ def _optimum(shown: Sequence[PaperLine], measure: str) -> list[float]:
     return [line.summary("optimal_return").value for line in shown[:1]]
 
 
-def _legend(shown: Sequence[PaperLine], measure: str) -> list[tuple[str, LineStyle]]:
-    styles = {line.label: style_of(line) for line in shown}
+def _legend(shown: Sequence[PaperLine], measure: str, has_gaps: bool = False) -> list[tuple[str, LineStyle]]:
+    styles = {wording.marked(line) if has_gaps else line.label: style_of(line) for line in shown}
     return [*styles.items(), *(("optimal", REFERENCE) for _ in _optimum(shown, measure))]
 
 
 def _weights(measure: str) -> str:
-    return "Seen states are weighted by their share of experience." if column(measure) != measure else ""
+    return wording.WEIGHTS if column(measure) != measure else ""
 
 
 def _selection(shown: Sequence[PaperLine]) -> str:
@@ -157,7 +170,3 @@ def _selection(shown: Sequence[PaperLine]) -> str:
 
 def _waiting(labels: list[str]) -> str:
     return f"Not run yet: {listed(labels, len(labels))}." if labels else ""
-
-
-def _join(sentences: Sequence[str]) -> str:
-    return " ".join(sentence for sentence in sentences if sentence)

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 from typing import Any, cast
 
 from gengap.report.blocks import Cell, Finding, Findings, Tiles
-from gengap.report.curves import seed_span
+from gengap.report.curves import DIVERGED_SCORES, seed_span
 from gengap.report.numbers import counted, estimate_cell, listed, number
 from gengap.report.paper import wording
 from gengap.report.paper.claims import Claim, Experiment, load_claims
@@ -77,27 +77,37 @@ def _evidence(judged: JudgedClaim) -> str:
     if len(cases) <= _SPELT_OUT:
         mixed = len({judgement.status for judgement in cases}) > 1
         return " ".join(_sentence(claim, judgement, mixed) for judgement in cases)
-    sentences = []
+    sentences = [f"In brackets is the change in {wording.measure_label(cases[0].case)}."]
     for verdict in sorted(set(map(wording.verdict_text, cases))):
-        labels = [wording.case_label(claim, each.case) for each in cases if wording.verdict_text(each) == verdict]
-        if len(labels) < len(cases) or verdict not in wording.TONES:
-            sentences.append(f"{wording.capital(verdict)}: {listed(labels, len(cases))}.")
+        labels = [_in_short(claim, each) for each in cases if wording.verdict_text(each) == verdict]
+        sentences.append(f"{wording.capital(verdict)}: {listed(labels, len(cases))}.")
     return " ".join(sentences)
+
+
+def _in_short(claim: Claim, judgement: Judgement) -> str:
+    label = wording.case_label(claim, judgement.case)
+    if judgement.finding is None:
+        return label
+    lost = sum(map(judgement.diverged, judgement.lines))
+    return f"{label} ({wording.effect_text(judgement)[0]}" + (f", with {lost} diverged)" if lost else ")")
 
 
 def _sentence(claim: Claim, judgement: Judgement, with_verdict: bool) -> str:
     case = judgement.case
-    label = wording.capital(wording.case_label(claim, case) or wording.measure_label(case))
     if judgement.finding is None:
-        return f"{label}: {NOT_RUN}."
-    text = " ".join(wording.effect_text(judgement)).strip()
+        return f"{wording.capital(wording.case_label(claim, case))}: {NOT_RUN}."
+    effect = " ".join(wording.effect_text(judgement)).strip()
     if judgement.reference:
-        text = f"{' against '.join(wording.both(judgement, case.measure, case.checkpoints))}, or {text}"
+        who, text = wording.sides(judgement), f"{wording.values_text(judgement)}, or {effect}"
+    else:
+        who, text = judgement.lines[0].label, f"{wording.measure_label(case)} {effect}"
+    if held_out := wording.held_out_text(judgement):
+        text += f", with {held_out}"
     remarks: list[str] = [judgement.verdict] if with_verdict else []
     if judgement.status != judgement.verdict:
         remarks = [f"{judgement.verdict} so far, on {counted(len(judgement.fingerprints), 'seed')}"]
-    if judgement.withheld:
-        remarks += wording.notes(judgement)[:1]
+    remarks += wording.notes(judgement, on_weights=False)
+    label = wording.capital(", ".join(part for part in (wording.own_place(claim, case), who) if part))
     return f"{label}: {text}" + (f" ({'; '.join(remarks)})." if remarks else ".")
 
 
@@ -144,7 +154,8 @@ def axis_findings(lines: PaperLines) -> Findings:
             Finding(
                 f"Untaken actions: a gap of {_gap(line, 'action_gap_q_mse')} in squared error{_early(line)}.",
                 f"On corridor-actions its median error for held-out actions is {_level(line, held_out)}, where the "
-                f"best constant value has {_constant(line, held_out)}. The paper's action gap, "
+                f"best constant value has {_constant(line, held_out)} (counting all states equally). "
+                "The paper's action gap, "
                 f"{_level(line, 'paper_action_gap_q_mse')}, changes the images and not the actions.",
             )
         )
@@ -217,11 +228,12 @@ def rules_paragraph() -> str:
     rules = load_claims()[0]
     return (
         "The cases, measures, tests and margins were fixed before the study ran. Each case compares a line with a "
-        "reference on the same tasks, seed by seed, at the final checkpoint. A mechanism's reference is the same agent "
+        "reference on the same tasks, seed by seed, at the final checkpoint; claim 7 alone averages over checkpoints. "
+        "A mechanism's reference is the same agent "
         "without it, and “best” L2 or dropout is the value that validated best. A case holds if the effect is "
         "significantly where the paper says, is contradicted if it is significantly elsewhere, and is otherwise "
         f"inconclusive. Tests are two-sided at {rules.alpha:.0%}; p-values have Holm's correction within a claim, and "
         "intervals have none. An agent that learns nothing has small gaps, so a line whose mean training accuracy is "
-        f"under {rules.guard_accuracy:g} wins no case by its gap. A diverged run stays in, with accuracy 0, and "
-        "so accuracy gaps of 0, and with infinite errors."
+        f"under {rules.guard_accuracy:g} wins no case by its gap. A diverged run stays in, with "
+        f"{DIVERGED_SCORES}; a note says where leaving such runs out would change a verdict."
     )

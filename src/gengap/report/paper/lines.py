@@ -1,6 +1,6 @@
 """The paper's lines among a study's results. They are known by their settings, whatever the study calls its blocks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -115,6 +115,15 @@ class PaperLines:
                     f"{first.label!r} in {first.block!r} and {results.label!r} in {results.block!r}. "
                     'Keep one, or remove report = "paper" from the study file to get the general report.'
                 )
+
+    def without_diverged_runs(self) -> "PaperLines":
+        """The same lines and choices, with only the runs that did not diverge."""
+
+        def survivors(line: "LineResults") -> "LineResults":
+            frame = line.frame
+            return replace(line, frame=frame[~frame["run_id"].isin(frame["run_id"][frame["diverged"].astype(bool)])])
+
+        return PaperLines(replace(self.study, lines=[survivors(line) for line in self.study.lines]))
 
     def all(self) -> list[PaperLine]:
         """Every line, in the study's order."""

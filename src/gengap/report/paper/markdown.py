@@ -6,7 +6,7 @@ from gengap.errors import InputError
 from gengap.report.paper import wording
 from gengap.report.paper.findings import progress
 from gengap.report.paper.lines import PaperLines
-from gengap.report.paper.verdicts import judge
+from gengap.report.paper.verdicts import Judgement, judge
 
 if TYPE_CHECKING:
     from gengap.studies.results import StudyResults
@@ -30,19 +30,25 @@ def verdict_markdown(study: "StudyResults") -> str:
     for judged in claims:
         for index, judgement in enumerate(judged.cases):
             case, verdict = judgement.case, wording.verdict_text(judgement)
-            values = " against ".join(wording.both(judgement, case.measure, case.checkpoints))
             cells = [
                 str(judged.claim.number),
                 "" if index else judged.claim.says,
                 wording.case_label(judged.claim, case, whole=True),
                 f"**{verdict}**" if verdict in ("holds", "contradicted") else verdict,
                 " ".join(wording.effect_text(judgement)).strip(),
-                wording.sides(judgement) + (f": {values}" if judgement.finding and judgement.reference else ""),
+                _values(judgement),
                 str(len(judgement.fingerprints)),
                 "; ".join(wording.notes(judgement)),
             ]
             text.append(f"| {' | '.join(cells)} |")
     return "\n".join(text)
+
+
+def _values(judgement: Judgement) -> str:
+    if judgement.finding is None:
+        return wording.sides(judgement)
+    held_out = wording.held_out_text(judgement)
+    return f"{wording.sides(judgement)}: {wording.values_text(judgement)}" + (f"; {held_out}" if held_out else "")
 
 
 def with_verdicts(document: str, study: "StudyResults") -> str:

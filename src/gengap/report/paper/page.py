@@ -24,11 +24,14 @@ _SUBTITLE = (
     f"The experiments of the paper {wording.PAPER}, run again. A small MDP is hidden behind handwritten digits, so an "
     "agent that sees only images can be graded against the exact solution."
 )
+_SCALES = "Each panel has its own scale."
+_FINAL = "at the final checkpoint"
 _PARTS_TITLE = "The paper's state gap and its two parts"
 _KEY = (
     "Accuracy is the share of observations on which an agent picks the best action. A gap is how much worse it does on "
     "what was held out: new images (the observation gap), states that it never entered, or actions that it never took. "
-    "A case gives a line's value against its reference's, then their paired difference and its 95% interval."
+    "A case gives a line's value against its reference's, then their paired difference and its 95% interval. Beside a "
+    "gap stands the score on what was held out."
 )
 
 
@@ -107,7 +110,7 @@ def _plot(
     """One of the paper's figures, and its last checkpoint as a table."""
     return [
         figures.mechanism_figure(number, title, lines, experiment, plotted, meaning),
-        scores.score_table(f"figure-{number:02}-scores", lines, [experiment], tabled),
+        scores.score_table(f"figure-{number:02}-scores", lines, [experiment], tabled, f"{title}, {_FINAL}"),
     ]
 
 
@@ -126,10 +129,13 @@ def _observations(lines: PaperLines) -> list[Block]:
 
 def _corrupted(lines: PaperLines) -> list[Block]:
     measures = (TRAINING_ACCURACY, "accuracy_seen_test")
-    meaning = "Every image has a random label, so accuracy can come only from memory."
+    meaning = (
+        "Every image has a random label, so accuracy above the best constant action's can come only from memory. That "
+        "is much higher in four-rooms than in the corridor; the table gives both."
+    )
     return [
         figures.corruption_figure(3, "Memorizing corrupted labels", lines, TRAINING_ACCURACY, meaning),
-        scores.score_table("figure-03-scores", lines, CORRUPTED, measures),
+        scores.score_table("figure-03-scores", lines, CORRUPTED, measures, f"Accuracy, {_FINAL}"),
     ]
 
 
@@ -169,6 +175,8 @@ def _returns(lines: PaperLines) -> list[Block]:
         _plot(number, "Returns", lines, experiment, plotted, tabled, f"{meaning} and on test images.")
         for number, experiment in enumerate(UNCORRUPTED, 11)
     ]
-    corrupted = figures.corruption_figure(15, "Returns with corrupted labels", lines, plotted[0], f"{meaning} images.")
-    pairs.append([corrupted, scores.score_table("figure-15-scores", lines, CORRUPTED, tabled)])
+    corrupted = figures.corruption_figure(
+        15, "Returns with corrupted labels", lines, plotted[0], f"{meaning} images. {_SCALES}"
+    )
+    pairs.append([corrupted, scores.score_table("figure-15-scores", lines, CORRUPTED, tabled, f"Returns, {_FINAL}")])
     return [block for figure, table in pairs for block in (figure, Details("In numbers, with exact returns", [table]))]

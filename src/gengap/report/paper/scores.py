@@ -14,10 +14,9 @@ from gengap.report.intervals import IntervalRow, interval_panel
 from gengap.report.maps import StateMap, state_panel
 from gengap.report.numbers import estimate_cell, number_cell
 from gengap.report.paper import wording
-from gengap.report.paper.claims import Experiment, load_claims
+from gengap.report.paper.claims import Experiment
 from gengap.report.paper.figures import style_of
-from gengap.report.paper.lines import ACTIONS, CORRIDOR, ROOMS, PaperLine, PaperLines, line_label
-from gengap.report.paper.verdicts import has_learned
+from gengap.report.paper.lines import ACTIONS, CORRIDOR, ROOMS, PaperLine, PaperLines
 
 STATE_GAP_PARTS = ("paper_state_gap_accuracy", "state_gap_accuracy", "held_out_state_observation_gap_accuracy")
 
@@ -36,27 +35,34 @@ def score_table(
     lines: PaperLines,
     experiments: Sequence[Experiment],
     measures: Sequence[str],
-    title: str = "At the final checkpoint",
+    title: str,
 ) -> Table:
     """Each line's final `measures`, above those of agents that learned nothing."""
     has_gaps = any(describe_measure(measure).is_gap for measure in measures)
     shown = [line for experiment in experiments for line in lines.of(experiment)]
+    returns = describe_measure(measures[0]).criterion == "return"
     rows: list[list[str | Cell]] = []
     for experiment in experiments:
         place = f"{experiment.task}, {experiment.regime}" if len(experiments) > 1 else ""
         for line in lines.of(experiment):
             scores = [estimate_cell(line.summary(measure)) for measure in measures]
-            rows.append([Cell(_marked(line, line.label) if has_gaps else line.label, place), *scores, _seeds(line)])
-    if len(experiments) == 1 and shown:
+            rows.append([Cell(wording.marked(line) if has_gaps else line.label, place), *scores, _seeds(line)])
+    for task, line in {line.experiment.task: line for line in shown}.items():
+        place = task if len(experiments) > 1 else ""
+        if returns:
+            optimum = number_cell(line.summary("optimal_return").value)
+            rows.append([Cell("optimal policy", place, "muted"), *[optimum] * len(measures), ""])
         for key, label in _YARDSTICKS.items():
-            yardstick = shown[0].results.yardsticks.get(key, {})
-            rows.append([Cell(label, tone="muted"), *(number_cell(yardstick.get(each)) for each in measures), ""])
+            yardstick = line.results.yardsticks.get(key, {})
+            rows.append([Cell(label, place, "muted"), *(number_cell(yardstick.get(each)) for each in measures), ""])
     errors = any(describe_measure(measure).is_error for measure in measures)
-    caption = "Means over seeds with 95% t intervals" + ("; errors are medians, with 95% intervals." if errors else ".")
-    if len(experiments) == 1:
-        caption += " The last two rows ignore their observations, and count all states equally."
-    if has_gaps:
-        caption += _guard_caption(shown)
+    caption = wording.joined(
+        "Means over seeds with 95% t intervals" + ("; errors are medians, with 95% intervals." if errors else "."),
+        "" if returns else wording.WEIGHTS,
+        "The random policy and the best constant ignore their observations"
+        + ("." if returns else ", and count all states equally."),
+        wording.guard_caption(shown) if has_gaps else "",
+    )
     columns: list[str | Cell] = ["Line", *map(_heading, measures), Cell("Seeds", "diverged")]
     where = str(experiments[0]) if len(experiments) == 1 else "corrupted labels"
     return Table(name, f"{title}: {where}", columns, rows, caption)
@@ -74,8 +80,8 @@ def overview_figure(lines: PaperLines) -> Figure:
         scores.append(_interval_panel(f"{held_out} ({experiment.task})", lines, experiment, score, unit, constant))
     caption = (
         "Offline, at the final checkpoint. A gap is how much worse a line does on what was held out. The held-out "
-        "score itself follows; its dashed line is the best constant action or value, which learns nothing. Dots are "
-        "means for accuracy and medians for errors, and bars their 95% intervals."
+        "score itself follows; its dashed line is the best constant action or value, which learns nothing and counts "
+        "all states equally. Dots are means for accuracy and medians for errors, and bars their 95% intervals."
     )
     caption += _evidence([line for experiment, *_ in columns for line in lines.of(experiment)])
     return Figure("overview", "The three gaps", [*gaps, *scores], caption, columns=max(2, len(columns)))
@@ -127,10 +133,7 @@ def state_maps(lines: PaperLines) -> Figure | None:
 def _interval_panel(
     title: str, lines: PaperLines, experiment: Experiment, measure: str, unit: str, reference: float | None
 ) -> Panel:
-    rows = [
-        IntervalRow(_marked(line, line_label(line.name)), line.summary(measure), style_of(line))
-        for line in lines.of(experiment)
-    ]
+    rows = [IntervalRow(wording.marked(line), line.summary(measure), style_of(line)) for line in lines.of(experiment)]
     return interval_panel(title, rows, unit, reference)
 
 
@@ -150,19 +153,12 @@ def _seeds(line: PaperLine) -> Cell:
     return Cell(str(line.seeds), str(line.diverged))
 
 
-def _marked(line: PaperLine, label: str) -> str:
-    return label if has_learned(line) else f"{label} †"
-
-
-def _guard_caption(shown: Sequence[PaperLine]) -> str:
-    if all(has_learned(line) for line in shown):
-        return ""
-    return f" †: mean training accuracy is under {load_claims()[0].guard_accuracy:g}, so a small gap is no merit."
-
-
 def _evidence(shown: Sequence[PaperLine]) -> str:
     if not shown:
         return " No run has finished."
     frames = {f"{line.label} ({line.experiment})": line.results.frame for line in shown}
     seeds = seed_span([line.seeds for line in shown])
-    return f" Each line has {seeds}.{_guard_caption(shown)} {diverged_caption(frames)}"
+    settings = "Its learning rate is in the captions of the numbered figures."
+    return " " + wording.joined(
+        wording.WEIGHTS, f"Each line has {seeds}.", settings, wording.guard_caption(shown), diverged_caption(frames)
+    )

@@ -59,7 +59,15 @@ def _tone(judgement: Judgement) -> Tone:
 
 
 def _marks(judgement: Judgement) -> str:
-    return "*" * bool(judgement.uniform_verdict) + "†" * bool(judgement.withheld)
+    diverged = judgement.finding is not None and any(map(judgement.diverged, judgement.lines))
+    return "*" * bool(judgement.uniform_verdict) + "†" * bool(judgement.withheld) + "‡" * diverged
+
+
+def _held_out(judgement: Judgement) -> str:
+    measure = judgement.case.measure
+    if judgement.finding is None or not describe_measure(measure).is_gap:
+        return ""
+    return ", ".join(wording.both(judgement, held_out_measure(measure)))
 
 
 def _caption(claim: Claim) -> str:
@@ -82,7 +90,7 @@ def _caption(claim: Claim) -> str:
         rule = f"The effect is the line minus its reference in {measures} ({test}). The claim is that it is {region}."
         rule += " Under each value of the line stands the reference's."
     correction = f" Holm's correction is over {len(claim.cases)} cases." if len(claim.cases) > 1 else ""
-    return f"Section {claim.section} and {figures} of the paper. {rule}{correction}"
+    return f"Section {claim.section} and {figures} of the paper. {rule}{correction} {wording.WEIGHTS}"
 
 
 def summary_table(claims: Sequence[JudgedClaim]) -> Table:
@@ -90,17 +98,22 @@ def summary_table(claims: Sequence[JudgedClaim]) -> Table:
     rows: list[list[str | Cell]] = [
         [
             str(judged.claim.number),
-            wording.case_label(judged.claim, judgement.case, whole=True),
+            ", ".join([judgement.case.task, *[judgement.case.regime] * (not judgement.case.against_regime)]),
+            wording.sides(judgement),
+            wording.measure_label(judgement.case),
             Cell(wording.verdict_text(judgement) + _marks(judgement), tone=_tone(judgement)),
             *wording.effect_text(judgement),
+            _held_out(judgement),
             str(len(judgement.fingerprints)),
         ]
         for judged in claims
         for judgement in judged.cases
     ]
     caption = (
-        "Effects are paired differences, except in claims that name a threshold. *: uniform weights give another "
-        f"verdict. †: withheld from a line whose training accuracy is under {load_claims()[0].guard_accuracy:g}."
+        "Effects are paired differences, except in claims that name a threshold. Beside a gap stand the held-out "
+        f"scores of the line and of its reference. {wording.WEIGHTS} *: uniform weights give another verdict. "
+        f"†: withheld from a line whose training accuracy is under {load_claims()[0].guard_accuracy:g}. "
+        "‡: some runs diverged."
     )
-    columns = ["Claim", "Case", "Verdict", "Effect", "95% interval", "Seeds"]
-    return Table("verdicts", "The verdict on every case", columns, rows, caption, text_columns=3)
+    columns = ["Claim", "Where", "Lines", "Measure", "Verdict", "Effect", "95% interval", "Held out", "Seeds"]
+    return Table("verdicts", "The verdict on every case", columns, rows, caption, text_columns=5)

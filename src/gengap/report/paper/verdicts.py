@@ -36,7 +36,17 @@ class Judgement:
     unlearned: tuple[PaperLine, ...] = ()  # Lines for whose sake the guard withheld a verdict.
     withheld: Verdict | None = None  # That verdict.
     uniform_verdict: Verdict | None = None  # Set only where uniform weights would give another.
-    awaits_others: bool = False  # Holm's correction may tip it once the claim's other cases are in.
+    survivors_verdict: Verdict | None = None  # Set only where leaving out the diverged runs would give another.
+    awaits_others: bool = False  # Runs still to come may tip Holm's correction, or make another value the best.
+
+    @property
+    def lines(self) -> list[PaperLine]:
+        """The line, then its reference if it has one."""
+        return [line for line in (self.line, self.reference) if line]
+
+    def diverged(self, line: PaperLine) -> int:
+        """How many runs of `line`, among those that the effect rests on, diverged."""
+        return int(line.finals.loc[self.fingerprints, "diverged"].sum())
 
     @property
     def status(self) -> str:
@@ -55,17 +65,24 @@ class JudgedClaim:
 
 
 def judge(lines: PaperLines) -> list[JudgedClaim]:
-    """Every claim under the paper's weights, with a note of each verdict that uniform weights would change."""
+    """Every claim under the paper's weights, with a note of each verdict that rests on them or on diverged runs."""
     rules, claims = load_claims()
     judged = []
     for claim in claims:
         paper, uniform = (_family(claim.cases, lines, rules, weights) for weights in (PAPER_WEIGHTS, UNIFORM_WEIGHTS))
+        survivors = paper
+        if any(each.diverged(line) for each in paper if each.finding for line in each.lines):
+            survivors = _family(claim.cases, lines.without_diverged_runs(), rules, PAPER_WEIGHTS)
         cases = (
-            case if case.verdict == other.verdict else replace(case, uniform_verdict=other.verdict)
-            for case, other in zip(paper, uniform, strict=True)
+            replace(case, uniform_verdict=_if_other(case, even), survivors_verdict=_if_other(case, alive))
+            for case, even, alive in zip(paper, uniform, survivors, strict=True)
         )
         judged.append(JudgedClaim(claim, tuple(cases)))
     return judged
+
+
+def _if_other(judgement: Judgement, other: Judgement) -> Verdict | None:
+    return None if other.verdict == judgement.verdict else other.verdict
 
 
 def held_out_measure(measure: str) -> str:
@@ -90,9 +107,19 @@ def _family(cases: Sequence[Case], lines: PaperLines, rules: Rules, weights: str
     unfinished = [len(judgement.fingerprints) < PAPER_SEEDS for judgement in tested]
     best, worst = (holm(np.where(unfinished, p, [each.p_value for each in tested])) < rules.alpha for p in (0.0, 1.0))
     return [
-        _decide(replace(each, p_value=float(p), awaits_others=bool(unsettled)), rules, weights)
-        for each, p, unsettled in zip(tested, adjusted, best != worst, strict=True)
+        _decide(
+            replace(each, p_value=float(p), awaits_others=bool(tips) or _awaits_rivals(each, lines)), rules, weights
+        )
+        for each, p, tips in zip(tested, adjusted, best != worst, strict=True)
     ]
+
+
+def _awaits_rivals(judgement: Judgement, lines: PaperLines) -> bool:
+    """On the full grid the best value is chosen on the reported seeds, so one that lacks some may yet win."""
+    mechanism, _, value = judgement.case.line.partition("=")
+    if value != "best" or not lines.study.full_grid:
+        return False
+    return any(rival.seeds < PAPER_SEEDS for rival in lines.mechanism(judgement.case.experiment, mechanism))
 
 
 def _test(case: Case, lines: PaperLines, rules: Rules, weights: str) -> Judgement:

@@ -1,15 +1,25 @@
 """The words for measures, cases and verdicts, shared by the page and the manual."""
 
 import math
+from collections.abc import Sequence
 
 from gengap.evaluation import describe_measure
 from gengap.report.blocks import Tone
 from gengap.report.numbers import counted, interval, listed, number
 from gengap.report.paper.claims import Case, Claim, load_claims
 from gengap.report.paper.lines import PaperLine, line_label, summarize
-from gengap.report.paper.verdicts import NOT_RUN, PROVISIONAL, VERDICTS, JudgedClaim, Judgement
+from gengap.report.paper.verdicts import (
+    NOT_RUN,
+    PROVISIONAL,
+    VERDICTS,
+    JudgedClaim,
+    Judgement,
+    has_learned,
+    held_out_measure,
+)
 
 PAPER = "“Disentangling Generalization in Reinforcement Learning”"
+WEIGHTS = "Seen states are weighted by their share of experience."
 TONES: dict[str, Tone] = {
     "holds": "good",
     "contradicted": "bad",
@@ -35,6 +45,11 @@ MEASURES = {
     "return_train": "exact return, training",
     "return_test": "exact return, test",
 }
+_HELD_OUT = MEASURES | {
+    "accuracy_held_out_states_train": "accuracy in held-out states",
+    "accuracy_held_out_states_test": "test accuracy in held-out states",
+    "q_mse_held_out_actions_test": "held-out action error on test images",
+}
 
 
 def capital(text: str) -> str:
@@ -58,6 +73,11 @@ def place(claim: Claim) -> str:
     )
 
 
+def own_place(claim: Claim, case: Case) -> str:
+    """The task and the regime, as far as `place` leaves them open."""
+    return ", ".join(part for part, varies in zip(_parts(case)[:2], _varies(claim), strict=False) if varies)
+
+
 def heading(claim: Claim) -> str:
     """`5. L2 of 0.1 stops learning (corridor, online)`."""
     return f"{claim.number}. {claim.says}" + (f" ({place(claim)})" if place(claim) else "")
@@ -71,7 +91,7 @@ def case_label(claim: Claim, case: Case, *, whole: bool = False) -> str:
 
 def measure_label(case: Case) -> str:
     """What a case measures."""
-    return MEASURES[case.measure] + (", averaged over checkpoints" if case.checkpoints == "mean" else "")
+    return MEASURES[case.measure] + (" averaged over checkpoints" if case.checkpoints == "mean" else "")
 
 
 def sides(judgement: Judgement) -> str:
@@ -88,9 +108,39 @@ def sides(judgement: Judgement) -> str:
 
 def both(judgement: Judgement, measure: str, checkpoints: str = "final") -> list[str]:
     """`measure` for the line and for its reference, over the runs that the effect rests on."""
-    lines = [line for line in (judgement.line, judgement.reference) if line]
-    samples = (line.values(measure, checkpoints=checkpoints).reindex(judgement.fingerprints) for line in lines)
-    return [number(summarize(measure, sample.dropna()).value) for sample in samples]
+    samples = (line.values(measure, checkpoints=checkpoints) for line in judgement.lines)
+    return [number(summarize(measure, sample.reindex(judgement.fingerprints).dropna()).value) for sample in samples]
+
+
+def values_text(judgement: Judgement) -> str:
+    """`observation gap 0.250 against 0.235`."""
+    case = judgement.case
+    return f"{measure_label(case)} {' against '.join(both(judgement, case.measure, case.checkpoints))}"
+
+
+def held_out_text(judgement: Judgement) -> str:
+    """The held-out score that must stand beside a gap, such as `test accuracy 0.750 against 0.765`; else nothing."""
+    if not describe_measure(judgement.case.measure).is_gap:
+        return ""
+    measure = held_out_measure(judgement.case.measure)
+    return f"{_HELD_OUT[measure]} {' against '.join(both(judgement, measure))}"
+
+
+def marked(line: PaperLine) -> str:
+    """A line's label, with a dagger if it has not learned. `guard_caption` explains the dagger."""
+    return line.label if has_learned(line) else f"{line.label} †"
+
+
+def guard_caption(shown: Sequence[PaperLine]) -> str:
+    """What the dagger means, if any of these lines has one."""
+    if all(has_learned(line) for line in shown):
+        return ""
+    return f"†: mean training accuracy is under {load_claims()[0].guard_accuracy:g}, so a small gap is no merit."
+
+
+def joined(*sentences: str) -> str:
+    """The sentences that are not empty, as one paragraph."""
+    return " ".join(sentence for sentence in sentences if sentence)
 
 
 def verdict_text(judgement: Judgement) -> str:
@@ -108,7 +158,7 @@ def effect_text(judgement: Judgement) -> tuple[str, str]:
     return number(effect.value, signed=judgement.reference is not None), interval(effect)
 
 
-def notes(judgement: Judgement) -> list[str]:
+def notes(judgement: Judgement, *, on_weights: bool = True) -> list[str]:
     """Whatever a reader needs, beyond the effect, to understand the verdict."""
     rules, case = load_claims()[0], judgement.case
     found: list[str] = []
@@ -127,15 +177,19 @@ def notes(judgement: Judgement) -> list[str]:
         found.append("significant only before Holm's correction")
     elif judgement.verdict == "holds" and case.expect == "no-better" and _significantly_better(judgement):
         found.append("better, but by less than the margin")
-    if case.expect in ("lower", "higher") and -judgement.margin < effect.low <= effect.high < judgement.margin:
+    if effect.n > 1 and effect.low == effect.high and not describe_measure(case.measure).is_error:
+        found.append("the same on every seed" + (", so the sign test stands in" if judgement.p_value < 1 else ""))
+    elif case.expect in ("lower", "higher") and -judgement.margin < effect.low <= effect.high < judgement.margin:
         error = describe_measure(case.measure).is_error
         size = f"{rules.error_margin:.0%} of the error" if error else f"{100 * rules.accuracy_margin:g} points"
         found.append(f"any effect is under {size}")
-    if judgement.uniform_verdict:
+    if judgement.uniform_verdict and on_weights:
         found.append(f"with uniform weights: {judgement.uniform_verdict}")
-    for line in (judgement.line, judgement.reference):
-        if line and (lost := int(line.finals.loc[judgement.fingerprints, "diverged"].sum())):
+    for line in judgement.lines:
+        if lost := judgement.diverged(line):
             found.append(f"{counted(lost, 'run')} of {_label(line, judgement)} diverged")
+    if judgement.survivors_verdict:
+        found.append(f"without the claim's diverged runs: {judgement.survivors_verdict}")
     return found
 
 
