@@ -69,3 +69,9 @@ def test_an_unbuilt_or_continuous_algorithm_is_refused(d3rlpy):
 def test_what_is_no_model_is_refused_whether_or_not_the_library_is_installed(adapter):
     with pytest.raises(InputError, match="is a str, but it must be"):
         adapter("model.zip")
+
+
+@pytest.mark.peers
+def test_the_values_of_an_algorithm_that_is_not_greedy_in_them_are_noted(d3rlpy):
+    [note] = gengap.evaluate(small_task("corridor"), q=d3rlpy_q(built(d3rlpy.algos.DiscreteBCQConfig()))).notes
+    assert "d3rlpy_policy" in note

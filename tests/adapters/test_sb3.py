@@ -158,3 +158,25 @@ def test_in_a_study_the_callback_records_the_visits_of_every_environment(make, v
     finally:
         env.close()
     assert recorded == [(20, 20), (40, 40), (48, 48)]
+
+
+def test_what_the_adapter_cannot_follow_is_noted(make):
+    from gymnasium import wrappers
+    from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
+
+    def notes(env, task=None):
+        return " ".join(gengap.evaluate(task or corridor, q=sb3_q(make("DQN", env).learn(60))).notes)
+
+    corridor, actions = small_task("corridor"), small_task("corridor-actions")
+    reloaded = VecNormalize(DummyVecEnv([lambda: corridor.make_env("train")]), training=False, norm_reward=False)
+    assert notes(corridor.make_env("train")) == ""
+    assert "observation wrapper" in notes(wrappers.NormalizeObservation(corridor.make_env("train")))
+    for env in (
+        wrappers.NormalizeReward(corridor.make_env()),
+        wrappers.ClipReward(corridor.make_env(), 0, 1),
+        reloaded,
+    ):
+        assert "rescaled the rewards" in notes(env)
+    assert "hold-out forbids" in notes(actions.make_env("train", restrict=False), actions)
+    integers = gengap.make_task("corridor", observation_dtype="uint8").make_env("train")
+    assert "learned from uint8" in notes(integers, gengap.make_task("corridor"))

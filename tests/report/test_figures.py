@@ -127,3 +127,9 @@ def test_colour_images_keep_their_colours_side_by_side(channels_first):
 def test_many_lines_differ_in_more_than_colour():
     styles = [line_style(index) for index in range(20)]
     assert len({(style.dashes, style.marker) for style in styles}) == 20
+
+
+def test_a_label_never_cuts_a_setting_into_another_number():
+    row = IntervalRow("dqn, learning_rate=0.0005, gradient_steps=1000", Estimate(1, 0, 2, 5), line_style(0))
+    [label] = drawn(interval_panel("", [row], "")).get_yticklabels()
+    assert {"0.0005,", "gradient_steps=1000"} <= set(label.get_text().split())

@@ -126,3 +126,7 @@ def test_the_terminal_shows_hostile_names_without_obeying_them():
     text = printed(gap_table(hostile_study()))
     assert "[/bold]" in text
     assert "\x1b" not in text
+
+
+def test_latex_keeps_a_double_hyphen_and_a_persian_name_as_they_are():
+    assert escape("--lr 1–2 می\u200cرود") == "-{}-lr 1--2 می\u200cرود"

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from evaluation.planting import planted, small_task
 from report.planted import Oracle, Parsed, findings, line, notices, study, table, task_named
 
 import gengap
@@ -121,3 +122,24 @@ def test_bad_arguments_are_refused(tmp_path, wrong_in_two_states):
     with pytest.raises(gengap.InputError, match=r"must end in \.html"):
         scorecard(wrong_in_two_states, tmp_path / "agent.py")
     assert list(tmp_path.iterdir()) == []
+
+
+def test_an_agent_that_prefers_untaken_actions_is_not_called_flawless():
+    task = small_task("corridor-actions")
+    q = planted(task, lambda state, split: task.truth.q_star[state] + 5 * task.holdout.held_out_actions[state])
+    page = scorecard_page(gengap.evaluate(task, q=q), "mine")
+    assert "1.000 among the actions seen in training, but 0.100 when" in notices(page)
+    flawless = [block for block in page.blocks() if isinstance(block, str) and "first choice is optimal" in block]
+    assert [block.endswith("among the actions seen in training.") for block in flawless] == [True, True]
+
+
+def test_both_sides_of_the_action_gap_cover_the_same_states():
+    # Action 0 is optimal everywhere. State 0 keeps a seen action that is not; state 1 keeps none.
+    transitions = np.zeros((3, 3, 3))
+    transitions[0, :, 1] = transitions[1:, :, 2] = 1
+    mdp = gengap.TabularMDP(transitions, np.tile([0.0, -1, -1], (3, 1)), start=0, terminal=[2], discount=0.9)
+    task = small_task(mdp, held_out_actions=[(0, 2), (1, 1), (1, 2)])
+    result = gengap.evaluate(task, policy=planted(task, lambda state, split: 2 if state == 0 else 0))
+    assert str(tiles(scorecard_page(result, "mine"))["Action gap"]) == (
+        "1.000 in false choices 1.000 on held-out actions 0.000 on those states' seen actions"
+    )

@@ -1,7 +1,7 @@
 """What every adapter returns."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from numpy.typing import NDArray
@@ -18,6 +18,9 @@ class Adapted:
     has_values: bool = False  # False: the outputs only rank the actions.
     values_discount: float | None = None
     fingerprint: str | None = None  # Of the task that the model was trained on, where that is known.
+    trained_on_dtype: str | None = None  # Of its observations, likewise.
+    visits_so_far: tuple[Any, ...] = field(default=(), compare=False, repr=False)  # Those of its environments.
+    gengap_notes: tuple[str, ...] = ()  # They join the notes of its evaluation.
 
     def __call__(self, observations: NDArray[Any]) -> Any:
         if observations.shape[1:] not in self.observation_shapes:

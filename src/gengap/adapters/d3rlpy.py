@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from gengap.adapters.agent import Adapted
 from gengap.errors import InputError
 
+_NOT_GREEDY = {"DiscreteBCQ", "DiscreteSAC"}
+
 
 def d3rlpy_q(algorithm: Any, *, values: bool = True) -> Adapted:
     """For `evaluate(task, q=...)`: the action values of DQN, DiscreteCQL and their kin.
@@ -27,7 +29,10 @@ def d3rlpy_q(algorithm: Any, *, values: bool = True) -> Adapted:
             ) from None
 
     has_values = values and algorithm.reward_scaler is None
-    return Adapted(function, (shape,), has_values, algorithm.gamma if has_values else None)
+    name = type(algorithm).__name__
+    note = f"{name} does not act greedily in its values, so these are not its choices. Grade those with d3rlpy_policy."
+    notes = (note,) if {kind.__name__ for kind in type(algorithm).__mro__} & _NOT_GREEDY else ()
+    return Adapted(function, (shape,), has_values, algorithm.gamma if has_values else None, gengap_notes=notes)
 
 
 def d3rlpy_policy(algorithm: Any) -> Adapted:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from gengap.errors import InputError, check_count
 from gengap.evaluation import agents
 from gengap.evaluation.behaviour import greedy_behaviour, policy_behaviour
+from gengap.evaluation.cautions import STOCHASTIC, cautions
 from gengap.evaluation.layout import layout_of, observations_of
 from gengap.evaluation.provenance import check_agent, visit_counts
 from gengap.evaluation.result import Evaluation
@@ -45,14 +46,16 @@ def evaluate(
     visits = None if experience is None else visit_counts(task, experience)
 
     layout = layout_of(task)
-    behaviours = {}
+    behaviours, notes = {}, cautions(task, agent, experience)
     for split in SPLITS:
         shown = observations_of(task, split)
         if q is None:
             probabilities = agents.outputs(policy, agents.check_policy, task, split, shown, batch_size)
             behaviours[split] = policy_behaviour(probabilities, shown, layout, task.truth)
+            if probabilities.max(axis=1).min() < 1 and STOCHASTIC not in notes:
+                notes.append(STOCHASTIC)
         else:
             values = agents.outputs(q, agents.check_values, task, split, shown, batch_size)
             behaviours[split] = greedy_behaviour(values, shown, layout, task.truth, getattr(q, "has_values", True))
     repeatable = q is None or agents.is_repeatable(q, task, observations_of(task, "train"), batch_size)
-    return Evaluation(task, behaviours, visits, ranks_actions=q is not None, repeatable=repeatable)
+    return Evaluation(task, behaviours, visits, ranks_actions=q is not None, repeatable=repeatable, cautions=notes)

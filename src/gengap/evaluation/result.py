@@ -1,6 +1,6 @@
 """`Evaluation`: what `evaluate` returns, and the questions it answers."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import fields
 from functools import cached_property
@@ -45,11 +45,13 @@ class Evaluation:
         visits: NDArray[np.int64] | None,
         ranks_actions: bool,
         repeatable: bool = True,
+        cautions: Sequence[str] = (),
     ) -> None:
         self.task = task
         self._table = ScoreTable(task, behaviours, visits)
         self.ranks_actions = ranks_actions  # False for a bare policy, which is always graded on all actions.
         self._repeatable = repeatable
+        self._cautions = tuple(cautions)
 
     @property
     def has_values(self) -> bool:
@@ -161,7 +163,7 @@ class Evaluation:
     def notes(self) -> list[str]:
         """What a reader should know before trusting these numbers."""
         mixes_axes = not self.ranks_actions and self._table.layout.restricts_actions
-        return display.notes(self, mixes_axes, self._repeatable)
+        return [*self._cautions, *display.notes(self, mixes_axes, self._repeatable)]
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each of `measures`: what it is, its value, and the two yardsticks where they have one."""
@@ -181,6 +183,8 @@ class Evaluation:
             "ranks_actions": np.array(self.ranks_actions),
             "repeatable": np.array(self._repeatable),
         }
+        if self._cautions:
+            arrays["cautions"] = np.array(self._cautions)
         if self._table.visits is not None:
             arrays["visits"] = self._table.visits.copy()
         for split, behaviour in self._table.behaviours.items():
@@ -207,8 +211,9 @@ class Evaluation:
                 )
                 for split in SPLITS
             }
+            flags = bool(arrays["ranks_actions"]), bool(arrays["repeatable"])
             return cls(
-                task, behaviours, arrays.get("visits"), bool(arrays["ranks_actions"]), bool(arrays["repeatable"])
+                task, behaviours, arrays.get("visits"), *flags, [str(each) for each in arrays.get("cautions", ())]
             )
         except (KeyError, TypeError) as error:
             raise InputError(f"The stored evaluation is incomplete ({error}). Grade the agent again.") from error

@@ -19,7 +19,7 @@ from gengap.report.gaps import ACTION, ACTION_CHOICE, GLOSSARY, LEARNED, OBSERVA
 from gengap.report.html import check_page_path, write_page
 from gengap.report.maps import state_panel
 from gengap.report.numbers import NOT_MEASURED, counted, number, number_cell
-from gengap.report.style import printable
+from gengap.report.style import printable, wrapped
 from gengap.version import __version__
 
 if TYPE_CHECKING:
@@ -27,6 +27,9 @@ if TYPE_CHECKING:
 
 _SPLITS = {"train": "training images", "validation": "validation images", "test": "test images"}
 _GALLERY = 12
+_NAME_WIDTH = 9  # What the narrowest cell of the gallery leaves for an action's name.
+_ON_ALL_ACTIONS = "accuracy_seen_all_actions_train"
+_NOTICEABLE = 0.05
 
 
 def scorecard(
@@ -65,8 +68,13 @@ def scorecard_page(result: Evaluation, name: str) -> Page:
         )
         if result.missed_states is None:
             notes[-1] += f" Check too that the agent was trained on this very task, with seed {task.seed}."
+    if (free := measures.get(_ON_ALL_ACTIONS, 1.0)) < measures[TRAINING_ACCURACY] - _NOTICEABLE:
+        notes.append(
+            f"Training accuracy is {number(measures[TRAINING_ACCURACY])} among the actions seen in training, but "
+            f"{number(free)} when the agent may choose any: it often prefers one that it never took."
+        )
     gaps = (OBSERVATION, STATE, ACTION if result.has_values else ACTION_CHOICE)
-    tiles = Tiles([(gap.heading.text, _tile(measures, gap)) for gap in gaps])
+    tiles = Tiles([(gap.heading.text, _tile(result, gap)) for gap in gaps])
     unsound = "" if task.holdout.sound else " (unsound hold-out)"
     sections = [
         Section("The three gaps", [*map(Notice, notes), tiles, *baseline_blocks(result, name)]),
@@ -79,15 +87,26 @@ def scorecard_page(result: Evaluation, name: str) -> Page:
     return Page(f"Scorecard of {name}", subtitle, sections, footer)
 
 
-def _tile(measures: dict[str, float], gap: Gap) -> Cell:
-    if gap.measure not in measures:
+def _tile(result: Evaluation, gap: Gap) -> Cell:
+    measures = result.measures()
+    if gap.held_out not in measures:
         return Cell(NOT_MEASURED, f"This task has no {gap.side} to grade.", "muted")
-    size, held_out = measures[gap.measure], measures[gap.held_out]
-    # The action gap's familiar side covers only the states that have a held-out action, so it has no column.
-    familiar = held_out + size if gap.criterion == "accuracy" else held_out - size
+    if gap.measure not in measures:
+        return Cell(NOT_MEASURED, "No state has both a held-out and a seen action that are not optimal.", "muted")
+    size, held_out, familiar = measures[gap.measure], measures[gap.held_out], measures[TRAINING_ACCURACY]
+    if gap.axis == "action":
+        # This gap covers only the states that have actions of both kinds, so neither side has a column.
+        sides = np.array([result.state_scores(gap.criterion, "train", actions) for actions in ("held_out", "seen")])
+        held_out, familiar = sides[:, ~np.isnan(sides).any(axis=0)].mean(axis=1)
     known = {"observation": "training images", "state": "seen states", "action": "those states' seen actions"}[gap.axis]
     detail = f"in {gap.criterion_label}\n{number(held_out)} on {gap.side}\n{number(familiar)} on {known}"
     return Cell(number(size), detail)
+
+
+def _rule(result: Evaluation) -> str:
+    """A sentence, where the choice that is graded is not a free one."""
+    restricted = result.ranks_actions and _ON_ALL_ACTIONS in result.measures()
+    return " In a seen state it chooses among the actions seen in training." if restricted else ""
 
 
 def _map(result: Evaluation) -> Figure:
@@ -96,7 +115,9 @@ def _map(result: Evaluation) -> Figure:
         state_panel(_SPLITS[split].capitalize(), layout, result.state_scores("accuracy", split), "accuracy")
         for split in ("train", "test")
     ]
-    caption = f"The share of each state's observations on which the agent's choice is optimal. {layout.key()}"
+    caption = (
+        f"The share of each state's observations on which the agent's choice is optimal.{_rule(result)} {layout.key()}"
+    )
     return Figure("map", "Accuracy in each state", panels, caption, columns=2)
 
 
@@ -106,14 +127,14 @@ def _mistakes(result: Evaluation) -> list[Block]:
     for split in ("train", "test"):
         mistakes = result.mistakes(split)
         if not len(mistakes):
-            right.append(f"The agent's first choice is optimal on all graded {_SPLITS[split]}.")
+            right.append(f"The agent's first choice is optimal on all graded {_SPLITS[split]}.{_rule(result)}")
             continue
         picked = _varied(mistakes.states)
         labels = [
             [
                 state_name(task, state) + " *" * bool(task.holdout.held_out_states[state]),
-                f"chose {names[action]}",
-                f"best {names[task.truth.optimal[state].argmax()]}",
+                f"chose {wrapped(names[action], _NAME_WIDTH, 1)}",
+                f"best {wrapped(names[task.truth.optimal[state].argmax()], _NAME_WIDTH, 1)}",
             ]
             for state, action in zip(mistakes.states[picked], mistakes.actions[picked], strict=True)
         ]
@@ -123,6 +144,7 @@ def _mistakes(result: Evaluation) -> list[Block]:
         "The observations on which the agent rates a wrong action furthest above the best one: each state's worst, "
         "then its second worst. Where that ties, the costlier mistake comes first."
     )
+    caption += _rule(result)
     caption += " A star marks a held-out state." * bool(task.holdout.held_out_states.any())
     caption += " Each square is one feature; brighter is larger." * (not is_picture(task))
     return [Figure("mistakes", "What it gets most wrong", panels, caption, columns=2), *right] if panels else [*right]

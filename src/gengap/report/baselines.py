@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gengap.report.gaps import GAPS, OBSERVATION, STATE, TRAINING_ACCURACY
+from gengap.report.gaps import GAPS, OBSERVATION, TRAINING_ACCURACY
 from gengap.report.lines import Line, by_task
+from gengap.report.regrading import stand_ins
 from gengap.training.settings import TrainSettings
 from gengap.version import METHOD_VERSION
 
@@ -24,11 +25,10 @@ FORMAT = 1
 AGENT_NAMES = {"dqn": "DQN", "qr-dqn": "QR-DQN"}
 
 _FREE_SETTINGS = ("learning_rate", "gradient_steps", "online_episodes")
-_ON_ALL_ACTIONS = {name: name.replace("seen", "seen_all_actions") for name in (TRAINING_ACCURACY, OBSERVATION.held_out)}
 _MEASURES = (
     *(name for gap in GAPS for name in (gap.measure, gap.held_out)),
     TRAINING_ACCURACY,
-    *_ON_ALL_ACTIONS.values(),
+    *(name.replace("seen", "seen_all_actions") for name in (TRAINING_ACCURACY, OBSERVATION.held_out)),
     "return_test",
 )
 
@@ -53,12 +53,7 @@ class Baseline:
     def values(self, all_actions: bool) -> dict[str, NDArray[np.float64]]:
         """[seeds] for each measure. `all_actions` grades seen states on all actions, as a bare policy is graded."""
         values = {name: np.array([float(value) for value in column]) for name, column in self.measures.items()}
-        if all_actions and _ON_ALL_ACTIONS[TRAINING_ACCURACY] in values:
-            values |= {name: values[stand_in] for name, stand_in in _ON_ALL_ACTIONS.items()}
-            for gap in (OBSERVATION, STATE):
-                if gap.measure in values:
-                    values[gap.measure] = values[TRAINING_ACCURACY] - values[gap.held_out]
-        return values
+        return values | stand_ins(values) if all_actions else values
 
 
 def baselines_for(task: "Task") -> list[Baseline]:

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from gengap.report.curves import seed_span
+from gengap.report import regrading
+from gengap.report.curves import DIVERGED_SCORES, seed_span
 from gengap.report.gaps import LEARNED
 from gengap.report.lines import Line, setting_text
 from gengap.report.numbers import counted, listed
@@ -54,12 +55,14 @@ def means_caption(lines: Sequence[Line]) -> str:
 
 
 def warnings_caption(lines: Sequence[Line]) -> str:
-    """What the dagger means and how diverged runs count, where `lines` have either."""
+    """What the dagger means, how diverged runs count and how bare policies do, where `lines` have any."""
     text = ""
     if any(line.runs and not line.learned for line in lines):
         text += f" † Mean training accuracy is under {LEARNED}, so a small gap may only mean that little was learned."
     if lost := sum(line.diverged for line in lines):
-        text += f" {counted(lost, 'run')} diverged; such a run stays in, with accuracy 0 and infinite errors."
+        text += f" {counted(lost, 'run')} diverged; such a run stays in, with {DIVERGED_SCORES}."
+    if any(line.regraded for line in lines):
+        text += f" {regrading.NOTE}"
     return text
 
 

@@ -75,9 +75,16 @@ class Contest:
         return self._differences[measure]
 
     def wins(self, line: Line, gap: Gap, by_gap: bool) -> bool:
-        """Whether `line` beats the first on an axis. One that did not learn wins nothing by its gap."""
-        found = self.differences(gap.measure if by_gap else gap.held_out).get(line)
-        return found is not None and found.better and (line.learned or not by_gap)
+        """Whether `line` beats the first on an axis. A gap that it did not earn wins nothing."""
+        measure = gap.measure if by_gap else gap.held_out
+        found = self.differences(measure).get(line)
+        return found is not None and found.better and line.earns(measure)
+
+    def loses(self, line: Line, gap: Gap, by_gap: bool) -> bool:
+        """Whether the first line beats `line` on an axis, by the same rule."""
+        measure = gap.measure if by_gap else gap.held_out
+        found = self.differences(measure).get(line)
+        return found is not None and found.worse and self.first.earns(measure)
 
     @property
     def has_three_axes(self) -> bool:
@@ -120,14 +127,19 @@ class Contest:
         return Table(f"{self.task.title} differences in {what}", title, columns, rows, caption)
 
     def _cell(self, line: Line, gap: Gap, by_gap: bool) -> Cell:
-        found = self.differences(gap.measure if by_gap else gap.held_out).get(line)
+        measure = gap.measure if by_gap else gap.held_out
+        found = self.differences(measure).get(line)
         if found is None:
-            return estimate_cell(None)
+            return estimate_cell(None) if line.values(measure) is None else Cell("no pair", tone="muted")
         text = estimate_cell(found.effect, signed=True).text
         test = p_value(found.p_value) if found.effect.n > 1 else "one seed"
+        if 1 < found.effect.n < max(line.runs, self.first.runs):
+            test += f"\n{found.effect.n} pairs"
         detail = f"{interval(found.effect)}\n{test}".strip()
         if found.worse:
-            return Cell(f"{text} {'wider' if by_gap else 'worse'}", detail, "bad")
+            return Cell(
+                f"{text} {'wider' if by_gap else 'worse'}", detail, "bad" if self.loses(line, gap, by_gap) else "plain"
+            )
         if found.better:
             tone: Tone = "good" if self.wins(line, gap, by_gap) else "plain"
             return Cell(f"{text} {'narrower' if by_gap else 'better'}", detail, tone)

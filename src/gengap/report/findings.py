@@ -9,6 +9,7 @@ from gengap.report.lines import Line, TaskLines
 from gengap.report.numbers import counted, listed, number
 from gengap.report.perfect_targets import perfect_target_finding
 from gengap.report.ranking import MIN_LINES, three_axes_finding
+from gengap.report.tables import middle_text
 
 
 def task_findings(task: TaskLines, contest: Contest | None, name_the_task: bool) -> list[Finding]:
@@ -30,9 +31,9 @@ def _axis(task: TaskLines, lines: list[Line], contest: Contest | None, gap: Gap)
     gaps, scores = _means(lines, gap.measure), _means(lines, gap.held_out)
     if not gaps:
         return None
-    headline = f"The {gap.label} {_spread(gaps)}."
+    headline = f"The {gap.label} {_spread(gaps, gap.measure)}."
     subject = {ACTION: "q MSE", ACTION_CHOICE: "the false-choice rate"}.get(gap, "accuracy")
-    evidence = f"On {gap.side}, {subject} {_spread(scores)}"
+    evidence = f"On {gap.side}, {subject} {_spread(scores, gap.held_out)}"
     if (constant := task.yardsticks.get("constant", {}).get(gap.held_out)) is not None:
         evidence += f"; the best constant {'value' if gap == ACTION else 'action'} gets {number(constant)}"
     return Finding(headline, f"{evidence}. {_against_first(contest, gap) if contest else ''}".strip())
@@ -42,27 +43,36 @@ def _means(lines: list[Line], measure: str) -> dict[Line, float]:
     return {line: found.value for line in lines if (found := line.mean(measure)) and not math.isnan(found.value)}
 
 
-def _spread(values: dict[Line, float]) -> str:
+def _spread(values: dict[Line, float], measure: str) -> str:
+    def name(line: Line) -> str:
+        return ", ".join(filter(None, [line.marked_name, middle_text(line, measure)]))
+
     if len(values) < MIN_LINES:
-        return "is " + listed([f"{number(value)} for {line.marked_name}" for line, value in values.items()])
+        return "is " + listed([f"{number(value)} for {name(line)}" for line, value in values.items()])
     low, high = min(values, key=values.__getitem__), max(values, key=values.__getitem__)
-    return f"runs from {number(values[low])} ({low.marked_name}) to {number(values[high])} ({high.marked_name})"
+    return f"runs from {number(values[low])} ({name(low)}) to {number(values[high])} ({name(high)})"
 
 
 def _against_first(contest: Contest, gap: Gap) -> str:
     found = contest.differences(gap.measure)
-    first = contest.first.name
+    first = _qualified(contest.first, gap)
     if not found or max(each.effect.n for each in found.values()) < 2:
         return "One seed cannot tell lines apart." if found else ""
-    narrower = [line.marked_name for line, each in found.items() if each.better]
+    narrower = [_qualified(line, gap) for line, each in found.items() if each.better]
     wider = [line.marked_name for line, each in found.items() if each.worse]
     detail = f" ({next(iter(found.values()))})" if len(found) == 1 else ""
     if not narrower and not wider:
-        return f"Paired by seed, no gap differs significantly from {first}'s{detail}." + (
+        return f"Paired by seed, no gap differs significantly from {contest.first.name}'s{detail}." + (
             contest.power_note() if gap == ACTION else ""
         )
     sides = [f"{word} for {listed(names)}" for word, names in (("narrower", narrower), ("wider", wider)) if names]
     return f"Paired by seed against {first}, the gap is {', and '.join(sides)}{detail}."
+
+
+def _qualified(line: Line, gap: Gap) -> str:
+    """A line's name, with whatever keeps a small gap from being to its credit."""
+    lost = line.diverged and gap.criterion == "accuracy"
+    return line.marked_name + (f" (with {counted(line.diverged, 'diverged run')})" if lost else "")
 
 
 def _not_learned(task: TaskLines) -> Finding | None:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from gengap.report.blocks import PANEL_WIDTH, Panel
 from gengap.report.style import wrapped
+from gengap.tasks.formats import channels_first
 
 if TYPE_CHECKING:
     from gengap.tasks import Task
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 Picture = NDArray[np.float64]  # [height, width, 3], from 0 to 1.
 
 _MAX_SIDE = 96
-_MAX_CHANNELS = 4
 
 
 def pictures(task: "Task", rows: NDArray[np.integer], split: str) -> list[Picture]:
@@ -46,7 +46,7 @@ def _rgb(image: NDArray[np.float64]) -> Picture:
         image = np.pad(image.ravel(), (0, -image.size % width)).reshape(-1, width)
     if image.ndim == 2:
         image = image[:, :, None]
-    elif image.shape[2] > _MAX_CHANNELS:
+    elif channels_first(image.shape):
         image = np.moveaxis(image, 0, 2)
     colours = image[:, :, :3] if image.shape[2] in (3, 4) else image.mean(axis=2, keepdims=True).repeat(3, axis=2)
     stride = math.ceil(max(image.shape[:2]) / _MAX_SIDE)

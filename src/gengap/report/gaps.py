@@ -49,9 +49,11 @@ GLOSSARY = (
     "The observation gap compares test images with training images, in the states that the agent saw. The state gap "
     "compares held-out states with seen ones, on training images. The action gap compares held-out actions with seen "
     "ones, on training images, in the states that have both.",
-    "Accuracy is the share of observations on which the greedy action is optimal. Regret is the value that this action "
-    "loses. Value MSE and q MSE are squared errors against the exact v* and q*. The false-choice rate is how often the "
-    "agent picks a given non-optimal action, which needs no values. All states count equally.",
+    "Accuracy is the share of observations on which the greedy action is optimal; in a seen state, an agent with "
+    "values chooses among the actions seen in training. For a stochastic policy it is the probability of an optimal "
+    "action. Regret is the value that the chosen action loses. Value MSE and q MSE are squared errors against the "
+    "exact v* and q*. The false-choice rate is how often the agent picks a given non-optimal action, which needs no "
+    "values. All states count equally.",
     "A gap is also small when nothing was learned, so read it with the held-out score. Two yardsticks show what no "
     "learning looks like: a policy that acts at random, and the best constant action or value. The method is from the "
     "paper “Disentangling Generalization in Reinforcement Learning”.",

@@ -29,8 +29,8 @@ class IntervalRow:
 
 def interval_panel(title: str, rows: Sequence[IntervalRow], x_label: str, reference: float | None = 0.0) -> Panel:
     """A dot and a bar for each row, top to bottom. A value far beyond the rest is written at the edge."""
-    labels = [wrapped(row.label, 20) for row in rows]
-    row_height = 0.32 if any("\n" in label for label in labels) else 0.23
+    labels = [wrapped(row.label, 20, lines=4) for row in rows]
+    row_height = 0.23 + 0.1 * max((label.count("\n") for label in labels), default=0)
     draw = partial(_draw, rows=rows, labels=labels, x_label=x_label, reference=reference)
     return Panel(title, draw, height=0.7 + row_height * max(len(rows), 2))
 

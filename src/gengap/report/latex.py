@@ -37,11 +37,12 @@ _ESCAPES = str.maketrans(
         "\ufffd": "?",
     }
 )
+_LIGATURES = re.compile(r"-(?=-)|[?!`](?=`)|'(?=')|,(?=,)")  # LaTeX would set each pair as one other character.
 
 
 def escape(text: object) -> str:
     """`text` as LaTeX that prints it."""
-    return printable(text).translate(_ESCAPES)
+    return _LIGATURES.sub(r"\g<0>\0", printable(text)).translate(_ESCAPES).replace("\0", "{}")
 
 
 def table_source(table: Table, label: str) -> str:

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gengap.evaluation import describe_measure
 from gengap.report.gaps import GAPS, LEARNED, TRAINING_ACCURACY, Gap
+from gengap.report.regrading import mixes_rules, on_all_actions
 from gengap.report.style import MAX_CURVES, LineStyle, line_style, printable
 from gengap.statistics import Estimate, interquartile_mean, mean_interval
 from gengap.training.settings import YARDSTICK_AGENTS
@@ -28,6 +30,7 @@ class Line:
     results: "LineResults"
     name: str
     style: LineStyle
+    regraded: bool = False  # Read on all actions, to stand beside a line that gives only a policy.
     _values: dict[str, NDArray[np.float64] | None] = field(default_factory=dict)
     _estimates: dict[tuple[str, bool], Estimate | None] = field(default_factory=dict)
 
@@ -66,6 +69,18 @@ class Line:
     def marked_name(self) -> str:
         """The name, with a dagger if its gaps cannot be taken at face value."""
         return f"{self.name} †" if self.runs and not self.learned else self.name
+
+    def earns(self, measure: str) -> bool:
+        """Whether a good `measure` is to the line's credit. Not learning, or diverging, also makes a gap small."""
+        meaning = describe_measure(measure)
+        return not meaning.is_gap or (self.learned and not (self.diverged and meaning.criterion == "accuracy"))
+
+    def blows_up(self, measure: str) -> bool:
+        """Whether a few runs dominate the mean of an error."""
+        values = self.values(measure)
+        if values is None or not describe_measure(measure).is_error:
+            return False
+        return bool(np.isinf(values).any() or np.abs(values).mean() > 2 * max(np.median(np.abs(values)), 1e-3))
 
     def values(self, measure: str) -> NDArray[np.float64] | None:
         """[runs], or None unless every run has the measure: a mean over some of them would pass for one over all."""
@@ -134,7 +149,9 @@ def by_task(results: "StudyResults") -> list[TaskLines]:
     for line in results.lines:
         groups.setdefault(line.task_summary["fingerprint"], []).append(line)
     titles = _task_titles([lines[0] for lines in groups.values()])
-    names = [line_names(lines) for lines in groups.values()]
+    among_others = len({line.block for line in results.lines}) > 1
+    names = [line_names(lines, name_the_block=among_others) for lines in groups.values()]
+    mixed = [mixes_rules(lines) for lines in groups.values()]
     # A name keeps its style from task to task, unless there are too many names for the palette.
     distinct = list(dict.fromkeys(name for group in names for name in group))
     shared = len(distinct) <= MAX_CURVES
@@ -143,16 +160,26 @@ def by_task(results: "StudyResults") -> list[TaskLines]:
             title,
             lines[0].task_summary,
             [
-                Line(line, name, line_style(distinct.index(name) if shared else index))
+                Line(
+                    on_all_actions(line) if regraded else line,
+                    name,
+                    line_style(distinct.index(name) if shared else index),
+                    regraded,
+                )
                 for index, (line, name) in enumerate(zip(lines, group_names, strict=True))
             ],
         )
-        for title, lines, group_names in zip(titles, groups.values(), names, strict=True)
+        for title, lines, group_names, regraded in zip(titles, groups.values(), names, mixed, strict=True)
     ]
 
 
-def line_names(lines: Sequence["LineResults"], ignore: Sequence[str] = ("task", *_TASK_SETTINGS)) -> list[str]:
-    """Short names that tell `lines` apart: the block's where there are several, then the grid values that differ."""
+def line_names(
+    lines: Sequence["LineResults"], ignore: Sequence[str] = ("task", *_TASK_SETTINGS), name_the_block: bool = False
+) -> list[str]:
+    """Short names that tell `lines` apart: the block's where there are several, then the grid values that differ.
+
+    A line that needs neither is called by its agent; with `name_the_block`, by its block too, lest it pass for plain.
+    """
     blocks: dict[str, list[LineResults]] = {}
     for line in lines:
         blocks.setdefault(line.block, []).append(line)
@@ -163,7 +190,8 @@ def line_names(lines: Sequence["LineResults"], ignore: Sequence[str] = ("task", 
         says_block = any(part.partition("=")[0] == line.block for part in parts)
         block = printable(line.block) if len(blocks) > 1 and not says_block else ""
         name = ": ".join(filter(None, [block, ", ".join(parts)]))
-        names.append(name or printable(line.settings.get("agent", line.label)))
+        agent = printable(line.settings.get("agent", line.label))
+        names.append(name or (f"{printable(line.block)}: {agent}" if name_the_block and line.block != agent else agent))
     return _numbered(names)
 
 

@@ -7,12 +7,15 @@ from gengap.report.captions import warnings_caption
 from gengap.report.differences import Difference, difference, paired_values
 from gengap.report.gaps import Gap
 from gengap.report.lines import Line, TaskLines
-from gengap.report.numbers import estimate_cell, number, p_value
+from gengap.report.numbers import estimate_cell, listed, number, p_value
 from gengap.report.tables import with_detail
 from gengap.statistics import Estimate, holm, mean_interval
 
-# With these equal, two lines differ in their targets and their loss alone.
-_SAME_LEARNER = ("regime", "network", "depth", "width", "layer_norm", "transform", "dropout", "l2", "weight_decay")
+# With these equal, two lines differ in their targets, the loss that goes with those, and their learning rate.
+_SAME_LEARNER = (
+    *("network", "depth", "width", "layer_norm", "transform", "dropout", "l2", "weight_decay", "cql", "loss"),
+    *("regime", "gradient_steps", "random_episodes", "batch_size"),
+)
 _MAX_AGENTS = 20
 
 
@@ -84,12 +87,22 @@ def perfect_target_finding(task: TaskLines) -> Finding | None:
         else f"With perfect targets, {whose} goes from {number(lead.whole.value)} to {number(lead.remains.value)}."
     )
     added = "; ".join(f"{blame.gap.label} {blame.added}" for blame in found)
-    return Finding(headline, f"What bootstrapping adds, against {witness.marked_name} and paired by seed: {added}.")
+    evidence = f"What bootstrapping adds, against {witness.marked_name} and paired by seed: {added}."
+    return Finding(headline, f"{evidence} {_other_causes(matched[0], [witness])}".strip())
+
+
+def _other_causes(agent: Line, yardsticks: list[Line]) -> str:
+    """A sentence on what else sets the agent apart from its yardsticks, if anything does."""
+    rates = {line.name: line.results.settings["learning_rate"] for line in (agent, *yardsticks)}
+    causes = [] if agent.results.settings["agent"] == "dqn" else [f"{agent.name}'s own loss"]
+    if len(set(rates.values())) > 1:
+        causes.append(f"the learning rates ({listed([f'{rate:g} for {name}' for name, rate in rates.items()])})")
+    return f"The difference also takes in {' and '.join(causes)}." if causes else ""
 
 
 def _table(task: TaskLines, agent: Line) -> Table:
     found = blames(task, agent)
-    rows = []
+    rows, yardsticks = [], list(dict.fromkeys(blame.yardstick for blame in found))
     for blame in found:
         remains, added = estimate_cell(blame.remains), blame.added
         tone: Tone = "bad" if added.worse else "good" if added.better else "plain"
@@ -106,7 +119,8 @@ def _table(task: TaskLines, agent: Line) -> Table:
         "The same network, images and states, trained with no bootstrapping: supervised learns the optimal actions, "
         "and q-regression learns q*. Gaps are means over the seeds that both lines have, with 95% t intervals. What "
         "bootstrapping adds is the paired difference: its mean, or for q MSE its Hodges-Lehmann estimate. The p-values "
-        "have Holm's correction over the table." + warnings_caption(list({agent, *(b.yardstick for b in found)}))
+        f"have Holm's correction over the table. {_other_causes(agent, yardsticks)}".strip()
+        + warnings_caption([agent, *yardsticks])
     )
     columns = ["Gap", "Perfect targets", agent.marked_name, "Remains", "Bootstrapping adds"]
     title = f"What remains of {agent.name}'s gaps under perfect targets, on {task.marked_title}"

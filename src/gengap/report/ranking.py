@@ -26,12 +26,12 @@ def _estimate(line: Line, measure: str) -> Estimate | None:
 
 
 def ranks(lines: list[Line], measure: str) -> dict[Line, int]:
-    """Each line's rank, best first, with ties sharing one. A line that did not learn has no rank by a gap."""
+    """Each line's rank, best first, with ties sharing one. A line has no rank by a gap that it did not earn."""
     meaning = describe_measure(measure)
     costs = {
         line: -found.value if meaning.higher_is_better else found.value
         for line in lines
-        if (found := _estimate(line, measure)) and not math.isnan(found.value) and (line.learned or not meaning.is_gap)
+        if (found := _estimate(line, measure)) and not math.isnan(found.value) and line.earns(measure)
     }
     ordered = sorted(costs.values())
     return {line: ordered.index(costs[line]) + 1 for line in sorted(costs, key=costs.__getitem__)}
@@ -88,6 +88,8 @@ def _caption(contest: Contest, by_gap: bool) -> str:
     if ACTION in contest.task.gaps:
         text += " For q MSE, interquartile means with 95% bootstrap intervals."
     unranked = " A line with a dagger has no rank by its gap." if by_gap and not all(x.learned for x in lines) else ""
+    if by_gap and any(line.diverged for line in lines):
+        unranked += " A line with a diverged run has no rank, and no win, by a gap in accuracy."
     return text + warnings_caption(lines) + unranked
 
 
@@ -121,8 +123,7 @@ def _figure(contest: Contest, by_gap: bool) -> Figure:
 def _style(contest: Contest, line: Line, gap: Gap, by_gap: bool) -> LineStyle:
     if line is contest.first:
         return _FIRST
-    found = contest.differences(gap.measure if by_gap else gap.held_out).get(line)
-    return _WINS if contest.wins(line, gap, by_gap) else _LOSES if found and found.worse else _UNDECIDED
+    return _WINS if contest.wins(line, gap, by_gap) else _LOSES if contest.loses(line, gap, by_gap) else _UNDECIDED
 
 
 def _table(contest: Contest, by_gap: bool) -> Table:

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from gengap.report import regrading
 from gengap.report.blocks import Block, Cell, Code, Details, Heading, Notice, Section, Table
 from gengap.report.captions import UNSOUND, chosen_text
 from gengap.report.lines import Line, by_task, setting_text
@@ -38,6 +39,8 @@ def caveats(results: "StudyResults") -> list[Notice]:
         texts.append(f"Damaged results are left out: {listed(results.damaged)}.")
     if unsound := [task.title for task in tasks if not task.sound]:
         texts.append(f"The hold-out of {listed(unsound)} {UNSOUND}")
+    if mixed := [task.title for task in tasks if task.lines[0].regraded]:
+        texts.append(f"On {listed(mixed)}: {regrading.NOTE} The maps alone keep each agent's own rule.")
     if (version := results.provenance["method_version"]) != METHOD_VERSION:
         texts.append(f"These runs have method version {version}. Do not pool them with version {METHOD_VERSION}'s.")
     return [Notice(text) for text in texts]

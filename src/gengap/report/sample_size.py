@@ -51,15 +51,16 @@ def sweep_finding(sweep: Sweep) -> Finding:
         [estimate_cell(sweep.lines[size].mean(measure)) for size in ends]
         for measure in (OBSERVATION.measure, OBSERVATION.held_out)
     )
+    first, last = (gap.text + " †" * (not sweep.lines[size].learned) for gap, size in zip(gaps, ends, strict=True))
     headline = (
-        f"{sweep.name}: the observation gap goes from {gaps[0].text} with {counted(ends[0], 'training image')} a class "
-        f"to {gaps[1].text} with {ends[1]:,}."
+        f"{sweep.name}: the observation gap goes from {first} with {counted(ends[0], 'training image')} a class "
+        f"to {last} with {ends[1]:,}."
     )
     training = [number(found.value) for size in ends if (found := sweep.lines[size].mean(TRAINING_ACCURACY))]
     evidence = (
         f"Test accuracy goes from {scores[0]} to {scores[1]}, and training accuracy from {' to '.join(training)}."
     )
-    return Finding(headline, evidence)
+    return Finding(headline, evidence + warnings_caption([sweep.lines[size] for size in ends]))
 
 
 def sweep_section(sweeps: list[Sweep]) -> Section:

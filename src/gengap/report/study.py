@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from gengap.report.blocks import Block, Details, Figure, Findings, Page, Section, Table
-from gengap.report.captions import means_caption, task_sentence
+from gengap.report.captions import means_caption, task_sentence, warnings_caption
 from gengap.report.differences import Contest
 from gengap.report.findings import task_findings
 from gengap.report.gaps import GLOSSARY
@@ -43,8 +43,11 @@ def study_page(results: "StudyResults") -> Page:
         findings += task_findings(task, contests.get(task), name_the_task=len(tasks) > 1)
     basis = means_caption([line for task in tasks for line in task.lines])
     first: list[Block] = [*caveats(results), f"{_PRIMER} {basis}", Findings(findings)]
-    if len(leading) > _MAX_OPEN_TASKS:
-        first.append(f"The other {counted(len(leading) - _MAX_OPEN_TASKS, 'task')} are in the tables below.")
+    if later := leading[_MAX_OPEN_TASKS:]:
+        warnings = warnings_caption([line for task in later for line in task.lines])
+        first.append(f"The tables below have {counted(len(later), 'more task')}.{warnings}")
+    if len(sweeps) > _MAX_OPEN_TASKS:
+        first.append(f"The section on sample size has {counted(len(sweeps) - _MAX_OPEN_TASKS, 'more line')}.")
     if overview := gaps_figure(leading):
         first.append(overview)
     sections = [Section("Findings", first)]

@@ -20,6 +20,7 @@ _COLOURS = (BLUE, VERMILION, GREEN, PINK, ORANGE, SKY, "#000000")
 _DASHES = ((), (4.0, 1.6), (1.0, 1.4), (5.0, 1.4, 1.0, 1.4))
 _MARKERS = ("o", "s", "D", "v", "P")
 MAX_CURVES = len(_COLOURS)
+_JOINERS = "\u200c\u200d"  # Persian and Indic spelling needs them, though Python calls them unprintable.
 
 _RC: dict[str, Any] = {
     "text.parse_math": False,  # A dollar sign in a name is a dollar sign.
@@ -85,14 +86,17 @@ def house_style() -> Iterator[None]:
 
 def printable(text: object) -> str:
     """`text` on one line, with no control character to break an SVG file or steer a terminal."""
-    return "".join(c if c.isprintable() else " " if c.isspace() else "\ufffd" for c in str(text))
+    return "".join(c if c.isprintable() or c in _JOINERS else " " if c.isspace() else "\ufffd" for c in str(text))
 
 
 def wrapped(text: object, width: int, lines: int = 2) -> str:
     """`text` as a label of at most `lines` lines. A longer one loses its middle, since names differ at their ends."""
-    parts = textwrap.wrap(printable(text), width, break_on_hyphens=False)
+    # A long setting breaks after its "=". Inside the number, learning_rate=0.0005 would read as learning_rate=0.
+    words = [word.replace("=", "= ", 1) if len(word) > width else word for word in printable(text).split()]
+    parts = textwrap.wrap(" ".join(words), width, break_on_hyphens=False)
     if len(parts) > lines:
-        parts = [*parts[: lines - 1], "…" + " ".join(parts[lines - 1 :])[-(width - 1) :]]
+        head = [*parts[: lines - 2], parts[lines - 2] + "…"] if lines > 1 else []
+        parts = [*head, "…" + " ".join(parts[lines - 1 :])[-(width - 1) :]]
     return "\n".join(parts)
 
 

@@ -4,9 +4,6 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-import numpy as np
-
-from gengap.evaluation import describe_measure
 from gengap.report.blocks import Cell, Table
 from gengap.report.captions import means_caption, tuning_caption, warnings_caption
 from gengap.report.gaps import GAPS, TRAINING_ACCURACY, YARDSTICK_NAMES, Gap
@@ -42,15 +39,14 @@ def mean_cell(line: Line, measure: str) -> Cell:
     """A line's mean over its interval, and below them the interquartile mean if a few runs blew up."""
     if not line.runs:
         return NO_RUNS
-    mean, values = line.mean(measure), line.values(measure)
-    cell = estimate_cell(mean)
-    if mean is None or values is None or not describe_measure(measure).is_error:
-        return cell
-    if np.abs(values).max() > 10 * len(values) * max(np.median(np.abs(values)), 1e-3) or math.isinf(mean.value):
-        middle = line.middle(measure)
-        if middle and math.isfinite(middle.value):
-            return with_detail(cell, f"IQM {number(middle.value)}")
-    return cell
+    cell = estimate_cell(line.mean(measure))
+    return with_detail(cell, middle) if (middle := middle_text(line, measure)) else cell
+
+
+def middle_text(line: Line, measure: str) -> str:
+    """`IQM 3.10` if a few runs dominate the mean; else nothing."""
+    middle = line.middle(measure) if line.blows_up(measure) else None
+    return f"IQM {number(middle.value)}" if middle and math.isfinite(middle.value) else ""
 
 
 def with_detail(cell: Cell, detail: str) -> Cell:
@@ -100,11 +96,9 @@ def gaps_table(task: TaskLines) -> Table:
         f"{means_caption(task.lines)} A positive gap means worse on the held-out side, whose own score is below it. "
         f"{tuning_caption({line.name: line.results for line in task.lines})}{_notes(task, rows)}"
     )
-    if any(line.values("q_mse_seen_train") is None for line in task.agents) and len(task.gaps) > 1:
-        caption += (
-            " An agent that gives only a policy is graded on all actions in seen states, where one with values "
-            "chooses among the seen actions."
-        )
+    has_policies = any(line.values("q_mse_seen_train") is None for line in task.agents)
+    if has_policies and len(task.gaps) > 1 and not task.lines[0].regraded:
+        caption += " An agent that gives only a policy is graded on all actions in seen states, not only the seen ones."
     columns = [Cell("Line"), *(gap.heading for gap in gaps), Cell("Training", "accuracy"), Cell("Seeds")]
     return Table(f"{task.title} gaps", f"Gaps on {task.marked_title}", columns, rows, caption)
 
@@ -126,7 +120,10 @@ def further_tables(task: TaskLines) -> list[Table]:
         )
     if task.summary["held_out_actions"]:
         paper_note += " Its action gap sets test images against training images, both on held-out actions."
-    return_note = " The exact undiscounted return of the greedy policy over 100 steps, free to take any action."
+    return_note = (
+        " The exact undiscounted return over 100 steps of the greedy policy, or of the one that an agent gives"
+    )
+    return_note += ". It is free to take any action."
     tables = [
         _means(task, "Held-out scores", held_out, " Higher accuracy is better, and lower errors."),
         _means(task, "The paper's gaps", paper, paper_note),

@@ -1,0 +1,55 @@
+"""One rule for a task's lines, where some give only a policy.
+
+In seen states an agent with values chooses among the seen actions, but a bare policy among all of them. Comparing the
+two would measure the rules and not the agents, so then every line is read on all actions.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gengap.evaluation.measures import AXES
+from gengap.report.gaps import TRAINING_ACCURACY
+from gengap.tasks.streams import SPLITS
+
+if TYPE_CHECKING:
+    from gengap.studies.results import LineResults
+
+NOTE = (
+    "Some lines give only a policy, so in seen states every line's accuracy and regret are on all actions, and not "
+    "only on those seen in training."
+)
+_ON_ALL_ACTIONS = "accuracy_seen_all_actions_train"
+
+
+def mixes_rules(lines: Sequence["LineResults"]) -> bool:
+    """Whether some lines were graded on all actions and some were not. A run's yardsticks follow its own rule."""
+    randoms = (line.yardsticks.get("random", {}) for line in lines)
+    return len({each[TRAINING_ACCURACY] == each[_ON_ALL_ACTIONS] for each in randoms if _ON_ALL_ACTIONS in each}) > 1
+
+
+def on_all_actions(line: "LineResults") -> "LineResults":
+    """`line` and its yardsticks, with the scores and the gaps that they would have as bare policies."""
+    yardsticks = {name: scores | stand_ins(scores) for name, scores in line.yardsticks.items()}
+    return replace(line, frame=line.frame.assign(**stand_ins(line.frame)), yardsticks=yardsticks)
+
+
+def stand_ins(scores: Any) -> dict[str, Any]:
+    """The measures, of a mapping or a frame, that are different on all actions."""
+    found = {}
+    for criterion, weights in product(("accuracy", "regret"), ("", "_experience")):
+        for split in SPLITS:
+            if (free := f"{criterion}_seen_all_actions_{split}{weights}") in scores:
+                found[f"{criterion}_seen_{split}{weights}"] = scores[free]
+        for axis, (held_out, familiar, _) in AXES.items():
+            gap = f"{axis}_gap_{criterion}{weights}"
+            new, known = (f"{criterion}_{cell.row}_{cell.split}{weights}" for cell in (held_out, familiar))
+            if gap in scores and known in found:
+                with np.errstate(invalid="ignore"):
+                    rise = (found[new] if new in found else scores[new]) - found[known]
+                # A diverged run's regret is infinite on both sides, and its gap stays infinite.
+                found[gap] = np.where(np.isinf(scores[gap]), np.inf, -rise if criterion == "accuracy" else rise)[()]
+    return found
