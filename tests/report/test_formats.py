@@ -130,3 +130,9 @@ def test_the_terminal_shows_hostile_names_without_obeying_them():
 
 def test_latex_keeps_a_double_hyphen_and_a_persian_name_as_they_are():
     assert escape("--lr 1–2 می\u200cرود") == "-{}-lr 1--2 می\u200cرود"
+
+
+def test_a_tall_latex_table_goes_on_in_further_floats_and_loses_no_row():
+    source = table_source(Table("t", "T", ["a"], [[Cell(f"row{n}.", "detail")] for n in range(47)]), "t")
+    assert [part.count("detail") for part in source.split(r"\begin{table}")[1:]] == [20, 20, 7]
+    assert (source.count(r"\caption"), source.count(r"\label"), source.count("continued")) == (1, 1, 2)

@@ -6,6 +6,9 @@ from collections.abc import Sequence
 from gengap.report.blocks import Cell, Figure, Table
 from gengap.report.style import printable
 
+Row = Sequence[str | Cell]
+
+_LINES_A_PAGE = 40  # Of small type, with room left for a caption.
 _ESCAPES = str.maketrans(
     {
         **{special: f"\\{special}" for special in "&%$#_{}"},
@@ -46,16 +49,36 @@ def escape(text: object) -> str:
 
 
 def table_source(table: Table, label: str) -> str:
-    """A `table` environment. A cell's detail goes below its value, as on the page, so that rows stay narrow."""
+    """A `table` environment, or several where one would be taller than a page."""
+    first, *others = _pages(table.rows)
+    continued = rf"{{\small Table~\ref{{tab:{label}}}, continued.\par\medskip}}"
+    heads = [[_caption(table), rf"\label{{tab:{label}}}"], *[[continued]] * len(others)]
+    return "\n".join(_float(table, head, rows) for head, rows in zip(heads, [first, *others], strict=True))
+
+
+def _pages(rows: Sequence[Row]) -> list[list[Row]]:
+    pages: list[list[Row]] = [[]]
+    used = 0
+    for row in rows:
+        height = 1 + max((len(cell.detail.splitlines()) for cell in row if isinstance(cell, Cell)), default=0)
+        if pages[-1] and used + height > _LINES_A_PAGE:
+            pages, used = [*pages, []], 0
+        pages[-1].append(row)
+        used += height
+    return pages
+
+
+def _float(table: Table, head: list[str], rows: Sequence[Row]) -> str:
+    """A cell's detail goes below its value, as on the page, so that rows stay narrow."""
     sides = ["l" if index < table.text_columns else "r" for index in range(len(table.columns))]
 
-    def row(cells: Sequence[str | Cell]) -> str:
+    def row(cells: Row) -> str:
         return " & ".join(_cell(cell, side) for cell, side in zip(cells, sides, strict=True)) + r" \\"
 
-    lines = [r"\begin{table}", r"\centering\small", _caption(table), rf"\label{{tab:{label}}}"]
+    lines = [r"\begin{table}", r"\centering\small", *head]
     lines += [r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"]  # Shrunk only if too wide.
     lines += [rf"\begin{{tabular}}{{{''.join(sides)}}}", r"\toprule", row(table.columns), r"\midrule"]
-    lines += [*map(row, table.rows), r"\bottomrule", r"\end{tabular}}", r"\end{table}", ""]
+    lines += [*map(row, rows), r"\bottomrule", r"\end{tabular}}", r"\end{table}", ""]
     return "\n".join(lines)
 
 
