@@ -38,7 +38,7 @@ def test_convolutions_match_scipy_on_colour_images_of_odd_and_even_size():
         kernels = np.moveaxis(layer["kernel"], -1, 0)
         maps = [signal.correlate(expected, kernel, "valid")[::2, ::2, 0] for kernel in kernels]
         expected = np.maximum(np.stack(maps, axis=-1), 0)
-    features = jax.jit(network.features)(params, images)
+    features = jax.jit(jax.default_matmul_precision("float32")(network.features))(params, images)
     np.testing.assert_allclose(features[1], np.moveaxis(expected, -1, 0).ravel(), atol=1e-5)
 
 

@@ -26,6 +26,7 @@ def gradients(training, batches):
     params, tables = setup.progress.weights.params, setup.fixed.tables
 
     @jax.jit
+    @jax.default_matmul_precision("float32")  # As in the loop. A GPU would otherwise use fewer bits.
     def gradient(steps):
         frozen = learner.route.freeze(jax.tree.map(lambda w: -1.5 * w, params), tables.emission)
         sample = setup.progress.replay.sample(steps)

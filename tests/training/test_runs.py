@@ -6,11 +6,16 @@ import pandas as pd
 import pytest
 
 import gengap
-from gengap.training import TrainSettings, program, train_many
+from gengap.training import TrainSettings, program, runtime, train_many
 from gengap.training.routes import FastRoute
 from gengap.training.trainer import Training
 
 SMALL = {"width": 16, "gradient_steps": 300, "checkpoints": 2, "dropout": 0.1}
+
+
+def assert_same(a, b):
+    """To the last bit, except on an accelerator, which takes some sums in no fixed order."""
+    np.testing.assert_allclose(a, b, rtol=0, atol=1e-5 if runtime.on_accelerator() else 0)
 
 
 @pytest.fixture(scope="module")
@@ -33,13 +38,13 @@ def test_a_seed_repeats_its_run_and_another_does_not(task, run):
 
 
 def test_the_default_log_is_task_collect(task, run):
-    np.testing.assert_array_equal(weights(gengap.train(task, experience=task.collect(), **SMALL)), weights(run))
+    assert_same(weights(gengap.train(task, experience=task.collect(), **SMALL)), weights(run))
 
 
 def test_checkpoints_are_evenly_spaced_and_leave_learning_alone(task):
     few, many = (gengap.train(task, **SMALL | {"checkpoints": count, "l2": 0.01}) for count in (1, 7))
     assert many.curves["step"].tolist() == many.curves["updates"].tolist() == [42, 85, 128, 171, 214, 257, 300]
-    np.testing.assert_array_equal(weights(few), weights(many))
+    assert_same(weights(few), weights(many))
 
 
 def test_a_run_is_graded_as_anyones_q_function_would_be_with_dropout_off(task, run):
@@ -60,7 +65,7 @@ def test_a_run_is_graded_as_anyones_q_function_would_be_with_dropout_off(task, r
 def test_q_takes_observations_in_the_tasks_format(run):
     task = gengap.make_task("four-rooms-all", observation_format="image", observation_dtype="uint8")
     shaped = gengap.train(task, **SMALL)
-    np.testing.assert_array_equal(shaped.q(task.observations(10, "test")), run.q(run.task.observations(10, "test")))
+    assert_same(shaped.q(task.observations(10, "test")), run.q(run.task.observations(10, "test")))
 
 
 def test_a_run_is_refused_on_another_seeds_task(run):

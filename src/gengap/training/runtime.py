@@ -51,6 +51,13 @@ def cache_compiled_programs() -> None:
     compilation_cache.reset_cache()  # JAX decides once whether it has a cache, and may have decided already.
 
 
-def compiler_options() -> dict[str, int]:
-    """Options for our own programs. XLA stops at 256-bit vectors unless told; narrower CPUs ignore the wish."""
-    return {} if on_accelerator() else {"xla_cpu_prefer_vector_width": 512}
+def compiler_options() -> dict[str, int | bool]:
+    """Options for our own programs."""
+    import jax
+
+    return {
+        # XLA stops at 256-bit vectors unless told; narrower CPUs ignore the wish.
+        "cpu": {"xla_cpu_prefer_vector_width": 512},
+        # Trying out kernels for each product takes a one-thread worker minutes, for a loop that runs for seconds.
+        "gpu": {"xla_gpu_enable_triton_gemm": False, "xla_gpu_autotune_level": 0},
+    }.get(jax.default_backend(), {})
