@@ -130,6 +130,15 @@ def test_many_lines_differ_in_more_than_colour():
 
 
 def test_a_label_never_cuts_a_setting_into_another_number():
-    row = IntervalRow("dqn, learning_rate=0.0005, gradient_steps=1000", Estimate(1, 0, 2, 5), line_style(0))
+    row = IntervalRow("dqn, learning_rate=0.0005, target_update_steps=128, gradient_steps=1000", Estimate(1, 0, 2, 5), line_style(0))
     [label] = drawn(interval_panel("", [row], "")).get_yticklabels()
-    assert {"0.0005,", "gradient_steps=1000"} <= set(label.get_text().split())
+    assert {"0.0005,", "1000"} <= set(label.get_text().replace("=", " ").split())
+
+
+def test_errors_decades_apart_share_a_log_axis_but_a_gap_that_can_be_negative_does_not():
+    def axes(least):
+        rows = [IntervalRow("", Estimate(value, value, value, 5), line_style(0)) for value in (least, 0.3, 140)]
+        return drawn(interval_panel("", rows, "", 6.0, log=True))
+
+    assert (axes(0.07).get_xscale(), axes(-4).get_xscale()) == ("log", "linear")
+    assert axes(0.07).get_xlim()[1] > 140

@@ -66,6 +66,7 @@ class Finding:
     headline: str
     evidence: str = ""
     tone: Tone = "plain"
+    points: Sequence[str] = ()  # More evidence, a line each.
 
 
 @dataclass(frozen=True)

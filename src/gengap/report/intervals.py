@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from gengap.report.blocks import Panel
 from gengap.report.curves import Scale
@@ -27,15 +27,24 @@ class IntervalRow:
     style: LineStyle
 
 
-def interval_panel(title: str, rows: Sequence[IntervalRow], x_label: str, reference: float | None = 0.0) -> Panel:
-    """A dot and a bar for each row, top to bottom. A value far beyond the rest is written at the edge."""
-    labels = [wrapped(row.label, 20, lines=4) for row in rows]
+def interval_panel(
+    title: str, rows: Sequence[IntervalRow], x_label: str, reference: float | None = 0.0, *, log: bool = False
+) -> Panel:
+    """A dot and a bar for each row, top to bottom. A value far beyond the rest is written at the edge.
+
+    With `log`, positive values that span decades get a logarithmic axis.
+    """
+    labels = [wrapped(row.label, 22, lines=4) for row in rows]
     row_height = 0.23 + 0.1 * max((label.count("\n") for label in labels), default=0)
-    draw = partial(_draw, rows=rows, labels=labels, x_label=x_label, reference=reference)
+    draw = partial(_draw, rows=rows, labels=labels, x_label=x_label, reference=reference, log=log)
     return Panel(title, draw, height=0.7 + row_height * max(len(rows), 2))
 
 
-def _scale(estimates: Sequence[Estimate], reference: float | None) -> Scale:
+def _scale(estimates: Sequence[Estimate], reference: float | None, log: bool) -> Scale:
+    points = np.array([*(end for e in estimates for end in e[:3]), *([] if reference is None else [reference])])
+    points = points[np.isfinite(points)]
+    if log and len(points) and 0 < 30 * points.min() < points.max():
+        return Scale(points.min() / 1.6, points.max() * 1.6, log=True)
     sizes = np.array([abs(estimate.value) for estimate in estimates if math.isfinite(estimate.value)])
     reach = max(_REACH * np.quantile(sizes, 0.5, method="lower"), 1.5) if len(sizes) else 1.0
     ends = [end for e in estimates if abs(e.value) <= reach for end in (e.value, e.low, e.high) if abs(end) <= reach]
@@ -44,13 +53,18 @@ def _scale(estimates: Sequence[Estimate], reference: float | None) -> Scale:
     return Scale(shown.min() - margin, shown.max() + margin)
 
 
-def _draw(axes: Axes, rows: Sequence[IntervalRow], labels: list[str], x_label: str, reference: float | None) -> None:
-    scale = _scale([row.estimate for row in rows if row.estimate], reference)
+def _draw(
+    axes: Axes, rows: Sequence[IntervalRow], labels: list[str], x_label: str, reference: float | None, log: bool
+) -> None:
+    scale = _scale([row.estimate for row in rows if row.estimate], reference, log)
+    if scale.log:
+        axes.set_xscale("log")
+        axes.xaxis.set_minor_locator(NullLocator())
     axes.set(xlim=(scale.low, scale.high), ylim=(len(rows) - 0.4, -0.6), xlabel=x_label)
     axes.set_yticks(range(len(rows)), labels, fontsize=8, linespacing=1.0)
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
-    axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_locator(LogLocator(numticks=5) if scale.log else MaxNLocator(4, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter(plain_ticks())
     axes.grid(axis="both")
     if reference is not None:

@@ -22,7 +22,7 @@ def number(value: float | None, *, signed: bool = False) -> str:
         mantissa, exponent = f"{size:.1e}".split("e")
         text = f"{mantissa}e{int(exponent)}".replace("-", "−")
     else:
-        text = f"{size:,.{3 if size <= 1 + 1e-12 else 2 if size < 10 else 1 if size < 100 else 0}f}"
+        text = f"{size:,.{3 if size < 1.0005 else 2 if size < 10 else 1 if size < 100 else 0}f}"
     if size <= 1e-12:
         return text
     return f"−{text}" if value < 0 else f"+{text}" if signed else text

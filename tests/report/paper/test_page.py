@@ -80,7 +80,13 @@ def test_every_curves_caption_gives_its_seeds_its_band_and_what_was_chosen(whole
     for number in {*range(1, 16)} - {7, 8}:
         caption = blocks(whole, Figure)[f"figure-{number:02}"].caption
         split = "training" if number in (3, 15) else "validation"
-        for words in ("30 seeds", "95% t intervals", f"{split} accuracy on 2 separate seeds", "Learning rates: 0.001"):
+        for words in (
+            "30 seeds",
+            "95% t intervals",
+            f"{split} accuracy on 2 separate seeds",
+            "Learning rates",
+            ": 0.001 for",
+        ):
             assert words in caption
         assert ("1 of 30 for dropout 0.1 on QR-DQN" in caption) == (number not in (3, 15))
 
@@ -125,14 +131,15 @@ def test_a_gap_stands_beside_its_held_out_score(whole):
 
 def finding(report, number):
     claims = next(iter(blocks(report, Findings).values())).items
-    return next(each for each in claims if each.headline.startswith(f"{number}. "))
+    found = next(each for each in claims if each.headline.startswith(f"{number}. "))
+    return replace(found, evidence=" ".join([found.evidence, *found.points]))
 
 
 def test_a_finding_names_the_value_that_won_its_agent_and_the_held_out_score():
     losers = [line("corridor", "offline", l2=value, score=0.1) for value in (0.0001, 0.1)]
     winner = line("corridor", "offline", "qr-dqn", l2=0.001, accuracy_seen_test=0.8, observation_gap_accuracy=0.19)
     assert finding(planted_page(*two_agents(), winner, *losers), 4).evidence.startswith(
-        "Offline, L2 0.001 on QR-DQN against QR-DQN: observation gap 0.190 against 0.240, or −0.050 [−0.052, −0.048], "
+        "L2 0.001 on QR-DQN against QR-DQN. Offline: observation gap 0.190 against 0.240, or −0.050 [−0.052, −0.048], "
         "with test accuracy 0.800 against 0.700"
     )
 
@@ -152,6 +159,14 @@ def test_a_verdict_that_diverged_runs_won_says_so_wherever_it_stands():
     assert finding(report, 1).headline.endswith(": holds.")
     assert "3 runs of QR-DQN diverged; without the claim's diverged runs: inconclusive" in finding(report, 1).evidence
     assert "holds‡" in map(str, blocks(report, Table)["verdicts"].rows[0])
+
+
+def test_a_verdict_that_only_just_passes_says_so_and_shows_which_side_of_zero_it_ends_on():
+    # The interval reaches 0.223 of the wobble each way, so it ends at −0.0002.
+    ours = line("corridor", "offline", "qr-dqn", observation_gap_accuracy=0.29 - 0.0047 + wobble(0.02))
+    evidence = finding(planted_page(line("corridor", "offline"), ours), 1).evidence
+    assert "[−0.009, −0.0002]" in evidence
+    assert "Only just: p = 0.04" in evidence
 
 
 def test_an_average_over_checkpoints_is_called_one(whole):

@@ -156,16 +156,19 @@ def _selection(shown: Sequence[PaperLine]) -> str:
     tuned = [line for line in shown if line.results.chosen]
     if not tuned:
         return ""
-    by_rate: dict[float, list[str]] = {}
-    several = len({line.experiment for line in tuned}) > 1
+    by_rate: dict[Experiment, dict[float, list[str]]] = {}
     for line in tuned:
-        where = f" ({line.experiment.task} {line.experiment.regime})" if several else ""
-        by_rate.setdefault(line.results.settings["learning_rate"], []).append(line_label(line.name) + where)
-    rates = "; ".join(f"{rate:g} for {listed(labels, len(labels))}" for rate, labels in sorted(by_rate.items()))
+        rate = line.results.settings["learning_rate"]
+        by_rate.setdefault(line.experiment, {}).setdefault(rate, []).append(line_label(line.name))
+    rates = ". ".join(
+        f"Learning rates{f' in {experiment.task}, {experiment.regime}' * (len(by_rate) > 1)}: "
+        + "; ".join(f"{rate:g} for {listed(labels, len(labels))}" for rate, labels in sorted(own.items()))
+        for experiment, own in by_rate.items()
+    )
     split = {"train": "training"}.get(tuned[0].results.selected_on, tuned[0].results.selected_on)
     tuning, own = set(tuned[0].results.tuning["seed"]), set(tuned[0].results.frame["seed"])
     seeds = "the same seeds" if tuning & own or not tuning else f"{len(tuning)} separate seed{'s' * (len(tuning) > 1)}"
-    return f"Settings were chosen by final {split} accuracy on {seeds}. Learning rates: {rates}."
+    return f"Settings were chosen by final {split} accuracy on {seeds}. {rates}."
 
 
 def _waiting(labels: list[str]) -> str:

@@ -4,11 +4,11 @@ from types import SimpleNamespace
 from typing import Any, cast
 
 from gengap.report.blocks import Cell, Finding, Findings, Tiles
-from gengap.report.curves import DIVERGED_SCORES, seed_span
+from gengap.report.curves import seed_span
 from gengap.report.numbers import counted, estimate_cell, listed, number
 from gengap.report.paper import wording
-from gengap.report.paper.claims import Claim, Experiment, load_claims
-from gengap.report.paper.lines import ACTIONS, CORRIDOR, ROOMS, STRENGTHS, TRAINING_ACCURACY, PaperLine, PaperLines
+from gengap.report.paper.claims import Claim, Experiment
+from gengap.report.paper.lines import ACTIONS, CORRIDOR, ROOMS, TRAINING_ACCURACY, PaperLine, PaperLines
 from gengap.report.paper.verdicts import NOT_RUN, PAPER_SEEDS, JudgedClaim, Judgement
 from gengap.training.settings import TrainSettings
 
@@ -66,22 +66,30 @@ def claim_findings(claims: list[JudgedClaim]) -> Findings:
             continue
         tone = wording.TONES[verdicts.pop()] if len(verdicts) == 1 else "plain"
         headline = f"{wording.heading(judged.claim)}: {wording.outcome(judged)}."
-        items.append(Finding(headline, _evidence(judged), tone))
+        evidence, points = _evidence(judged)
+        items.append(Finding(headline, evidence, tone, points))
     if waiting:
         items.append(Finding(f"Not run yet: {counted(len(waiting), 'claim')}.", " ".join(waiting)))
     return Findings(items)
 
 
-def _evidence(judged: JudgedClaim) -> str:
+def _evidence(judged: JudgedClaim) -> tuple[str, list[str]]:
+    """What all the cases of a claim share, and a line for each."""
     claim, cases = judged.claim, judged.cases
-    if len(cases) <= _SPELT_OUT:
-        mixed = len({judgement.status for judgement in cases}) > 1
-        return " ".join(_sentence(claim, judgement, mixed) for judgement in cases)
-    sentences = [f"In brackets is the change in {wording.measure_label(cases[0].case)}."]
-    for verdict in sorted(set(map(wording.verdict_text, cases))):
-        labels = [_in_short(claim, each) for each in cases if wording.verdict_text(each) == verdict]
-        sentences.append(f"{wording.capital(verdict)}: {listed(labels, len(cases))}.")
-    return " ".join(sentences)
+    if len(cases) > _SPELT_OUT:
+        points = []
+        for verdict in sorted(set(map(wording.verdict_text, cases))):
+            labels = [_in_short(claim, each) for each in cases if wording.verdict_text(each) == verdict]
+            points.append(f"{wording.capital(verdict)}: {listed(labels, len(cases))}.")
+        return f"In brackets is the change in {wording.measure_label(cases[0].case)}.", points
+    subjects = {_subject(judgement) for judgement in cases if judgement.finding}
+    shared = f"{wording.capital(subjects.pop())}." if len(subjects) == 1 else ""
+    mixed = len({judgement.status for judgement in cases}) > 1
+    return shared, [_sentence(claim, judgement, mixed, with_subject=not shared) for judgement in cases]
+
+
+def _subject(judgement: Judgement) -> str:
+    return wording.sides(judgement) if judgement.reference else judgement.lines[0].label
 
 
 def _in_short(claim: Claim, judgement: Judgement) -> str:
@@ -92,23 +100,23 @@ def _in_short(claim: Claim, judgement: Judgement) -> str:
     return f"{label} ({wording.effect_text(judgement)[0]}" + (f", with {lost} diverged)" if lost else ")")
 
 
-def _sentence(claim: Claim, judgement: Judgement, with_verdict: bool) -> str:
+def _sentence(claim: Claim, judgement: Judgement, with_verdict: bool, with_subject: bool) -> str:
     case = judgement.case
     if judgement.finding is None:
         return f"{wording.capital(wording.case_label(claim, case))}: {NOT_RUN}."
     effect = " ".join(wording.effect_text(judgement)).strip()
+    text = f"{wording.measure_label(case)} {effect}"
     if judgement.reference:
-        who, text = wording.sides(judgement), f"{wording.values_text(judgement)}, or {effect}"
-    else:
-        who, text = judgement.lines[0].label, f"{wording.measure_label(case)} {effect}"
+        text = f"{wording.values_text(judgement)}, or {effect}"
     if held_out := wording.held_out_text(judgement):
         text += f", with {held_out}"
+    if label := ", ".join(filter(None, [wording.own_place(claim, case), _subject(judgement) * with_subject])):
+        text = f"{label}: {text}"
     remarks: list[str] = [judgement.verdict] if with_verdict else []
     if judgement.status != judgement.verdict:
         remarks = [f"{judgement.verdict} so far, on {counted(len(judgement.fingerprints), 'seed')}"]
     remarks += wording.notes(judgement, on_weights=False)
-    label = wording.capital(", ".join(part for part in (wording.own_place(claim, case), who) if part))
-    return f"{label}: {text}" + (f" ({'; '.join(remarks)})." if remarks else ".")
+    return f"{wording.capital(text)}." + (f" {wording.capital('; '.join(remarks))}." if remarks else "")
 
 
 def weights_finding(claims: list[JudgedClaim]) -> str:
@@ -181,59 +189,3 @@ def _level(line: PaperLine, measure: str) -> str:
 
 def _constant(line: PaperLine, measure: str) -> str:
     return number(line.results.yardsticks.get("constant", {}).get(measure))
-
-
-def explanations(lines: PaperLines) -> Findings:
-    """Why a verdict here may differ from the paper's result, with neither being a mistake."""
-    settings = [line.results.settings for line in lines.all()]
-    values = {mechanism: listed([name.partition("=")[2] for name in names]) for mechanism, names in STRENGTHS.items()}
-    datasets = listed(sorted({str(each.get("dataset")) for each in settings}))
-    small = (
-        " It has the first 500 training images of each digit and MNIST's whole test set, so that the study runs with "
-        "no download; the paper draws from all of MNIST."
-        if datasets == "mnist-small"
-        else ""
-    )
-    tuning = (
-        "Every candidate ran on all seeds and was selected on those, as in the paper. That flatters the winner."
-        if lines.study.full_grid
-        else "Each line chose its settings on a few separate seeds, and only the winner ran on the rest. The paper "
-        "runs its whole grid on all seeds, so a close choice may have gone the other way there."
-    )
-    return Findings(
-        [
-            Finding(
-                "The paper gives neither the form of its L2 nor its rates.",
-                f"Here L2 ({values['l2']}) adds the coefficient times each parameter to its gradient, ahead of Adam, "
-                f"and dropout ({values['dropout']}) follows each hidden layer. The two agents' losses differ in scale, "
-                "so one coefficient does not bite both equally.",
-            ),
-            Finding(
-                "A later library with these environments differs from the paper's text.",
-                "AlexLewandowski/RLE2.jl has three hidden layers, a penalty on the unsquared norm and an elementwise "
-                "quantile loss. This study has the text's two hidden layers, and QR-DQN's usual pairwise loss.",
-            ),
-            Finding(
-                "The paper does not list its random rewards for four-rooms.",
-                "Ours are another draw, which may give the eight held-out states other optimal actions.",
-            ),
-            Finding(f"The images are {datasets}.", small.strip()),
-            Finding("Settings are chosen by validation accuracy with uniform weights.", tuning),
-        ]
-    )
-
-
-def rules_paragraph() -> str:
-    """How a verdict is reached."""
-    rules = load_claims()[0]
-    return (
-        "The cases, measures, tests and margins were fixed before the study ran. Each case compares a line with a "
-        "reference on the same tasks, seed by seed, at the final checkpoint; claim 7 alone averages over checkpoints. "
-        "A mechanism's reference is the same agent "
-        "without it, and “best” L2 or dropout is the value that validated best. A case holds if the effect is "
-        "significantly where the paper says, is contradicted if it is significantly elsewhere, and is otherwise "
-        f"inconclusive. Tests are two-sided at {rules.alpha:.0%}; p-values have Holm's correction within a claim, and "
-        "intervals have none. An agent that learns nothing has small gaps, so a line whose mean training accuracy is "
-        f"under {rules.guard_accuracy:g} wins no case by its gap. A diverged run stays in, with "
-        f"{DIVERGED_SCORES}; a note says where leaving such runs out would change a verdict."
-    )

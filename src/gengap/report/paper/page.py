@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from gengap.report.blocks import Block, Details, Figure, Heading, Notice, Page, Section, Table
 from gengap.report.numbers import listed
-from gengap.report.paper import figures, findings, scores, wording
+from gengap.report.paper import figures, findings, protocol, scores, wording
 from gengap.report.paper.claims import Experiment
 from gengap.report.paper.lines import ACTIONS, CORRUPTED, TRAINING_ACCURACY, UNCORRUPTED, PaperLines
 from gengap.report.paper.verdict_tables import claim_table, summary_table
@@ -89,9 +89,9 @@ def _findings(lines: PaperLines, claims: list[JudgedClaim]) -> list[Block]:
 
 def _verdicts(lines: PaperLines, claims: list[JudgedClaim]) -> list[Block]:
     return [
-        findings.rules_paragraph(),
+        protocol.rules_paragraph(),
         Heading("What may explain a difference from the paper"),
-        findings.explanations(lines),
+        protocol.explanations(lines),
         Heading("The evidence, claim by claim"),
         *(claim_table(judged) for judged in claims if any(case.finding for case in judged.cases)),
         Details("Every verdict in one table", [summary_table(claims)]),

@@ -134,7 +134,7 @@ def _interval_panel(
     title: str, lines: PaperLines, experiment: Experiment, measure: str, unit: str, reference: float | None
 ) -> Panel:
     rows = [IntervalRow(wording.marked(line), line.summary(measure), style_of(line)) for line in lines.of(experiment)]
-    return interval_panel(title, rows, unit, reference)
+    return interval_panel(title, rows, unit, reference, log=describe_measure(measure).is_error)
 
 
 def _draw_within(panel: Panel, limits: tuple[float, float], axes: Axes) -> None:

@@ -33,9 +33,10 @@ def _row(claim: Claim, judgement: Judgement, paired: bool, has_gaps: bool) -> li
     details = [p_value(judgement.p_value)] if tested else []
     if tested and case.expect in ("similar", "no-better") and math.isfinite(judgement.margin):
         details.append(f"margin {number(judgement.margin)}")
+    notes = [note for note in wording.notes(judgement) if not (details and details[0] in note)]
     row: list[str | Cell] = [
         Cell(wording.case_label(claim, case) or wording.place(claim), _narrow(wording.sides(judgement))),
-        Cell(wording.verdict_text(judgement), _narrow("; ".join(details + wording.notes(judgement))), _tone(judgement)),
+        Cell(wording.verdict_text(judgement), _narrow("; ".join(details + notes)), _tone(judgement)),
         Cell(*wording.effect_text(judgement)),
     ]
     shown = [(case.measure, case.checkpoints)] if paired else []

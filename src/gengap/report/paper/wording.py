@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from gengap.evaluation import describe_measure
 from gengap.report.blocks import Tone
-from gengap.report.numbers import counted, interval, listed, number
+from gengap.report.numbers import counted, interval, listed, number, p_value
 from gengap.report.paper.claims import Case, Claim, load_claims
 from gengap.report.paper.lines import PaperLine, line_label, summarize
 from gengap.report.paper.verdicts import (
@@ -19,6 +19,7 @@ from gengap.report.paper.verdicts import (
 )
 
 PAPER = "“Disentangling Generalization in Reinforcement Learning”"
+_NARROW = 0.5  # A verdict with a p-value above this share of alpha could easily go otherwise in a rerun.
 WEIGHTS = "Seen states are weighted by their share of experience."
 TONES: dict[str, Tone] = {
     "holds": "good",
@@ -155,7 +156,11 @@ def effect_text(judgement: Judgement) -> tuple[str, str]:
     effect = judgement.finding.effect
     if math.isinf(effect.low) or math.isinf(effect.high):  # Diverged runs reach into the interval.
         return number(effect.value, signed=True), f"[{number(effect.low)}, {number(effect.high)}]"
-    return number(effect.value, signed=judgement.reference is not None), interval(effect)
+    if judgement.reference is None:
+        return number(effect.value), interval(effect)
+    # A verdict turns on which side of 0 an end lies, so one that is close must not be rounded to 0.
+    ends = [number(end) if abs(end) >= 5e-4 or end == 0 else f"{end:.4f}".replace("-", "−") for end in effect[1:3]]
+    return number(effect.value, signed=True), f"[{', '.join(ends)}]" if interval(effect) else ""
 
 
 def notes(judgement: Judgement, *, on_weights: bool = True) -> list[str]:
@@ -175,8 +180,10 @@ def notes(judgement: Judgement, *, on_weights: bool = True) -> list[str]:
         found.append("no margin, since most runs of the reference diverged")
     elif judgement.verdict == "inconclusive" and judgement.finding.p_value < rules.alpha:
         found.append("significant only before Holm's correction")
-    elif judgement.verdict == "holds" and case.expect == "no-better" and _significantly_better(judgement):
-        found.append("better, but by less than the margin")
+    elif judgement.verdict != "contradicted" and case.expect == "no-better" and _significantly_better(judgement):
+        found.append(f"better, but {'by' if judgement.verdict == 'holds' else 'perhaps by'} less than the margin")
+    elif judgement.verdict != "inconclusive" and judgement.p_value > _NARROW * rules.alpha:
+        found.append(f"only just: {p_value(judgement.p_value)}")
     if effect.n > 1 and effect.low == effect.high and not describe_measure(case.measure).is_error:
         found.append("the same on every seed" + (", so the sign test stands in" if judgement.p_value < 1 else ""))
     elif case.expect in ("lower", "higher") and -judgement.margin < effect.low <= effect.high < judgement.margin:
