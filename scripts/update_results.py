@@ -1,12 +1,15 @@
-"""Rewrite the tables of docs/results.md from the stored studies: python scripts/update_results.py
+"""Rewrite the tables of docs/results.md, and the README's figure: python scripts/update_results.py
 
-Each stands between the lines `<!-- NAME: start -->` and `<!-- NAME: end -->`.
+Each table stands between the lines `<!-- NAME: start -->` and `<!-- NAME: end -->`.
 """
 
 from pathlib import Path
 
 from gengap.report.blocks import Table
 from gengap.report.paper import with_verdicts
+from gengap.report.paper.lines import PaperLines
+from gengap.report.paper.scores import overview_figure
+from gengap.report.pictures import figure_files
 from gengap.report.writing import report_page
 from gengap.studies import open_results
 
@@ -43,3 +46,5 @@ def updated(document):
 
 if __name__ == "__main__":
     MANUAL.write_text(updated(MANUAL.read_text(encoding="utf-8")), encoding="utf-8")
+    overview = overview_figure(PaperLines(open_results(ROOT / "results" / "paper")))
+    (ROOT / "docs" / "figures" / "paper-gaps.png").write_bytes(figure_files(overview, ("png",))["png"])

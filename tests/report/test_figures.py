@@ -130,7 +130,9 @@ def test_many_lines_differ_in_more_than_colour():
 
 
 def test_a_label_never_cuts_a_setting_into_another_number():
-    row = IntervalRow("dqn, learning_rate=0.0005, target_update_steps=128, gradient_steps=1000", Estimate(1, 0, 2, 5), line_style(0))
+    row = IntervalRow(
+        "dqn, learning_rate=0.0005, target_update_steps=128, gradient_steps=1000", Estimate(1, 0, 2, 5), line_style(0)
+    )
     [label] = drawn(interval_panel("", [row], "")).get_yticklabels()
     assert {"0.0005,", "1000"} <= set(label.get_text().replace("=", " ").split())
 

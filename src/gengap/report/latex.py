@@ -89,7 +89,8 @@ def figure_source(figure: Figure, label: str) -> str:
 
 
 def _caption(block: Table | Figure) -> str:
-    title = re.sub(r"\.$", "", block.title)
+    # LaTeX puts its own number in front.
+    title = re.sub(r"^Figure (\d+)\. (.+)", r"\2 (after the paper's Figure \1)", block.title.removesuffix("."))
     return rf"\caption{{{escape(f'{title}. {block.caption}'.strip())}}}"
 
 

@@ -8,7 +8,7 @@ from gengap.evaluation import describe_measure
 from gengap.report.blocks import Cell, Table, Tone
 from gengap.report.numbers import listed, number, p_value
 from gengap.report.paper import wording
-from gengap.report.paper.claims import Claim, load_claims
+from gengap.report.paper.claims import Case, Claim, load_claims
 from gengap.report.paper.lines import TRAINING_ACCURACY
 from gengap.report.paper.verdicts import JudgedClaim, Judgement, held_out_measure
 
@@ -64,11 +64,16 @@ def _marks(judgement: Judgement) -> str:
     return "*" * bool(judgement.uniform_verdict) + "†" * bool(judgement.withheld) + "‡" * diverged
 
 
-def _held_out(judgement: Judgement) -> str:
+def _where(case: Case) -> str:
+    place = case.task if case.against_regime else str(case.experiment)
+    return f"{place}: {wording.measure_label(case)}"
+
+
+def _held_out(judgement: Judgement) -> str | Cell:
     measure = judgement.case.measure
     if judgement.finding is None or not describe_measure(measure).is_gap:
         return ""
-    return ", ".join(wording.both(judgement, held_out_measure(measure)))
+    return _stacked(*wording.both(judgement, held_out_measure(measure)))
 
 
 def _caption(claim: Claim) -> str:
@@ -95,15 +100,13 @@ def _caption(claim: Claim) -> str:
 
 
 def summary_table(claims: Sequence[JudgedClaim]) -> Table:
-    """Every case on one line, short enough for a page of a paper."""
+    """Every case in one table, narrow enough for a page of a paper."""
     rows: list[list[str | Cell]] = [
         [
             str(judged.claim.number),
-            ", ".join([judgement.case.task, *[judgement.case.regime] * (not judgement.case.against_regime)]),
-            wording.sides(judgement),
-            wording.measure_label(judgement.case),
+            Cell(wording.sides(judgement), _where(judgement.case)),
             Cell(wording.verdict_text(judgement) + _marks(judgement), tone=_tone(judgement)),
-            *wording.effect_text(judgement),
+            Cell(*wording.effect_text(judgement)),
             _held_out(judgement),
             str(len(judgement.fingerprints)),
         ]
@@ -116,5 +119,12 @@ def summary_table(claims: Sequence[JudgedClaim]) -> Table:
         f"†: withheld from a line whose training accuracy is under {load_claims()[0].guard_accuracy:g}. "
         "‡: some runs diverged."
     )
-    columns = ["Claim", "Where", "Lines", "Measure", "Verdict", "Effect", "95% interval", "Held out", "Seeds"]
-    return Table("verdicts", "The verdict on every case", columns, rows, caption, text_columns=5)
+    columns: list[str | Cell] = [
+        "Claim",
+        "Case",
+        "Verdict",
+        Cell("Effect", "95% interval"),
+        Cell("Held-out", "score"),
+        "Seeds",
+    ]
+    return Table("verdicts", "The verdict on every case", columns, rows, caption, text_columns=3)
