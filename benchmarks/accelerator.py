@@ -1,6 +1,6 @@
 """The time of a default run, grading included, on one CPU thread and on an accelerator, alone and in a batch.
 
-    python benchmarks/accelerator.py [--batch 16]
+    python benchmarks/accelerator.py [--batch 32]
 
 Each case first compiles on runs of a few steps. Needs a JAX that has a GPU or a TPU.
 """

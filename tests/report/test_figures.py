@@ -10,7 +10,7 @@ from report.planted import task_named
 import gengap
 from gengap.report.curves import Curve, band_caption, curve_panels
 from gengap.report.drawings import mdp_panel, state_map
-from gengap.report.gallery import pictures
+from gengap.report.gallery import gallery_panel, pictures
 from gengap.report.intervals import IntervalRow, interval_panel
 from gengap.report.maps import StateMap, state_panel
 from gengap.report.style import line_style
@@ -144,3 +144,8 @@ def test_errors_decades_apart_share_a_log_axis_but_a_gap_that_can_be_negative_do
 
     assert (axes(0.07).get_xscale(), axes(-4).get_xscale()) == ("log", "linear")
     assert axes(0.07).get_xlim()[1] > 140
+
+
+def test_a_long_action_name_is_shortened_but_keeps_its_end_and_its_role():
+    panel = gallery_panel("", [np.zeros((28, 28, 3))], [["chose move north-east", "best up"]])
+    assert drawn(panel).texts[0].get_text() == "chose …rth-east\nbest up"

@@ -38,6 +38,8 @@ ARRAYS_VERSION = 1
 class Evaluation:
     """The grades of one agent on one task. Print it for a summary."""
 
+    _cautions: tuple[str, ...] = ()  # For one that was pickled without any.
+
     def __init__(
         self,
         task: "Task",

@@ -19,7 +19,7 @@ from gengap.report.gaps import ACTION, ACTION_CHOICE, GLOSSARY, LEARNED, OBSERVA
 from gengap.report.html import check_page_path, write_page
 from gengap.report.maps import state_panel
 from gengap.report.numbers import NOT_MEASURED, counted, number, number_cell
-from gengap.report.style import printable, wrapped
+from gengap.report.style import printable
 from gengap.version import __version__
 
 if TYPE_CHECKING:
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 
 _SPLITS = {"train": "training images", "validation": "validation images", "test": "test images"}
 _GALLERY = 12
-_NAME_WIDTH = 9  # What the narrowest cell of the gallery leaves for an action's name.
 _ON_ALL_ACTIONS = "accuracy_seen_all_actions_train"
 _NOTICEABLE = 0.05
 
@@ -133,8 +132,8 @@ def _mistakes(result: Evaluation) -> list[Block]:
         labels = [
             [
                 state_name(task, state) + " *" * bool(task.holdout.held_out_states[state]),
-                f"chose {wrapped(names[action], _NAME_WIDTH, 1)}",
-                f"best {wrapped(names[task.truth.optimal[state].argmax()], _NAME_WIDTH, 1)}",
+                f"chose {names[action]}",
+                f"best {names[task.truth.optimal[state].argmax()]}",
             ]
             for state, action in zip(mistakes.states[picked], mistakes.actions[picked], strict=True)
         ]

@@ -77,10 +77,16 @@ def _draw(
     for index, (picture, lines) in enumerate(zip(shown, labels, strict=True)):
         left, top, width = (index % columns + 0.07) * cell, index // columns * pitch, 0.86 * cell
         axes.imshow(picture, extent=(left, left + width, top + width * aspect, top), interpolation="none")
-        text = "\n".join(wrapped(line, int(17 * cell), lines=1) for line in lines)
+        text = "\n".join(_shortened(line, int(17 * cell)) for line in lines)
         axes.text(left + width / 2, top + width * aspect + 0.04, text, ha="center", va="top", size=7.5)
     axes.set(xlim=(0, PANEL_WIDTH), ylim=(height, 0))
     axes.set_axis_off()
+
+
+def _shortened(line: str, width: int) -> str:
+    """`line` in `width` characters. Its first word, such as "chose", says what the rest is, so that stays."""
+    first, _, rest = line.partition(" ")
+    return f"{first} {wrapped(rest, width - len(first) - 1, lines=1)}".strip()
 
 
 def state_name(task: "Task", state: int) -> str:

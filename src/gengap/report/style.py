@@ -96,7 +96,7 @@ def wrapped(text: object, width: int, lines: int = 2) -> str:
     parts = textwrap.wrap(" ".join(words), width, break_on_hyphens=False)
     if len(parts) > lines:
         head = [*parts[: lines - 2], parts[lines - 2] + "…"] if lines > 1 else []
-        parts = [*head, "…" + " ".join(parts[lines - 1 :])[-(width - 1) :]]
+        parts = [*head, "…" + printable(text).strip()[-(width - 1) :]]
     return "\n".join(parts)
 
 
