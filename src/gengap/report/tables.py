@@ -121,9 +121,9 @@ def further_tables(task: TaskLines) -> list[Table]:
     if task.summary["held_out_actions"]:
         paper_note += " Its action gap sets test images against training images, both on held-out actions."
     return_note = (
-        " The exact undiscounted return over 100 steps of the greedy policy, or of the one that an agent gives"
+        " The exact undiscounted return over 100 steps of the greedy policy, or of the one that an agent gives. "
+        "It is free to take any action."
     )
-    return_note += ". It is free to take any action."
     tables = [
         _means(task, "Held-out scores", held_out, " Higher accuracy is better, and lower errors."),
         _means(task, "The paper's gaps", paper, paper_note),

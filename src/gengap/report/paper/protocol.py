@@ -65,11 +65,10 @@ def rules_paragraph() -> str:
     return (
         "The cases, measures, tests and margins were fixed before the study ran. Each case compares a line with a "
         "reference on the same tasks, seed by seed, at the final checkpoint; claim 7 alone averages over checkpoints. "
-        "A mechanism's reference is the same agent "
-        "without it, and “best” L2 or dropout is the value that validated best. A case holds if the effect is "
-        "significantly where the paper says, is contradicted if it is significantly elsewhere, and is otherwise "
-        f"inconclusive. Tests are two-sided at {rules.alpha:.0%}; p-values have Holm's correction within a claim, and "
-        "intervals have none. An agent that learns nothing has small gaps, so a line whose mean training accuracy is "
-        f"under {rules.guard_accuracy:g} wins no case by its gap. A diverged run stays in, with "
-        f"{DIVERGED_SCORES}; a note says where leaving such runs out would change a verdict."
+        "A mechanism's reference is the same agent without it, and “best” L2 or dropout is the value that validated "
+        "best. A case holds if the effect is significantly where the paper says, is contradicted if it is "
+        f"significantly elsewhere, and is otherwise inconclusive. Tests are two-sided at {rules.alpha:.0%}; p-values "
+        "have Holm's correction within a claim, and intervals have none. An agent that learns nothing has small gaps, "
+        f"so a line whose mean training accuracy is under {rules.guard_accuracy:g} wins no case by its gap. A diverged "
+        f"run stays in, with {DIVERGED_SCORES}; a note says where leaving such runs out would change a verdict."
     )
