@@ -15,7 +15,17 @@ from gengap.report.blocks import Block, Cell, Figure, Notice, Page, Section, Tab
 from gengap.report.captions import task_sentence
 from gengap.report.drawings import state_map
 from gengap.report.gallery import gallery_panel, is_picture, pictures, state_name
-from gengap.report.gaps import ACTION, ACTION_CHOICE, GLOSSARY, LEARNED, OBSERVATION, STATE, TRAINING_ACCURACY, Gap
+from gengap.report.gaps import (
+    ACTION,
+    ACTION_CHOICE,
+    ALL_ACTIONS_ACCURACY,
+    GLOSSARY,
+    LEARNED,
+    OBSERVATION,
+    STATE,
+    TRAINING_ACCURACY,
+    Gap,
+)
 from gengap.report.html import check_page_path, write_page
 from gengap.report.maps import state_panel
 from gengap.report.numbers import NOT_MEASURED, counted, number, number_cell
@@ -27,7 +37,6 @@ if TYPE_CHECKING:
 
 _SPLITS = {"train": "training images", "validation": "validation images", "test": "test images"}
 _GALLERY = 12
-_ON_ALL_ACTIONS = "accuracy_seen_all_actions_train"
 _NOTICEABLE = 0.05
 
 
@@ -67,7 +76,7 @@ def scorecard_page(result: Evaluation, name: str) -> Page:
         )
         if result.missed_states is None:
             notes[-1] += f" Check too that the agent was trained on this very task, with seed {task.seed}."
-    if (free := measures.get(_ON_ALL_ACTIONS, 1.0)) < measures[TRAINING_ACCURACY] - _NOTICEABLE:
+    if (free := measures.get(ALL_ACTIONS_ACCURACY, 1.0)) < measures[TRAINING_ACCURACY] - _NOTICEABLE:
         notes.append(
             f"Training accuracy is {number(measures[TRAINING_ACCURACY])} among the actions seen in training, but "
             f"{number(free)} when the agent may choose any: it often prefers one that it never took."
@@ -104,7 +113,7 @@ def _tile(result: Evaluation, gap: Gap) -> Cell:
 
 def _rule(result: Evaluation) -> str:
     """A sentence, where the choice that is graded is not a free one."""
-    restricted = result.ranks_actions and _ON_ALL_ACTIONS in result.measures()
+    restricted = result.ranks_actions and ALL_ACTIONS_ACCURACY in result.measures()
     return " In a seen state it chooses among the actions seen in training." if restricted else ""
 
 

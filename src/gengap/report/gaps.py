@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from gengap.report.blocks import Cell
 
 TRAINING_ACCURACY = "accuracy_seen_train"
+ALL_ACTIONS_ACCURACY = "accuracy_seen_all_actions_train"  # The same with a free choice, where actions are held out.
 LEARNED = 0.9  # Below this training accuracy, a gap may be small only because there was little to lose.
 
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gengap.evaluation.measures import AXES
-from gengap.report.gaps import TRAINING_ACCURACY
+from gengap.report.gaps import ALL_ACTIONS_ACCURACY, TRAINING_ACCURACY
 from gengap.tasks.streams import SPLITS
 
 if TYPE_CHECKING:
@@ -22,13 +22,15 @@ NOTE = (
     "Some lines give only a policy, so in seen states every line's accuracy and regret are on all actions, and not "
     "only on those seen in training."
 )
-_ON_ALL_ACTIONS = "accuracy_seen_all_actions_train"
 
 
 def mixes_rules(lines: Sequence["LineResults"]) -> bool:
     """Whether some lines were graded on all actions and some were not. A run's yardsticks follow its own rule."""
     randoms = (line.yardsticks.get("random", {}) for line in lines)
-    return len({each[TRAINING_ACCURACY] == each[_ON_ALL_ACTIONS] for each in randoms if _ON_ALL_ACTIONS in each}) > 1
+    return (
+        len({each[TRAINING_ACCURACY] == each[ALL_ACTIONS_ACCURACY] for each in randoms if ALL_ACTIONS_ACCURACY in each})
+        > 1
+    )
 
 
 def on_all_actions(line: "LineResults") -> "LineResults":
