@@ -45,10 +45,11 @@ _HOMES = {
     "load_results": "studies",
     "scorecard": "report",
 }
+_PACKAGES = ("adapters", "statistics", "training")
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("adapters", "training"):
+    if name in _PACKAGES:
         return import_module(f"gengap.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'gengap' has no attribute {name!r}")
@@ -56,7 +57,7 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "adapters", "training"]
+    return [*__all__, *_PACKAGES]
 
 
 _register_environments()
