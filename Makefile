@@ -1,8 +1,9 @@
 PYTHON ?= python3
 # On Linux, plain "torch" is a CUDA build of several GB. Name a CPU build here if your index has one.
 TORCH ?= torch
+CORE_TESTS = tests/release tests/mdps tests/datasets tests/tasks tests/evaluation tests/statistics
 
-.PHONY: demo test test-peers test-browser lint bench
+.PHONY: demo test test-lowest test-peers test-browser lint bench
 
 demo: .venv/.run  ## Train DQN and QR-DQN on MNIST, and write a report of their three gaps.
 	.venv/bin/gengap run quickstart
@@ -10,10 +11,12 @@ demo: .venv/.run  ## Train DQN and QR-DQN on MNIST, and write a report of their 
 test: .venv/.dev
 	.venv/bin/pytest -n auto --dist loadfile
 
+test-lowest: .venv-lowest/.ready  ## The core tests, with each dependency at its lower bound.
+	.venv-lowest/bin/pytest $(CORE_TESTS)
+
 test-peers: .venv-peers/.ready .venv-d3rlpy/.ready  ## The adapters and examples, against the real libraries.
 	.venv-peers/bin/pytest -n auto -m peers -k "not d3rlpy"
 	.venv-d3rlpy/bin/pytest -m peers -k d3rlpy
-	.venv-d3rlpy/bin/pytest tests/tasks  # d3rlpy pins Gymnasium 1.0, the oldest that gengap supports.
 
 test-browser: .venv/.dev  ## The reports, in a Chromium that is on the PATH.
 	.venv/bin/pytest -m browser
@@ -36,10 +39,13 @@ bench: .venv-peers/.ready
 	.venv/bin/pip install --quiet -e ".[dev]"
 	touch $@
 
-.venv-peers/.ready: PEERS = stable-baselines3 sb3-contrib "minari[hdf5]>=0.5.4"
-.venv-d3rlpy/.ready: PEERS = d3rlpy
+.venv-peers/.ready: FIRST = "$(TORCH)"
+.venv-peers/.ready: PACKAGES = -e ".[dev,minigrid]" stable-baselines3 sb3-contrib "minari[hdf5]>=0.5.4"
+.venv-d3rlpy/.ready: FIRST = "$(TORCH)"
+.venv-d3rlpy/.ready: PACKAGES = -e ".[dev]" d3rlpy
+.venv-lowest/.ready: PACKAGES = -e ".[dev]" --resolution lowest-direct
 .venv-%/.ready: pyproject.toml
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet "$(TORCH)"
-	$(@D)/bin/pip install --quiet -e ".[dev]" $(PEERS)
+	$(@D)/bin/pip install --quiet --no-compile uv $(FIRST)
+	$(@D)/bin/uv pip install --quiet --python $(@D) $(PACKAGES)
 	touch $@

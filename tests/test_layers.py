@@ -8,11 +8,11 @@ from pathlib import Path
 import gengap
 
 PACKAGE = Path(gengap.__file__).parent
-SHARED = ["version", "errors", "files", "archives", "references"]
+SHARED = ["version", "errors", "files", "archives", "text", "references"]
 LAYERS = [
     *SHARED,
-    *("mdps", "datasets", "tasks", "evaluation", "adapters", "training"),
-    *("statistics", "executors", "studies", "report", "cli", "__main__"),
+    *("mdps", "datasets", "levels", "observations", "tasks", "evaluation", "adapters", "training"),
+    *("statistics", "executors", "studies", "plot", "report", "cli", "__main__"),
 ]
 
 
