@@ -119,7 +119,8 @@ def test_method_versions_are_not_compared_with_each_other():
         ({"a": {"agnt": "dqn"}}, "Did you mean 'agent'"),
         ({"a": {"agent": "qrdqn"}}, "never 'qrdqn'"),
         ({"a": {"agent": ["dqn", "c51"]}}, "one value"),
-        ({"a": "dqn"}, "must map columns"),
+        ({"a": 3}, "must map columns"),
+        ({"a": "ppo"}, "never 'ppo'"),
         ({"a": DQN}, "the same runs"),
         ({"step": 75}, "Its steps are"),
         ({"test": "z"}, "Unknown test"),
@@ -130,3 +131,51 @@ def test_method_versions_are_not_compared_with_each_other():
 def test_a_bad_question_is_told_the_way_out(frame, arguments, message):
     with pytest.raises(InputError, match=message):
         gengap.compare(**{"frame": frame, "measure": GAP, "a": QR, "b": DQN, **arguments})
+
+
+def test_a_difference_of_accuracies_has_an_interval_within_minus_one_and_one():
+    frame = pd.concat([runs(agent, 0, seeds=range(2)) for agent in ("dqn", "qr-dqn")]).query("final")
+    result = gengap.compare(frame.assign(accuracy_seen_test=[0.5, 0.5, 0.1, 1.0]), "accuracy_seen_test", QR, DQN)
+    assert (result.effect, result.low, result.high) == pytest.approx((0.05, -1, 1))
+
+
+@pytest.fixture(scope="module")
+def blocks():
+    """Each line lies as many tenths above `plain` as its place in this list."""
+    lines = [
+        ("plain", "dqn", "dqn", 0.0),
+        ("l2", "dqn, l2=1e-05", "dqn", 1e-5),
+        ("l2", "dqn, l2=1.0", "dqn", 1.0),
+        ("others", "c51, l2=0.0", "c51", 0.0),
+        ("others", "c51, l2=1.0", "c51", 1.0),
+        ("fixed", "dqn", "dqn", 0.5),
+    ]
+    return pd.concat(
+        runs(agent, place / 10, seeds=range(3), l2=l2).assign(block=block, line=label)
+        for place, (block, label, agent, l2) in enumerate(lines)
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "place"),
+    [
+        ("l2=1e-05", 1),
+        ("l2=1", 2),
+        ("dqn, l2=1.0", 2),
+        ("others: l2=0", 3),
+        ("Others:\nl2=1 †", 4),
+        ("agent=c51, l2=1.0", 4),
+        ("block=others, line=c51, l2=0.0", 3),
+        ("fixed", 5),
+        ("fixed: dqn", 5),
+    ],
+)
+def test_a_line_is_found_by_its_printed_name(blocks, name, place):
+    for a in (name, {"line": name}):
+        assert gengap.compare(blocks, GAP, a, "plain").effect == pytest.approx(place / 10)
+
+
+@pytest.mark.parametrize("name", ["dqn", "c51", "others"])
+def test_a_name_that_fits_several_lines_is_refused(blocks, name):
+    with pytest.raises(InputError, match="more than one setting"):
+        gengap.compare(blocks, GAP, name, "plain")

@@ -1,6 +1,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -68,3 +69,26 @@ def test_too_few_runs_give_no_interval_and_a_missing_value_is_refused(estimator)
     for bad in ([1.0, math.nan], [[1.0, 2.0]], ["one"]):
         with pytest.raises(InputError):
             estimator(bad)
+
+
+@pytest.mark.parametrize(
+    ("name", "low", "high"),
+    [
+        ("accuracy_seen_test", 0, 1),
+        ("false_choice_held_out_actions_train_experience", 0, 1),
+        ("observation_gap_accuracy", -1, 1),
+        ("q_mse_seen_test", 0, 5.582),  # 0.5 ± t(0.975, 1) * 0.4, where t is 12.706.
+        ("return_test", -4.582, 5.582),
+        ("mine", -4.582, 5.582),
+    ],
+)
+def test_the_interval_of_a_column_stays_within_what_its_measure_can_be(name, low, high):
+    assert mean_interval(pd.Series([0.1, 0.9], name=name)) == pytest.approx((0.5, low, high, 2), abs=1e-3)
+
+
+def test_bounds_can_be_given_and_must_hold_the_values():
+    assert mean_interval([0.1, 0.9], bounds=(0, 1)) == (0.5, 0, 1, 2)
+    assert mean_interval(pd.Series([10, 90], name="accuracy_seen_test")).high == pytest.approx(558.2, abs=0.1)
+    for bad in [(0, 0.5), 1, (0, 1, 2)]:
+        with pytest.raises(InputError, match="bounds"):
+            mean_interval([0.1, 0.9], bounds=bad)

@@ -1,3 +1,4 @@
+import itertools
 import math
 
 import numpy as np
@@ -16,16 +17,16 @@ AFTER = [0.878, 0.647, 0.598, 2.05, 1.06, 1.29, 1.06, 3.14, 1.29]
 def test_the_paired_t_test_gives_students_own_example():
     first = [0.7, -1.6, -0.2, -1.2, -0.1, 3.4, 3.7, 0.8, 0.0, 2.0]
     second = [1.9, 0.8, 1.1, 0.1, -0.1, 4.4, 5.5, 1.6, 4.6, 3.4]
-    finding = paired_test(first, second, "t")
-    assert finding.effect == pytest.approx((-1.58, -2.4598858, -0.7001142, 10))
-    assert finding.p_value == pytest.approx(0.002833, abs=1e-6)
-    assert not finding.inside
+    found = paired_test(first, second, "t")
+    assert found.effect == pytest.approx((-1.58, -2.4598858, -0.7001142, 10))
+    assert found.p_value == pytest.approx(0.002833, abs=1e-6)
+    assert not found.inside
 
 
 def test_the_signed_rank_test_gives_the_textbook_example():
-    finding = paired_test(BEFORE, AFTER, "signed-rank")
-    assert finding.p_value == pytest.approx(20 / 512)  # The negative ranks sum to 5; 10 of 512 subsets reach no more.
-    assert finding.effect == pytest.approx((0.46, 0.01, 0.786, 9))
+    found = paired_test(BEFORE, AFTER, "signed-rank")
+    assert found.p_value == pytest.approx(20 / 512)  # The negative ranks sum to 5; 10 of 512 subsets reach no more.
+    assert found.effect == pytest.approx((0.46, 0.01, 0.786, 9))
 
 
 @pytest.mark.parametrize(("kind", "runs"), [("t", 8), ("signed-rank", 8), ("signed-rank", 30), ("signed-rank", 60)])
@@ -48,14 +49,16 @@ def test_a_diverged_run_counts_as_the_worst_of_all():
     a, b = generator.random(30), generator.random(30)
     huge = paired_test(np.r_[1e9, 2e9, a[2:]], b, "signed-rank")
     assert paired_test(np.r_[math.inf, math.inf, a[2:]], b, "signed-rank").effect == huge.effect
-    assert paired_test(np.r_[math.inf, a[1:]], b, "signed-rank").p_value == stats.wilcoxon(np.r_[1e9, a[1:]], b).pvalue
+    assert paired_test(np.r_[math.inf, a[1:]], b, "signed-rank").p_value == pytest.approx(
+        stats.wilcoxon(np.r_[1e9, a[1:]], b).pvalue
+    )
 
 
 def test_runs_that_both_diverged_tie_and_opposite_divergences_cancel():
     inf = math.inf
     assert paired_differences([inf, inf, 1], [inf, 2, inf]).tolist() == [0, inf, -inf]
-    finding = region_test([inf, inf, -inf, -inf, -1, 1, -2, 2], "signed-rank", low=0)
-    assert (finding.effect.value, finding.effect.n, finding.p_value) == (0, 8, 1)
+    found = region_test([inf, inf, -inf, -inf, -1, 1, -2, 2], "signed-rank", low=0)
+    assert (found.effect.value, found.effect.n, found.p_value) == (0, 8, 1)
     always_worse = paired_test([inf] * 20, np.arange(20), "signed-rank")
     assert always_worse.inside
     assert always_worse.p_value < 0.001
@@ -67,8 +70,8 @@ def test_runs_that_both_diverged_tie_and_opposite_divergences_cancel():
 )
 def test_equivalence_needs_the_whole_interval_within_the_margin(centre, inside, significant):
     values = centre + np.tile([-0.02, 0.02], 15)  # The 95% interval reaches 0.0076 to each side.
-    finding = region_test(values, low=-0.02, high=0.02)
-    assert (finding.inside, finding.p_value < 0.05) == (inside, significant)
+    found = region_test(values, low=-0.02, high=0.02)
+    assert (found.inside, found.p_value < 0.05) == (inside, significant)
 
 
 def test_a_wide_interval_is_not_evidence_of_equivalence():
@@ -93,7 +96,7 @@ def test_the_rounding_of_stored_measures_is_not_taken_for_precision():
 def test_rounding_breaks_no_tie_among_signed_ranks():
     a, b = np.random.default_rng(0).integers(90, 97, size=(2, 30))
     stored = paired_test(np.float32(a / 100), np.float32(b / 100), "signed-rank")
-    assert stored.p_value == pytest.approx(stats.wilcoxon(a - b, zero_method="pratt").pvalue)
+    assert stored.p_value == paired_test(a, b, "signed-rank").p_value
 
 
 def test_the_coarse_rounding_of_one_huge_pair_does_not_move_the_others():
@@ -130,3 +133,24 @@ def test_an_estimate_on_the_edge_takes_the_side_of_the_pairs_that_are_not_tied(s
     below, above = (region_test(values, "signed-rank", **edge) for edge in ({"high": 0.0}, {"low": 0.0}))
     assert (below.effect.value, below.p_value < 0.05) == (0, True)
     assert (below.inside, above.inside) == (sign < 0, sign > 0)
+
+
+@pytest.mark.parametrize("pairs", [30, 2000])
+def test_four_pairs_that_differ_cannot_be_significant_among_any_number_that_tie(pairs):
+    # All four signs are alike in 2 of the 16 ways to give them.
+    assert paired_test([1, 2, 3, 4] + [0] * (pairs - 4), [0] * pairs, "signed-rank").p_value == 0.125
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_signed_rank_test_with_ties_and_zeros_is_a_count_over_every_choice_of_signs(seed):
+    values = np.r_[np.random.default_rng(seed).integers(-2, 4, size=11), np.zeros(7 * seed)]
+    ranks = stats.rankdata(np.abs(values))[values != 0]
+    sums = np.array(list(itertools.product([-1, 1], repeat=len(ranks)))) @ ranks
+    expected = np.mean(np.abs(sums) >= abs(np.sign(values[values != 0]) @ ranks))
+    assert region_test(values, "signed-rank", low=0).p_value == pytest.approx(expected)
+
+
+def test_past_the_exact_limit_the_signed_rank_test_is_scipys_normal_one():
+    values = np.random.default_rng(0).integers(-20, 23, size=800)
+    expected = stats.wilcoxon(values, zero_method="pratt").pvalue
+    assert region_test(values, "signed-rank", low=0).p_value == pytest.approx(expected, rel=1e-3)

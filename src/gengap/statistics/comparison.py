@@ -1,6 +1,7 @@
 """Comparing settings in a table of results, run against run on the same task."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, overload
 
@@ -8,12 +9,14 @@ import pandas as pd
 
 from gengap.errors import InputError, check_choice, check_count, unknown_name
 from gengap.evaluation import describe_measure
+from gengap.statistics.estimates import bounds_of
+from gengap.statistics.names import rows_named
 from gengap.statistics.significance import TESTS, holm, paired_test
 
-Selector = Mapping[str, Any]
+Selector = Mapping[str, Any] | str
 
 # Columns that may differ among the runs of one setting. Every other column ahead of `final` is a setting.
-_PER_RUN = {"run_id", "block", "line", "seed", "fingerprint", "sound", "step", "updates", "diverged"}
+_PER_RUN = {"run_id", "block", "line", "seed", "fingerprint", "sound", "step", "updates", "diverged", "notes"}
 _SHOWN_VALUES = 8
 
 
@@ -87,8 +90,9 @@ def compare(
     """The paired effect of setting `a` against setting `b` on `measure`, with its interval and its test.
 
     `frame` comes from `load_results`. `a` and `b` map columns to values, and each must single out one setting, as in
-    `{"agent": "qr-dqn", "l2": 0.0}`. A list of measures, or of settings for `a`, gives a list of comparisons, measure
-    by measure, with Holm's correction over all of them.
+    `{"agent": "qr-dqn", "l2": 0.0}`. Either may also be a line's name as it is printed, such as `"qr-dqn, l2=0"`. A
+    list of measures, or of settings for `a`, gives a list of comparisons, measure by measure, with Holm's correction
+    over all of them.
 
     Runs are read at their final checkpoint, or at `step`. Errors get the signed-rank test and all else the t test,
     unless `test` says otherwise. Settings that change the task itself, such as `images_per_class`, share no
@@ -137,17 +141,24 @@ def _at_checkpoint(frame: pd.DataFrame, step: int | None, pair_by: str) -> pd.Da
 
 def _one_setting(rows: pd.DataFrame, selector: Selector, side: str, pair_by: str) -> pd.DataFrame:
     """The runs that `selector` names, indexed by `pair_by`. Runs of two settings are never taken for one sample."""
-    if not isinstance(selector, Mapping):
-        raise InputError(f'{side} is {selector!r}, but it must map columns to values, such as {{"agent": "dqn"}}.')
+    wanted = {"line": selector} if isinstance(selector, str) else selector
+    if not isinstance(wanted, Mapping):
+        raise InputError(
+            f'{side} is {selector!r}, but it must map columns to values, such as {{"agent": "dqn"}}, or name a line.'
+        )
     settings = [name for name in rows.columns[: list(rows.columns).index("final")] if name not in _PER_RUN]
-    for name, value in selector.items():
-        if name not in rows:
+    for name, value in sorted(wanted.items(), key=lambda item: item[0] == "line"):  # The rest may settle a name.
+        if name not in rows and name != "line":
             raise unknown_name("setting", name, ["block", "line", *settings])
         if not pd.api.types.is_scalar(value):
             raise InputError(f"{side} has {name}={value!r}, but each setting takes one value, as the table spells it.")
-        matching = rows[rows[name].isna() if value is None else rows[name] == value]
+        if name == "line":
+            matching = rows_named(rows, str(value), settings)
+        else:
+            matching = rows[rows[name].isna() if value is None else rows[name] == value]
         if matching.empty:
-            raise InputError(f"No run matches {side}: {name} is never {value!r} here. It is: {_values(rows[name])}.")
+            known = f" It is: {_values(rows[name])}." if name in rows else ""
+            raise InputError(f"No run matches {side}: {name} is never {value!r} here.{known}")
         rows = matching
     rows = rows.drop_duplicates("run_id")  # A run that two blocks share is one run.
     _check_one_method(rows)
@@ -198,18 +209,19 @@ def _compare(
         if rows[measure].isna().any():
             raise InputError(f"{measure} is not measured for {_spell(selector)}. Its task or agent cannot give it.")
     kind = test or default_test(measure)
-    finding = paired_test(paired[0][measure], paired[1][measure], kind)
+    values = [rows[measure] for rows in paired]
+    found = paired_test(values[0], values[1], kind, bounds=bounds_of(pd.concat(values)))
     diverged = [int(rows["diverged"].sum()) if "diverged" in rows else 0 for rows in paired]
     return Comparison(
         measure=measure,
-        a=dict(selectors[0]),
-        b=dict(selectors[1]),
+        a=copy(selectors[0]),
+        b=copy(selectors[1]),
         test=kind,
-        effect=finding.effect.value,
-        low=finding.effect.low,
-        high=finding.effect.high,
-        p_value=finding.p_value,
-        adjusted_p_value=finding.p_value,
+        effect=found.effect.value,
+        low=found.effect.low,
+        high=found.effect.high,
+        p_value=found.p_value,
+        adjusted_p_value=found.p_value,
         pairs=len(shared),
         diverged=(diverged[0], diverged[1]),
         unpaired=(len(first) - len(shared), len(second) - len(shared)),
@@ -217,6 +229,8 @@ def _compare(
 
 
 def _spell(selector: Selector) -> str:
+    if isinstance(selector, str):
+        return selector
     return ", ".join(f"{name}={value}" for name, value in selector.items()) or "every run"
 
 

@@ -8,11 +8,15 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 from gengap.errors import InputError
+from gengap.evaluation import describe_measure
 
 ALPHA = 0.05
 BOOTSTRAP_SAMPLES = 5000
+_BOUNDS_SLACK = 1e-6  # Measures are stored as float32.
 
 Floats = NDArray[np.float64]
+Bounds = tuple[float, float]  # The least and the greatest value that a measure can take.
+UNBOUNDED = (-math.inf, math.inf)
 
 
 class Estimate(NamedTuple):
@@ -22,6 +26,42 @@ class Estimate(NamedTuple):
     low: float
     high: float
     n: int
+
+    def within(self, bounds: Bounds) -> "Estimate":
+        """With its interval cut to `bounds`. The true value lies within them, so it is covered as often as before."""
+        low, high = np.clip([self.low, self.high], *bounds).tolist()
+        return self._replace(low=low, high=high)
+
+
+def measure_bounds(measure: object) -> Bounds:
+    """The bounds of a column of results, such as (0, 1) for an accuracy. Returns and a user's columns have none."""
+    try:
+        meaning = describe_measure(str(measure))
+    except InputError:
+        return UNBOUNDED
+    if meaning.criterion == "return":
+        return UNBOUNDED
+    bounds = (0.0, math.inf if meaning.is_error else 1.0)
+    return difference_bounds(bounds) if meaning.is_gap else bounds
+
+
+def difference_bounds(bounds: Bounds) -> Bounds:
+    """The bounds of one value less another, when both are within `bounds`."""
+    return bounds[0] - bounds[1], bounds[1] - bounds[0]
+
+
+def bounds_of(values: ArrayLike, bounds: Bounds | None = None) -> Bounds:
+    """`bounds` if given, else those of the measure that a pandas column is named after."""
+    sample = as_sample(values)
+    try:
+        low, high = map(float, measure_bounds(getattr(values, "name", None)) if bounds is None else bounds)
+    except (TypeError, ValueError):
+        raise InputError(f"bounds is {bounds!r}, but it must be two numbers, such as (0, 1).") from None
+    if np.all((sample >= low - _BOUNDS_SLACK) & (sample <= high + _BOUNDS_SLACK)):
+        return low, high
+    if bounds is None:  # A column keeps its name when it is turned into percentages.
+        return UNBOUNDED
+    raise InputError(f"The values run from {sample.min():g} to {sample.max():g}, outside bounds={bounds}. Widen them.")
 
 
 def as_sample(values: ArrayLike, dimensions: int = 1) -> Floats:
@@ -38,7 +78,7 @@ def as_sample(values: ArrayLike, dimensions: int = 1) -> Floats:
     return sample
 
 
-def mean_band(values: ArrayLike) -> tuple[Floats, Floats, Floats]:
+def mean_band(values: ArrayLike, bounds: Bounds = UNBOUNDED) -> tuple[Floats, Floats, Floats]:
     """The mean over runs with its t interval, at each point of a curve: [runs, points] -> three of [points]."""
     sample = as_sample(values, dimensions=2)
     runs, points = sample.shape
@@ -48,13 +88,13 @@ def mean_band(values: ArrayLike) -> tuple[Floats, Floats, Floats]:
         if runs < 2:
             return mean, undefined, undefined
         half_width = special.stdtrit(runs - 1, 1 - ALPHA / 2) * sample.std(axis=0, ddof=1) / math.sqrt(runs)
-        return mean, mean - half_width, mean + half_width
+        return mean, np.clip(mean - half_width, *bounds), np.clip(mean + half_width, *bounds)
 
 
-def mean_interval(values: ArrayLike) -> Estimate:
-    """The mean with Student's t interval."""
+def mean_interval(values: ArrayLike, bounds: Bounds | None = None) -> Estimate:
+    """The mean with Student's t interval, cut to `bounds`. A column of `load_results` brings its measure's own."""
     sample = as_sample(values)
-    mean, low, high = mean_band(sample[:, None])
+    mean, low, high = mean_band(sample[:, None], bounds_of(values, bounds))
     return Estimate(float(mean[0]), float(low[0]), float(high[0]), len(sample))
 
 

@@ -5,23 +5,34 @@ Every question is put the same way: is the effect inside a region, or outside it
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
 from gengap.errors import InputError, check_choice
-from gengap.statistics.estimates import ALPHA, Estimate, Floats, as_sample, between_ranks, mean_interval
+from gengap.statistics.estimates import (
+    ALPHA,
+    UNBOUNDED,
+    Bounds,
+    Estimate,
+    Floats,
+    as_sample,
+    between_ranks,
+    difference_bounds,
+    mean_interval,
+)
 
 TESTS = ("t", "signed-rank")
-_EXACT_UP_TO = 50  # Pairs. SciPy changes from the exact distribution to the normal one at the same size.
+_MOST_ADDITIONS = 2 * 10**8  # For an exact null distribution: enough for 580 pairs that all differ.
 _ROUNDING = float(np.finfo(np.float32).eps)  # Relative. Measures are stored as float32.
 _CANCELLATION = 1e-14  # Absolute. A gap of 0 is left this far off by the order in which its sums were taken.
 
 
 @dataclass(frozen=True)
-class Finding:
+class Significance:
     """An effect, the side of a region's edge that it falls on, and the two-sided p-value against that edge."""
 
     effect: Estimate
@@ -59,12 +70,13 @@ def _levelled(sizes: Floats, slack: Floats) -> Floats:
     return levelled
 
 
-def paired_test(a: ArrayLike, b: ArrayLike, kind: str = "t") -> Finding:
-    """Whether a differs from b. The effect is a − b, and `inside` says that it is above 0."""
-    return region_test(paired_differences(a, b), kind, low=0.0)
+def paired_test(a: ArrayLike, b: ArrayLike, kind: str = "t", *, bounds: Bounds = UNBOUNDED) -> Significance:
+    """Whether a differs from b, both within `bounds`. The effect is a − b, and `inside` says that it is above 0."""
+    found = region_test(paired_differences(a, b), kind, low=0.0)
+    return replace(found, effect=found.effect.within(difference_bounds(bounds)))
 
 
-def region_test(values: ArrayLike, kind: str = "t", *, low: float = -math.inf, high: float = math.inf) -> Finding:
+def region_test(values: ArrayLike, kind: str = "t", *, low: float = -math.inf, high: float = math.inf) -> Significance:
     """Whether the centre of `values` lies between `low` and `high`.
 
     The centre is the mean for `kind="t"`, and the Hodges-Lehmann estimate for `"signed-rank"`. The p-value is below
@@ -87,7 +99,7 @@ def region_test(values: ArrayLike, kind: str = "t", *, low: float = -math.inf, h
         return _signed_ranks(sample - edge).sum() if kind != "t" and effect.value == edge else effect.value - edge
 
     inside = (low == -math.inf or above(low) > 0) and (high == math.inf or above(high) < 0)
-    return Finding(effect, bool(inside), max(p_values))
+    return Significance(effect, bool(inside), max(p_values))
 
 
 def holm(p_values: ArrayLike) -> Floats:
@@ -116,13 +128,22 @@ def hodges_lehmann(values: ArrayLike) -> Estimate:
 
 def _critical_rank(pairs: int) -> int:
     """How many values of the signed-rank statistic fall in the lower tail of its null distribution."""
-    if pairs > _EXACT_UP_TO:
-        mean, variance = pairs * (pairs + 1) / 4, pairs * (pairs + 1) * (2 * pairs + 1) / 24
-        return math.floor(mean + special.ndtri(ALPHA / 2) * math.sqrt(variance)) + 1
-    probabilities = np.ones(1)
-    for rank in range(1, pairs + 1):  # Each rank joins the sum with probability one half.
-        probabilities = (np.pad(probabilities, (0, rank)) + np.pad(probabilities, (rank, 0))) / 2
-    return int(np.sum(probabilities.cumsum() <= ALPHA / 2))
+    return int(np.sum(_null_distribution(tuple(range(1, pairs + 1))) <= ALPHA / 2))
+
+
+@lru_cache(maxsize=8)
+def _null_distribution(ranks: tuple[int, ...]) -> Floats:
+    """The chance that the positive ranks sum to at most 0, 1, 2, ..., when each has either sign with equal chance."""
+    total = sum(ranks)
+    if len(ranks) * total > _MOST_ADDITIONS:
+        spread = math.sqrt(sum(rank**2 for rank in ranks)) / 2
+        return np.asarray(special.ndtr((np.arange(total // 2 + 1) + 0.5 - total / 2) / spread))
+    chances = np.zeros(total // 2 + 1)  # The upper half mirrors this one.
+    chances[0] = 1.0
+    for rank in ranks:
+        chances[rank:] += chances[: max(len(chances) - rank, 0)].copy()
+        chances /= 2
+    return chances.cumsum()
 
 
 def _t_p_value(sample: Floats, null: float) -> float:
@@ -137,13 +158,10 @@ def _t_p_value(sample: Floats, null: float) -> float:
 
 
 def _signed_rank_p_value(sample: Floats, null: float) -> float:
-    from scipy import stats
-
-    shifted = sample - null
-    if len(sample) < 2 or not shifted.any():
-        return 1.0
-    # Ranks are all that the test reads. Passing them keeps infinities away from SciPy's arithmetic.
-    return float(stats.wilcoxon(_signed_ranks(shifted), zero_method="pratt").pvalue)  # Pratt's way keeps tied pairs in.
+    """Exact, given the ranks. As Pratt has it, pairs that do not differ take the lowest ranks and join neither side."""
+    doubled = np.rint(2 * _signed_ranks(sample - null)).astype(np.int64)  # Tied pairs share a rank that may end in .5.
+    smaller = min(doubled[doubled > 0].sum(), -doubled[doubled < 0].sum())
+    return min(1.0, 2 * float(_null_distribution(tuple(np.sort(np.abs(doubled[doubled != 0])).tolist()))[smaller]))
 
 
 def _signed_ranks(values: Floats) -> Floats:
