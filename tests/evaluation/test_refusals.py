@@ -98,7 +98,7 @@ def test_a_bad_q_is_refused(q, message):
         (np.full(20, 10), "action 10, but actions are whole numbers from 0 to 9"),
         (np.full(20, -1), "action -1"),
         (np.full(20, 0.5), "action 0.5"),
-        (np.full(20, np.nan), "action nan"),
+        (np.full(20, np.nan), "returned nan"),
         (np.full((20, 10), 0.2), "sum to 1"),
         (np.full((20, 10), np.nan), "sum to 1"),
         (np.tile([2, -1, 0, 0, 0, 0, 0, 0, 0, 0], (20, 1)), "0 or more"),

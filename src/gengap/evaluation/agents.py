@@ -1,8 +1,9 @@
 """Asking an agent for its outputs, whatever its framework, and checking them."""
 
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,9 +19,15 @@ _BATCH_VALUES = 2**21  # A default batch holds at most 8 MB of float32, however 
 _BATCH_OBSERVATIONS = 1024
 _PROBE_OBSERVATIONS = 8
 _LARGEST_VALUE = 1e100  # Beyond this, sums of squared errors could overflow.
+_NEAR_HALF_OVERFLOW = 1e4  # Half precision ends at 65,504.
 _PROBABILITY_TOLERANCE = 1e-2  # Loose enough for a softmax in half precision.
+_DIVERGED = "If training diverged, lower the learning rate."
 
 Check = Callable[[NDArray[Any], int, int], NDArray[np.float64]]
+
+
+class NotFiniteError(InputError):
+    """The agent's outputs or weights are NaN or have overflowed: its training diverged."""
 
 
 def outputs(
@@ -36,7 +43,9 @@ def outputs(
     with _grading_mode(agent) as call:
         for start in range(0, len(result), size):
             rows = shown.rows[start : start + size]
-            result[start : start + size] = check(_as_array(call(task.observe(rows, split))), len(rows), n_actions)
+            with _checking_weights(agent) if start == 0 else nullcontext():
+                output = call(task.observe(rows, split))
+            result[start : start + size] = check(_as_array(output), len(rows), n_actions)
     return result
 
 
@@ -66,15 +75,28 @@ def check_values(output: NDArray[Any], n: int, n_actions: int) -> NDArray[np.flo
     values = output.astype(np.float64)
     if not -_LARGEST_VALUE < values.min() <= values.max() < _LARGEST_VALUE:
         bad = values[~(np.abs(values) < _LARGEST_VALUE)][0]
-        raise InputError(
+        raise (InputError if _is_masked(output) else NotFiniteError)(
             f"q returned {bad:g}, but values must be finite and below {_LARGEST_VALUE:g} in size. If training "
             "diverged, lower the learning rate. If this masks an action, drop the mask: grading applies its own."
         )
     return values
 
 
+def _is_masked(output: NDArray[Any]) -> bool:
+    """Whether the unusable entries of [n, A] values stand below sane ones, as a mask does, and not from an overflow."""
+    values = output.astype(np.float64)
+    kept = ~(values <= -_LARGEST_VALUE)
+    return bool(
+        output.dtype != np.float16 and kept.any(axis=1).all() and (np.abs(values[kept]) < _NEAR_HALF_OVERFLOW).all()
+    )
+
+
 def check_policy(output: NDArray[Any], n: int, n_actions: int) -> NDArray[np.float64]:
     """The output of a policy as [n, A] probabilities, if it is [n] actions or such probabilities."""
+    if np.isnan(output).any() or np.isposinf(output).any():
+        raise NotFiniteError(
+            f"policy returned {output.max():g}, but it must give actions, or probabilities that sum to 1. {_DIVERGED}"
+        )
     if output.shape == (n, n_actions) and n_actions > 1:
         probabilities = output.astype(np.float64)
         valid = (probabilities.min(axis=1) >= 0) & (probabilities.max(axis=1) <= 1 + _PROBABILITY_TOLERANCE)
@@ -107,7 +129,7 @@ def _as_array(output: Any) -> NDArray[Any]:
     torch = sys.modules.get("torch")  # If nobody has imported PyTorch, this is no tensor.
     if torch is not None and isinstance(output, torch.Tensor):
         output = output.detach().cpu()
-        output = (output.double() if output.is_floating_point() else output).numpy()
+        output = (output.float() if output.dtype == torch.bfloat16 else output).numpy()
     try:
         array = np.asarray(output)
         if array.dtype.kind == "V":  # JAX's bfloat16 and its kin.
@@ -137,6 +159,37 @@ def _grading_mode(agent: Any) -> Iterator[Callable[[NDArray[Any]], Any]]:
         takes_tensors = agent is owner or agent.__name__ in ("forward", "_wrapped_call_impl")
         with evaluation_mode(owner):
             yield (lambda batch: agent(_as_tensor(batch, owner))) if takes_tensors else agent
+
+
+@contextmanager
+def _checking_weights(agent: Any) -> Iterator[None]:
+    """Refuses NaN weights in the agent, and in any PyTorch module that runs meanwhile.
+
+    An argmax turns their outputs into a healthy-looking action, so the outputs alone do not show them.
+    """
+    owner, torch, jax = getattr(agent, "__self__", agent), sys.modules.get("torch"), sys.modules.get("jax")
+
+    def check(holder: Any, weights: Iterable[Any]) -> None:
+        if any((each != each).any() for each in weights):  # Only NaN differs from itself, in every framework.
+            raise NotFiniteError(f"The agent's {type(holder).__name__} has weights that are NaN. {_DIVERGED}")
+
+    if jax is not None:  # An Equinox module, or any other callable pytree.
+        check(owner, (leaf for leaf in jax.tree.leaves(owner) if isinstance(leaf, jax.Array)))
+    if torch is None:
+        yield
+        return
+
+    def check_module(module: Any, *inputs: Any) -> None:
+        weights = (*module.parameters(), *module.buffers())
+        check(module, (each for each in weights if not torch.nn.parameter.is_lazy(each)))
+
+    if isinstance(owner, torch.nn.Module):
+        check_module(owner)
+        yield
+        return
+    with torch.nn.modules.module.register_module_forward_pre_hook(check_module), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Using `torch.compile.*global hooks")
+        yield
 
 
 @contextmanager
