@@ -1,69 +1,15 @@
-"""The vocabulary of grading: criteria, rows, gaps, and the name under which each number is stored."""
+"""The name under which each number is stored, and what it means."""
 
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from gengap.errors import InputError, unknown_name
+from gengap.evaluation.axes import AXES, CRITERION_LABELS, ROWS, VALUE_CRITERIA, ScoreCell
 from gengap.tasks.streams import SPLITS
 
-CRITERIA = ("accuracy", "regret", "value_mse", "q_mse", "false_choice")
-VALUE_CRITERIA = ("value_mse", "q_mse")  # A policy alone cannot be graded on these.
-ACTION_CRITERIA = ("q_mse", "false_choice")  # Scored per action, so held-out actions have a row of their own.
-CHOICE_CRITERIA = ("accuracy", "regret", "value_mse")  # Scored on the one greedy action.
-HEADLINE_CRITERIA = {"observation": "accuracy", "state": "accuracy", "action": "q_mse"}
 ROLLOUT_SPLITS = ("train", "test")
-
-CRITERION_LABELS = {
-    "accuracy": "accuracy",
-    "regret": "regret",
-    "value_mse": "value MSE",
-    "q_mse": "q MSE",
-    "false_choice": "false-choice rate",
-}
-ROW_LABELS = {
-    "seen": "seen states",
-    "seen_all_actions": "seen states, all actions",
-    "held_out_actions": "held-out actions",
-    "held_out_states": "held-out states",
-}
-ROW_CRITERIA = {
-    "seen": CRITERIA,
-    "seen_all_actions": CHOICE_CRITERIA,
-    "held_out_actions": ACTION_CRITERIA,
-    "held_out_states": CRITERIA,
-}
-
-
-class Cell(NamedTuple):
-    """A place in the score table."""
-
-    row: str
-    split: str
-
-
-class Axis(NamedTuple):
-    """A gap compares a held-out cell with a familiar one."""
-
-    held_out: Cell
-    familiar: Cell
-    label: str
-
-
-AXES = {
-    "observation": Axis(Cell("seen", "test"), Cell("seen", "train"), "observation gap"),
-    "state": Axis(Cell("held_out_states", "train"), Cell("seen", "train"), "state gap"),
-    "action": Axis(Cell("held_out_actions", "train"), Cell("seen", "train"), "action gap"),
-    "paper_state": Axis(Cell("held_out_states", "test"), Cell("seen", "train"), "paper's state gap"),
-    "paper_action": Axis(Cell("held_out_actions", "test"), Cell("held_out_actions", "train"), "paper's action gap"),
-    "held_out_state_observation": Axis(
-        Cell("held_out_states", "test"), Cell("held_out_states", "train"), "observation gap in held-out states"
-    ),
-}
-
-
-class NotMeasuredError(InputError):
-    """A score or a gap that this task or this agent cannot give."""
+ROW_LABELS = {row.name: row.label for row in ROWS.values()}
 
 
 @dataclass(frozen=True)
@@ -98,23 +44,22 @@ def all_measures() -> dict[str, Measure]:
     """Every measure that some task and agent can give, in the order of the stored columns."""
     uniform = [
         Measure(
-            f"{criterion}_{row}_{split}",
-            f"{CRITERION_LABELS[criterion]}, {ROW_LABELS[row]}, {split} images",
+            ScoreCell(row.name, split).measure(criterion),
+            f"{CRITERION_LABELS[criterion]}, {row.label}, {split} images",
             "score",
             criterion,
-            row=row,
+            row=row.name,
             split=split,
         )
-        for row, criteria in ROW_CRITERIA.items()
-        for criterion in criteria
+        for row in ROWS.values()
+        for criterion in row.criteria
+        if criterion not in row.unstored
         for split in SPLITS
     ]
     uniform += [
-        Measure(
-            f"{name}_gap_{criterion}", f"{axis.label} in {CRITERION_LABELS[criterion]}", "gap", criterion, axis=name
-        )
+        Measure(axis.measure(criterion), f"{axis.label} in {CRITERION_LABELS[criterion]}", "gap", criterion, axis=name)
         for name, axis in AXES.items()
-        for criterion in ROW_CRITERIA[axis.held_out.row]
+        for criterion in axis.criteria
     ]
     weighted = [
         replace(each, name=f"{each.name}_experience", label=f"{each.label}, by experience", weights="experience")

@@ -1,16 +1,13 @@
 """The single observations that an agent gets most wrong."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gengap.evaluation.behaviour import Behaviour
-from gengap.evaluation.layout import layout_of, observations_of
-
-if TYPE_CHECKING:
-    from gengap.tasks import Task
+from gengap.evaluation.plan import observations_of, plan_of
+from gengap.tasks import Task
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +24,7 @@ class Mistakes:
         return len(self.states)
 
 
-def find_mistakes(task: "Task", behaviour: Behaviour, split: str) -> Mistakes:
+def find_mistakes(task: Task, behaviour: Behaviour, split: str) -> Mistakes:
     """The mistakes in seen and held-out states, by falling margin and then by falling regret."""
     actions, regrets, margins = (
         behaviour.observation_actions,
@@ -37,8 +34,7 @@ def find_mistakes(task: "Task", behaviour: Behaviour, split: str) -> Mistakes:
     assert actions is not None
     assert regrets is not None
     assert margins is not None
-    shown, row_states = observations_of(task, split), layout_of(task).row_states
-    graded = row_states["seen"] | row_states["held_out_states"]
-    wrong = np.flatnonzero(graded[shown.states] & ~task.truth.optimal[shown.states, actions])
+    graded = observations_of(task, split)
+    wrong = np.flatnonzero(plan_of(task).scored_states[graded.states] & ~task.truth.optimal[graded.states, actions])
     wrong = wrong[np.lexsort((-regrets[wrong], -margins[wrong]))]
-    return Mistakes(shown.states[wrong], shown.rows[wrong], actions[wrong], regrets[wrong], margins[wrong])
+    return Mistakes(graded.states[wrong], graded.rows[wrong], actions[wrong], regrets[wrong], margins[wrong])

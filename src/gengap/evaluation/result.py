@@ -1,9 +1,7 @@
 """`Evaluation`: what `evaluate` returns, and the questions it answers."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import fields
-from functools import cached_property
+from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -11,26 +9,19 @@ from numpy.typing import ArrayLike, NDArray
 
 from gengap.errors import InputError, check_choice, check_count
 from gengap.evaluation import display
+from gengap.evaluation.axes import AXES, CRITERIA, ROWS, Axis, ScoreCell
 from gengap.evaluation.behaviour import Behaviour, Floats
-from gengap.evaluation.measures import (
-    AXES,
-    CRITERIA,
-    HEADLINE_CRITERIA,
-    Cell,
-    Measure,
-    NotMeasuredError,
-    all_measures,
-)
 from gengap.evaluation.mistakes import Mistakes, find_mistakes
 from gengap.evaluation.provenance import check_fingerprint
 from gengap.evaluation.returns import EPISODES
-from gengap.evaluation.table import ScoreTable, Weights
-from gengap.tasks.streams import SPLITS, stream
+from gengap.evaluation.score_notes import UNREPEATABLE, notes_on
+from gengap.evaluation.table import ScoreTable
+from gengap.evaluation.yardsticks import yardsticks
+from gengap.tasks import Task
+from gengap.tasks.streams import SPLITS
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from gengap.tasks import Task
 
 ARRAYS_VERSION = 1
 
@@ -38,11 +29,9 @@ ARRAYS_VERSION = 1
 class Evaluation:
     """The grades of one agent on one task. Print it for a summary."""
 
-    _cautions: tuple[str, ...] = ()  # For one that was pickled without any.
-
     def __init__(
         self,
-        task: "Task",
+        task: Task,
         behaviours: dict[str, Behaviour],
         visits: NDArray[np.int64] | None,
         ranks_actions: bool,
@@ -52,8 +41,7 @@ class Evaluation:
         self.task = task
         self._table = ScoreTable(task, behaviours, visits)
         self.ranks_actions = ranks_actions  # False for a bare policy, which is always graded on all actions.
-        self._repeatable = repeatable
-        self._cautions = tuple(cautions)
+        self._agent_notes = [*cautions, *[UNREPEATABLE] * (not repeatable)]
 
     @property
     def has_values(self) -> bool:
@@ -77,7 +65,7 @@ class Evaluation:
             observations: "train", "validation" or "test".
             weights: "uniform", "experience", or an array with a weight for each state of the MDP.
         """
-        cell = Cell(_row(states, actions), check_choice("split", observations, SPLITS))
+        cell = ScoreCell(_row(states, actions), check_choice("split", observations, SPLITS))
         return self._table.score(check_choice("criterion", criterion, CRITERIA), cell, self._weights(weights))
 
     def gap(
@@ -91,53 +79,48 @@ class Evaluation:
             weights: As in `score`.
             actions: "all" lets the agent choose among all actions in seen states too.
         """
-        held_out, familiar, _ = AXES[check_choice("axis", axis, AXES)]
-        on_actions = held_out.row == "held_out_actions"
-        if criterion is None:
-            criterion = HEADLINE_CRITERIA["action" if on_actions else "observation"]
-        if check_choice("actions", actions, ("seen", "all")) == "all":
-            if on_actions:
-                raise InputError(f'The {axis} gap sets its own actions on each side. Leave out actions="all".')
-            held_out, familiar = (
-                Cell("seen_all_actions", cell.split) if cell.row == "seen" else cell for cell in (held_out, familiar)
-            )
-        return self._table.gap(
-            check_choice("criterion", criterion, CRITERIA), held_out, familiar, self._weights(weights)
-        )
+        return self._table.gap(*self._comparison(axis, criterion, weights, actions))
+
+    def sides(
+        self, axis: str, criterion: str | None = None, weights: str | ArrayLike = "uniform", actions: str = "seen"
+    ) -> tuple[float, float]:
+        """The held-out score and the familiar one that `gap` compares, given the same arguments."""
+        return self._table.sides(*self._comparison(axis, criterion, weights, actions))
 
     def state_scores(self, criterion: str = "accuracy", split: str = "test", actions: str = "seen") -> Floats:
         """[S]: the score of each seen and held-out state, and NaN for states that are not graded."""
         check_choice("criterion", criterion, CRITERIA)
         check_choice("split", split, SPLITS)
-        scores = self._table.state_scores(criterion, Cell(_row("seen", actions), split))[0].copy()
-        if actions != "held_out" and self._table.layout.row_states["held_out_states"].any():
-            held_out_scores, held_out = self._table.state_scores(criterion, Cell("held_out_states", split))
-            scores[held_out] = held_out_scores[held_out]
+        scores = self._table.state_scores(criterion, ScoreCell(_row("seen", actions), split)).copy()
+        for row in ROWS.values():
+            states = self._table.plan.row_states[row.name]
+            if row.states != "seen" and actions in row.actions and states.any():
+                scores[states] = self._table.state_scores(criterion, ScoreCell(row.name, split))[states]
         return scores
 
     def expected_return(self, split: str = "test") -> float:
-        """The exact expected undiscounted return over 100 steps, when the agent acts freely on images of `split`."""
-        return self._table.layout.dynamics.expected_return(self._policy(split))
+        """The exact expected undiscounted return over the task's horizon, acting freely on images of `split`."""
+        return self._table.expected_return(check_choice("split", split, SPLITS))
 
     def rollout_returns(self, split: str = "test", episodes: int = EPISODES, seed: int | None = None) -> Floats:
         """The returns of sampled episodes, whose mean estimates `expected_return`. The default seed is the task's."""
-        policy = self._policy(split)
-        rng = stream(self.task.seed if seed is None else check_count("seed", seed, 0), f"rollouts-{split}")
-        return self._table.layout.dynamics.rollouts(policy, check_count("episodes", episodes, 1, 100_000), rng)
+        return self._table.rollout_returns(
+            check_choice("split", split, SPLITS),
+            check_count("episodes", episodes, 1, 100_000),
+            self.task.seed if seed is None else check_count("seed", seed, 0),
+        )
 
     @property
     def optimal_return(self) -> float:
         """The `expected_return` of the optimal policy."""
-        return self._table.layout.dynamics.optimal_return
+        return self._table.plan.returns.optimal_return
 
     def measures(self) -> dict[str, float]:
         """Every number that was measured, under the name of its column in stored results."""
-        return dict(self._measures)
+        return dict(self._table.measures)
 
     def yardsticks(self) -> dict[str, dict[str, float]]:
         """The measures of the "random" and the "constant" agent on this task, graded the way this agent was."""
-        from gengap.evaluation.yardsticks import yardsticks  # They are evaluations themselves.
-
         return yardsticks(self.task, ranks_actions=self.ranks_actions)
 
     def mistakes(self, split: str = "test") -> Mistakes:
@@ -164,18 +147,17 @@ class Evaluation:
     @property
     def notes(self) -> list[str]:
         """What a reader should know before trusting these numbers."""
-        mixes_axes = not self.ranks_actions and self._table.layout.restricts_actions
-        return [*self._cautions, *display.notes(self, mixes_axes, self._repeatable)]
+        return [*self._agent_notes, *notes_on(self._table, self.ranks_actions)]
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each of `measures`: what it is, its value, and the two yardsticks where they have one."""
-        return display.to_frame(self)
+        return display.to_frame(self._summary())
 
     def __repr__(self) -> str:
-        return display.to_text(self)
+        return display.to_text(self._summary())
 
     def _repr_html_(self) -> str:
-        return display.to_html(self)
+        return display.to_html(self._summary())
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """Plain arrays, fit for `numpy.savez`, from which `from_arrays` rebuilds this evaluation."""
@@ -183,10 +165,10 @@ class Evaluation:
             "version": np.array(ARRAYS_VERSION),
             "fingerprint": np.array(self.task.fingerprint),
             "ranks_actions": np.array(self.ranks_actions),
-            "repeatable": np.array(self._repeatable),
+            "repeatable": np.array(UNREPEATABLE not in self._agent_notes),
         }
-        if self._cautions:
-            arrays["cautions"] = np.array(self._cautions)
+        if notes := [note for note in self._agent_notes if note != UNREPEATABLE]:
+            arrays["cautions"] = np.array(notes)
         if self._table.visits is not None:
             arrays["visits"] = self._table.visits.copy()
         for split, behaviour in self._table.behaviours.items():
@@ -194,7 +176,7 @@ class Evaluation:
         return arrays
 
     @classmethod
-    def from_arrays(cls, task: "Task", arrays: Mapping[str, NDArray[Any]]) -> Self:
+    def from_arrays(cls, task: Task, arrays: Mapping[str, NDArray[Any]]) -> Self:
         """The evaluation that `to_arrays` stored for `task`."""
         try:
             if int(arrays["version"]) != ARRAYS_VERSION:
@@ -220,31 +202,22 @@ class Evaluation:
         except (KeyError, TypeError) as error:
             raise InputError(f"The stored evaluation is incomplete ({error}). Grade the agent again.") from error
 
-    @cached_property
-    def _measures(self) -> dict[str, float]:
-        values = {}
-        for measure in all_measures().values():
-            if measure.row != "seen_all_actions" or self._table.layout.restricts_actions:
-                with suppress(NotMeasuredError):
-                    values[measure.name] = self._measure(measure)
-        return values
+    def _summary(self) -> display.Summary:
+        return display.Summary(self.task, self.measures(), self.yardsticks(), self.notes)
 
-    def _measure(self, measure: Measure) -> float:
-        if measure.axis is not None:
-            axis = AXES[measure.axis]
-            return self._table.gap(measure.criterion, axis.held_out, axis.familiar, measure.weights)
-        if measure.split is None:
-            return self.optimal_return
-        if measure.row is not None:
-            return self._table.score(measure.criterion, Cell(measure.row, measure.split), measure.weights)
-        if measure.kind == "mc_return":
-            return float(self.rollout_returns(measure.split).mean())
-        return self.expected_return(measure.split)
+    def _comparison(
+        self, name: str, criterion: str | None, weights: str | ArrayLike, actions: str
+    ) -> tuple[str, Axis, str | Floats]:
+        """The arguments of `gap`, checked, as the table takes them."""
+        axis = AXES[check_choice("axis", name, AXES)]
+        if check_choice("actions", actions, ("seen", "all")) == "all":
+            if "all" not in ROWS[axis.held_out.on_all_actions().row].actions:
+                raise InputError(f'The {name} gap sets its own actions on each side. Leave out actions="all".')
+            axis = replace(axis, held_out=axis.held_out.on_all_actions(), familiar=axis.familiar.on_all_actions())
+        criterion = axis.headlines[0] if criterion is None else check_choice("criterion", criterion, CRITERIA)
+        return criterion, axis, self._weights(weights)
 
-    def _policy(self, split: str) -> Floats:
-        return self._table.behaviours[check_choice("split", split, SPLITS)].policy
-
-    def _weights(self, weights: str | ArrayLike) -> Weights:
+    def _weights(self, weights: str | ArrayLike) -> str | Floats:
         if isinstance(weights, str):
             return check_choice("weights", weights, ("uniform", "experience"))
         n_states = self.task.mdp.n_states
@@ -262,9 +235,11 @@ class Evaluation:
 
 
 def _row(states: str, actions: str) -> str:
-    check_choice("actions", actions, ("seen", "held_out", "all"))
-    if check_choice("states", states, ("seen", "held_out")) == "seen":
-        return {"seen": "seen", "held_out": "held_out_actions", "all": "seen_all_actions"}[actions]
-    if actions == "held_out":
-        raise InputError('Held-out states are graded on all their actions. Leave out actions="held_out".')
-    return "held_out_states"
+    """The name of the row that these arguments of `score` pick."""
+    check_choice("actions", actions, dict.fromkeys(each for row in ROWS.values() for each in row.actions))
+    check_choice("states", states, dict.fromkeys(row.states for row in ROWS.values()))
+    rows = [row for row in ROWS.values() if row.states == states]
+    for row in rows:
+        if actions in row.actions:
+            return row.name
+    raise InputError(f'{rows[0].label.capitalize()} are graded on all their actions. Leave out actions="{actions}".')

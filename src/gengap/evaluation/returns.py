@@ -9,49 +9,40 @@ from scipy import sparse
 from gengap.mdps import TabularMDP, Truth
 from gengap.tasks.streams import uniform
 
-HORIZON = 100  # The length at which online episodes are cut (Table 1).
 EPISODES = 100
 _TICKS = 2**32  # Rollouts draw whole numbers, so that rounding can never pick an outcome of another state.
 
 
-class Dynamics:
-    """Runs policies, given as [S, A] probabilities, for `HORIZON` steps from the MDP's own start."""
+class Returns:
+    """Runs policies, given as [S, A] probabilities, for `horizon` steps from the MDP's own start."""
 
-    def __init__(self, mdp: TabularMDP, truth: Truth) -> None:
+    def __init__(self, mdp: TabularMDP, truth: Truth, horizon: int) -> None:
         self._mdp = mdp
         self._truth = truth
-
-    def reachable(self) -> NDArray[np.bool_]:
-        """[S]: the states that some policy can reach when nothing is forbidden."""
-        steps = self._chain(np.ones_like(self._mdp.rewards)).T
-        reached = frontier = self._mdp.start > 0
-        while frontier.any():
-            frontier = (steps @ frontier > 0) & ~reached
-            reached = reached | frontier
-        return reached
+        self._horizon = horizon
 
     def expected_return(self, policy: NDArray[np.float64]) -> float:
         """The exact expected return, by backward induction."""
         chain = self._chain(policy)
         rewards = (policy * self._mdp.rewards).sum(axis=1)
         values = rewards
-        for _ in range(HORIZON - 1):
+        for _ in range(self._horizon - 1):
             values = rewards + chain @ values
         return float((self._mdp.start * values).sum())
 
     def rollouts(self, policy: NDArray[np.float64], episodes: int, rng: np.random.Generator) -> NDArray[np.float64]:
         """The returns of `episodes` sampled episodes, all stepped together."""
         mdp = self._mdp
-        next_states, probabilities = self._successors
+        next_states, probabilities = mdp.successors()
         # An outcome is an action and a successor. State s owns the ticks from s * _TICKS up to the next state's.
         ticks = _last_ticks((policy[:, :, None] * probabilities).reshape(mdp.n_states, -1))
         ends = (ticks + np.arange(mdp.n_states, dtype=np.int64)[:, None] * _TICKS).ravel()
         first_ticks = next_states.ravel().astype(np.int64) * _TICKS
 
-        draws = (uniform(rng, (HORIZON + 1, episodes)) * _TICKS).astype(np.int64)
-        position = _last_ticks(mdp.start).searchsorted(draws[HORIZON], side="right").astype(np.int64) * _TICKS
-        outcomes = np.empty((HORIZON, episodes), dtype=np.intp)
-        for step in range(HORIZON):
+        draws = (uniform(rng, (self._horizon + 1, episodes)) * _TICKS).astype(np.int64)
+        position = _last_ticks(mdp.start).searchsorted(draws[self._horizon], side="right").astype(np.int64) * _TICKS
+        outcomes = np.empty((self._horizon, episodes), dtype=np.intp)
+        for step in range(self._horizon):
             outcomes[step] = ends.searchsorted(position + draws[step], side="right")
             position = first_ticks[outcomes[step]]
         # Terminal states absorb and pay nothing, so finished episodes need no mask.
@@ -67,13 +58,9 @@ class Dynamics:
         """The lowest expected return that any behaviour can have."""
         mdp = self._mdp
         values = np.zeros(mdp.n_states)
-        for _ in range(HORIZON):
+        for _ in range(self._horizon):
             values = (mdp.rewards + (mdp.transitions @ values).reshape(mdp.rewards.shape)).min(axis=1)
         return float((mdp.start * values).sum())
-
-    @cached_property
-    def _successors(self) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
-        return self._mdp.successors()
 
     def _chain(self, policy: NDArray[np.float64]) -> sparse.csr_array:
         """[S, S]: the probability of each step under `policy`."""

@@ -2,21 +2,18 @@
 
 import math
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gengap.evaluation.behaviour import Behaviour
-from gengap.evaluation.layout import layout_of
 from gengap.evaluation.measures import describe_measure
-from gengap.evaluation.result import Evaluation
+from gengap.evaluation.plan import plan_of
+from gengap.evaluation.table import ScoreTable
+from gengap.tasks import Task
 from gengap.tasks.streams import SPLITS
 
-if TYPE_CHECKING:
-    from gengap.tasks import Task
 
-
-def yardsticks(task: "Task", *, ranks_actions: bool = True) -> dict[str, dict[str, float]]:
+def yardsticks(task: Task, *, ranks_actions: bool = True) -> dict[str, dict[str, float]]:
     """The measures, with uniform weights, of two agents that ignore their observations.
 
     "random" picks actions uniformly. "constant" has the one action and the one value that do best in seen states.
@@ -27,47 +24,46 @@ def yardsticks(task: "Task", *, ranks_actions: bool = True) -> dict[str, dict[st
     for name, behaviour in (("random", _random(task)), ("constant", _constant(task))):
         if not ranks_actions:
             behaviour = Behaviour(behaviour.policy, behaviour.policy)
-        result[name] = Evaluation(task, dict.fromkeys(SPLITS, behaviour), None, ranks_actions).measures()
+        result[name] = ScoreTable(task, dict.fromkeys(SPLITS, behaviour), None).measures
     return result
 
 
-def diverged_measures(task: "Task", experience_given: bool = True, has_values: bool = True) -> dict[str, float]:
+def diverged_measures(task: Task, experience_given: bool = True, has_values: bool = True) -> dict[str, float]:
     """The measures of a diverged run: the same names as a healthy run's, each at its worst.
 
     Accuracy is 0 on both sides of a gap, so those gaps are 0; errors and their gaps are infinite.
     """
-    layout = layout_of(task)
     behaviour = _constant(task) if has_values else _random(task)
     visits = task.holdout.seen_actions.astype(np.int64) if experience_given else None
-    measures = Evaluation(task, dict.fromkeys(SPLITS, behaviour), visits, ranks_actions=True).measures()
-    worst = {"accuracy": 0.0, "false_choice": 1.0, "return": layout.dynamics.worst_return}
+    measures = ScoreTable(task, dict.fromkeys(SPLITS, behaviour), visits).measures
+    worst = {"accuracy": 0.0, "false_choice": 1.0, "return": plan_of(task).returns.worst_return}
     return {
         name: value if name == "optimal_return" else worst.get(describe_measure(name).criterion, math.inf)
         for name, value in measures.items()
     }
 
 
-def _random(task: "Task") -> Behaviour:
-    choices = layout_of(task).choices
+def _random(task: Task) -> Behaviour:
+    choices = plan_of(task).choices
     return Behaviour(np.full(choices.shape, 1 / choices.shape[1]), choices / choices.sum(axis=1, keepdims=True))
 
 
-def _constant(task: "Task") -> Behaviour:
-    layout, truth = layout_of(task), task.truth
+def _constant(task: Task) -> Behaviour:
+    plan, truth = plan_of(task), task.truth
     seen, seen_actions = task.holdout.seen_states, task.holdout.seen_actions
     # The action that is optimal in the most seen states; among those, the one of least regret.
-    action = np.lexsort((layout.regrets[seen].sum(axis=0).round(9), -truth.optimal[seen].sum(axis=0)))[0]
+    action = np.lexsort((plan.regrets[seen].sum(axis=0).round(9), -truth.optimal[seen].sum(axis=0)))[0]
     policy = np.zeros(seen_actions.shape)
     policy[:, action] = 1.0
     # A mean minimizes a squared error, and each of the two errors gets the mean that suits it.
     value_errors = (truth.v_star[seen].mean() - truth.v_star) ** 2
-    shares = seen_actions / layout.choices.sum(axis=1, keepdims=True)
+    shares = seen_actions / plan.choices.sum(axis=1, keepdims=True)
     mean_q = (shares * truth.q_star).sum() / seen.sum()
     random = _random(task)
     return replace(
         random,
         policy=policy,
-        seen_policy=np.where(layout.choices[:, [action]], policy, random.seen_policy),
+        seen_policy=np.where(plan.choices[:, [action]], policy, random.seen_policy),
         value_errors=value_errors,
         seen_value_errors=value_errors,
         q_errors=(mean_q - truth.q_star) ** 2,

@@ -1,0 +1,183 @@
+"""The score table as data: its criteria, its rows, and the one list of axes.
+
+The printed table, the stored measures, studies and pages all follow these lists, in their order.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gengap.tasks import Task
+
+Mask = NDArray[np.bool_]
+
+CRITERION_LABELS = {
+    "accuracy": "accuracy",
+    "regret": "regret",
+    "value_mse": "value MSE",
+    "q_mse": "q MSE",
+    "false_choice": "false-choice rate",
+}
+CRITERIA = tuple(CRITERION_LABELS)
+VALUE_CRITERIA = ("value_mse", "q_mse")  # A policy alone cannot be graded on these.
+ACTION_CRITERIA = ("q_mse", "false_choice")  # Scored for each action of a row; the rest grade the one greedy action.
+
+
+@dataclass(frozen=True)
+class Row:
+    """A set of states and actions, and how it is scored. Its states are those that have one of its pairs."""
+
+    name: str
+    label: str
+    pairs: Callable[[Task], Mask]  # [S, A]
+    states: str  # The `states=` of `Evaluation.score` that picks this row,
+    actions: tuple[str, ...]  # and each `actions=` that does.
+    criteria: tuple[str, ...] = CRITERIA
+    unstored: tuple[str, ...] = ()  # Criteria that `score` gives, but that are not among the measures.
+    restricted: bool = False  # The greedy choice ranges over seen actions, not over all.
+    on_all_actions: str | None = None  # The row that takes its place under `actions="all"`, if another does.
+    experienced: bool = True  # Experience visits its states. If not, they count equally under weights="experience".
+    repeats: Callable[[Task], bool] | None = None  # Whether it is another row over again there, and so is not stored.
+    missing: str = ""  # Why a task may have no such pair, and the way out.
+
+
+ROWS = {
+    row.name: row
+    for row in (
+        Row(
+            "seen",
+            "seen states",
+            lambda task: task.holdout.seen_actions,
+            states="seen",
+            actions=("seen",),
+            restricted=True,
+            on_all_actions="seen_all_actions",
+        ),
+        Row(
+            "seen_all_actions",
+            "seen states, all actions",
+            lambda task: task.holdout.seen_actions | task.holdout.graded_actions,
+            states="seen",
+            actions=("all",),
+            unstored=ACTION_CRITERIA,
+            repeats=lambda task: bool(task.holdout.seen_actions[task.holdout.seen_states].all()),
+        ),
+        Row(
+            "held_out_actions",
+            "held-out actions",
+            lambda task: task.holdout.graded_actions,
+            states="seen",
+            actions=("held_out",),
+            criteria=ACTION_CRITERIA,
+            missing="this task holds out no action of a seen state. "
+            'Use "corridor-actions", or make_task(..., held_out_actions=...).',
+        ),
+        Row(
+            "held_out_states",
+            "held-out states",
+            lambda task: np.broadcast_to(task.holdout.held_out_states[:, None], task.mdp.rewards.shape),
+            states="held_out",
+            actions=("seen", "all"),
+            experienced=False,
+            missing='this task holds out no state. Use "four-rooms", or make_task(..., held_out_states=...).',
+        ),
+    )
+}
+
+
+class ScoreCell(NamedTuple):
+    """A row on the observations of one split."""
+
+    row: str
+    split: str
+
+    def measure(self, criterion: str) -> str:
+        """The name of its stored score, such as `accuracy_seen_test`."""
+        return f"{criterion}_{self.row}_{self.split}"
+
+    def on_all_actions(self) -> "ScoreCell":
+        """The cell that grades the same states when the agent may choose any action."""
+        return self._replace(row=ROWS[self.row].on_all_actions or self.row)
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A held-out cell, and the familiar cell that a gap compares it with."""
+
+    name: str
+    label: str
+    held_out: ScoreCell
+    familiar: ScoreCell
+    held_out_words: str  # Each side as it reads after "on".
+    familiar_words: str
+    # The first is the default criterion. A second stands in for it where an agent has no values.
+    headlines: tuple[str, ...] = ("accuracy",)
+    # "main" moves one thing, and every summary has it. "paper" is the paper's own gap, and "part" a term of one.
+    kind: Literal["main", "paper", "part"] = "main"
+    # Both sides take only the states that have a score on both, or a change of states would pass for this gap.
+    same_states: bool = False
+
+    @property
+    def criteria(self) -> tuple[str, ...]:
+        return ROWS[self.held_out.row].criteria
+
+    def measure(self, criterion: str | None = None) -> str:
+        """The name of its stored gap, such as `state_gap_accuracy`; by default in the headline criterion."""
+        return f"{self.name}_gap_{criterion or self.headlines[0]}"
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.held_out, self.familiar, self.label))
+
+
+TRAINING = ScoreCell("seen", "train")  # What the agent learned from.
+
+AXES = {
+    axis.name: axis
+    for axis in (
+        Axis("observation", "observation gap", ScoreCell("seen", "test"), TRAINING, "test images", "training images"),
+        Axis("state", "state gap", ScoreCell("held_out_states", "train"), TRAINING, "held-out states", "seen states"),
+        Axis(
+            "action",
+            "action gap",
+            ScoreCell("held_out_actions", "train"),
+            TRAINING,
+            "held-out actions",
+            "those states' seen actions",
+            headlines=("q_mse", "false_choice"),
+            same_states=True,
+        ),
+        Axis(
+            "paper_state",
+            "paper's state gap",
+            ScoreCell("held_out_states", "test"),
+            TRAINING,
+            "test images of held-out states",
+            "training images of seen states",
+            kind="paper",
+        ),
+        Axis(
+            "paper_action",
+            "paper's action gap",
+            ScoreCell("held_out_actions", "test"),
+            ScoreCell("held_out_actions", "train"),
+            "held-out actions and test images",
+            "held-out actions and training images",
+            headlines=("q_mse",),
+            kind="paper",
+        ),
+        Axis(
+            "held_out_state_observation",
+            "observation gap in held-out states",
+            ScoreCell("held_out_states", "test"),
+            ScoreCell("held_out_states", "train"),
+            "test images of held-out states",
+            "training images of held-out states",
+            kind="part",
+        ),
+    )
+}
+MAIN_AXES = tuple(axis for axis in AXES.values() if axis.kind == "main")
+HEADLINE_CRITERIA = {axis.name: axis.headlines[0] for axis in MAIN_AXES}

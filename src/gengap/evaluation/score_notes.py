@@ -1,0 +1,55 @@
+"""What a reader should know before trusting a score table."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gengap.evaluation.axes import TRAINING
+from gengap.evaluation.table import ScoreTable
+
+FITTED = 0.9  # Below this training accuracy, a gap may be small only because there was little to lose.
+UNREPEATABLE = (
+    "q gave different values for the same observations. If dropout is on, pass the module itself "
+    "or put it in evaluation mode."
+)
+_LISTED = 6
+
+
+def has_fitted(training_accuracy: float) -> bool:
+    """Whether an agent with this accuracy on what it learned from has learned enough for its gaps to mean much."""
+    return round(training_accuracy, 6) >= FITTED  # Stored as float32, 0.9 is just under.
+
+
+def notes_on(table: ScoreTable, ranks_actions: bool) -> Iterator[str]:
+    """The notes that follow from the task, the experience and the scores."""
+    task = table.task
+    yield from task.holdout.notes
+    if not task.holdout.sound:
+        yield "The hold-out is unsound: even a perfect learner would not find q*, so gaps include that error."
+    if not ranks_actions and table.plan.restricts_actions:
+        yield (
+            "A policy is graded on all actions, so choosing one it never took also lowers its scores in seen states. "
+            "Pass values or logits as q to keep the axes apart."
+        )
+    if table.visits is not None:
+        if len(states := np.flatnonzero(task.holdout.seen_states & ~table.visits.any(axis=1))):
+            yield f"The experience misses {_listed(states, 'seen state')}."
+        if len(pairs := np.argwhere(task.holdout.seen_actions & (table.visits == 0))):
+            yield (
+                f"The experience misses {_listed(pairs, 'seen (state, action) pair')}. "
+                "What it misses is still graded as seen."
+            )
+    if not has_fitted(accuracy := table.score("accuracy", TRAINING, "uniform")):
+        check = f" Check too that the agent was trained on this very task, with seed {task.seed}."
+        yield (
+            f"Training accuracy is {accuracy:.3f}: the agent did not fit its training images, so a small gap may only "
+            f"mean that little was learned. Read the held-out scores.{check if table.visits is None else ''}"
+        )
+
+
+def _listed(items: NDArray[np.intp], noun: str) -> str:
+    """`items` are states, [n], or pairs, [n, 2]."""
+    first = ", ".join(str(tuple(item) if items.ndim > 1 else item) for item in items[:_LISTED].tolist())
+    more = f" and {len(items) - _LISTED:,} more" if len(items) > _LISTED else ""
+    return f"{len(items):,} {noun}{'s' * (len(items) > 1)}: {first}{more}"
