@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from gengap.tasks.environment import TaskEnv
     from gengap.tasks.experience import Experience, Visits
     from gengap.tasks.making import make_task
-    from gengap.tasks.splits import Split
+    from gengap.tasks.packing import pack_task, unpack_task
     from gengap.tasks.streams import SPLITS, stream
     from gengap.tasks.task import Task
     from gengap.tasks.vector import TaskVectorEnv
@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 _HOMES = {
     "SPLITS": "streams",
     "Experience": "experience",
-    "Split": "splits",
+    "pack_task": "packing",
+    "unpack_task": "packing",
     "Task": "task",
     "TaskEnv": "environment",
     "TaskVectorEnv": "vector",
@@ -25,7 +26,18 @@ _HOMES = {
     "stream": "streams",
 }
 
-__all__ = ["SPLITS", "Experience", "Split", "Task", "TaskEnv", "TaskVectorEnv", "Visits", "make_task", "stream"]
+__all__ = [
+    "SPLITS",
+    "Experience",
+    "Task",
+    "TaskEnv",
+    "TaskVectorEnv",
+    "Visits",
+    "make_task",
+    "pack_task",
+    "stream",
+    "unpack_task",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -47,7 +47,9 @@ def collect(task: "Task", episodes: int, max_steps: int, policy: Policy, epsilon
                 "steps. Use fewer episodes, or a lower max_steps."
             )
     actions, states = np.divmod(np.array(moves), task.mdp.n_states)
-    rows = task.draw_rows(states, "train", uniform(stream(seed, "log-images"), (len(states), task.labels.shape[1])))
+    rows = task.draw_rows(
+        states, "train", uniform(stream(seed, "log-images"), (len(states), task.observation_model.row_size))
+    )
     return from_trajectories(task, states, rows, np.delete(actions, firsts), np.array(firsts))
 
 
@@ -107,7 +109,7 @@ def _observing_walk(
     task: "Task", policy: Callable[[NDArray[Any]], Any], epsilon: float, images: np.random.Generator
 ) -> _Walk:
     """`images` is a twin of the stream that the log's rows come from, so the policy sees the images that are logged."""
-    shape = (1, task.labels.shape[1])
+    shape = (1, task.observation_model.row_size)
 
     def walk(state: int, draws: Iterator[float]) -> list[int]:
         moves = []

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gengap.tasks.splits import read_only
+from gengap.observations import read_only
 
 if TYPE_CHECKING:
     from gengap.tasks.task import Task

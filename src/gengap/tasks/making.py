@@ -9,9 +9,9 @@ import numpy as np
 from gengap.datasets import load_dataset
 from gengap.errors import InputError, check_count, check_number
 from gengap.mdps import draw_hold_out, hold_out, load_problem, solve, state_labels
-from gengap.tasks.formats import Layout
-from gengap.tasks.splits import check_enough_images
-from gengap.tasks.streams import MAX_SEED, stream
+from gengap.observations import LabelledImages, ObservationFormat, ObservationModel
+from gengap.streams import MAX_SEED, stream
+from gengap.tasks.registration import EPISODE_STEPS
 from gengap.tasks.task import Task
 
 
@@ -27,6 +27,8 @@ def make_task(
     allow_unsound: bool = False,
     observation_format: str = "flat",
     observation_dtype: str = "float32",
+    *,
+    observations: ObservationModel | None = None,
 ) -> Task:
     """Put an MDP behind the images of a dataset.
 
@@ -43,17 +45,30 @@ def make_task(
         allow_unsound: accept a hold-out under which even a perfect learner would not find q*.
         observation_format: "flat", or "image" for [channels, height, width] with the images stacked as channels.
         observation_dtype: "float32", with pixels in [0, 1], or "uint8".
+        observations: an `ObservationModel`, in place of `dataset`, `images_per_class`, `corruption` and `labels`.
     """
     images_per_class = check_count("images_per_class", images_per_class)
     corruption = check_number("corruption", corruption, 0.0, 1.0) + 0.0  # Adding zero turns -0.0 into 0.0.
     seed = check_count("seed", seed, 0, MAX_SEED)
     if not isinstance(allow_unsound, bool | np.bool_):
         raise InputError(f"allow_unsound is {allow_unsound!r}, but it must be true or false.")
-    problem, data = load_problem(task), load_dataset(dataset)
+    problem = load_problem(task)
     mdp, truth = problem.mdp, solve(problem.mdp)
-    shown = state_labels(mdp, problem.labels if labels is None else labels, data.n_classes)
-    check_enough_images(data, np.unique(shown[~mdp.terminal]), images_per_class)
-    layout = Layout(data, shown.shape[1], observation_format, observation_dtype)
+    if observations is None:
+        data = load_dataset(dataset)
+        shown = state_labels(mdp, problem.labels if labels is None else labels, data.n_classes)
+        model: ObservationModel = LabelledImages(data, shown, images_per_class, corruption)
+    elif not isinstance(observations, ObservationModel):
+        raise InputError(
+            f"observations is a {type(observations).__name__}, but it must be an instance of a subclass of "
+            "gengap.observations.ObservationModel. For labelled images, use dataset=."
+        )
+    elif labels is not None or (images_per_class, corruption) != (10, 0) or str(dataset) != "mnist-small":
+        raise InputError(
+            "With observations=, dataset, images_per_class, corruption and labels do not apply. Remove them."
+        )
+    else:
+        model = observations
     states, actions = draw_hold_out(
         mdp,
         truth,
@@ -62,6 +77,13 @@ def make_task(
         stream(seed, "hold-out"),
     )
     holdout = hold_out(mdp, truth, states, actions, allow_unsound=bool(allow_unsound))
+    model = model.for_task(mdp, (holdout.seen_states | holdout.held_out_states) & ~mdp.terminal, seed)
+    format = ObservationFormat(model, observation_format, observation_dtype)
+    # Table 1 gives corrupted tasks twice the time.
+    steps = 20_000 if problem.name == "corridor-actions" else 10_000
+    budget = {"gradient_steps": max(steps, 20_000), "online_episodes": 500}
+    if not model.corruption:
+        budget = {"gradient_steps": steps, "online_episodes": 250}
     arguments = _plain(
         task=task,
         dataset=dataset,
@@ -75,7 +97,8 @@ def make_task(
         observation_format=observation_format,
         observation_dtype=observation_dtype,
     )
-    return Task(problem.name, mdp, truth, holdout, shown, data, images_per_class, corruption, seed, layout, arguments)
+    plain = arguments if observations is None else None
+    return Task(problem.name, mdp, truth, holdout, model, format, seed, EPISODE_STEPS, budget, plain)
 
 
 def _plain(**arguments: Any) -> dict[str, Any] | None:

@@ -3,53 +3,50 @@
 import hashlib
 import json
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gengap.datasets import Dataset
-from gengap.errors import InputError, check_choice, check_count
+from gengap.errors import InputError, check_count
 from gengap.mdps import HoldOut, TabularMDP, Truth
+from gengap.observations import LabelledImages, ObservationFormat, ObservationModel, Rows, Split
 from gengap.tasks.behaviour import Policy
 from gengap.tasks.collect import collect
 from gengap.tasks.experience import Experience
-from gengap.tasks.formats import Layout
-from gengap.tasks.grading_rows import GradingRows
 from gengap.tasks.log_files import load_log
 from gengap.tasks.peers import from_minari
 from gengap.tasks.registration import EPISODE_STEPS
-from gengap.tasks.splits import Split, make_split
-from gengap.tasks.streams import SPLITS
 
 if TYPE_CHECKING:
     from gengap.tasks.environment import TaskEnv
     from gengap.tasks.vector import TaskVectorEnv
 
+_CHUNK_VALUES = 2**17  # Rendering this many values at a time keeps its temporary arrays in the CPU's cache.
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Task:
-    """Made by `gengap.make_task`, and never altered after that. State s shows one image of each class in labels[s]."""
+    """Made by `gengap.make_task`, and never altered after that."""
 
     name: str
     mdp: TabularMDP
     truth: Truth
     holdout: HoldOut
-    labels: NDArray[np.int64]  # [S, K]. The rows of terminal states mean nothing.
-    dataset: Dataset
-    images_per_class: int
-    corruption: float
+    observation_model: ObservationModel
+    format: ObservationFormat
     seed: int
-    layout: Layout
+    horizon: int  # Where an online episode is cut, and how many steps a return adds up.
+    training_defaults: dict[str, Any]  # Settings of `train`, for where its caller gives none.
     arguments: dict[str, Any] | None  # What `make_task` was given, if all of it is plain JSON data.
-    _splits: dict[str, Split] = field(default_factory=dict, init=False)
-    _grading_rows: dict[str, GradingRows] = field(default_factory=dict, init=False)
 
     def __repr__(self) -> str:
         unsound = "" if self.holdout.sound else ", unsound hold-out"
-        return f"<Task {self.name} on {self.dataset.name}, seed {self.seed}{unsound}, {self.fingerprint[:12]}>"
+        return (
+            f"<Task {self.name} on {self.observation_model.name}, seed {self.seed}{unsound}, {self.fingerprint[:12]}>"
+        )
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         # Gymnasium copies an environment's arguments, which would copy the whole dataset with them.
@@ -62,10 +59,7 @@ class Task:
             "mdp": self.mdp.fingerprint,
             "held_out_states": np.flatnonzero(self.holdout.held_out_states).tolist(),
             "held_out_actions": np.argwhere(self.holdout.held_out_actions).tolist(),
-            "labels": self.labels[~self.mdp.terminal].tolist(),
-            "dataset": self.dataset.fingerprint,
-            "images_per_class": self.images_per_class,
-            "corruption": self.corruption,
+            **self.observation_model.identity(),
             "seed": self.seed,
         }
         return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:32]
@@ -73,50 +67,84 @@ class Task:
     @property
     def image_shape(self) -> tuple[int, ...]:
         """The shape of one image in the dataset."""
-        return tuple(self.dataset.image_shape)
+        return self.observation_model.shape[1:]
 
     @property
     def observation_size(self) -> int:
         """The number of values in an observation, D."""
-        return self.layout.size
+        return self.format.size
 
     @property
     def observation_shape(self) -> tuple[int, ...]:
         """The shape of one observation in the task's format."""
-        return self.layout.shape
+        return self.format.shape
+
+    @property
+    def corruption(self) -> float:
+        """The share of each split's images whose labels are shuffled."""
+        return self.observation_model.corruption
+
+    @property
+    def layout(self) -> ObservationFormat:
+        return self.format
+
+    @property
+    def labels(self) -> Any:
+        return self._labelled.labels
+
+    @property
+    def dataset(self) -> Any:
+        return self._labelled.dataset
+
+    @property
+    def images_per_class(self) -> int:
+        return self._labelled.images_per_class
 
     def split(self, name: str) -> Split:
-        """The images of "train", "validation" or "test"."""
-        if check_choice("split", name, SPLITS) not in self._splits:
-            self._splits[name] = make_split(name, self.dataset, self.images_per_class, self.corruption, self.seed)
-        return self._splits[name]
+        """The images of "train", "validation" or "test", in a task on a labelled dataset."""
+        return self._labelled.split(name)
 
-    def grading_rows(self, state: int, split: str) -> NDArray[np.int32]:
-        """The observations that grade `state`, as rows of the split's images: [n, K]."""
-        state = check_count("state", state, 0, self.mdp.n_states - 1)
-        if self.mdp.terminal[state]:
-            raise InputError(f"State {state} is terminal: it shows no image and is never graded. Use another state.")
-        images = self.split(split)
-        if split not in self._grading_rows:
-            graded = (self.holdout.seen_states | self.holdout.held_out_states) & ~self.mdp.terminal
-            self._grading_rows[split] = GradingRows(images, self.labels, graded, self.seed)
-        return self._grading_rows[split][state]
+    @property
+    def _labelled(self) -> LabelledImages:
+        if not isinstance(self.observation_model, LabelledImages):
+            raise AttributeError(f"{self!r} has no labelled dataset. Use task.observe or task.observation_model.")
+        return self.observation_model
 
-    def draw_rows(self, states: NDArray[np.integer], split: str, draws: NDArray[np.float64]) -> NDArray[np.int32]:
+    def graded_rows(self, states: NDArray[np.integer], split: str) -> tuple[Rows, NDArray[np.intp]]:
+        """The observations that grade `states`, as rows [n, K], state after state; and how many each state has."""
+        states = np.asarray(states)
+        terminal = states[self.mdp.terminal[states]]
+        if len(terminal):
+            raise InputError(
+                f"State {terminal[0]} is terminal: it shows no image and is never graded. Use another state."
+            )
+        return self.observation_model.graded_rows(states, split)
+
+    def grading_rows(self, state: int, split: str) -> Rows:
+        """The rows that grade one state."""
+        return self.graded_rows(np.array([check_count("state", state, 0, self.mdp.n_states - 1)]), split)[0]
+
+    def draw_rows(self, states: NDArray[np.integer], split: str, draws: NDArray[np.float64]) -> Rows:
         """Fresh observations of `states` [n] as rows [n, K], chosen by uniform `draws` [n, K]; -1 where terminal."""
-        terminal = self.mdp.terminal[states, None]
-        return np.where(terminal, -1, self.split(split).pick(np.where(terminal, 0, self.labels[states]), draws))
+        model = self.observation_model
+        rows = model.draw(model.tables(split), states, draws)
+        return np.where(self.mdp.terminal[states, None], -1, rows).astype(np.int32, copy=False)
 
     def observe(self, rows: ArrayLike, split: str) -> NDArray[Any]:
         """The observations, in the task's format, that rows [n, K] of a split stand for. Row -1 is blank."""
-        source, rows = self.split(split), np.asarray(rows)
-        if rows.ndim != 2 or rows.shape[1] != self.labels.shape[1] or rows.dtype.kind not in "iu":
-            raise InputError(f"rows is {rows.dtype} {rows.shape}, but must be integers [n, {self.labels.shape[1]}].")
-        if rows.size and (rows.min() < -1 or rows.max() >= len(source)):
-            raise InputError(f"rows run from {rows.min()} to {rows.max()}, but {split} has {len(source)} images.")
-        images = source.raw_images(rows)
-        images[rows < 0] = 0
-        return self.layout.arrange(images)
+        model, rows = self.observation_model, np.asarray(rows)
+        count = model.n_frames(split)
+        if rows.ndim != 2 or rows.shape[1] != model.row_size or rows.dtype.kind not in "iu":
+            raise InputError(f"rows is {rows.dtype} {rows.shape}, but must be integers [n, {model.row_size}].")
+        if rows.size and (rows.min() < -1 or rows.max() >= count):
+            raise InputError(f"rows run from {rows.min()} to {rows.max()}, but {split} has {count} images.")
+        observations = np.empty((len(rows), *self.format.shape), self.format.dtype)
+        step = max(1, _CHUNK_VALUES // self.format.size)
+        for start in range(0, len(rows), step):
+            chunk = rows[start : start + step]
+            observations[start : start + step] = self.format.arrange(model.images(np.maximum(chunk, 0), split))
+        observations[(rows < 0).any(axis=1)] = 0
+        return observations
 
     def observations(self, state: int, split: str) -> NDArray[Any]:
         """Exactly the observations of `state` that grading uses: [n, *observation_shape]."""
@@ -181,16 +209,11 @@ class Task:
             "name": self.name,
             "fingerprint": self.fingerprint,
             "seed": self.seed,
-            "dataset": self.dataset.name,
-            "class_noun": self.dataset.class_noun,
-            "images_per_class": self.images_per_class,
-            "corruption": self.corruption,
+            **self.observation_model.summary(),
             "n_states": mdp.n_states,
             "n_actions": mdp.n_actions,
             "discount": mdp.discount,
             "action_names": list(mdp.action_names),
-            "images_per_observation": self.labels.shape[1],
-            "image_shape": list(self.image_shape),
             "observation_size": self.observation_size,
             "grid": None if mdp.grid is None else {"shape": list(mdp.grid.shape), "walls": mdp.grid.walls.tolist()},
             "start": np.flatnonzero(holdout.start).tolist(),

@@ -37,7 +37,7 @@ class World:
         restricted = restrict and split == "train"
         self.start = task.holdout.start if restricted else task.mdp.start
         self.allowed = task.holdout.allowed | (not restricted)  # [S, A]
-        self.frames = task.layout.frames(self.split)  # [N, P]
+        self.frames = task.format.frames(split)  # [N, P]
         self.counts = np.zeros(self.allowed.shape, dtype=np.int64)
 
     def spaces(self) -> tuple[spaces.Box, spaces.Discrete]:

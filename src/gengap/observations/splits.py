@@ -13,13 +13,8 @@ from numpy.typing import NDArray
 
 from gengap.datasets import Dataset
 from gengap.errors import InputError
-from gengap.tasks.streams import permutation, stream
-
-
-def read_only(array: NDArray[Any]) -> NDArray[Any]:
-    """`array`, locked: tasks share their arrays, so a write would alter other results."""
-    array.setflags(write=False)
-    return array
+from gengap.observations.arrays import read_only
+from gengap.streams import permutation, stream
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,10 +47,6 @@ class Split:
     def raw_images(self, rows: NDArray[np.integer]) -> NDArray[Any]:
         """The images at `rows` as the dataset stores them: [*rows.shape, *image_shape]."""
         return (self.dataset.test_images if self.name == "test" else self.dataset.train_images)[self.indices[rows]]
-
-    def pick(self, labels: NDArray[np.integer], draws: NDArray[np.float64]) -> NDArray[np.int32]:
-        """For each label, the row of its class that the matching uniform draw in [0, 1) selects."""
-        return (self.offsets[labels] + (draws * self.sizes[labels]).astype(np.int64)).astype(np.int32)
 
 
 def check_enough_images(dataset: Dataset, classes: NDArray[np.integer], images_per_class: int) -> None:

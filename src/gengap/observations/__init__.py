@@ -1,0 +1,22 @@
+"""Observation models: what a state looks like in each split."""
+
+from gengap.observations.arrays import channels_first, read_only
+from gengap.observations.formats import ObservationFormat
+from gengap.observations.labelled import LabelledImages, describe
+from gengap.observations.model import SPLITS, Joined, ObservationModel, Rows, Tables, unpack_model
+from gengap.observations.splits import Split
+
+__all__ = [
+    "SPLITS",
+    "Joined",
+    "LabelledImages",
+    "ObservationFormat",
+    "ObservationModel",
+    "Rows",
+    "Split",
+    "Tables",
+    "channels_first",
+    "describe",
+    "read_only",
+    "unpack_model",
+]
