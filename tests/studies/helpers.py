@@ -9,8 +9,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import psutil
+from typer.testing import CliRunner
 
 from gengap import load_results
+from gengap.cli import app
 from gengap.executors import Failure
 from gengap.studies.planning import plan_study
 from gengap.studies.runner import run_study
@@ -42,6 +44,10 @@ TUNED = HEAD + "seeds = 3\n[grid]\nsettings.flavour = [0, 1]\n[tune]\nseeds = 1\
 
 # The real command, but for the report, which has tests of its own and takes longer than the whole study.
 COMMAND = "import gengap.cli as cli; cli.run._report = lambda folder: None; {setup}; cli.main()"
+
+
+def cli(*arguments):
+    return CliRunner().invoke(app, [str(argument) for argument in arguments], catch_exceptions=False)
 
 
 def save_dataset(path, seed=0):

@@ -3,12 +3,10 @@ import sys
 
 import numpy as np
 import pytest
-from studies.helpers import GRID, HEAD, TUNED, assert_same, save_dataset, snapshot
-from typer.testing import CliRunner
+from studies.helpers import GRID, HEAD, TUNED, assert_same, cli, save_dataset, snapshot
 
 import gengap
 from gengap import InputError, load_results
-from gengap.cli import app
 from gengap.studies import batching, job, open_results, runner
 from gengap.studies.estimate import forecast
 from gengap.studies.folders import merge
@@ -18,10 +16,6 @@ from gengap.studies.study_file import builtin_studies, read_study
 TINY = (
     'task = "corridor"\ndataset = "data.npz"\nimages_per_class = 2\nwidth = 8\ngradient_steps = 40\ncheckpoints = 2\n'
 )
-
-
-def cli(*arguments):
-    return CliRunner().invoke(app, [str(argument) for argument in arguments], catch_exceptions=False)
 
 
 def test_runs_go_in_seed_order_and_more_seeds_add_only_the_new_ones(lab):

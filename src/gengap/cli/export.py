@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from gengap.cli.progress import printable
 from gengap.errors import InputError
 
 
@@ -42,4 +43,4 @@ def export(
             raise InputError(f"--where is {condition!r}, but it must have the form KEY=VALUE, such as agent=dqn.")
         conditions.setdefault(key.strip(), []).append(value.strip())
     written = export_results(folder, file, measures=measure or (), where=conditions, final=final, tuning=tuning)
-    print(f"Wrote {written.summary} to {written.path}", *written.notes, sep="\n")
+    print(printable("\n".join([f"Wrote {written.summary} to {written.path}", *written.notes])))

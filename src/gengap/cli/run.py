@@ -93,7 +93,10 @@ def _report(folder: Path) -> None:
     from gengap.report import gap_table, write_report
     from gengap.studies import open_results
 
-    Console().print(gap_table(open_results(folder)))
+    results = open_results(folder)
+    Console().print(gap_table(results))
+    for note in results.notes:
+        print(printable(f"note: {note}"))
     print(f"Report: {write_report(folder)}")
 
 

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import zipfile
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,8 +21,9 @@ import pyarrow.parquet
 from gengap.errors import InputError, unknown_name
 from gengap.evaluation import describe_measure
 from gengap.files import atomic_write
+from gengap.studies.notes import notes_column, summarize_notes
 from gengap.studies.record import CURVE_COLUMNS
-from gengap.studies.results import RUN_COLUMNS, read_table
+from gengap.studies.results import read_table
 from gengap.studies.store import Store
 
 SUFFIXES = (".csv", ".parquet", ".npz")
@@ -69,8 +71,10 @@ def export_results(
         raise InputError(f"{store.folder} has no finished run to export. Run the study first.")
     for name, values in (where or {}).items():
         frame = _matching(frame, name, values)
+    graded = _notes(frame, store)
     if suffix == ".npz":
-        content, summary, notes = _rliable(frame[frame["final"]], measures[0] if measures else RLIABLE_MEASURE, store)
+        measure = measures[0] if measures else RLIABLE_MEASURE
+        content, summary, notes = _rliable(frame[frame["final"]], measure, store, graded)
     else:
         frame = _with_measures(frame[frame["final"]] if final else frame, measures)
         content = _csv(frame) if suffix == ".csv" else _parquet(frame)
@@ -82,7 +86,18 @@ def export_results(
             output.write(content)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Choose a file that you can write to.") from error
-    return Export(path, summary, [*notes, *caveats])
+    return Export(path, summary, [*notes, *graded, *caveats])
+
+
+def _notes(frame: pd.DataFrame, store: Store) -> list[str]:
+    """What the grader noted of the runs of `frame`."""
+    finals, lines = frame[frame["final"]], []
+    for line in store.read_manifest().lines:
+        runs = finals[(finals["block"] == line.block) & (finals["line"] == line.label)]
+        if (column := notes_column(line.candidates[0].settings)) in runs:
+            name = f"{line.block}: {line.label}" if finals["block"].nunique() > 1 else line.label
+            lines.append((name, len(runs), Counter("\n".join(filter(None, runs[column].dropna())).splitlines())))
+    return summarize_notes(lines)
 
 
 def _described(frame: pd.DataFrame) -> list[str]:
@@ -146,8 +161,8 @@ def _as_text(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
 
-def _rliable(finals: pd.DataFrame, measure: str, store: Store) -> tuple[bytes, str, list[str]]:
-    """One array [runs, tasks] for each algorithm. The archive's comment records the measure and the tasks."""
+def _rliable(finals: pd.DataFrame, measure: str, store: Store, graded: list[str]) -> tuple[bytes, str, list[str]]:
+    """One array [runs, tasks] for each algorithm. The archive's comment records the measure, tasks and notes."""
     _with_measures(finals, [measure])
     notes = []
     if missing := finals[measure].isna().sum():
@@ -172,7 +187,8 @@ def _rliable(finals: pd.DataFrame, measure: str, store: Store) -> tuple[bytes, s
         notes.append(f"Lower {measure} is better, but rliable takes higher to be better.")
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w") as archive:  # What numpy.savez writes, but any name will do.
-        archive.comment = json.dumps({"format": EXPORT_FORMAT, "measure": measure, "tasks": columns}).encode()[:65_535]
+        about = {"format": EXPORT_FORMAT, "measure": measure, "tasks": columns} | ({"notes": graded} if graded else {})
+        archive.comment = json.dumps(about).encode()[:65_535]
         for name, array in arrays.items():
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w") as member:
                 np.save(member, array, allow_pickle=False)
@@ -182,12 +198,13 @@ def _rliable(finals: pd.DataFrame, measure: str, store: Store) -> tuple[bytes, s
 def _algorithms_and_tasks(runs: pd.DataFrame, store: Store) -> tuple[pd.Series, pd.Series]:
     """Each run's algorithm and task, named by the settings that tell them apart. A tuned one has a single value."""
     manifest = store.read_manifest()
-    settings = [name for name in _described(runs) if name not in RUN_COLUMNS]
+    of_task = {name for task in manifest.tasks.values() for name in task.settings}
+    of_agent = {name for line in manifest.lines for candidate in line.candidates for name in candidate.settings}
+    settings = [name for name in _described(runs) if name in of_task | of_agent]
     spelt = pd.DataFrame({name: runs[name].map(_spell) for name in settings})
     for line in manifest.lines:
         tuned = [name for name in line.candidates[0].choice if name in spelt] if len(line.candidates) > 1 else []
         spelt.loc[(runs["block"] == line.block) & (runs["line"] == line.label), tuned] = "tuned"
-    of_task = {name for task in manifest.tasks.values() for name in task.settings}
 
     def named(first: str, candidates: list[str]) -> pd.Series:
         names = [first, *(name for name in candidates if name != first and spelt[name].nunique() > 1)]

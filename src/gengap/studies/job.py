@@ -132,6 +132,7 @@ def _record(
             for split in SPLITS
             if f"accuracy_seen_{split}" in rows[-1]
         },
+        "notes": list(task.holdout.notes) if final is None else final.notes,
         "yardsticks": yardsticks(task, ranks_actions=ranks_actions),
         "versions": {name: _version(name) for name in _LIBRARIES if name in sys.modules},
         "device": device,

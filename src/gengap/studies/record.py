@@ -38,7 +38,7 @@ class Record:
     """One finished run.
 
     `about` is plain data: seed, fingerprint, method_version, sound, settings, yardsticks, versions, device, seconds,
-    and state_accuracy, which is encoded by `encode_floats`.
+    state_accuracy, which is encoded by `encode_floats`, and the final evaluation's notes, which older runs lack.
     """
 
     run_id: str

@@ -2,8 +2,9 @@
 
 import os
 import warnings
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 
 from gengap.studies.identity import canonical
 from gengap.studies.manifest import Line, Manifest, Slot
+from gengap.studies.notes import notes_column, summarize_notes
 from gengap.studies.record import CURVE_COLUMNS, Record, decode_floats, stack_measures
 from gengap.studies.schedule import WHOLE, schedule
 from gengap.studies.selection import Score, Selection, select_for_line
@@ -50,6 +52,7 @@ class LineResults:
     yardsticks: dict[str, dict[str, float]]  # Means over the seeds of `frame`; empty with it.
     state_accuracy: dict[str, NDArray[np.float64]]  # By split: [runs, states], in seed order; empty with `frame`.
     devices: tuple[str, ...] = ()  # Those that trained the runs of `frame`.
+    notes: dict[str, int] = field(default_factory=dict)  # How many runs of `frame` have each note, commonest first.
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +69,15 @@ class StudyResults:
     damaged: list[str]  # Files, relative to the folder, whose runs are missing here.
     provenance: dict[str, Any]  # method_version, runs, seconds, devices, and versions: {library: [version, ...]}.
     lines: list[LineResults]
+
+    @property
+    def notes(self) -> list[str]:
+        """What the grader noted of the reported runs, as sentences that say which lines each is about."""
+        named = len({line.block for line in self.lines}) > 1
+        return summarize_notes(
+            (f"{line.block}: {line.label}" if named else line.label, int(line.frame["final"].sum()), line.notes)
+            for line in self.lines
+        )
 
 
 def load_results(folder: str | os.PathLike[str], *, tuning: bool = False, stale: bool = False) -> pd.DataFrame:
@@ -189,6 +201,7 @@ def _line_results(
         tuning=_frame(_entries(manifest, tried, records, "tuning")),
         task_summary=task.summary,
         devices=tuple(sorted({run["device"] for run in about})),
+        notes=dict(Counter(note for run in about for note in run.get("notes", ())).most_common()),
         yardsticks={
             name: pd.DataFrame([run["yardsticks"][name] for run in about]).mean().to_dict()
             for name in (about[0]["yardsticks"] if about else ())
@@ -226,6 +239,8 @@ def _columns(record: Record, block: str, line: str, stage: str, settings: Mappin
     about = {name: record.about[name] for name in ("seed", "fingerprint", "method_version", "sound")}
     # Lists become JSON text, so that every column can be grouped by and exported.
     cells = {name: canonical(value) if isinstance(value, list | dict) else value for name, value in settings.items()}
+    if "notes" in record.about:
+        cells[notes_column(settings)] = "\n".join(record.about["notes"])
     return {"run_id": record.run_id, "block": block, "line": line, "stage": stage, **about, **cells}
 
 
