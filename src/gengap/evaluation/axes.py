@@ -4,7 +4,7 @@ The printed table, the stored measures, studies and pages all follow these lists
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -128,10 +128,22 @@ class Axis:
         """The name of its stored gap, such as `state_gap_accuracy`; by default in the headline criterion."""
         return f"{self.name}_gap_{criterion or self.headlines[0]}"
 
+    def on_all_actions(self) -> "Axis":
+        """The same gap when the agent may choose any action on both sides."""
+        return replace(self, held_out=self.held_out.on_all_actions(), familiar=self.familiar.on_all_actions())
+
+    def on_shown_images(self) -> "Axis":
+        """The same gap with shown images in place of training images. A state may have none."""
+        held_out, familiar = (
+            cell._replace(split=SHOWN) if cell.split == "train" else cell for cell in (self.held_out, self.familiar)
+        )
+        return replace(self, held_out=held_out, familiar=familiar, same_states=True)
+
     def __iter__(self) -> Iterator[Any]:
         return iter((self.held_out, self.familiar, self.label))
 
 
+SHOWN = "shown"  # A column beside the splits: the training observations whose images the experience showed.
 TRAINING = ScoreCell("seen", "train")  # What the agent learned from.
 
 AXES = {

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from gengap.evaluation.axes import AXES, CRITERION_LABELS, ROWS, ScoreCell
 from gengap.evaluation.measures import describe_measure
+from gengap.observations import SPLITS
 from gengap.tasks import Task
-from gengap.tasks.streams import SPLITS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,6 +31,7 @@ class Summary(NamedTuple):
     task: Task
     measures: dict[str, float]
     yardsticks: dict[str, dict[str, float]]
+    shown_share: float | None
     notes: list[str]
 
 
@@ -64,7 +65,7 @@ def to_text(summary: Summary) -> str:
             for row in (header, *rows)
         )
         parts.append("\n".join(lines))
-    paragraphs = (_LEGEND, *(f"Note: {note}" for note in summary.notes))
+    paragraphs = (_legend(summary), *(f"Note: {note}" for note in summary.notes))
     parts.append("\n".join(textwrap.fill(paragraph, 80) for paragraph in paragraphs))
     return "\n\n".join(parts)
 
@@ -80,7 +81,7 @@ def to_html(summary: Summary) -> str:
     for header, rows in _tables(summary):
         body = "".join(f"<tr>{html_row(row, 'td')}</tr>" for row in rows)
         parts.append(f"<table><thead><tr>{html_row(header, 'th')}</tr></thead><tbody>{body}</tbody></table>")
-    parts.append(f"<p>{escape(_LEGEND)}</p>")
+    parts.append(f"<p>{escape(_legend(summary))}</p>")
     parts += [f"<p><strong>Note:</strong> {escape(note)}</p>" for note in summary.notes]
     return "<div>" + "\n".join(parts) + "</div>"
 
@@ -89,7 +90,13 @@ def _title(summary: Summary) -> str:
     task = summary.task
     corruption = f", corruption {task.corruption:g}" if task.corruption else ""
     unsound = "" if task.holdout.sound else " (unsound hold-out)"
-    return f"{task.name} on {task.dataset.name}, seed {task.seed}{corruption}{unsound}"
+    return f"{task.name} on {task.observation_model.name}, seed {task.seed}{corruption}{unsound}"
+
+
+def _legend(summary: Summary) -> str:
+    if summary.shown_share is None:
+        return _LEGEND
+    return f"{_LEGEND} The experience showed {summary.shown_share:.1%} of the training images."
 
 
 def _tables(summary: Summary) -> list[_Table]:

@@ -4,11 +4,12 @@ from typing import TYPE_CHECKING, Any
 
 from gengap.errors import InputError, check_count
 from gengap.evaluation import agents
-from gengap.evaluation.behaviour import greedy_behaviour, policy_behaviour
+from gengap.evaluation.arrays import UNREPEATABLE
 from gengap.evaluation.cautions import STOCHASTIC, cautions
-from gengap.evaluation.layout import layout_of, observations_of
+from gengap.evaluation.plan import observations_of
 from gengap.evaluation.provenance import check_agent, visit_counts
 from gengap.evaluation.result import Evaluation
+from gengap.evaluation.table import score_table
 from gengap.tasks.streams import SPLITS
 
 if TYPE_CHECKING:
@@ -45,17 +46,14 @@ def evaluate(
     check_agent(task, agent)
     visits = None if experience is None else visit_counts(task, experience)
 
-    layout = layout_of(task)
-    behaviours, notes = {}, cautions(task, agent, experience)
-    for split in SPLITS:
-        shown = observations_of(task, split)
-        if q is None:
-            probabilities = agents.outputs(policy, agents.check_policy, task, split, shown, batch_size)
-            behaviours[split] = policy_behaviour(probabilities, shown, layout, task.truth)
-            if probabilities.max(axis=1).min() < 1 and STOCHASTIC not in notes:
-                notes.append(STOCHASTIC)
-        else:
-            values = agents.outputs(q, agents.check_values, task, split, shown, batch_size)
-            behaviours[split] = greedy_behaviour(values, shown, layout, task.truth, getattr(q, "has_values", True))
-    repeatable = q is None or agents.is_repeatable(q, task, observations_of(task, "train"), batch_size)
-    return Evaluation(task, behaviours, visits, ranks_actions=q is not None, repeatable=repeatable, cautions=notes)
+    notes = cautions(task, agent, experience)
+    check = agents.check_policy if q is None else agents.check_values
+    outputs = {
+        split: agents.outputs(agent, check, task, split, observations_of(task, split), batch_size) for split in SPLITS
+    }
+    if q is None and any(each.max(axis=1).min() < 1 for each in outputs.values()):
+        notes.append(STOCHASTIC)
+    if q is not None and not agents.is_repeatable(q, task, observations_of(task, "train"), batch_size):
+        notes.append(UNREPEATABLE)
+    table = score_table(task, outputs, q is not None, getattr(q, "has_values", True), visits, shown=None)
+    return Evaluation(table, q is not None, notes)

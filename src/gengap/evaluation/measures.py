@@ -6,7 +6,7 @@ from typing import Literal
 
 from gengap.errors import InputError, unknown_name
 from gengap.evaluation.axes import AXES, CRITERION_LABELS, ROWS, VALUE_CRITERIA, ScoreCell
-from gengap.tasks.streams import SPLITS
+from gengap.observations import SPLITS
 
 ROLLOUT_SPLITS = ("train", "test")
 ROW_LABELS = {row.name: row.label for row in ROWS.values()}

@@ -7,8 +7,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from gengap.evaluation.axes import ROWS
+from gengap.evaluation.axes import ROWS, Mask
 from gengap.evaluation.returns import Returns
+from gengap.observations import read_only
 from gengap.tasks import Task
 
 
@@ -32,6 +33,10 @@ class GradedObservations:
     def distinct_states(self) -> NDArray[np.intp]:
         return self.states[self.starts]
 
+    def made_of(self, images: Mask) -> Mask:
+        """[n]: the observations that have no image outside `images`, a mask over the split's rows."""
+        return np.asarray(images[self.rows].all(axis=1))
+
 
 class GradingPlan:
     """The rows of the score table as masks, and the ground truth in the form that grading reads.
@@ -50,7 +55,7 @@ class GradingPlan:
         self.restricts_actions = not self.choices.all()
         # Tied actions can differ in the last bits of their solved values; none of them has any regret.
         self.regrets = np.where(truth.optimal, 0.0, truth.v_star[:, None] - truth.q_star)  # [S, A]
-        self.returns = Returns(task.mdp, truth, 100)
+        self.returns = Returns(task.mdp, truth, task.horizon)
         self.observations: dict[str, GradedObservations] = {}
 
     @property
@@ -72,8 +77,6 @@ def observations_of(task: Task, split: str) -> GradedObservations:
     """The observations of `split` that the agent is asked about."""
     plan = plan_of(task)
     if split not in plan.observations:
-        rows = [task.grading_rows(int(state), split) for state in plan.graded_states]
-        joined = np.concatenate(rows)
-        joined.setflags(write=False)
-        plan.observations[split] = GradedObservations(joined, np.repeat(plan.graded_states, list(map(len, rows))))
+        rows, counts = task.graded_rows(plan.graded_states, split)
+        plan.observations[split] = GradedObservations(read_only(rows), np.repeat(plan.graded_states, counts))
     return plan.observations[split]

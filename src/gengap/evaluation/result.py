@@ -1,7 +1,7 @@
 """`Evaluation`: what `evaluate` returns, and the questions it answers."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -9,39 +9,31 @@ from numpy.typing import ArrayLike, NDArray
 
 from gengap.errors import InputError, check_choice, check_count
 from gengap.evaluation import display
-from gengap.evaluation.axes import AXES, CRITERIA, ROWS, Axis, ScoreCell
-from gengap.evaluation.behaviour import Behaviour, Floats
+from gengap.evaluation.arrays import pack, unpack
+from gengap.evaluation.axes import AXES, CRITERIA, ROWS, SHOWN, Axis, ScoreCell
+from gengap.evaluation.behaviour import Floats
 from gengap.evaluation.mistakes import Mistakes, find_mistakes
-from gengap.evaluation.provenance import check_fingerprint
 from gengap.evaluation.returns import EPISODES
-from gengap.evaluation.score_notes import UNREPEATABLE, notes_on
+from gengap.evaluation.score_notes import notes_on
 from gengap.evaluation.table import ScoreTable
 from gengap.evaluation.yardsticks import yardsticks
+from gengap.observations import SPLITS
 from gengap.tasks import Task
-from gengap.tasks.streams import SPLITS
 
 if TYPE_CHECKING:
     import pandas as pd
 
-ARRAYS_VERSION = 1
+_COLUMNS = (*SPLITS, SHOWN)
 
 
 class Evaluation:
     """The grades of one agent on one task. Print it for a summary."""
 
-    def __init__(
-        self,
-        task: Task,
-        behaviours: dict[str, Behaviour],
-        visits: NDArray[np.int64] | None,
-        ranks_actions: bool,
-        repeatable: bool = True,
-        cautions: Sequence[str] = (),
-    ) -> None:
-        self.task = task
-        self._table = ScoreTable(task, behaviours, visits)
+    def __init__(self, table: ScoreTable, ranks_actions: bool, notes: Sequence[str] = ()) -> None:
+        self.task = table.task
         self.ranks_actions = ranks_actions  # False for a bare policy, which is always graded on all actions.
-        self._agent_notes = [*cautions, *[UNREPEATABLE] * (not repeatable)]
+        self._table = table
+        self._agent_notes = tuple(notes)  # What grading found out about the agent, which the table cannot tell.
 
     @property
     def has_values(self) -> bool:
@@ -62,14 +54,19 @@ class Evaluation:
             criterion: "accuracy", "regret", "value_mse", "q_mse" or "false_choice".
             states: "seen" or "held_out". Held-out states are always graded on all their actions.
             actions: "seen", "held_out" or "all".
-            observations: "train", "validation" or "test".
+            observations: "train", "validation" or "test"; or "shown", the training images that the experience showed.
             weights: "uniform", "experience", or an array with a weight for each state of the MDP.
         """
-        cell = ScoreCell(_row(states, actions), check_choice("split", observations, SPLITS))
+        cell = ScoreCell(_row(states, actions), check_choice("split", observations, _COLUMNS))
         return self._table.score(check_choice("criterion", criterion, CRITERIA), cell, self._weights(weights))
 
     def gap(
-        self, axis: str, criterion: str | None = None, weights: str | ArrayLike = "uniform", actions: str = "seen"
+        self,
+        axis: str,
+        criterion: str | None = None,
+        weights: str | ArrayLike = "uniform",
+        actions: str = "seen",
+        observations: str = "train",
     ) -> float:
         """How much worse the agent does on the held-out side of `axis`. Positive is worse for every criterion.
 
@@ -78,19 +75,25 @@ class Evaluation:
             criterion: By default "q_mse" for actions and "accuracy" otherwise.
             weights: As in `score`.
             actions: "all" lets the agent choose among all actions in seen states too.
+            observations: "shown" puts the images that the experience showed in place of all the training images.
         """
-        return self._table.gap(*self._comparison(axis, criterion, weights, actions))
+        return self._table.gap(*self._comparison(axis, criterion, weights, actions, observations))
 
     def sides(
-        self, axis: str, criterion: str | None = None, weights: str | ArrayLike = "uniform", actions: str = "seen"
+        self,
+        axis: str,
+        criterion: str | None = None,
+        weights: str | ArrayLike = "uniform",
+        actions: str = "seen",
+        observations: str = "train",
     ) -> tuple[float, float]:
         """The held-out score and the familiar one that `gap` compares, given the same arguments."""
-        return self._table.sides(*self._comparison(axis, criterion, weights, actions))
+        return self._table.sides(*self._comparison(axis, criterion, weights, actions, observations))
 
     def state_scores(self, criterion: str = "accuracy", split: str = "test", actions: str = "seen") -> Floats:
         """[S]: the score of each seen and held-out state, and NaN for states that are not graded."""
         check_choice("criterion", criterion, CRITERIA)
-        check_choice("split", split, SPLITS)
+        check_choice("split", split, _COLUMNS)
         scores = self._table.state_scores(criterion, ScoreCell(_row("seen", actions), split)).copy()
         for row in ROWS.values():
             states = self._table.plan.row_states[row.name]
@@ -145,6 +148,23 @@ class Evaluation:
         ]
 
     @property
+    def shown_share(self) -> float | None:
+        """The share of the seen states' training images that the experience showed; None if that is not known."""
+        return self._table.shown_share
+
+    @cached_property
+    def used_default_log(self) -> bool | None:
+        """Whether the experience is `task.collect()`, which built-in offline agents learn from; None if none was given.
+
+        It is taken to be if it takes each pair exactly as often, and shows the same images where that is known.
+        """
+        visits, shown = self._table.visits, self._table.shown
+        if visits is None:
+            return None
+        default = self.task.collect().visits()
+        return np.array_equal(visits, default.counts) and (shown is None or np.array_equal(shown, default.shown))
+
+    @property
     def notes(self) -> list[str]:
         """What a reader should know before trusting these numbers."""
         return [*self._agent_notes, *notes_on(self._table, self.ranks_actions)]
@@ -161,59 +181,27 @@ class Evaluation:
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """Plain arrays, fit for `numpy.savez`, from which `from_arrays` rebuilds this evaluation."""
-        arrays = {
-            "version": np.array(ARRAYS_VERSION),
-            "fingerprint": np.array(self.task.fingerprint),
-            "ranks_actions": np.array(self.ranks_actions),
-            "repeatable": np.array(UNREPEATABLE not in self._agent_notes),
-        }
-        if notes := [note for note in self._agent_notes if note != UNREPEATABLE]:
-            arrays["cautions"] = np.array(notes)
-        if self._table.visits is not None:
-            arrays["visits"] = self._table.visits.copy()
-        for split, behaviour in self._table.behaviours.items():
-            arrays |= {f"{split}_{name}": array.copy() for name, array in vars(behaviour).items() if array is not None}
-        return arrays
+        return pack(self._table, self.ranks_actions, self._agent_notes)
 
     @classmethod
     def from_arrays(cls, task: Task, arrays: Mapping[str, NDArray[Any]]) -> Self:
         """The evaluation that `to_arrays` stored for `task`."""
-        try:
-            if int(arrays["version"]) != ARRAYS_VERSION:
-                raise InputError(
-                    f"This evaluation has format {arrays['version']}, but this gengap reads format {ARRAYS_VERSION}. "
-                    "Upgrade gengap."
-                )
-            check_fingerprint(task, str(arrays["fingerprint"]), "The stored evaluation")
-            behaviours = {
-                split: Behaviour(
-                    **{
-                        each.name: arrays[key]
-                        for each in fields(Behaviour)
-                        if (key := f"{split}_{each.name}") in arrays
-                    }
-                )
-                for split in SPLITS
-            }
-            flags = bool(arrays["ranks_actions"]), bool(arrays["repeatable"])
-            return cls(
-                task, behaviours, arrays.get("visits"), *flags, [str(each) for each in arrays.get("cautions", ())]
-            )
-        except (KeyError, TypeError) as error:
-            raise InputError(f"The stored evaluation is incomplete ({error}). Grade the agent again.") from error
+        return cls(*unpack(task, arrays))
 
     def _summary(self) -> display.Summary:
-        return display.Summary(self.task, self.measures(), self.yardsticks(), self.notes)
+        return display.Summary(self.task, self.measures(), self.yardsticks(), self.shown_share, self.notes)
 
     def _comparison(
-        self, name: str, criterion: str | None, weights: str | ArrayLike, actions: str
+        self, name: str, criterion: str | None, weights: str | ArrayLike, actions: str, observations: str
     ) -> tuple[str, Axis, str | Floats]:
         """The arguments of `gap`, checked, as the table takes them."""
         axis = AXES[check_choice("axis", name, AXES)]
         if check_choice("actions", actions, ("seen", "all")) == "all":
-            if "all" not in ROWS[axis.held_out.on_all_actions().row].actions:
+            axis = axis.on_all_actions()
+            if "all" not in ROWS[axis.held_out.row].actions:
                 raise InputError(f'The {name} gap sets its own actions on each side. Leave out actions="all".')
-            axis = replace(axis, held_out=axis.held_out.on_all_actions(), familiar=axis.familiar.on_all_actions())
+        if check_choice("observations", observations, ("train", SHOWN)) == SHOWN:
+            axis = axis.on_shown_images()
         criterion = axis.headlines[0] if criterion is None else check_choice("criterion", criterion, CRITERIA)
         return criterion, axis, self._weights(weights)
 

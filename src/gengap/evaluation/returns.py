@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from gengap.mdps import TabularMDP, Truth
-from gengap.tasks.streams import uniform
+from gengap.streams import uniform
 
 EPISODES = 100
 _TICKS = 2**32  # Rollouts draw whole numbers, so that rounding can never pick an outcome of another state.

@@ -5,14 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from gengap.evaluation.axes import TRAINING
-from gengap.evaluation.table import ScoreTable
+from gengap.evaluation.axes import AXES, TRAINING
+from gengap.evaluation.table import NotMeasuredError, ScoreTable
 
 FITTED = 0.9  # Below this training accuracy, a gap may be small only because there was little to lose.
-UNREPEATABLE = (
-    "q gave different values for the same observations. If dropout is on, pass the module itself "
-    "or put it in evaluation mode."
-)
+_MOSTLY_SHOWN = 0.9
+_NOTICEABLE = 0.02  # A change in the observation gap, in accuracy.
 _LISTED = 6
 
 
@@ -40,11 +38,30 @@ def notes_on(table: ScoreTable, ranks_actions: bool) -> Iterator[str]:
                 f"The experience misses {_listed(pairs, 'seen (state, action) pair')}. "
                 "What it misses is still graded as seen."
             )
+    yield from _unshown_images(table)
     if not has_fitted(accuracy := table.score("accuracy", TRAINING, "uniform")):
         check = f" Check too that the agent was trained on this very task, with seed {task.seed}."
         yield (
             f"Training accuracy is {accuracy:.3f}: the agent did not fit its training images, so a small gap may only "
             f"mean that little was learned. Read the held-out scores.{check if table.visits is None else ''}"
+        )
+
+
+def _unshown_images(table: ScoreTable) -> Iterator[str]:
+    """A training image that was never shown is as new as a test image, and pulls the observation gap towards 0."""
+    share, axis = table.shown_share, AXES["observation"]
+    if share is None or share == 1:
+        return
+    text = f"The experience showed {share:.1%} of the training images, but all count as seen."
+    try:
+        gap, shown_gap = (table.gap("accuracy", each, "uniform") for each in (axis, axis.on_shown_images()))
+    except NotMeasuredError:
+        yield text
+        return
+    if share < _MOSTLY_SHOWN or abs(shown_gap - gap) >= _NOTICEABLE:
+        yield (
+            f"{text} Over the shown ones alone, the observation gap is {shown_gap:+z.3f}, against {gap:+z.3f} over "
+            'all: see gap("observation", observations="shown").'
         )
 
 

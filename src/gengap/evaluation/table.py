@@ -1,5 +1,6 @@
 """The score table: per-state scores, their weighted means, and the gaps between its cells."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
 
@@ -7,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengap.errors import InputError
-from gengap.evaluation.axes import AXES, ROWS, VALUE_CRITERIA, Axis, Mask, Row, ScoreCell
-from gengap.evaluation.behaviour import Behaviour, Floats
+from gengap.evaluation.axes import AXES, ROWS, SHOWN, TRAINING, VALUE_CRITERIA, Axis, Mask, Row, ScoreCell
+from gengap.evaluation.behaviour import Behaviour, Floats, greedy_behaviour, policy_behaviour
 from gengap.evaluation.measures import Measure, all_measures
-from gengap.evaluation.plan import plan_of
+from gengap.evaluation.plan import GradedObservations, observations_of, plan_of
 from gengap.evaluation.returns import EPISODES
+from gengap.streams import stream
 from gengap.tasks import Task
-from gengap.tasks.streams import stream
 
 
 class NotMeasuredError(InputError):
@@ -23,14 +24,18 @@ class NotMeasuredError(InputError):
 class ScoreTable:
     """Reads scores, gaps and returns from an agent's behaviour. Its arguments have been checked already.
 
-    `weights` is "uniform", "experience" or an [S] array. `visits` is [S, A], or None without experience.
+    `weights` is "uniform", "experience" or an [S] array. `visits` is [S, A], and `shown` marks the training images that
+    the experience showed. Either is None where it is not known.
     """
 
-    def __init__(self, task: Task, behaviours: dict[str, Behaviour], visits: NDArray[np.int64] | None) -> None:
+    def __init__(
+        self, task: Task, behaviours: dict[str, Behaviour], visits: NDArray[np.int64] | None, shown: Mask | None = None
+    ) -> None:
         self.task = task
         self.plan = plan_of(task)
         self.behaviours = behaviours
         self.visits = visits
+        self.shown = shown
         self.has_values = behaviours["train"].q_errors is not None
         self._cells: dict[tuple[str, ScoreCell], Floats] = {}
 
@@ -39,8 +44,11 @@ class ScoreTable:
         if (criterion, cell) not in self._cells:
             row = ROWS[cell.row]
             self._check_measurable(criterion, row)
+            states = self.plan.row_states[row.name]
+            if cell.split == SHOWN:
+                states = self._shown_among(states, row)
             scores = self._scores(criterion, row, self.behaviours[cell.split])
-            self._cells[criterion, cell] = np.where(self.plan.row_states[row.name], scores, np.nan)
+            self._cells[criterion, cell] = np.where(states, scores, np.nan)
         return self._cells[criterion, cell]
 
     def score(self, criterion: str, cell: ScoreCell, weights: str | Floats, among: Mask | None = None) -> float:
@@ -83,6 +91,16 @@ class ScoreTable:
         return self.plan.returns.rollouts(self.behaviours[split].policy, episodes, stream(seed, f"rollouts-{split}"))
 
     @cached_property
+    def shown_share(self) -> float | None:
+        """Of the training images that seen states are graded on, the share that the experience showed."""
+        if self.shown is None:
+            return None
+        graded = observations_of(self.task, "train")
+        used = np.zeros_like(self.shown)
+        used[graded.rows[self.plan.row_states[TRAINING.row][graded.states]]] = True
+        return float(self.shown[used].mean())
+
+    @cached_property
     def measures(self) -> dict[str, float]:
         """Every stored measure that this task and this agent can give."""
         repeated = {row.name for row in ROWS.values() if row.repeats and row.repeats(self.task)}
@@ -108,6 +126,21 @@ class ScoreTable:
     def _state_visits(self) -> Floats:
         assert self.visits is not None
         return self.visits.sum(axis=1, dtype=np.float64)
+
+    def _shown_among(self, states: Mask, row: Row) -> Mask:
+        """[S]: those of `states` that have a graded observation made wholly of shown images."""
+        if self.shown is None:
+            raise NotMeasuredError(
+                'Not measured: observations="shown" needs to know which images the agent met. '
+                "Grade it with evaluate(..., experience=log)."
+            )
+        graded = observations_of(self.task, "train")
+        states = states & (np.bincount(graded.states[graded.made_of(self.shown)], minlength=len(states)) > 0)
+        if not states.any():
+            raise NotMeasuredError(
+                f'Not measured: the experience showed no graded observation of the {row.label}. Use "train".'
+            )
+        return states
 
     def _scores(self, criterion: str, row: Row, behaviour: Behaviour) -> Floats:
         """[S]: g_acc, g_mse and g_act of the paper's section 3."""
@@ -140,6 +173,37 @@ class ScoreTable:
                 f"Not measured: {criterion} needs action values, and this agent has none. "
                 'Use "accuracy", "regret" or, for actions, "false_choice".'
             )
+
+
+def score_table(
+    task: Task,
+    outputs: Mapping[str, Floats],
+    ranks_actions: bool,
+    has_values: bool,
+    visits: NDArray[np.int64] | None,
+    shown: Mask | None,
+) -> ScoreTable:
+    """The table of an agent with `outputs`, [n, A], on each split's graded observations.
+
+    They are probabilities unless it `ranks_actions`, and then they are action values if it `has_values`.
+    """
+    plan = plan_of(task)
+
+    def behaviour(values: Floats, graded: GradedObservations) -> Behaviour:
+        if ranks_actions:
+            return greedy_behaviour(values, graded, plan, task.truth, has_values)
+        return policy_behaviour(values, graded, plan, task.truth)
+
+    behaviours = {split: behaviour(values, observations_of(task, split)) for split, values in outputs.items()}
+    if shown is not None:
+        graded = observations_of(task, "train")
+        kept = graded.made_of(shown)
+        behaviours[SHOWN] = behaviours["train"]
+        if kept.any() and not kept.all():
+            behaviours[SHOWN] = behaviour(
+                outputs["train"][kept], GradedObservations(graded.rows[kept], graded.states[kept])
+            )
+    return ScoreTable(task, behaviours, visits, shown)
 
 
 def _action_means(values: Floats, actions: Mask) -> Floats:

@@ -9,8 +9,8 @@ from gengap.evaluation.behaviour import Behaviour
 from gengap.evaluation.measures import describe_measure
 from gengap.evaluation.plan import plan_of
 from gengap.evaluation.table import ScoreTable
+from gengap.observations import SPLITS
 from gengap.tasks import Task
-from gengap.tasks.streams import SPLITS
 
 
 def yardsticks(task: Task, *, ranks_actions: bool = True) -> dict[str, dict[str, float]]:
