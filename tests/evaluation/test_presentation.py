@@ -136,3 +136,21 @@ def test_grading_imports_no_framework():
 def test_a_held_out_action_that_is_blocked_and_so_not_graded_is_noted():
     task = slippery()
     assert any("(1, 2)" in note for note in gengap.evaluate(task, q=noisy_q(task)).notes)
+
+
+@pytest.mark.parametrize(("wrong_states", "noted"), [(0, False), (1, False), (2, True)])
+def test_print_says_when_training_accuracy_is_under_nine_tenths(wrong_states, noted):
+    task = small_task("corridor")
+    agent = planted(task, lambda state, split: state + (state < wrong_states))
+    for experience in (None, task.collect()):
+        result = gengap.evaluate(task, policy=agent, experience=experience)
+        assert len(result.notes) == noted
+        text = " ".join(str(result).split())
+        assert ("Training accuracy is 0.800: the agent did not fit" in text) == noted
+        assert ("this very task" in text) == (noted and experience is None)
+
+
+def test_the_first_formats_flag_for_values_that_change_becomes_a_note():
+    with np.load(Path(__file__).with_name("evaluation-v1.npz")) as arrays:
+        stored = Evaluation.from_arrays(small_task("corridor-actions"), {**arrays, "repeatable": np.array(False)})
+    assert "dropout" in stored.notes[0]

@@ -47,7 +47,7 @@ class GradingPlan:
     def __init__(self, task: Task) -> None:
         truth, holdout = task.truth, task.holdout
         self.row_pairs = {name: row.pairs(task) for name, row in ROWS.items()}  # [S, A]
-        self.row_states = {name: pairs.any(axis=1) for name, pairs in self.row_pairs.items()}  # [S]
+        self.row_states = {name: np.asarray(pairs.any(axis=1)) for name, pairs in self.row_pairs.items()}  # [S]
         self.scored_states = np.any(list(self.row_states.values()), axis=0)  # [S]: in some row.
         # Returns also need the agent's choices in any other state that it could walk into.
         self.graded_states = np.flatnonzero(self.scored_states | holdout.cut_off)
