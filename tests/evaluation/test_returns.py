@@ -53,3 +53,10 @@ def test_returns_start_where_the_whole_mdp_starts():
     result = gengap.evaluate(small_task(mdp, held_out_states=[1]), policy=lambda batch: np.zeros(len(batch)))
     assert result.expected_return() == 0.75 * 4 + 0.25 * 8
     assert np.mean(result.rollout_returns(episodes=10_000) == 8) == pytest.approx(0.25, abs=0.02)
+
+
+def test_with_no_discount_the_optimal_policy_does_not_wait_for_ever_on_a_tie():
+    # Staying is free and so ties with leaving, but only leaving collects the 1.
+    mdp = gengap.TabularMDP([[0, 1], [1, 1]], [[0, 1], [0, 0]], terminal=[1], discount=1.0)
+    result = gengap.evaluate(small_task(mdp), policy=lambda batch: np.ones(len(batch)))
+    assert result.optimal_return == result.expected_return() == 1

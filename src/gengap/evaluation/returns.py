@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from gengap.mdps import TabularMDP, Truth
+from gengap.mdps import TabularMDP, Truth, graphs
 from gengap.streams import uniform
 
 EPISODES = 100
@@ -49,9 +49,20 @@ class Returns:
         return mdp.rewards.ravel()[outcomes // next_states.shape[2]].sum(axis=0)
 
     @cached_property
+    def optimal_policy(self) -> NDArray[np.float64]:
+        """The policy that is greedy in q*; where actions tie, it takes the lowest."""
+        mdp, optimal = self._mdp, self._truth.optimal
+        one_hot = np.eye(mdp.n_actions)
+        policy = one_hot[optimal.argmax(axis=1)]
+        # With no discount, a free step in a circle ties with the best action, but never collects its value.
+        if mdp.discount == 1 and graphs.endless(mdp, policy > 0).any():
+            onward = graphs.advancing(mdp, optimal)
+            return np.where(onward.any(axis=1, keepdims=True), one_hot[onward.argmax(axis=1)], policy)
+        return policy
+
+    @cached_property
     def optimal_return(self) -> float:
-        """The return of the policy that is greedy in q*; where actions tie, it takes the lowest."""
-        return self.expected_return(np.eye(self._mdp.n_actions)[self._truth.optimal.argmax(axis=1)])
+        return self.expected_return(self.optimal_policy)
 
     @cached_property
     def worst_return(self) -> float:
