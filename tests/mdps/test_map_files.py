@@ -116,7 +116,7 @@ def test_a_map_reads_the_same_however_it_was_saved(content):
         ("version = 2\nS.G", "Upgrade"),
         ("<!DOCTYPE html><html>", "web page"),
         (b"PK\x03\x04\x00\x00", "not plain text"),
-        pytest.param("S" + "." * 250_000 + "G", "limit is 250,000", id="too many cells"),
+        pytest.param("S" + "." * 1_000_000 + "G", "limit is 1,000,000", id="too many cells"),
     ],
 )
 def test_a_map_that_is_wrong_or_ambiguous_is_refused_with_its_cause(content, message):

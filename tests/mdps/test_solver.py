@@ -21,7 +21,9 @@ def mdps(draw, discounts=(0.0, 0.5, 0.99)):
     transitions = np.eye(states)[rng.integers(states, size=(rng.choice([1, 2, 4]), states, actions))].mean(axis=0)
     terminal = np.flatnonzero(rng.random(states - 1) < 0.3) + 1
     rewards = rng.integers(-2, 2, size=(states, actions))
-    return TabularMDP(transitions, rewards, terminal=terminal, discount=draw(st.sampled_from(discounts)))
+    return TabularMDP(
+        transitions, rewards, terminal=terminal, discount=draw(st.sampled_from(discounts)), order="state-first"
+    )
 
 
 def dense(mdp):
@@ -51,7 +53,12 @@ def test_relabelling_states_and_actions_relabels_the_solution(mdp, random):
     states, actions = (random.sample(range(n), n) for n in (mdp.n_states, mdp.n_actions))
     pairs = np.ix_(states, actions)
     relabelled = TabularMDP(
-        dense(mdp)[pairs][:, :, states], mdp.rewards[pairs], mdp.start[states], mdp.terminal[states], mdp.discount
+        dense(mdp)[pairs][:, :, states],
+        mdp.rewards[pairs],
+        mdp.start[states],
+        mdp.terminal[states],
+        mdp.discount,
+        order="state-first",
     )
     np.testing.assert_allclose(solve(relabelled).q_star, solve(mdp).q_star[pairs], atol=1e-10)
     np.testing.assert_array_equal(solve(relabelled).optimal, solve(mdp).optimal[pairs])

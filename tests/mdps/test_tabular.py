@@ -28,6 +28,11 @@ def changed(array, index, value):
         {"transitions": DENSE},
         {"transitions": np.asfortranarray(DENSE, dtype=np.float32), "rewards": np.asfortranarray(REWARDS)},
         {"transitions": DENSE.astype(bool)},
+        {"transitions": DENSE.swapaxes(0, 1)},
+        {"transitions": [sparse.csr_matrix(DENSE[:, 0]), DENSE[:, 1]]},
+        {"transitions": tuple(map(sparse.csr_array, DENSE))},
+        {"rewards": np.where(DENSE, REWARDS[:, :, None], np.nan)},
+        {"terminal": []},
         {"transitions": NEXT.tolist(), "rewards": REWARDS.astype(int).tolist()},
         {"transitions": NEXT.astype(">f8")},
         {"transitions": sparse.csc_matrix(DENSE.reshape(6, 3))},
@@ -58,7 +63,7 @@ def test_the_fingerprint_changes_with_every_part_of_the_content():
         {"transitions": changed(DENSE, (0, 0), [0.25, 0.75, 0])},
         {"rewards": changed(REWARDS, (0, 0), -1.000000001)},
         {"start": 1},
-        {"terminal": []},
+        {"terminal": [], "infer_terminal": False},
         {"discount": 0.9},
     ]
     assert len({small(**change).fingerprint for change in changes}) == len(changes)
@@ -103,7 +108,9 @@ def test_an_mdp_can_be_sent_to_a_worker():
         ({"transitions": changed(DENSE, (1, 0, 2), 0.9)}, "state 1 and action 0 sum to 0.9"),
         ({"transitions": changed(DENSE, (0, 1), [1.5, -0.5, 0])}, "state 0 and action 1 is -0.5"),
         ({"transitions": changed(DENSE, (0, 1, 1), np.nan)}, "is nan"),
-        ({"transitions": DENSE.transpose(1, 0, 2)}, r"transpose\(1, 0, 2\)"),
+        ({"transitions": DENSE, "order": "action-first"}, "order is 'action-first'"),
+        ({"transitions": DENSE, "order": "sas"}, "Unknown order"),
+        ({"transitions": [sparse.eye_array(3), sparse.eye_array(2)]}, "matrix for each action"),
         ({"transitions": changed(NEXT, (1, 0), 3)}, r"transitions\[1, 0\] is 3"),
         ({"transitions": changed(NEXT, (1, 0), 0.5)}, "Give probabilities as"),
         ({"transitions": [[0, 1], [0]]}, "rectangular"),
@@ -111,7 +118,7 @@ def test_an_mdp_can_be_sent_to_a_worker():
         ({"transitions": np.zeros((0, 2))}, "shape"),
         ({"transitions": sparse.eye_array(7, 3)}, r"S \* A"),
         ({"rewards": REWARDS.T}, r"must be \(3, 2\)"),
-        ({"rewards": DENSE}, r"sum\(axis=2\)"),
+        ({"rewards": DENSE.swapaxes(0, 1)}, r"or \(3, 2, 3\)"),
         ({"rewards": changed(REWARDS, (0, 1), -np.inf)}, r"rewards\[0, 1\] is -inf"),
         ({"start": 3}, "states are 0 to 2"),
         ({"start": -1}, "states are 0 to 2"),
@@ -132,7 +139,7 @@ def test_bad_arrays_are_refused_by_name(change, message):
         small(**change)
 
 
-@pytest.mark.parametrize(("shape", "message"), [((250_001, 2), "250,001 states"), ((3, 10**6), "3,000,000 state-")])
+@pytest.mark.parametrize(("shape", "message"), [((1_000_001, 2), "1,000,001 states"), ((9, 10**6), "9,000,000 state-")])
 def test_an_mdp_past_a_size_limit_is_refused(shape, message):
     with pytest.raises(InputError, match=message):
         TabularMDP(np.broadcast_to(0, shape), np.broadcast_to(0.0, shape))

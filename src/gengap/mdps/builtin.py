@@ -42,7 +42,12 @@ def _problems() -> dict[str, Problem]:
     rooms = _four_rooms_all()
     problems = [
         hall,
-        replace(hall, name="corridor-actions", held_out_actions=tuple((state, state - 1) for state in range(1, 10))),
+        replace(
+            hall,
+            name="corridor-actions",
+            held_out_actions=tuple((state, state - 1) for state in range(1, 10)),
+            gradient_steps=20_000,
+        ),
         replace(rooms, name="four-rooms", held_out_actions=()),
         rooms,
     ]

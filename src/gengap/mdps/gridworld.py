@@ -7,8 +7,9 @@ from scipy import sparse
 
 from gengap.errors import InputError, check_number
 from gengap.mdps.arrays import MAX_REWARD, Ints, Mask, check_size
+from gengap.mdps.grid import Grid
 from gengap.mdps.problem import Problem
-from gengap.mdps.tabular import Grid, TabularMDP
+from gengap.mdps.tabular import TabularMDP
 
 ACTION_NAMES = ("up", "down", "left", "right")
 _STEPS = np.array([(-1, 0), (1, 0), (0, -1), (0, 1)])
@@ -76,6 +77,7 @@ def gridworld(
         discount=discount,
         action_names=ACTION_NAMES,
         grid=Grid(walls),
+        infer_terminal=False,
     )
     return Problem(
         name,

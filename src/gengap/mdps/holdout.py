@@ -103,6 +103,7 @@ def held_out_masks(mdp: TabularMDP, states: Any, actions: Any) -> tuple[Mask, Ma
     """The checked lists, as boolean [S] and [S, A] arrays."""
     held_states = state_mask("held_out_states", states, mdp.n_states)
     held_actions = _pair_mask(mdp, actions)
+    held_states[mdp.inferred_terminal] = held_actions[mdp.inferred_terminal] = False
     for name, mask in [("held_out_states", held_states), ("held_out_actions", held_actions.any(axis=1))]:
         ended = np.flatnonzero(mask & mdp.terminal)
         if ended.size:

@@ -46,13 +46,13 @@ def load_problem(spec: Any) -> Problem:
         return Problem(getattr(spec.spec, "id", "custom"), TabularMDP.from_gymnasium(spec))
     if not isinstance(spec, str):
         raise InputError(f"The task is {reprlib.repr(spec)}, which is not a task's name. {_OTHER_FORMS}")
-    if spec in BUILTIN_PROBLEMS:
-        return builtin_problem(spec)
+    if spec.strip().lower() in BUILTIN_PROBLEMS:
+        return builtin_problem(spec.strip().lower())
     if spec.lower().endswith((".npz", *_MAP_SUFFIXES)):
         return _from_file(Path(spec))
     family, colon, options = spec.partition(":")
-    if family in _GENERATORS:
-        return _generated(spec, family, options)
+    if (family := family.strip().lower()) in _GENERATORS:
+        return _generated(spec.strip().lower())
     if family == "gymnasium":
         return _from_gymnasium(options)
     if os.path.isfile(spec):
@@ -85,18 +85,25 @@ def _read(path: Path, is_npz: bool, digest: bytes) -> Problem:
 
 
 @lru_cache(maxsize=8)
-def _generated(spec: str, family: str, text: str) -> Problem:
-    generator = _GENERATORS[family]
-    options = _options(text)
+def _generated(spec: str) -> Problem:
+    family, _, text = (part.strip() for part in spec.partition(":"))
+    return Problem(spec, _GENERATORS[family](**options_for(_GENERATORS[family], family, text)))
+
+
+def options_for(maker: Callable[..., Any], family: str, text: str) -> dict[str, Any]:
+    """The keywords for `maker` that `text` gives."""
+    options = parse_options(text)
     for name in options:
-        check_choice(f"{family} option", name, inspect.signature(generator).parameters)
-    return Problem(spec, generator(**options))
+        check_choice(f"{family} option", name, inspect.signature(maker).parameters)
+    return options
 
 
 def _from_gymnasium(text: str) -> Problem:
     import gymnasium
 
     env_id, _, rest = (part.strip() for part in text.partition(","))
+    if env_id not in gymnasium.registry:
+        env_id = next((known for known in gymnasium.registry if known.lower() == env_id.lower()), env_id)
     # The entry in the registry is part of the cache's key, since an id can be registered anew.
     return _made_by_gymnasium(env_id, rest, repr(gymnasium.registry.get(env_id)))
 
@@ -105,7 +112,7 @@ def _from_gymnasium(text: str) -> Problem:
 def _made_by_gymnasium(env_id: str, text: str, entry: str) -> Problem:
     import gymnasium
 
-    options = _options(text)
+    options = parse_options(text)
     discount = options.pop("discount", 0.99)
     for name, value in options.items():
         if name.startswith("is_") and value not in (True, False):  # Any word would count as true, even "no".
@@ -122,7 +129,7 @@ def _made_by_gymnasium(env_id: str, text: str, entry: str) -> Problem:
     return Problem(f"{env_id},{text}" if text else env_id, mdp)
 
 
-def _options(text: str) -> dict[str, Any]:
+def parse_options(text: str) -> dict[str, Any]:
     """Text such as `rows=9,slip=0.1,is_slippery=false`, as a dict."""
     options: dict[str, Any] = {}
     for item in filter(str.strip, text.split(",")):

@@ -1,6 +1,5 @@
 """Reading a gridworld that someone drew in a text editor or a spreadsheet."""
 
-import codecs
 import difflib
 import re
 import unicodedata
@@ -11,6 +10,7 @@ from gengap.errors import InputError, unknown_name
 from gengap.mdps import graphs
 from gengap.mdps.gridworld import GOAL, OPEN, SETTINGS, SYMBOLS, WALL, gridworld
 from gengap.mdps.problem import Problem
+from gengap.text import decode
 
 MAP_VERSION = 1
 MAX_MAP_BYTES = 4 * 2**20
@@ -33,7 +33,7 @@ def read_map(name: str, content: bytes) -> Problem:
     settings: dict[str, float] = {}
     drawing: list[_Line] = []
     prose: list[_Line] = []
-    for number, raw in enumerate(_decode(content).splitlines(), start=1):
+    for number, raw in enumerate(_plain_text(content).splitlines(), start=1):
         line = raw.partition("//")[0].replace('"', "").rstrip(" ")
         text = line.strip(" ,;\t|")
         if not text or _WRAPPING.fullmatch(text):
@@ -80,14 +80,8 @@ def _refuse_sealed_cells(problem: Problem, rows: list[str]) -> None:
             )
 
 
-def _decode(content: bytes) -> str:
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = content.decode("utf-16", errors="replace")
-    else:
-        try:
-            text = content.decode("utf-8")
-        except UnicodeDecodeError:
-            text = content.decode("cp1252", errors="replace")
+def _plain_text(content: bytes) -> str:
+    text = decode(content)
     if "\0" in text:
         raise InputError("The file is not plain text. Save the map as UTF-8 text.")
     if re.match(r"\W*(!doctype|html|rtf)", text[:100], flags=re.IGNORECASE):

@@ -17,7 +17,7 @@ MAX_NPZ_BYTES = 2**30  # Unpacked.
 
 _KEYS = (
     *("transitions", "probabilities", "rewards", "start", "terminal", "discount", "action_names"),
-    *("labels", "held_out_states", "held_out_actions", "version"),
+    *("labels", "held_out_states", "held_out_actions", "order", "infer_terminal", "version"),
 )
 
 
@@ -37,6 +37,8 @@ def read_problem(name: str, path: Path) -> Problem:
         terminal=found.get("terminal", ()),
         discount=_scalar(found, "discount", 0.99),
         action_names=found["action_names"].ravel().tolist() if "action_names" in found else None,
+        order=str(found["order"]).lower() if "order" in found else None,
+        infer_terminal=bool(_scalar(found, "infer_terminal", True)),
     )
     states, actions = held_out_masks(mdp, found.get("held_out_states"), found.get("held_out_actions"))
     return Problem(

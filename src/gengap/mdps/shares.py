@@ -6,8 +6,11 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
 
 from gengap.errors import InputError, check_number
+from gengap.mdps import graphs
 from gengap.mdps.arrays import Ints, Mask
 from gengap.mdps.holdout import HoldOut, dependable, held_out_masks, hold_out
 from gengap.mdps.solver import Truth
@@ -72,11 +75,12 @@ def _draw_states(mdp: TabularMDP, truth: Truth, before: HoldOut, share: float, r
     seen = np.flatnonzero(before.seen_states)
     candidates = seen[_random_order(rng, len(seen))].tolist()
     wanted = _count(share, len(candidates))
-    remover = _StateRemover(mdp, dependable(mdp, truth, before.allowed) & before.seen_actions)
+    good = dependable(mdp, truth, before.allowed) & before.seen_actions
+    remover, hopeless = _StateRemover(mdp, good), _hopeless(mdp, good, wanted)
     pinned = _needed_by_listed_actions(mdp, before)
     largest = 1
     while len(remover.removed) < wanted and largest < 2 * wanted:
-        refused = set(pinned)
+        refused = pinned | hopeless
         for state in candidates:
             room = min(largest, wanted - len(remover.removed))
             if room and state not in remover.removed and not remover.remove(state, room, refused):
@@ -86,6 +90,16 @@ def _draw_states(mdp: TabularMDP, truth: Truth, before: HoldOut, share: float, r
         noun = "reachable states" + ", sparing those that the held-out actions need" * bool(pinned)
         raise _shortfall("held_out_states", share, len(remover.removed), len(candidates), noun)
     return np.isin(np.arange(mdp.n_states), list(remover.removed))
+
+
+def _hopeless(mdp: TabularMDP, good: Mask, wanted: int) -> set[int]:
+    """States that would take the only start, or more than `wanted` states, with them. Trying each would be slow."""
+    ways = graphs.state_graph(mdp, good).tocoo()
+    needed = ways.data == good.sum(axis=1)[ways.row]  # Every good pair of the row's state can enter the column's.
+    needs = sparse.csr_array((ways.data[needed], (ways.row[needed], ways.col[needed])), shape=ways.shape)
+    _, group = csgraph.connected_components(needs, connection="strong")
+    staying = (np.bincount(group)[group] > wanted) | (mdp.start == 1)
+    return set(np.flatnonzero(np.isfinite(graphs.steps_from(needs, staying))).tolist())
 
 
 def _needed_by_listed_actions(mdp: TabularMDP, before: HoldOut) -> set[int]:

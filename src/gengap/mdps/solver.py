@@ -106,9 +106,28 @@ class _PolicyIteration:
         """The policy's q [S, A], and which actions tie for the best."""
         q, scale = self._evaluate(np.ascontiguousarray(rewards.T))
         best = q.argmax(axis=0)
-        self.tolerance = TIE_TOLERANCE * scale[best, self.states] + _SMALLEST
-        tied = q + TIE_TOLERANCE * scale >= q[best, self.states] - self.tolerance
+        slack = TIE_TOLERANCE * scale
+        if self.mdp.rounding:
+            slack += self._evaluate(self.mdp.rounding * self._sensitivity(rewards, q[best, self.states]))[0]
+        self.tolerance = slack[best, self.states] + _SMALLEST
+        tied = q + slack >= q[best, self.states] - self.tolerance
         return np.ascontiguousarray(q.T), np.ascontiguousarray(tied.T)
+
+    def _sensitivity(self, rewards: Floats, values: Floats) -> Floats:
+        """[A, S]: how far one step's value moves when the MDP's numbers each move by their own size."""
+        given = self.mdp.rewards
+        sizes = np.maximum(np.abs(rewards), np.abs(given))
+        if given.any():  # A small reward is often what is left of larger ones, with their errors.
+            sizes = np.maximum(sizes, np.median(np.abs(given[given != 0])))
+        if np.array_equal(given, np.rint(given)):
+            sizes[:] = 0
+        steps = self._onward.tocoo()
+        # Probabilities sum to 1, so their errors only move weight between next states.
+        spread = np.abs(
+            steps.data * (values[steps.col] - (self._onward @ values)[steps.row] / (self.mdp.discount or 1))
+        )
+        moved = np.bincount(steps.row, spread, minlength=given.size).reshape(given.T.shape)
+        return np.asarray(np.where(rewards != 0, sizes, 0.0).T + moved)
 
     def _evaluate(self, rewards: Floats) -> tuple[Floats, Floats]:
         chosen = self.policy * self.mdp.n_states + self.states

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse import csgraph
 
 from gengap.errors import InputError
 from gengap.mdps.arrays import Floats, Ints, Mask, check_size, numbers
-from gengap.mdps.tabular import Grid, TabularMDP
+from gengap.mdps.graphs import steps_from
+from gengap.mdps.grid import Grid
+from gengap.mdps.rounding import rounding_of
 
 _ACTION_NAMES = {
     "FrozenLakeEnv": ("left", "down", "right", "up"),
@@ -17,8 +18,8 @@ _ACTION_NAMES = {
 }
 
 
-def from_gymnasium(env: Any, discount: float) -> TabularMDP:
-    """See `TabularMDP.from_gymnasium`."""
+def toy_text_arguments(env: Any) -> dict[str, Any]:
+    """The arguments of the `TabularMDP` that `env` carries, but for the discount."""
     core = getattr(env, "unwrapped", env)
     kind = type(core).__name__
     if not hasattr(core, "P") or not hasattr(core, "initial_state_distrib"):
@@ -35,23 +36,26 @@ def from_gymnasium(env: Any, discount: float) -> TabularMDP:
     if start.shape != (n_states,) or not (start > 0).any():
         raise InputError(f"{kind}.initial_state_distrib must give a probability for each of its {n_states} states.")
 
+    state = pair // n_actions
     # The flag belongs to a step, not to a state: the goals of CliffWalking and Taxi do not absorb in P.
-    in_play = _in_play(start, pair[~terminated] // n_actions, following[~terminated])
+    in_play = _in_play(start, state[~terminated], following[~terminated])
     terminal = np.isin(np.arange(n_states), following[terminated]) & ~in_play
-    ends_in_play = terminated & in_play[following] & ~terminal[pair // n_actions]
+    ends_in_play = terminated & in_play[following] & ~terminal[state]
+    # A goal may raise the flag only once it is stood in. It needs no extra state: it absorbs, and is found terminal.
+    ends_in_play &= np.isin(state, state[(following != state) | (reward != 0)])
     grid = _grid(core, kind)
     if ends_in_play.any():
         following = np.where(ends_in_play, n_states, following)
         n_states, terminal, start, grid = n_states + 1, np.append(terminal, True), np.append(start, 0), None
-    return TabularMDP(
-        sparse.coo_array((probability, (pair, following)), shape=(n_states * n_actions, n_states)),
-        np.bincount(pair, probability * reward, minlength=n_states * n_actions).reshape(n_states, n_actions),
-        start=start,
-        terminal=terminal,
-        discount=discount,
-        action_names=_ACTION_NAMES.get(kind),
-        grid=grid,
-    )
+    return {
+        "transitions": sparse.coo_array((probability, (pair, following)), shape=(n_states * n_actions, n_states)),
+        "rewards": np.bincount(pair, probability * reward, minlength=n_states * n_actions).reshape(n_states, n_actions),
+        "start": start,
+        "terminal": terminal,
+        "action_names": _ACTION_NAMES.get(kind),
+        "grid": grid,
+        "rounding": rounding_of(reward),
+    }
 
 
 def _outcomes(table: Any, kind: str) -> tuple[int, int, Floats]:
@@ -86,7 +90,7 @@ def _in_play(start: np.ndarray, state: Ints, following: Ints) -> Mask:
     graph = sparse.csr_array(
         (np.ones(len(state)), (state.astype(np.int32), following.astype(np.int32))), shape=(len(start), len(start))
     )
-    return np.isfinite(csgraph.dijkstra(graph, indices=np.flatnonzero(start > 0), unweighted=True, min_only=True))
+    return np.isfinite(steps_from(graph, start > 0))
 
 
 def _grid(core: Any, kind: str) -> Grid | None:
