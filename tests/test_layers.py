@@ -8,7 +8,7 @@ from pathlib import Path
 import gengap
 
 PACKAGE = Path(gengap.__file__).parent
-SHARED = ["version", "errors", "files", "archives", "text", "references"]
+SHARED = ["version", "errors", "streams", "files", "archives", "text", "references"]
 LAYERS = [
     *SHARED,
     *("mdps", "datasets", "levels", "observations", "tasks", "evaluation", "adapters", "training"),
