@@ -26,7 +26,7 @@ from gengap.statistics.estimates import (
 )
 
 TESTS = ("t", "signed-rank")
-_MOST_ADDITIONS = 2 * 10**8  # For an exact null distribution: enough for 580 pairs that all differ.
+_MOST_ADDITIONS = 2 * 10**8  # For an exact null distribution: enough for any sample of 580 pairs.
 _ROUNDING = float(np.finfo(np.float32).eps)  # Relative. Measures are stored as float32.
 _CANCELLATION = 1e-14  # Absolute. A gap of 0 is left this far off by the order in which its sums were taken.
 
