@@ -16,7 +16,8 @@ from gengap.executors import DaskExecutor, cluster
 distributed = pytest.importorskip("distributed")
 
 WORKER = """
-import asyncio, sys, distributed
+import asyncio, multiprocessing, sys, distributed
+multiprocessing.current_process().daemon = True  # As under `dask worker`.
 sys.path[:] = sys.argv[2:]
 async def serve():
     async with distributed.Worker(
@@ -60,7 +61,7 @@ def test_results_and_failures_come_back_as_they_do_locally(running):
         described = [result for _, result in executor.map_unordered(jobs.describe, range(4))]
     assert {job: results[job] for job in (1, 2, 3)} == {1: 1, 2: 4, 3: 9}
     assert results["raise"].message == "KeyError: 'planted'"
-    assert "signal 9" in results["die"].message
+    assert "SIGKILL" in results["die"].message
     assert all(set(each["threads"].values()) == {"1"} and each["initialized"] == 1 for each in described)
     jobs.wait_until(lambda: all(jobs.is_gone(each["pid"]) for each in described))
 

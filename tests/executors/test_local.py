@@ -18,7 +18,7 @@ def test_every_job_comes_back_with_its_own_result_and_a_failure_stops_no_other()
     assert results["raise"].message == "KeyError: 'planted'"
     assert "in square" in results["raise"].traceback
     assert results["exit"].message == "SystemExit: 3"
-    assert "signal 9" in results["die"].message
+    assert "SIGKILL" in results["die"].message
 
 
 def test_workers_have_one_thread_are_initialized_once_and_stay_warm(monkeypatch):
@@ -49,7 +49,7 @@ def test_jobs_are_drawn_lazily_in_order_and_an_abandoned_call_leaks_nothing_into
     with LocalExecutor(1) as executor:
         results = executor.map_unordered(jobs.square, numbers)
         assert [next(results) for _ in range(3)] == [(0, 0), (1, 1), (2, 4)]
-        assert next(numbers) == 4  # Job 3 is already running.
+        assert next(numbers) == 4  # Job 3 is ready.
         assert list(executor.map_unordered(jobs.square, [10])) == [(10, 100)]
 
 

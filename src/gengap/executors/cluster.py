@@ -6,31 +6,29 @@ not depend on how the cluster was started, and a job that crashes cannot take a 
 
 import contextlib
 import itertools
-import queue
+import multiprocessing
 import threading
 import uuid
 import warnings
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Self
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import cloudpickle
 
 from gengap.errors import InputError
-from gengap.executors.local import LocalExecutor
-from gengap.executors.protocol import Failure, Job, Result
+from gengap.executors.base import Executor, Failure
+from gengap.executors.worker import Worker
 from gengap.version import METHOD_VERSION, __version__
 
 CONNECT_SECONDS = 10.0
 _CLOSE_SECONDS = 3.0
-_POLL_SECONDS = 1.0
-_JOBS_PER_THREAD = 2  # One running and one ready, so that no thread waits on the network.
 
 # On a Dask worker: each thread's child process, with the token of the executor it serves; and the closed executors.
-_children: dict[int, tuple[str, LocalExecutor]] = {}
+_children: dict[int, tuple[str, Worker]] = {}
 _released: set[str] = set()
 
 
-class DaskExecutor:
+class DaskExecutor(Executor):
     """Runs jobs on the workers of the scheduler at `address`. Workers may join, leave or die at any time.
 
     The scheduler and the workers need this version of gengap. `initializer` crosses the network once for each worker,
@@ -51,82 +49,42 @@ class DaskExecutor:
                 f"No Dask scheduler answers at {address!r} ({error}). Start one with `dask scheduler`, "
                 "and give the address that it prints, which has the form tcp://HOST:PORT."
             ) from error
-        self._address = address
-        self._token = uuid.uuid4().hex
+        self._address, self._token, self._numbers = address, uuid.uuid4().hex, itertools.count()
         with warnings.catch_warnings():
             # Dask advises scattering large data, but scattered data dies with its workers, and a task is made again.
             warnings.filterwarnings("ignore", message="Sending large graph")
             self._initializer = self._client.submit(bytes, cloudpickle.dumps(initializer), key=f"gengap-{self._token}")
-        self._numbers = itertools.count()
-        self._running: dict[Any, Any] = {}  # Each future's job.
 
     @property
     def workers(self) -> int:
         """The threads that the cluster has now; 1 while it has none, since jobs then wait for the first."""
-        return max(1, sum(self._client.nthreads().values()))
-
-    def __enter__(self) -> Self:
-        return self
+        with self._connected():
+            return max(1, sum(self._client.nthreads().values()))
 
     def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        """Withdraw this executor's jobs and end its child processes. The cluster itself stays up."""
-        with contextlib.suppress(Exception):  # The cluster may be gone already.
-            if self._client.status == "running":
-                self._withdraw()
-                self._client.sync(
-                    self._client.run, _release, self._token, on_error="ignore", callback_timeout=_CLOSE_SECONDS
-                )
+        """End this executor's jobs and child processes. The cluster itself stays up, if it is not gone already."""
+        client = self._client
         with contextlib.suppress(Exception):
-            self._client.close(timeout=_CLOSE_SECONDS)
+            if client.status == "running":
+                client.sync(client.run, _release, self._token, on_error="ignore", callback_timeout=_CLOSE_SECONDS)
+        with contextlib.suppress(Exception):
+            client.close(timeout=_CLOSE_SECONDS)
 
-    def map_unordered(
-        self, function: Callable[[Job], Result], jobs: Iterable[Job]
-    ) -> Iterator[tuple[Job, Result | Failure]]:
-        """Yield each job with its result as it ends. Earlier jobs have priority, and few are drawn ahead."""
-        self._withdraw()  # Left by an earlier call that was not read to its end.
-        waiting = iter(jobs)
-        ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        while True:
-            with self._connected():
-                room = _JOBS_PER_THREAD * self.workers - len(self._running)
-            for job in itertools.islice(waiting, max(0, room)):
-                self._submit(function, job).add_done_callback(ended.put)
-            if not self._running:
-                return
-            try:
-                future = ended.get(timeout=_POLL_SECONDS)  # Wakes now and then to feed workers that have joined.
-            except queue.Empty:
-                continue
-            with self._connected():
-                result = self._fetch(future)
-            job = self._running.pop(future)
-            future.release()
-            yield job, result
-
-    def _submit(self, function: Callable[[Job], Result], job: Job) -> Any:
+    def _submit(self, request: bytes) -> Any:
         number = next(self._numbers)
-        # As bytes, so that only the child process imports the job's modules.
-        work = cloudpickle.dumps((function, job))
-        arguments = (self._token, (__version__, METHOD_VERSION), self._initializer, work)
+        arguments = (self._token, (__version__, METHOD_VERSION), self._initializer, request)
         with self._connected():
-            future = self._client.submit(_run, *arguments, key=f"gengap-{self._token}-{number}", priority=-number)
-        self._running[future] = job
-        return future
+            return self._client.submit(_run, *arguments, key=f"gengap-{self._token}-{number}", priority=-number)
 
-    def _fetch(self, future: Any) -> Any:
+    def _result(self, future: Any) -> Any:
         try:
-            return cloudpickle.loads(future.result())
+            return super()._result(future)
         except Exception as error:  # The job's own exceptions arrive as results: this one is Dask's.
-            self._client.nthreads()  # Raises if it is the scheduler that failed, which is no fault of the job.
+            with self._connected():
+                self._client.nthreads()  # Raises if it is the scheduler that failed, which is no fault of the job.
             return Failure.from_exception(error)
-
-    def _withdraw(self) -> None:
-        for future in self._running:
+        finally:
             future.release()
-        self._running.clear()
 
     @contextlib.contextmanager
     def _connected(self) -> Iterator[None]:
@@ -140,7 +98,7 @@ class DaskExecutor:
             ) from error
 
 
-def _run(token: str, versions: tuple[str, int], initializer: bytes, work: bytes) -> bytes:
+def _run(token: str, versions: tuple[str, int], initializer: bytes, request: bytes) -> bytes:
     """On a Dask worker: run one job in this thread's child process."""
     if versions != (__version__, METHOD_VERSION):
         mismatch = Failure(
@@ -154,27 +112,10 @@ def _run(token: str, versions: tuple[str, int], initializer: bytes, work: bytes)
     if thread in _children and _children[thread][0] != token:  # A fresh process sees the user's latest code.
         _children.pop(thread)[1].close()
     if thread not in _children:
-        _children[thread] = token, LocalExecutor(1, _Packed(initializer))
-    for _, result in _children[thread][1].map_unordered(_call, [work]):
-        return cloudpickle.dumps(result) if isinstance(result, Failure) else result
-    return b""  # Released in mid-job: nobody is waiting.
-
-
-class _Packed:
-    """An initializer that stays packed until it is called."""
-
-    def __init__(self, packed: bytes) -> None:
-        self._packed = packed
-
-    def __call__(self) -> None:
-        initializer = cloudpickle.loads(self._packed)
-        if initializer is not None:
-            initializer()
-
-
-def _call(work: bytes) -> bytes:
-    function, job = cloudpickle.loads(work)
-    return cloudpickle.dumps(function(job))
+        # Dask's nanny marks its worker as a daemon, which may have no children lest they be orphaned. Ours never are.
+        multiprocessing.current_process().daemon = False
+        _children[thread] = token, Worker(initializer)
+    return _children[thread][1].run(request)
 
 
 def _release(token: str) -> None:

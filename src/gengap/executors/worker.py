@@ -1,79 +1,121 @@
-"""The worker's side of the pipe: take a job, run it, answer, and die with the parent."""
+"""One process that runs jobs on one thread. It is replaced if it dies, and never outlives its parent.
 
+Each is a loky pool of its own, because a death breaks a whole pool and would not tell which job had caused it.
+"""
+
+import multiprocessing
 import os
-import queue
 import signal
 import sys
 import threading
-from typing import IO, Any
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from typing import Any
 
 import cloudpickle
+import loky
+import psutil
 
-from gengap.executors.protocol import Failure
+from gengap.executors.base import Failure
 
-_HEADER_BYTES = 8
+ATTEMPTS = 3  # How many processes one job may take down before it counts as failed.
 
-
-def write_message(pipe: IO[bytes], message: bytes) -> None:
-    """Send one message, its length first."""
-    pipe.write(len(message).to_bytes(_HEADER_BYTES, "big") + message)
-    pipe.flush()
-
-
-def read_message(pipe: IO[bytes]) -> bytes | None:
-    """The next message, or None once the other side is gone, even if it went in mid-message."""
-    header = pipe.read(_HEADER_BYTES)
-    if len(header) < _HEADER_BYTES:
-        return None
-    size = int.from_bytes(header, "big")
-    message = pipe.read(size)
-    return message if len(message) == size else None
+# The number of threads changes float32 sums in their last bits, so these override whatever the user has set.
+_ENVIRONMENT = {
+    **dict.fromkeys(("PJRT_NPROC", "VECLIB_MAXIMUM_THREADS"), "1"),
+    **{f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMEXPR")},
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",  # loky would take compiled programs for a leak, and start afresh.
+}
+_initializers: list[bytes] = []  # In the process: the one that has yet to succeed.
 
 
-def main() -> None:
-    """Take the initializer, then serve `(function, job)` requests one at a time, until the parent closes the pipe."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
-    requests, replies = _take_standard_streams()
-    inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
-    pending: bytes | None = inbox.get()
-    while True:
-        request = inbox.get()
-        try:
-            if pending is not None and (initializer := cloudpickle.loads(pending)) is not None:
-                initializer()
-            pending = None
-            # Unpacked only now, because unpacking imports the function's module, and the initializer comes first.
-            function, job = cloudpickle.loads(request)
-            result: Any = function(job)
-            reply = cloudpickle.dumps(result)
-        except BaseException as error:  # A job that calls sys.exit has failed; the worker has not.
-            reply = cloudpickle.dumps(Failure.from_exception(error))
-        sys.stdout.flush()
-        sys.stderr.flush()
-        try:
-            write_message(replies, reply)
-        except OSError:
-            _die()
+class Worker:
+    """Jobs and results travel as bytes, so only the process imports their modules, and only after `initializer`."""
+
+    def __init__(self, initializer: bytes) -> None:
+        self._initializer, self._lock, self._closed = initializer, threading.Lock(), False
+        self._pool: Any = None
+
+    def run(self, request: bytes) -> bytes:
+        """The pickled result of a pickled `(function, job)`, or a pickled `Failure`."""
+        for _ in range(ATTEMPTS):
+            try:
+                with self._lock:
+                    if self._closed:
+                        return cloudpickle.dumps(Failure("The executor was closed."))
+                    future = (self._pool or self._start()).submit(_serve, request)
+                while not wait([future], timeout=1.0).done:
+                    # A process that the job forked holds the pipes open, and so hides the worker's death from loky.
+                    with suppress(psutil.NoSuchProcess):
+                        if psutil.Process(self._pid.result()).status() == psutil.STATUS_ZOMBIE:
+                            _kill_group(self._pid.result())
+                return future.result()
+            except loky.BrokenProcessPool as error:
+                death = " ".join(str(error).split())
+                self._stop()
+        message = f"The worker died each of the {ATTEMPTS} times it ran this job. If memory ran out, use fewer workers."
+        return cloudpickle.dumps(Failure(f"{message} {death}"))
+
+    def close(self) -> None:
+        """End the process, busy or not. Any thread may call it."""
+        self._closed = True
+        self._stop()
+
+    def _start(self) -> Any:
+        watched, self._lifeline = multiprocessing.Pipe(duplex=False)
+        # glibc keeps what each of the compiler's threads once used, unless they have to share an arena.
+        environment = {"MALLOC_ARENA_MAX": os.environ.get("MALLOC_ARENA_MAX", "2"), **_ENVIRONMENT}
+        self._pool = loky.ProcessPoolExecutor(1, initializer=_detach, initargs=(watched,), env=environment)
+        self._pid: Future[int] = self._pool.submit(_welcome, self._initializer)
+        return self._pool
+
+    def _stop(self) -> None:
+        with self._lock:
+            if self._pool is not None:
+                self._pool.shutdown(kill_workers=True)
+                self._pool = None
+                if not self._pid.exception():
+                    _kill_group(self._pid.result())
 
 
-def _take_standard_streams() -> tuple[IO[bytes], IO[bytes]]:
-    """Keep the pipes to ourselves, so that a job that prints or asks for input cannot garble a message."""
-    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+def _kill_group(pid: int) -> None:
+    """End a worker with every process that its jobs started."""
+    if os.name == "posix":
+        with suppress(OSError):
+            os.killpg(pid, signal.SIGKILL)
+
+
+def _detach(lifeline: Any) -> None:
+    """In the process: leave Ctrl-C and standard output to the parent, and watch for its end."""
+
+    def die_with_parent() -> None:
+        with suppress(EOFError, OSError):
+            lifeline.recv()  # The system closes the other end however the parent dies, kill -9 included.
+        _kill_group(os.getpid())
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.name == "posix":
+        os.setsid()
     with open(os.devnull, "rb") as nothing:
         os.dup2(nothing.fileno(), 0)
     os.dup2(2, 1)
-    return requests, replies
+    threading.Thread(target=die_with_parent, daemon=True).start()
 
 
-def _listen(requests: IO[bytes], inbox: "queue.SimpleQueue[bytes]") -> None:
-    # The system closes the parent's end of the pipe however the parent dies, kill -9 included.
-    while (request := read_message(requests)) is not None:
-        inbox.put(request)
-    _die()
+def _welcome(initializer: bytes) -> int:
+    _initializers.append(initializer)
+    return os.getpid()
 
 
-def _die() -> None:
-    if os.name == "posix" and os.getpgrp() == os.getpid():
-        os.killpg(os.getpid(), signal.SIGKILL)  # With any process that a job started.
-    os._exit(1)
+def _serve(request: bytes) -> bytes:
+    try:
+        if _initializers and (initializer := cloudpickle.loads(_initializers[0])):
+            initializer()
+        _initializers.clear()
+        function, job = cloudpickle.loads(request)
+        return cloudpickle.dumps(function(job))
+    except BaseException as error:  # A job that calls sys.exit has failed; the worker has not.
+        return cloudpickle.dumps(Failure.from_exception(error))
+    finally:
+        sys.stdout.flush()
