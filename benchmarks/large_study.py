@@ -15,12 +15,12 @@ from pyarrow import csv
 from gengap import load_results, make_task
 from gengap.evaluation import diverged_measures, yardsticks
 from gengap.report import write_report
-from gengap.studies.folders import pack
-from gengap.studies.planning import plan_study
-from gengap.studies.record import Record, encode_floats
-from gengap.studies.schedule import WHOLE, schedule
-from gengap.studies.store import Store
-from gengap.studies.study_file import read_study
+from gengap.studies.spec.planning import plan_study
+from gengap.studies.spec.study_file import read_study
+from gengap.studies.store.folder import Store
+from gengap.studies.store.packing import pack
+from gengap.studies.store.record import Record, encode_floats
+from gengap.studies.store.schedule import WHOLE, schedule
 from gengap.tasks import SPLITS
 
 LINES, SEEDS, CHECKPOINTS = 20, 500, 10

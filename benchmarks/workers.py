@@ -12,9 +12,9 @@ from pathlib import Path
 
 import gengap
 from gengap.executors import usable_cores
-from gengap.studies.planning import plan_study
-from gengap.studies.runner import run_study
-from gengap.studies.study_file import read_study
+from gengap.studies.running.runner import run_study
+from gengap.studies.spec.planning import plan_study
+from gengap.studies.spec.study_file import read_study
 
 TARGET = 1.7
 RUNS = 12

@@ -3,7 +3,8 @@ import sys
 import pytest
 from studies.helpers import InProcess, Lab
 
-from gengap.studies import runner, user_code
+from gengap.studies.running import runner
+from gengap.studies.spec import user_code
 
 
 @pytest.fixture

@@ -14,9 +14,9 @@ from typer.testing import CliRunner
 from gengap import load_results
 from gengap.cli import app
 from gengap.executors import Failure
-from gengap.studies.planning import plan_study
-from gengap.studies.runner import run_study
-from gengap.studies.study_file import read_study
+from gengap.studies.running.runner import run_study
+from gengap.studies.spec.planning import plan_study
+from gengap.studies.spec.study_file import read_study
 
 # With skill 1 it reads the class off the image and acts as q* does. With skill 0 it is noise.
 AGENT = """
@@ -76,9 +76,10 @@ class InProcess:
     def map_unordered(self, function, jobs):
         for job in jobs:
             try:
-                yield job, function(job)
-            except Exception as error:
-                yield job, Failure.from_exception(error)
+                result = function(job)
+            except (Exception, SystemExit) as error:
+                result = Failure.from_exception(error)
+            yield job, result
 
 
 class Lab:

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from gengap import InputError, load_results
 from gengap.cli import app
-from gengap.studies.export import export_results
+from gengap.studies.store.export import export_results
 
 TWO_TASKS = GRID + "corruption = [0.0, 0.5]\n"
 MEASURE = "accuracy_seen_test"
@@ -55,6 +55,7 @@ def test_the_npz_has_an_array_of_runs_by_tasks_for_each_algorithm(lab):
             assert array.T.tolist() == [scores(frame, skill=skill, corruption=share) for share in (0, 0.5)]
     with zipfile.ZipFile(path) as archive:
         about = json.loads(archive.comment)
+    assert "did not fit" in about.pop("notes")[0]
     assert about == {
         "format": 1,
         "measure": MEASURE,
@@ -81,7 +82,7 @@ def test_algorithms_on_different_tasks_never_share_a_column(lab):
             "task=corridor, corruption=0.5: agent=toy:train, skill=0.6",
         ]
     assert "Not every algorithm has every task" in written.notes[0]
-    assert "Lower observation_gap_accuracy is better" in written.notes[-1]
+    assert "Lower observation_gap_accuracy is better" in written.notes[2]
 
 
 def test_a_seed_that_lacks_a_task_is_left_out_aloud(lab):

@@ -12,7 +12,7 @@ import pytest
 from studies.helpers import GRID, TUNED, assert_same, is_gone, wait_until
 
 from gengap import InputError, load_results
-from gengap.studies.runner import run_study
+from gengap.studies.running.runner import run_study
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="They send POSIX signals.")
 

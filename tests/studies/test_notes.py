@@ -6,7 +6,7 @@ from studies.helpers import HEAD, cli
 
 from gengap import load_results
 from gengap.studies import open_results, pack
-from gengap.studies.notes import summarize_notes
+from gengap.studies.store.notes import summarize_notes
 
 # On its odd seeds it hands in a function with a note on it, as an adapter does.
 NOTED = """

@@ -7,11 +7,12 @@ from studies.helpers import GRID, HEAD, TUNED, assert_same, cli, save_dataset, s
 
 import gengap
 from gengap import InputError, load_results
-from gengap.studies import batching, job, open_results, runner
-from gengap.studies.estimate import forecast
-from gengap.studies.folders import merge
-from gengap.studies.schedule import WHOLE, Shard, schedule
-from gengap.studies.study_file import builtin_studies, read_study
+from gengap.studies import Store, open_results
+from gengap.studies.running import batching, job, runner
+from gengap.studies.running.estimate import seconds_left
+from gengap.studies.spec.study_file import builtin_studies, read_study
+from gengap.studies.store.packing import merge
+from gengap.studies.store.schedule import WHOLE, Shard, schedule
 
 TINY = (
     'task = "corridor"\ndataset = "data.npz"\nimages_per_class = 2\nwidth = 8\ngradient_steps = 40\ncheckpoints = 2\n'
@@ -23,7 +24,7 @@ def test_runs_go_in_seed_order_and_more_seeds_add_only_the_new_ones(lab):
     assert [call[:2] for call in lab.calls(forget=True)] == [(0, 0.3), (0, 0.6), (1, 0.3), (1, 0.6)]
     progress = lab.run(seeds=3)
     assert [call[:2] for call in lab.calls()] == [(2, 0.3), (2, 0.6)]
-    assert (progress.done_before, progress.done_now, progress.total) == (4, 2, 6)
+    assert (progress.done, progress.done_now, progress.total) == (6, 2, 6)
 
 
 @pytest.mark.parametrize("full_grid", [False, True])
@@ -184,7 +185,8 @@ def test_a_dry_run_counts_and_times_the_runs_and_writes_nothing(lab):
 def test_the_estimate_follows_the_finished_runs(lab):
     lab.run(GRID, seeds=1)
     spent = open_results(lab.out).provenance["seconds"]
-    assert forecast(lab.plan(seeds=11), lab.out).core_seconds == pytest.approx(10 * spent)
+    records = Store(lab.out).read().records
+    assert sum(seconds_left(schedule(lab.plan(seeds=11).manifest, records), records)) == pytest.approx(10 * spent)
 
 
 def test_the_command_ends_with_the_gaps_and_the_report_and_says_when_a_run_failed(lab):
@@ -221,8 +223,7 @@ def test_a_study_whose_runs_all_fail_shows_why(lab):
 
 def test_planning_and_reading_import_no_jax():
     code = (
-        "import sys, gengap.studies.estimate as e, gengap.studies.planning as p, gengap.studies.study_file as f;"
-        "e.forecast(p.plan_study(f.read_study('quickstart'), seeds=1), 'nowhere');"
+        "import sys, gengap.cli; gengap.cli.app('run quickstart --seeds 1 --dry-run'.split(), standalone_mode=False);"
         "assert not {'jax', 'matplotlib'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -6,8 +6,8 @@ from studies.helpers import HEAD, TUNED
 
 from gengap import InputError, load_results
 from gengap.studies import open_results, select
-from gengap.studies.selection import select_for_line
-from gengap.studies.store import Store
+from gengap.studies.store.folder import Store
+from gengap.studies.store.selection import select_for_line
 
 
 def runs(*pairs):

@@ -12,10 +12,13 @@ import pytest
 from studies.helpers import GRID, HEAD, TUNED, assert_same, snapshot
 
 from gengap import InputError, load_results
-from gengap.studies import job, open_results, planning, recipes, store
-from gengap.studies.folders import merge, pack
-from gengap.studies.record import Record, from_parquet, to_parquet
-from gengap.studies.schedule import Shard
+from gengap.studies import open_results
+from gengap.studies.running import job
+from gengap.studies.spec import candidates, planning
+from gengap.studies.store import folder as store
+from gengap.studies.store.packing import merge, pack
+from gengap.studies.store.record import Record, from_parquet, to_parquet
+from gengap.studies.store.schedule import Shard
 
 SAMPLE = Path(__file__).parent / "format-1"
 
@@ -119,6 +122,17 @@ def test_one_runs_file_does_not_pass_for_anothers(lab):
     assert lab.run(seeds=1).done_now == 1
 
 
+@pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
+def test_without_flock_what_a_killed_command_left_does_not_lock_out_another_node(lab, monkeypatch, code):
+    def unsupported(*arguments):
+        raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", unsupported)
+    (lab.out / ".locks").mkdir(parents=True)
+    (lab.out / ".locks" / "run-1-of-1").write_text("4242\nanother-node\n")
+    assert lab.run(GRID, seeds=1).done == pack(lab.out).runs == 2
+
+
 def test_a_damaged_manifest_is_refused_by_readers_and_rewritten_with_no_run_redone(lab):
     lab.run(GRID)
     path = lab.out / "study.json"
@@ -156,7 +170,7 @@ def test_the_folder_of_another_study_is_refused_untouched(lab):
 
 def test_runs_of_an_old_method_stay_readable_and_are_never_pooled(lab, monkeypatch):
     lab.run(GRID, seeds=1)
-    for module in (planning, recipes, job):
+    for module in (planning, candidates, job):
         monkeypatch.setattr(module, "METHOD_VERSION", 2)
     assert set(load_results(lab.out).method_version) == {1}
     assert lab.run(seeds=1).done_now == 2

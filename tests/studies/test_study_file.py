@@ -7,9 +7,9 @@ from studies.helpers import HEAD
 
 from gengap import InputError, make_task
 from gengap.statistics import paired_test
-from gengap.studies import recipes
-from gengap.studies.planning import plan_study
-from gengap.studies.study_file import builtin_studies, read_study
+from gengap.studies.spec import candidates
+from gengap.studies.spec.planning import plan_study
+from gengap.studies.spec.study_file import builtin_studies, read_study
 
 TASK = 'task = "corridor"\n'
 CLEAN = TASK + 'name = "x"\nseeds = 2\ngradient_steps = 1000\ndouble = true\nl2 = 0.0\n[grid]\ndropout = [0.0, 0.5]\n'
@@ -79,14 +79,39 @@ def test_a_list_that_an_agents_own_setting_overrides_is_pointed_out(lab):
         CLEAN.replace("\n", "\r").encode(),
         re.sub(r"(?<=[ \[])([\d.]+|true)", r'"\1"', CLEAN).encode(),
         CLEAN.replace("1000", "1e3").replace("0.0", "0").encode(),
+        CLEAN.upper().replace("X", "x").encode(),
+        CLEAN.replace("gradient_steps", "Gradient-Steps").replace("true", "True").encode(),
+        CLEAN.replace(" ", "\xa0").encode("cp1252"),
+        CLEAN.replace(" ", "\u202f").replace("\n", "\u200b\n").replace("corr", "cor\xadr").encode(),
+        CLEAN.replace('"corridor"', "“corridor”").replace('"x"', "‘x’").replace("1000", "10000e−1").encode(),
+        f"```toml\n{CLEAN}```".encode(),
     ],
-    ids=["byte-order mark", "UTF-16", "CRLF", "CR", "quoted numbers", "other spellings"],
+    ids=lambda content: "",
 )
 def test_a_file_is_read_as_meant_however_it_was_saved(lab, content):
     clean = lab.plan(CLEAN).manifest
     assert content != CLEAN.encode()
     lab.file.write_bytes(content)
     assert repr(lab.plan().manifest) == repr(clean)
+
+
+def test_names_in_any_case_make_the_same_lines_and_runs(lab):
+    text = 'seeds = 1\ntask = "{}"\ndataset = "{}"\n[grid]\nagent = ["{}"]\n[tune]\nnetwork = ["{}", "conv"]'
+    names = ["maze:rows=5,columns=5", "mnist-small", "qr-dqn", "mlp"]
+    typed = ["Maze:rows=5,columns=5", "MNIST-Small", "QR\u2011DQN", "MLP"]
+    assert lab.plan(text.format(*typed)).manifest == lab.plan(text.format(*names)).manifest
+
+
+def test_a_users_own_text_files_and_keywords_stay_as_typed(lab):
+    lab.write("Hall", "#####\n#S.G#\n#####\n")
+    lab.write("Toy.py", "def Train(task, record, network, L2): ...")
+    words = "“TRUE” – a\xa0b # it’s"
+    text = (
+        f'title = "{words}" # “\ntask = "Hall"\nagent = "Toy:Train"\nnetwork = "ResNet"\nsettings.L2 = "Big"\nseeds = 1'
+    )
+    manifest = lab.plan(text).manifest
+    assert manifest.title == words
+    assert manifest.lines[0].candidates[0].settings == {"agent": "Toy:Train", "network": "ResNet", "L2": "Big"}
 
 
 @pytest.mark.parametrize(
@@ -126,8 +151,8 @@ def test_a_file_is_read_as_meant_however_it_was_saved(lab, content):
         (TASK + 'report = "papre"', "Did you mean 'paper'"),
         (TASK + "title = 3", "title is 3"),
         ("task = corridor", "not valid TOML.*line 1"),
-        ('task =\xa0"corridor"', "no-break space"),
-        ("```toml\n" + TASK, "code fence"),
+        (TASK + "l2 = 0.1\nL2 = 0.2", "l2 is given twice"),
+        ('task = "maps\\office.txt"', "forward slashes"),
         ("l2 = " + "[" * 5000, "not valid TOML"),
         (TASK + f"[grid]\nwidth = {[*range(1, 999)]}\nbatch_size = {[*range(1, 999)]}", "996,004 combinations"),
         (TASK + f"seeds = 10000\n[grid]\nwidth = {[*range(1, 99)]}", "980,000 runs"),
@@ -151,9 +176,9 @@ def test_a_study_that_is_not_there_gets_its_nearest_match():
 
 
 def test_identity_is_the_hash_that_stored_results_rest_on(lab):
-    recipe = '{"code":{},"method_version":1,"settings":{"agent":"qr-dqn","gradient_steps":10000}}'
-    recipe_id = hashlib.sha256(recipe.encode()).hexdigest()[:24]
-    expected = hashlib.sha256(f"{recipe_id}:{make_task('corridor').fingerprint}".encode()).hexdigest()[:24]
+    candidate = '{"code":{},"method_version":1,"settings":{"agent":"qr-dqn","gradient_steps":10000}}'
+    candidate_id = hashlib.sha256(candidate.encode()).hexdigest()[:24]
+    expected = hashlib.sha256(f"{candidate_id}:{make_task('corridor').fingerprint}".encode()).hexdigest()[:24]
     assert first_id(lab.plan(TASK + 'agent = "qr-dqn"')) == expected
 
 
@@ -165,7 +190,7 @@ def test_identity_ignores_names_defaults_and_unused_settings(lab):
 def test_identity_follows_settings_task_format_and_method(lab, monkeypatch):
     changes = ["", "l2 = 0.1", "checkpoints = 3", "images_per_class = 9", 'observation_format = "image"']
     ids = {first_id(lab.plan(TASK + change)) for change in changes}
-    monkeypatch.setattr(recipes, "METHOD_VERSION", 2)
+    monkeypatch.setattr(candidates, "METHOD_VERSION", 2)
     assert len(ids | {first_id(lab.plan(TASK))}) == len(changes) + 1
 
 

@@ -5,14 +5,14 @@ import pytest
 from studies.helpers import AGENT, GRID, HEAD
 
 from gengap import InputError, compare, load_results
-from gengap.studies.runner import run_study
+from gengap.studies.running.runner import run_study
 
 ONE = HEAD + "seeds = 1\n"
 ORACLE = "lambda seen: seen @ task.truth.q_star[:10]"
 
 
-def recipe(lab, text=ONE):
-    return lab.plan(text).manifest.lines[0].candidates[0].recipe
+def identity(lab, text=ONE):
+    return lab.plan(text).manifest.lines[0].candidates[0].id
 
 
 def test_editing_the_agent_redoes_its_runs_and_hides_the_old_ones(lab):
@@ -40,28 +40,28 @@ def test_editing_the_agent_redoes_its_runs_and_hides_the_old_ones(lab):
 def test_identity_follows_local_imports(lab, line, files):
     for name, text in {"toy.py": AGENT + line, **files}.items():
         lab.write(name, text)
-    before = recipe(lab)
-    assert recipe(lab) == before
+    before = identity(lab)
+    assert identity(lab) == before
     name, text = [*files.items()][-1]
     lab.write(name, text + "\ny = 2")
-    assert recipe(lab) != before
+    assert identity(lab) != before
 
 
 def test_identity_ignores_other_files_line_ends_and_where_the_folder_lies(lab):
-    before = recipe(lab)
+    before = identity(lab)
     lab.write("plots.py", "import toy")
     (lab.folder / "toy.py").write_bytes(AGENT.replace("\n", "\r\n").encode())
     lab.folder = lab.folder.rename(lab.root / "moved")
     lab.file = lab.folder / "study.toml"
-    assert recipe(lab) == before
+    assert identity(lab) == before
 
 
 @pytest.mark.parametrize("part", ["loss", "network", "transform"])
 def test_identity_follows_the_source_of_a_builtin_agents_parts(lab, part):
     text = f'task = "corridor"\nseeds = 1\n{part} = "toy:train"'
-    before = recipe(lab, text)
+    before = identity(lab, text)
     lab.write("toy.py", AGENT + "x = 1")
-    assert recipe(lab, text) != before
+    assert identity(lab, text) != before
 
 
 def test_an_edit_during_a_study_does_not_reach_its_runs(lab):
@@ -102,6 +102,8 @@ def test_an_agent_gets_its_own_settings_and_the_training_settings_that_it_accept
     ("body", "message"),
     [
         ("pass", "without calling record"),
+        ("raise SystemExit(0)", "without calling record"),
+        (f"record(1, q={ORACLE}); raise SystemExit(3)", "SystemExit: 3"),
         (f"record(2, q={ORACLE}); record(1, q={ORACLE})", "must not go back"),
         ("record(1, q=lambda seen: seen[:, :3])", "q returned shape"),
         ("record(1, q=lambda seen: np.where(seen > 0.5, 0, -np.inf))", "drop the mask"),
@@ -110,6 +112,22 @@ def test_an_agent_gets_its_own_settings_and_the_training_settings_that_it_accept
 def test_a_misuse_of_record_fails_the_run_with_advice(lab, body, message):
     lab.write("toy.py", f"import numpy as np\ndef train(task, record):\n    {body}")
     assert message in lab.run(ONE).failures[0].message
+
+
+@pytest.mark.parametrize("status", ["0", ""])
+def test_an_agent_that_exits_cleanly_keeps_its_run(lab, status):
+    lab.write("toy.py", f"import sys\ndef train(task, record):\n    record(1, q={ORACLE})\n    sys.exit({status})")
+    lab.run(ONE)
+    assert list(load_results(lab.out).accuracy_seen_test) == [1.0]
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+@pytest.mark.parametrize("values", ["best * 1e4", "best * -1e4", "best - 1e5 * (np.arange(10) == 3)"])
+def test_values_that_overflow_half_precision_are_kept_as_diverged(lab, values):
+    q = f"lambda seen: ({values}).astype(np.float16)".replace("best", "seen @ task.truth.q_star[:10]")
+    lab.write("toy.py", f"import numpy as np\ndef train(task, record):\n    record(1, q={q})")
+    assert not lab.run(ONE).failures
+    assert load_results(lab.out)[["diverged", "accuracy_seen_test"]].values.tolist() == [[True, 0]]
 
 
 @pytest.mark.parametrize(("kind", "healthy"), [("q", ORACLE), ("policy", "lambda seen: seen.round()")])

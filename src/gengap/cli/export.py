@@ -34,7 +34,7 @@ def export(
     **.csv** and **.parquet** have a row for each run and checkpoint, as `gengap.load_results` gives.
     **.npz** has an array of shape [runs, tasks] for each algorithm: `dict(numpy.load(FILE))` is what rliable takes.
     """
-    from gengap.studies.export import export_results
+    from gengap.studies.store.export import export_results
 
     conditions: dict[str, list[str]] = {}
     for condition in where or []:

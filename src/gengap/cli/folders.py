@@ -18,9 +18,9 @@ def template(
     `gengap template > my-study.toml`, edit it, then `gengap run my-study.toml`. `gengap template own-agent` puts
     an agent of yours against DQN on all three axes.
     """
-    from gengap.studies.study_file import builtin_studies
+    from gengap.studies.spec.study_file import builtin_studies
 
-    studies = builtin_studies()
+    studies, name = builtin_studies(), name.lower()
     text = studies[check_choice("study", name, studies)].read_text(encoding="utf-8")
     # A copy is named after its own file. With this line, every copy would share the built-in study's result folder.
     print(text.removeprefix(f'name = "{name}"\n'), end="")
@@ -35,10 +35,10 @@ def pack(
     A packed folder can be reported on and resumed like any other, and packing is safe while the study runs. Each
     call adds one file and leaves the earlier ones alone, so version control never stores a run twice.
     """
-    from gengap.studies import folders
+    from gengap.studies.store import packing
 
     with stopping_politely():
-        packed = folders.pack(folder, rewrite=rewrite)
+        packed = packing.pack(folder, rewrite=rewrite)
     megabytes = sum(path.stat().st_size for path in packed.written) / 1e6
     print(f"Packed {packed.runs} runs into {megabytes:.2f} MB." if packed.runs else "There was nothing to pack.")
     _name_damage(packed.damaged)
@@ -49,17 +49,15 @@ def merge(
     out: Annotated[Path, typer.Option(help="The folder to add their runs to. It may be new.")],
 ) -> None:
     """Join the result folders of one study, such as those of `gengap run --shard`."""
-    from gengap.studies import folders as result_folders
-    from gengap.studies.schedule import WHOLE, schedule
-    from gengap.studies.store import Store
+    from gengap.studies.store import packing
+    from gengap.studies.store.folder import Store
+    from gengap.studies.store.schedule import schedule
 
     with stopping_politely():
-        merged = result_folders.merge(folders, out)
-    records = Store(out).read().records
-    runs = schedule(Store(out).read_manifest(), records, WHOLE)
-    done = sum(slot.run_id in records for slot in [*runs.tuning, *runs.final])
-    print(f"Added {merged.runs} runs. {out} has {done} of the study's {len(runs.slots)}.")
-    print("`gengap report` writes its report." if done == len(runs.slots) else "`gengap run --out` does the rest.")
+        merged = packing.merge(folders, out)
+        runs = schedule(Store(out).read_manifest(), Store(out).read().records)
+    print(f"Added {merged.runs} runs. {out} has {runs.done} of the study's {len(runs.slots)}.")
+    print("`gengap report` writes its report." if runs.done == len(runs.slots) else "`gengap run --out` does the rest.")
     _name_damage(merged.damaged)
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self
 import typer
 
 if TYPE_CHECKING:
-    from gengap.studies.runner import Progress
+    from gengap.studies.running.runner import Progress
 
 _SECONDS_BETWEEN_LINES = 30.0
 _FAILURES_SHOWN = 10

@@ -11,8 +11,9 @@ from gengap.cli.progress import ProgressDisplay, counted, duration, printable, s
 from gengap.errors import check_count
 
 if TYPE_CHECKING:
-    from gengap.studies.estimate import Forecast
-    from gengap.studies.runner import Progress
+    from gengap.studies.running.runner import Progress
+    from gengap.studies.spec.manifest import Manifest
+    from gengap.studies.store.schedule import Shard
 
 _CLUSTER = "On a cluster"
 
@@ -41,11 +42,8 @@ def run(
     runs. It exits with 1 if any run failed, and with 2 if the study file is wrong.
     """
     from gengap.executors import usable_cores
-    from gengap.studies.estimate import forecast
-    from gengap.studies.planning import plan_study
-    from gengap.studies.runner import run_study
-    from gengap.studies.schedule import WHOLE, Shard
-    from gengap.studies.study_file import read_study
+    from gengap.studies import plan_study, read_study, run_study
+    from gengap.studies.store.schedule import WHOLE, Shard
 
     part = WHOLE if shard is None else Shard.parse(shard)
     workers = None if workers is None else check_count("--workers", workers)
@@ -55,10 +53,7 @@ def run(
         print(printable(f"note: {note}"), file=sys.stderr)
     with stopping_politely():
         if dry_run:
-            manifest = plan.manifest
-            size = f"{counted(len(manifest.lines), 'line')}, {counted(manifest.seeds, 'seed')}"
-            print(printable(f"{manifest.name}: {size}, in {folder}"))
-            _print_forecast(forecast(plan, folder, part), workers or usable_cores())
+            _print_forecast(plan.manifest, folder, part, workers or usable_cores())
             return
         with ProgressDisplay() as display:
             progress = run_study(plan, folder, workers=workers, scheduler=scheduler, shard=part, on_progress=display)
@@ -72,19 +67,28 @@ def run(
         raise typer.Exit(1)
 
 
-def _print_forecast(forecast: "Forecast", workers: int) -> None:
-    left = forecast.runs - forecast.done
-    tuning = f" ({forecast.tuning_runs} for tuning)" if forecast.tuning_runs else ""
-    print(f"{counted(forecast.runs, 'run')}{tuning}: {forecast.done} done, {left} to do.")
-    for path in forecast.damaged:
+def _print_forecast(manifest: "Manifest", folder: Path, shard: "Shard", workers: int) -> None:
+    from gengap.studies import Store
+    from gengap.studies.running.estimate import seconds_left
+    from gengap.studies.store.schedule import schedule
+
+    store = Store(folder)
+    store.earlier_manifest(manifest.name)
+    contents = store.read()
+    runs = schedule(manifest, contents.records, shard)
+    left = seconds_left(runs, contents.records)
+    size = f"{counted(len(manifest.lines), 'line')}, {counted(manifest.seeds, 'seed')}"
+    print(printable(f"{manifest.name}: {size}, in {folder}"))
+    tuning = f" ({len(runs.tuning)} for tuning)" if runs.tuning else ""
+    print(f"{counted(len(runs.slots), 'run')}{tuning}: {runs.done} done, {len(left)} to do.")
+    for path in contents.damaged:
         print(f"{path} is damaged, and would be redone.")
-    if left > forecast.untimed:
-        workers = min(workers, left)
-        basis = "judging by the finished runs" if forecast.measured else "a rough guess until some runs have finished"
-        pool = counted(workers, "worker")
-        print(f"Estimated time: about {duration(forecast.core_seconds / workers)} on {pool}, {basis}.")
-    if forecast.untimed:
-        print(f"No time is estimated for the {forecast.untimed} runs of your own agent. Try --seeds 1 first.")
+    if timed := [seconds for seconds in left if seconds is not None]:
+        workers = min(workers, len(left))
+        basis = "a rough guess for any line that has no finished run"
+        print(f"Estimated time: about {duration(sum(timed) / workers)} on {counted(workers, 'worker')}, {basis}.")
+    if None in left:
+        print(f"No time is estimated for the {left.count(None)} runs of your own agent. Try --seeds 1 first.")
 
 
 def _report(folder: Path) -> None:

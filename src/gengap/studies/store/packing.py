@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from gengap.errors import InputError
-from gengap.studies.manifest import Manifest
-from gengap.studies.store import Store
+from gengap.studies.spec.manifest import Manifest
+from gengap.studies.store.folder import Store
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,17 @@ def _common_manifest(stores: Sequence[Store]) -> Manifest:
 
 
 def _essence(manifest: Manifest, seeds: int) -> object:
-    tasks = {key: (task.fingerprints[:seeds], task.tuning_fingerprints) for key, task in manifest.tasks.items()}
-    lines = [replace(line, tuning_seeds=[]) if manifest.full_grid else line for line in manifest.lines]
-    return manifest.name, manifest.full_grid, tasks, lines
+    """What decides a study's runs. A later gengap may describe the same task by more settings."""
+    lines = [
+        (
+            line.block,
+            line.label,
+            [candidate.id for candidate in line.candidates],
+            task.fingerprints[:seeds],
+            task.tuning_fingerprints,
+        )
+        for line in manifest.lines
+        for task in [manifest.tasks[line.task]]
+    ]
+    tuning = [line.tuning_seeds for line in manifest.lines if not manifest.full_grid]
+    return manifest.name, manifest.full_grid, lines, tuning

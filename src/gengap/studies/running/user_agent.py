@@ -5,18 +5,15 @@ import sys
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gengap.errors import InputError, check_count
 from gengap.evaluation import Evaluation, agents, diverged_measures, evaluate, yardsticks
-from gengap.evaluation.layout import observations_of
+from gengap.evaluation.plan import observations_of
 from gengap.evaluation.provenance import visit_counts
 from gengap.references import resolve
-from gengap.studies import user_code
-from gengap.tasks import SPLITS, Task
+from gengap.studies.spec import user_code
+from gengap.tasks import Task
 from gengap.training.divergence import is_out_of_range
-
-_BLOWN_UP = 1e30
 
 
 class Recorder:
@@ -52,11 +49,8 @@ class Recorder:
         task, batch_size = self.task, options.get("batch_size")
         try:
             evaluation = evaluate(task, q, policy, experience, **options)
-        except InputError:
-            # Such a run is a result. Were it a failure, every mean would leave out the agent's worst seeds.
-            if not _has_blown_up(task, policy if q is None else q, batch_size):
-                raise
-            return None
+        except agents.NotFiniteError:
+            return None  # Such a run is a result. Were it a failure, every mean would leave out the worst seeds.
         if not evaluation.has_values:
             return evaluation
         values = agents.outputs(q, agents.check_values, task, "train", observations_of(task, "train"), batch_size)
@@ -81,8 +75,10 @@ def train_users_agent(reference: str, task: Task, keywords: dict[str, Any]) -> R
     function, recorder = resolve(reference), Recorder(task)
     try:
         function(task, recorder, **keywords)
-    except Exception:
-        if not recorder.diverged:  # Code often breaks once its numbers are NaN, and the verdict is already in.
+    except (Exception, SystemExit) as error:
+        has_finished = isinstance(error, SystemExit) and not error.code
+        # Code often breaks once its numbers are NaN, and the verdict is already in.
+        if not has_finished and not recorder.diverged:
             raise
     if not recorder.rows:
         raise InputError(f"{reference} returned without calling record(step, q=...), so there is nothing to grade.")
@@ -94,18 +90,3 @@ def _seed_global_generators(seed: int) -> None:
     np.random.seed(seed)  # noqa: NPY002
     if torch := sys.modules.get("torch"):
         torch.manual_seed(seed)
-
-
-def _has_blown_up(task: Task, agent: Any, batch_size: int | None) -> bool:
-    """Whether the agent gives NaN or overflows anywhere. A -inf among finite values is a mask, which is a mistake."""
-    if not callable(agent):
-        return False
-
-    def flags(output: NDArray[Any], n: int, n_actions: int) -> NDArray[np.float64]:
-        values = output.astype(np.float64)
-        blown_up = output.shape == (n, n_actions) and not (np.abs(values.max(axis=1)) < _BLOWN_UP).all()
-        return np.full((n, n_actions), float(blown_up))
-
-    return any(
-        agents.outputs(agent, flags, task, split, observations_of(task, split), batch_size).any() for split in SPLITS
-    )

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from gengap.errors import InputError
-from gengap.studies.manifest import Candidate, Line, Manifest
-from gengap.studies.record import Record
+from gengap.studies.spec.manifest import Candidate, Line, Manifest
+from gengap.studies.store.record import Record
 
 Score = tuple[float, float]
 _DECIMALS = 6  # Accuracies are stored as float32, whose rounding must not break a tie.
@@ -19,11 +19,6 @@ class Selection:
 
     winner: Candidate
     score: Score | None
-
-
-def selection_split(corruption: float) -> str:
-    """Corrupted labels leave nothing to generalize to, so those tasks select on the training images."""
-    return "train" if corruption > 0 else "validation"
 
 
 def selection_measures(split: str) -> tuple[str, str]:

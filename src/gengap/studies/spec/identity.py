@@ -18,7 +18,7 @@ def digest(value: Any) -> str:
     return hashlib.sha256(canonical(value).encode()).hexdigest()[:_DIGITS]
 
 
-def recipe_id(settings: Mapping[str, Any], code: Mapping[str, str], method_version: int) -> str:
+def candidate_id(settings: Mapping[str, Any], code: Mapping[str, str], method_version: int) -> str:
     """Everything about a run but its task.
 
     `settings` holds only what differs from a default, so a setting added later leaves old identities alone.
@@ -27,6 +27,6 @@ def recipe_id(settings: Mapping[str, Any], code: Mapping[str, str], method_versi
     return digest({"settings": settings, "code": code, "method_version": method_version})
 
 
-def run_id(recipe: str, fingerprint: str) -> str:
-    """One recipe on one task. The task's fingerprint covers the seed."""
-    return hashlib.sha256(f"{recipe}:{fingerprint}".encode()).hexdigest()[:_DIGITS]
+def run_id(candidate: str, fingerprint: str) -> str:
+    """One candidate on one task. The task's fingerprint covers the seed."""
+    return hashlib.sha256(f"{candidate}:{fingerprint}".encode()).hexdigest()[:_DIGITS]

@@ -3,10 +3,14 @@
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
-from gengap.studies.identity import run_id
+from gengap.studies.spec.identity import run_id
 
 # Tuning seeds start far above any study's own, so no run that picked a setting is also evidence for it.
 FIRST_TUNING_SEED = 1_000_000
+# Results have these columns beside one for each setting and measure.
+RUN_COLUMNS = ("run_id", "block", "line", "stage", "seed", "fingerprint", "method_version", "sound", "final")
+CURVE_COLUMNS = ("step", "updates", "diverged")
+_STORED_ID = "recipe"  # The name that result format 1 has for a candidate's id.
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,7 @@ class TaskPlan:
 class Candidate:
     """One way to train on a line's task."""
 
-    recipe: str
+    id: str  # Everything about its runs but their task.
     choice: dict[str, Any]  # Its values of the tuned settings.
     settings: dict[str, Any]  # All of them, resolved.
 
@@ -73,7 +77,7 @@ class Manifest:
 
     def slot(self, line: Line, candidate: Candidate, seed: int) -> Slot:
         """The run of one candidate on one seed."""
-        return Slot(run_id(candidate.recipe, self.tasks[line.task].fingerprint(seed)), line, candidate, seed)
+        return Slot(run_id(candidate.id, self.tasks[line.task].fingerprint(seed)), line, candidate, seed)
 
     def tuning_slots(self, line: Line) -> list[Slot]:
         """The runs that choose among a line's candidates, in seed order."""
@@ -85,14 +89,24 @@ class Manifest:
 
     def to_json(self) -> dict[str, Any]:
         """Plain data for `from_json`."""
-        return asdict(self)
+        data = asdict(self)
+        for line in data["lines"]:
+            line["candidates"] = [{_STORED_ID: each.pop("id"), **each} for each in line["candidates"]]
+        return data
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
         """The manifest that `to_json` wrote."""
         tasks = {key: TaskPlan(**task) for key, task in data["tasks"].items()}
         lines = [
-            Line(**{**line, "candidates": [Candidate(**candidate) for candidate in line["candidates"]]})
+            Line(
+                **{
+                    **line,
+                    "candidates": [
+                        Candidate(each[_STORED_ID], each["choice"], each["settings"]) for each in line["candidates"]
+                    ],
+                }
+            )
             for line in data["lines"]
         ]
         return cls(**{**data, "tasks": tasks, "lines": lines})

@@ -21,10 +21,10 @@ import pyarrow.parquet
 from gengap.errors import InputError, unknown_name
 from gengap.evaluation import describe_measure
 from gengap.files import atomic_write
-from gengap.studies.notes import notes_column, summarize_notes
-from gengap.studies.record import CURVE_COLUMNS
-from gengap.studies.results import read_table
-from gengap.studies.store import Store
+from gengap.studies.spec.manifest import CURVE_COLUMNS
+from gengap.studies.store.folder import Store
+from gengap.studies.store.notes import notes_column, summarize_notes
+from gengap.studies.store.results import read_table
 
 SUFFIXES = (".csv", ".parquet", ".npz")
 EXPORT_FORMAT = 1
@@ -66,7 +66,7 @@ def export_results(
         raise InputError(f"{path} is among the study's own packs, where it would pass for a damaged one. Name another.")
     if suffix == ".npz" and (len(measures) > 1 or tuning):
         raise InputError("An .npz file holds one measure of the study's own runs. Use .csv or .parquet for more.")
-    frame, caveats = read_table(folder, tuning=tuning)
+    frame, problems = read_table(folder, tuning=tuning)
     if frame.empty:
         raise InputError(f"{store.folder} has no finished run to export. Run the study first.")
     for name, values in (where or {}).items():
@@ -86,7 +86,7 @@ def export_results(
             output.write(content)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Choose a file that you can write to.") from error
-    return Export(path, summary, [*notes, *graded, *caveats])
+    return Export(path, summary, [*notes, *graded, *problems])
 
 
 def _notes(frame: pd.DataFrame, store: Store) -> list[str]:
@@ -123,8 +123,8 @@ def _matching(frame: pd.DataFrame, name: str, values: Sequence[str]) -> pd.DataF
 
 def _with_measures(frame: pd.DataFrame, measures: Sequence[str]) -> pd.DataFrame:
     for name in measures:
-        describe_measure(name)
-        if name not in frame or frame[name].isna().all():
+        if name not in frame.loc[:, CURVE_COLUMNS[-1] :].columns[1:] or frame[name].isna().all():
+            describe_measure(name)  # A misspelt name gets its nearest match.
             raise InputError(f"{name} is not measured in these runs. Their task or their agent cannot give it.")
     return frame[[*_described(frame), *CURVE_COLUMNS, *dict.fromkeys(measures)]] if measures else frame
 

@@ -21,7 +21,7 @@ from types import ModuleType
 from typing import Any
 
 from gengap.errors import InputError
-from gengap.studies.identity import digest
+from gengap.studies.spec.identity import digest
 
 
 @dataclass(frozen=True)
@@ -153,7 +153,7 @@ def _is_installed(path: Path) -> bool:
     if "site-packages" in path.parts:
         return True
     homes = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
-    homes.append(str(Path(__file__).parents[1]))
+    homes.append(str(Path(__file__).parents[2]))
     return any(path.is_relative_to(home) for home in homes)
 
 

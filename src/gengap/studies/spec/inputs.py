@@ -9,8 +9,9 @@ from gengap.datasets import load_dataset
 from gengap.datasets.catalogue import NAMES
 from gengap.errors import InputError
 from gengap.mdps import BUILTIN_PROBLEMS, load_problem
-from gengap.studies import user_code
-from gengap.studies.identity import canonical
+from gengap.references import resolve
+from gengap.studies.spec import user_code
+from gengap.studies.spec.identity import canonical
 from gengap.tasks import Task, make_task
 
 _NAMES = {"task": tuple(BUILTIN_PROBLEMS), "dataset": tuple(NAMES)}
@@ -23,23 +24,44 @@ class Inputs:
     folder: Path  # Of the study file.
     loaded: dict[str, Any] = field(default_factory=dict)  # Problems and datasets, by how the file names them.
     sources: dict[str, user_code.Source] = field(default_factory=dict)
+    _code: dict[str, tuple[str, Any]] = field(default_factory=dict)
 
     def load(self, arguments: dict[str, Any]) -> None:
         """Read the task and the dataset of `arguments`, with paths taken from the study file's folder."""
         for kind, read in (("task", load_problem), ("dataset", load_dataset)):
-            value = arguments[kind]
+            if (value := arguments[kind]) is None:
+                continue
             if not isinstance(value, str if kind == "task" else str | dict):
                 raise InputError(f"{kind} is {value!r}, but it must be a name or a path, in quotes.")
             comes_with_gengap = value in _NAMES["task"] if kind == "task" else value == "mnist-small"
             if not comes_with_gengap and (key := canonical([kind, value])) not in self.loaded:
                 self.loaded[key] = read(value if value in _NAMES[kind] else _beside(value, self.folder))
 
-    def add_code(self, reference: str) -> str:
-        """Read the source behind `module:name`, make it the one that is imported, and return its hash."""
+    def code(self, reference: str) -> tuple[str, Any]:
+        """The hash of the source behind `module:name`, and the object. Each is read and imported once."""
+        if reference not in self._code:
+            self._add_source(reference)
+            try:
+                found = resolve(reference)
+            except InputError:
+                raise
+            except (Exception, SystemExit) as error:
+                raise InputError(
+                    f"Importing {reference} raised {type(error).__name__}: {error}. Fix the module, and put any code "
+                    'that should run only as a script under `if __name__ == "__main__":`.'
+                ) from error
+            # Importing may have added to sys.path, and brought more of the user's modules into view.
+            self._code[reference] = self._add_source(reference), found
+        return self._code[reference]
+
+    def _add_source(self, reference: str) -> str:
         sources = user_code.gather(reference, self.folder, self.sources)
         self.sources.update(user_code.portable(sources))
         user_code.activate(self.sources)
         return user_code.source_hash(sources)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_code": {}}  # A worker imports for itself, from `sources`.
 
     def make_task(self, arguments: dict[str, Any], seed: int) -> Task:
         """The task of `arguments`, from what `load` read."""

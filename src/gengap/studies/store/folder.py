@@ -7,6 +7,7 @@ failures/RUN.json            why a run raised
 damaged/                     files that failed their check, set aside
 """
 
+import errno
 import hashlib
 import json
 import os
@@ -21,9 +22,9 @@ from filelock import FileLock, Timeout
 
 from gengap.errors import InputError
 from gengap.files import PARTIAL_SUFFIX, atomic_write
-from gengap.studies.identity import digest
-from gengap.studies.manifest import Manifest
-from gengap.studies.record import FORMAT_VERSION, Record, check_format, from_parquet, to_parquet
+from gengap.studies.spec.identity import digest
+from gengap.studies.spec.manifest import Manifest
+from gengap.studies.store.record import FORMAT_VERSION, Record, check_format, from_parquet, to_parquet
 
 MANIFEST = "study.json"
 RUNS_PER_PACK = 5_000  # About 25 MB: well under what Git hosts accept in one file.
@@ -32,7 +33,7 @@ _LEFTOVER_SECONDS = 3600  # Any younger, and another command may still be writin
 _DAMAGE = (ValueError, KeyError, TypeError, AttributeError, EOFError, OSError, zlib.error)
 
 
-class DamagedManifestError(InputError):
+class _DamagedManifestError(InputError):
     """The manifest failed its check. The runs are still good, and running the study again rewrites it."""
 
 
@@ -76,9 +77,22 @@ class Store:
         except InputError:
             raise
         except _DAMAGE as error:
-            raise DamagedManifestError(
+            raise _DamagedManifestError(
                 f"{path} is damaged. Run the study again with this folder as --out: finished runs are kept."
             ) from error
+
+    def earlier_manifest(self, name: str) -> Manifest | None:
+        """The folder's manifest, if it has a whole one. A folder of another study than `name` is refused."""
+        try:
+            earlier = self.read_manifest() if self.has_manifest() else None
+        except _DamagedManifestError:
+            return None
+        if earlier and earlier.name != name:
+            raise InputError(
+                f"{self.folder} holds the study {earlier.name!r}, not {name!r}. "
+                f"Give another --out or, to continue that study from this file, set name = {earlier.name!r} in it."
+            )
+        return earlier
 
     def write_manifest(self, manifest: Manifest) -> None:
         """Make `manifest` the folder's study. Runs that it does not list stay, as stale ones."""
@@ -165,13 +179,15 @@ class Store:
         locks = self.folder / ".locks"
         if not (locks / ".gitignore").exists():
             self._write(locks / ".gitignore", b"*\n")
-        lock = FileLock(locks / name)
+        lock = FileLock(locks / name, fallback_to_soft=False)  # A marker file would outlive a killed command.
         try:
             lock.acquire(timeout=0 if refusal else -1)
         except Timeout:
             raise InputError(refusal) from None
-        except NotImplementedError:
-            pass  # Some cluster file systems have no locks. They only save repeated work: writes are atomic anyway.
+        except OSError as error:
+            # Some cluster file systems have no locks. They only save repeated work: writes are atomic anyway.
+            if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
+                raise
         try:
             yield
         finally:

@@ -1,0 +1,1 @@
+"""Doing the runs that a study lacks."""

@@ -1,0 +1,31 @@
+"""Roughly how long the rest of a study will take."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from statistics import fmean
+
+from gengap.references import is_reference
+from gengap.studies.spec.manifest import Slot
+from gengap.studies.store.record import Record
+from gengap.studies.store.schedule import Schedule
+
+# With the paper's network on one core.
+_SECONDS_PER_UPDATE = 0.7e-3
+_UPDATES_PER_EPISODE = 30
+
+
+def seconds_left(runs: Schedule, records: Mapping[str, Record]) -> list[float | None]:
+    """For each run to do, the mean time of its line's finished runs, else a guess; None for a user's untimed agent."""
+    spent = defaultdict(list)
+    for slot in [*runs.tuning, *runs.final]:
+        if slot.run_id in records:
+            spent[id(slot.line)].append(records[slot.run_id].about["seconds"])
+    means = {line: fmean(seconds) for line, seconds in spent.items()}
+    return [means.get(id(slot.line), _guess(slot)) for slot in [*runs.missing, *runs.undecided]]
+
+
+def _guess(slot: Slot) -> float | None:
+    settings = slot.candidate.settings
+    if is_reference(settings["agent"]):
+        return None
+    return _SECONDS_PER_UPDATE * (settings["gradient_steps"] or settings["online_episodes"] * _UPDATES_PER_EPISODE)

@@ -1,0 +1,50 @@
+"""Making a folder ready for a study that may have changed since it was last run there."""
+
+from collections.abc import Container
+
+from gengap.studies.spec.manifest import FIRST_TUNING_SEED, Manifest
+from gengap.studies.spec.planning import Plan
+from gengap.studies.store.folder import MANIFEST, Contents, Store
+
+
+def prepare_folder(plan: Plan, store: Store, contents: Contents) -> list[str]:
+    """Set damaged files aside and write the manifest. Returns what the user should know about the folder."""
+    records, asked, notes = contents.records, plan.manifest.seeds, []
+    # The folder keeps as many more seeds than were asked for as it takes to hide no finished run of the study.
+    manifest = plan.widened(_seeds_to_hold(asked, [record.about["seed"] for record in records.values()]))
+    if (seeds := _seeds_to_hold(asked, list(_finished(manifest, records).values()))) < manifest.seeds:
+        manifest = plan.widened(seeds)
+    existed, earlier = store.has_manifest(), store.earlier_manifest(manifest.name)
+    for path in [*contents.damaged, *([store.folder / MANIFEST] if existed and earlier is None else [])]:
+        store.set_aside(path)
+        notes.append(f"{path} is damaged. It was moved to damaged/, and what it held is redone.")
+    if seeds > asked:
+        notes.append(
+            f"The folder has finished runs of {seeds} seeds, and goes on reporting them all. "
+            f"This command works on the first {asked}."
+        )
+    if earlier and earlier.full_grid and not manifest.full_grid:
+        notes.append("The folder was run with --full-grid. Its winners are now chosen anew, on separate seeds.")
+    if earlier and (stale := _finished(earlier, records).keys() - _finished(manifest, records).keys()):
+        notes.append(
+            f"The study has changed in its settings, code, data or method, so {len(stale)} of the folder's runs "
+            "are now stale. They are kept but not reported, and count again if you undo the change."
+        )
+    store.remove_leftovers()
+    store.write_manifest(manifest)
+    return notes
+
+
+def _seeds_to_hold(asked: int, found: list[int]) -> int:
+    return max([asked, *(seed + 1 for seed in found if seed < FIRST_TUNING_SEED)])
+
+
+def _finished(manifest: Manifest, stored: Container[str]) -> dict[str, int]:
+    """The seed of each stored run that is of one of the manifest's candidates, by run."""
+    slots = (
+        manifest.slot(line, candidate, seed)
+        for line in manifest.lines
+        for candidate in line.candidates
+        for seed in {*range(manifest.seeds), *line.tuning_seeds}
+    )
+    return {slot.run_id: slot.seed for slot in slots if slot.run_id in stored} if stored else {}

@@ -1,0 +1,185 @@
+"""From a study file to its manifest. Every setting is checked here, before anything is trained."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from gengap.errors import InputError, check_count
+from gengap.studies.spec.candidates import resolve_candidate
+from gengap.studies.spec.identity import canonical, digest
+from gengap.studies.spec.inputs import Inputs, without_folders
+from gengap.studies.spec.keys import OWN, PATH_KEYS, TASK_DEFAULTS, names_as_meant
+from gengap.studies.spec.manifest import FIRST_TUNING_SEED, Candidate, Line, Manifest, TaskPlan
+from gengap.studies.spec.study_file import MAX_SEEDS, Block, Study
+from gengap.tasks import Task
+from gengap.version import METHOD_VERSION
+
+MAX_RUNS = 200_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A manifest, and what is needed to run it but is never stored."""
+
+    manifest: Manifest
+    task_arguments: dict[str, dict[str, Any]]  # By the keys of `manifest.tasks`.
+    inputs: Inputs
+    notes: list[str]  # Of settings that are given to no purpose.
+
+    def widened(self, seeds: int) -> Manifest:
+        """The manifest that this study has with more seeds."""
+        manifest, added = self.manifest, range(self.manifest.seeds, seeds)
+        tasks = {}
+        for key, task in manifest.tasks.items():
+            fingerprints = [self.inputs.make_task(self.task_arguments[key], seed).fingerprint for seed in added]
+            tasks[key] = replace(task, fingerprints=[*task.fingerprints, *fingerprints])
+        lines = [
+            replace(line, tuning_seeds=list(range(seeds))) if manifest.full_grid and line.tuning_seeds else line
+            for line in manifest.lines
+        ]
+        return replace(manifest, seeds=seeds, tasks=tasks, lines=lines)
+
+
+def plan_study(study: Study, *, seeds: int | None = None, full_grid: bool = False) -> Plan:
+    """Every run of `study`. `seeds` overrides the file's; `full_grid` tunes on all of them, not on separate ones."""
+    seeds = study.seeds if seeds is None else check_count("seeds", seeds, 1, MAX_SEEDS)
+    try:
+        _check_size(study, seeds, full_grid)
+        return _Planner(study, seeds, full_grid).plan()
+    except InputError as error:
+        raise InputError(f"{study.path.name}: {error}") from error
+
+
+def _check_size(study: Study, seeds: int, full_grid: bool) -> None:
+    runs = 0
+    for block in study.blocks:
+        lines, candidates = (len(list(_combinations(lists))) for lists in (block.grid, block.tune))
+        tuning = candidates * block.tuning_seeds if candidates > 1 else 0
+        runs += lines * (candidates * seeds if full_grid else tuning + seeds)
+    if runs > MAX_RUNS:
+        raise InputError(f"It makes {runs:,} runs, but the limit is {MAX_RUNS:,}. Use fewer seeds or shorter lists.")
+
+
+class _Planner:
+    def __init__(self, study: Study, seeds: int, full_grid: bool) -> None:
+        self.study, self.seeds, self.full_grid = study, seeds, full_grid
+        self.inputs = Inputs(study.path.parent)
+        self.tasks: dict[str, tuple[str, Task]] = {}  # The key and seed 0's task, by the arguments as JSON.
+        self.arguments: dict[str, dict[str, Any]] = {}
+        self.keys_in_effect: dict[str, set[str]] = defaultdict(set)  # By block.
+
+    def plan(self) -> Plan:
+        study, lines = self.study, []
+        for block in study.blocks:
+            try:
+                lines += self._lines(block)
+            except InputError as error:
+                raise InputError(f"In block {block.name!r}: {error}" if study.blocks[1:] else str(error)) from error
+        notes = dict.fromkeys(note for block in study.blocks for note in self._check_effect(block))
+        tasks = {key: self._task_plan(key, task, lines) for key, task in self.tasks.values()}
+        texts = (study.name, study.title, study.description, study.report)
+        manifest = Manifest(*texts, self.seeds, self.full_grid, METHOD_VERSION, tasks, lines)
+        return Plan(manifest, self.arguments, self.inputs, list(notes))
+
+    def _lines(self, block: Block) -> list[Line]:
+        """A line for each point of the grid. Points that differ only in settings with no effect make one line."""
+        lines: dict[tuple[str, ...], Line] = {}
+        labels: dict[str, int] = {}
+        for point in _combinations(block.grid):
+            line = self._line(block, point)
+            content = (line.task, *(candidate.id for candidate in line.candidates))
+            if content not in lines:
+                labels[line.label] = count = labels.get(line.label, 0) + 1
+                lines[content] = line if count == 1 else replace(line, label=f"{line.label} ({count})")
+        return list(lines.values())
+
+    def _line(self, block: Block, point: dict[str, Any]) -> Line:
+        candidates: dict[str, Candidate] = {}
+        in_effect: set[str] = set()
+        for choice in _combinations(block.tune):
+            given = names_as_meant(block.fixed | point | choice, self.inputs.folder)
+            key, task = self._task(given)  # A task's settings are never tuned, so it is the same each time.
+            identity, settings, used = resolve_candidate(given, task, self.inputs)
+            in_effect |= used
+            candidates.setdefault(
+                identity, Candidate(identity, _shown(given, [k for k in choice if k in used]), settings)
+            )
+        self.keys_in_effect[block.name] |= in_effect
+        tuning_seeds = []
+        if len(candidates) > 1:
+            first, count = (0, self.seeds) if self.full_grid else (FIRST_TUNING_SEED, block.tuning_seeds)
+            tuning_seeds = list(range(first, first + count))
+        shown = _shown(given, [name for name in point if name in in_effect])
+        agents = {candidate.settings["agent"] for candidate in candidates.values()}
+        label = _label(shown) or (agents.pop() if len(agents) == 1 else block.name)
+        split = "train" if task.corruption > 0 else "validation"  # Corrupted labels leave nothing to generalize to.
+        return Line(block.name, label, shown, key, list(candidates.values()), tuning_seeds, split)
+
+    def _task(self, given: dict[str, Any]) -> tuple[str, Task]:
+        if "task" not in given:
+            raise InputError('No task is given. Add a line such as task = "corridor", above every [heading].')
+        arguments = {name: given.get(name, default) for name, default in TASK_DEFAULTS.items()}
+        if (text := canonical(arguments)) not in self.tasks:
+            self.inputs.load(arguments)
+            task = self.inputs.make_task(arguments, 0)
+            key = digest([_shown(arguments), task.fingerprint])
+            self.tasks[text], self.arguments[key] = (key, task), arguments
+        return self.tasks[text]
+
+    def _task_plan(self, key: str, first: Task, lines: list[Line]) -> TaskPlan:
+        arguments = self.arguments[key]
+        tuning = 0 if self.full_grid else max(len(line.tuning_seeds) for line in lines if line.task == key)
+        fingerprints, tuning_fingerprints = (
+            [self.inputs.make_task(arguments, seed).fingerprint for seed in seeds]
+            for seeds in (range(self.seeds), range(FIRST_TUNING_SEED, FIRST_TUNING_SEED + tuning))
+        )
+        return TaskPlan(_shown(arguments), first.summary(), fingerprints, tuning_fingerprints)
+
+    def _check_effect(self, block: Block) -> Iterator[str]:
+        """Refuse to sweep a setting that no agent reads, which would seem to make no difference. Note a fixed one.
+
+        An inherited setting may be meant for another block; one that the block gives itself must act in it.
+        """
+        here, anywhere = self.keys_in_effect[block.name], set().union(*self.keys_in_effect.values())
+        for key in [*block.fixed, *block.grid, *block.tune]:
+            is_local = key in block.given_here and len(self.study.blocks) > 1
+            is_idle = key not in (here if is_local else anywhere)
+            scope = f"block {block.name!r}" if is_local else "this study"
+            if is_idle and key.startswith(OWN):
+                raise InputError(
+                    f'{key} has no effect in {scope}: [settings] is for your own agent, agent = "module:name". '
+                    "Move the line above [settings], or remove it."
+                )
+            if key not in block.fixed and OWN + key in block.fixed and OWN + key in here:
+                advice = f"{key} is varied, but your agent keeps its value in [settings]. To vary it, list {OWN}{key}."
+                if is_idle:
+                    raise InputError(advice)
+                yield advice
+            elif is_idle and key not in block.fixed:
+                raise InputError(
+                    f"{key} is varied, but has no effect on any agent and regime of {scope}. Remove it or, "
+                    "for your own agent, add it to the function's arguments."
+                )
+            elif is_idle:
+                yield f"{key} has no effect on any agent and regime of {scope}."
+
+
+def _combinations(lists: dict[str, list[Any]]) -> Iterator[dict[str, Any]]:
+    return (dict(zip(lists, values, strict=True)) for values in itertools.product(*lists.values()))
+
+
+def _shown(settings: dict[str, Any], keys: Iterable[str] = TASK_DEFAULTS) -> dict[str, Any]:
+    """Some settings under the names of their columns."""
+    return {
+        key.removeprefix(OWN): without_folders(settings[key]) if key in PATH_KEYS else settings[key] for key in keys
+    }
+
+
+def _label(point: dict[str, Any]) -> str:
+    parts = []
+    for key, value in point.items():
+        text = value if isinstance(value, str) else canonical(value)
+        parts.append(text if key in ("agent", "task", "regime", "dataset") else f"{key}={text}")
+    return ", ".join(parts)
