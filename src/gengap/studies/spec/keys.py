@@ -22,6 +22,8 @@ TASK_DEFAULTS: dict[str, Any] = {
 }
 TRAIN_DEFAULTS: dict[str, Any] = {name: each.default for name, each in _TRAIN.items()}
 DEFAULTS = TASK_DEFAULTS | TRAIN_DEFAULTS
+# Keyword-only arguments have a column only in a study that gives them, so that adding one changes no older table.
+OPTIONAL_KEYS = {name for name, each in (_TASK | _TRAIN).items() if each.kind is each.KEYWORD_ONLY}
 OWN = "settings."  # Marks the keywords of a user's agent.
 PATH_KEYS = ("task", "dataset")
 

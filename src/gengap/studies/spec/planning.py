@@ -10,7 +10,7 @@ from gengap.errors import InputError, check_count
 from gengap.studies.spec.candidates import resolve_candidate
 from gengap.studies.spec.identity import canonical, digest
 from gengap.studies.spec.inputs import Inputs, without_folders
-from gengap.studies.spec.keys import OWN, PATH_KEYS, TASK_DEFAULTS, names_as_meant
+from gengap.studies.spec.keys import OPTIONAL_KEYS, OWN, PATH_KEYS, TASK_DEFAULTS, names_as_meant
 from gengap.studies.spec.manifest import FIRST_TUNING_SEED, Candidate, Line, Manifest, TaskPlan
 from gengap.studies.spec.study_file import MAX_SEEDS, Block, Study
 from gengap.tasks import Task
@@ -69,6 +69,7 @@ class _Planner:
         self.tasks: dict[str, tuple[str, Task]] = {}  # The key and seed 0's task, by the arguments as JSON.
         self.arguments: dict[str, dict[str, Any]] = {}
         self.keys_in_effect: dict[str, set[str]] = defaultdict(set)  # By block.
+        self.hidden = OPTIONAL_KEYS - {key for block in study.blocks for key in block.keys}
 
     def plan(self) -> Plan:
         study, lines = self.study, []
@@ -102,6 +103,9 @@ class _Planner:
             given = names_as_meant(block.fixed | point | choice, self.inputs.folder)
             key, task = self._task(given)  # A task's settings are never tuned, so it is the same each time.
             identity, settings, used = resolve_candidate(given, task, self.inputs)
+            settings = {
+                name: value for name, value in settings.items() if name not in self.hidden or OWN + name in used
+            }
             in_effect |= used
             candidates.setdefault(
                 identity, Candidate(identity, _shown(given, [k for k in choice if k in used]), settings)
@@ -120,11 +124,13 @@ class _Planner:
     def _task(self, given: dict[str, Any]) -> tuple[str, Task]:
         if "task" not in given:
             raise InputError('No task is given. Add a line such as task = "corridor", above every [heading].')
-        arguments = {name: given.get(name, default) for name, default in TASK_DEFAULTS.items()}
+        arguments = {
+            name: given.get(name, default) for name, default in TASK_DEFAULTS.items() if name not in self.hidden
+        }
         if (text := canonical(arguments)) not in self.tasks:
             self.inputs.load(arguments)
             task = self.inputs.make_task(arguments, 0)
-            key = digest([_shown(arguments), task.fingerprint])
+            key = digest([_shown(arguments, arguments), task.fingerprint])
             self.tasks[text], self.arguments[key] = (key, task), arguments
         return self.tasks[text]
 
@@ -135,7 +141,7 @@ class _Planner:
             [self.inputs.make_task(arguments, seed).fingerprint for seed in seeds]
             for seeds in (range(self.seeds), range(FIRST_TUNING_SEED, FIRST_TUNING_SEED + tuning))
         )
-        return TaskPlan(_shown(arguments), first.summary(), fingerprints, tuning_fingerprints)
+        return TaskPlan(_shown(arguments, arguments), first.summary(), fingerprints, tuning_fingerprints)
 
     def _check_effect(self, block: Block) -> Iterator[str]:
         """Refuse to sweep a setting that no agent reads, which would seem to make no difference. Note a fixed one.
@@ -143,7 +149,7 @@ class _Planner:
         An inherited setting may be meant for another block; one that the block gives itself must act in it.
         """
         here, anywhere = self.keys_in_effect[block.name], set().union(*self.keys_in_effect.values())
-        for key in [*block.fixed, *block.grid, *block.tune]:
+        for key in block.keys:
             is_local = key in block.given_here and len(self.study.blocks) > 1
             is_idle = key not in (here if is_local else anywhere)
             scope = f"block {block.name!r}" if is_local else "this study"
@@ -170,7 +176,7 @@ def _combinations(lists: dict[str, list[Any]]) -> Iterator[dict[str, Any]]:
     return (dict(zip(lists, values, strict=True)) for values in itertools.product(*lists.values()))
 
 
-def _shown(settings: dict[str, Any], keys: Iterable[str] = TASK_DEFAULTS) -> dict[str, Any]:
+def _shown(settings: dict[str, Any], keys: Iterable[str]) -> dict[str, Any]:
     """Some settings under the names of their columns."""
     return {
         key.removeprefix(OWN): without_folders(settings[key]) if key in PATH_KEYS else settings[key] for key in keys

@@ -38,6 +38,11 @@ class Block:
     tuning_seeds: int = DEFAULT_TUNING_SEEDS
     given_here: frozenset[str] = frozenset()  # The keys that it does not merely inherit.
 
+    @property
+    def keys(self) -> list[str]:
+        """Those of all three tables."""
+        return [*self.fixed, *self.grid, *self.tune]
+
 
 @dataclass(frozen=True)
 class Study:
@@ -155,7 +160,7 @@ def _parse_block(table: dict[str, Any], parent: Block, name: str, other_keys: tu
             fixed[key] = as_meant(key, value)
         elif key not in (*_TABLES, *other_keys):
             raise _unknown_key(key, [*other_keys, *_TABLES, *DEFAULTS])
-    declared = {key for key in [*fixed, *parent.fixed, *parent.grid, *parent.tune] if key.startswith(OWN)}
+    declared = {key for key in [*fixed, *parent.keys] if key.startswith(OWN)}
     tune_table = _respelt(_table(table, "tune"), declared)
     tuning_seeds = as_meant("seeds", tune_table.pop("seeds", parent.tuning_seeds))
     grid, tune = (
