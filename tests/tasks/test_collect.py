@@ -129,11 +129,11 @@ def test_a_function_that_reads_the_state_gives_the_log_of_its_table():
         ({"epsilon": 2}, "epsilon is 2"),
         ({"policy": "greedy"}, "random, optimal"),
         ({"policy": [0, 0, 1, 0, 0]}, r"In state 2 .* held out or blocked.*\[0, 2\]"),
-        ({"policy": [0, 0, 3, 0, 0]}, "action 3, but actions run from 0 to 2"),
+        ({"policy": [0, 0, 3, 0, 0]}, "action 3, but actions are whole numbers from 0 to 2"),
         ({"policy": np.ones((3, 5))}, r"shape \(3, 5\)"),
-        ({"policy": lambda observations: [[2.0, -1.0, 0.0]]}, "argmax or softmax"),
+        ({"policy": lambda observations: [[2.0, -1.0, 0.0]]}, "softmax to logits.*argmax"),
         ({"policy": lambda observations: [[np.nan] * 3]}, "nan"),
-        ({"policy": lambda observations: ([0], None)}, "gives a tuple"),
+        ({"policy": lambda observations: ([0], None)}, "returned a tuple"),
     ],
 )
 def test_a_bad_behaviour_is_named(arguments, message):
@@ -142,6 +142,27 @@ def test_a_bad_behaviour_is_named(arguments, message):
 
 
 def test_a_log_that_would_fill_the_memory_is_refused(monkeypatch):
-    monkeypatch.setattr("gengap.tasks.collect.MAX_LOG_STEPS", 1000)
+    monkeypatch.setattr("gengap.tasks.logs.collect.MAX_LOG_STEPS", 1000)
     with pytest.raises(gengap.InputError, match="After 3 of 50 episodes"):
         toys.task().collect(max_steps=400, policy=[5] * 11)
+
+
+@pytest.mark.parametrize(
+    "policy",
+    [
+        lambda observations: np.full((len(observations), 1), 2),
+        lambda observations: np.tile([0, 0, 0.995], (len(observations), 1)),
+    ],
+)
+def test_collect_and_evaluate_read_a_policy_alike(policy):
+    task = toys.slippery()
+    assert set(task.collect(2, max_steps=5, policy=policy).actions) == {2}
+    assert gengap.evaluate(task, policy=policy).score("accuracy") == task.truth.optimal[:4, 2].mean()
+
+
+def test_a_log_knows_which_training_images_it_acted_on():
+    task = toys.task()
+    log = task.collect(1, policy="optimal", max_steps=6)  # One image of each of six classes, and a seventh at the end.
+    acted_on = {observation.tobytes() for observation in log.observations}
+    assert log.visits().shown.tolist() == [image.tobytes() in acted_on for image in task.split("train").images]
+    assert log.visits().shown.sum() == 6

@@ -194,3 +194,50 @@ def test_the_picture_shows_the_current_observation_at_a_steady_size():
         observation, frame = env.step(action)[0], env.render()
         assert (frame.shape, frame.dtype) == ((240, 476, 3), np.uint8)
         np.testing.assert_array_equal(frame[8:232:8, 8:232:8, 0].ravel(), np.rint(observation * 255))
+
+
+def test_the_record_has_the_images_acted_on_and_the_latest_steps():
+    task = toys.task("four-rooms")
+    env = task.make_env()
+    first = env.reset(seed=0)[0].reshape(2, 35)
+    env.step(1)
+    assert {image.tobytes() for image in task.split("train").images[env.visits().shown]} == set(map(bytes, first))
+    steps = [list(step[:2]) for step in rollout(env, 1500)]
+    assert env.visits().latest.tolist() == steps[-256:]
+    assert env.visits().counts.sum() == 1501
+
+
+def test_the_record_of_another_split_says_so_and_does_not_raise():
+    record = toys.task(observation_dtype="uint8").make_env("test").record()
+    assert (record.split, record.dtype, record.latest.shape, record.shown.any()) == ("test", "uint8", (0, 2), False)
+
+
+@pytest.mark.parametrize("options", [{"split": "test"}, {"restrict": False}])
+def test_a_reset_starts_in_the_state_that_is_asked_for_once(options):
+    env = gymnasium.make("gengap/FourRooms-v0", dataset=toys.dataset(), **options)
+    observation, info = env.reset(options={"state": np.int64(31), "minari_autoseed": False})
+    assert (info["state"], toys.heads([observation])[0, :, 0].tolist()) == (31, [3, 4])
+    assert env.step(3)[-1]["state"] == 32
+    assert env.reset()[1]["state"] == 10
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"state": 31}, "State 31 is held out.*restrict=False"),
+        ({"state": 0}, "State 0 cannot be reached"),
+        ({"state": 70}, "State 70 is terminal"),
+        ({"state": 81}, "state is 81.*0 to 80"),
+        ({"state": -1}, "state is -1"),
+        ({"state": 11.5}, "state is 11.5"),
+        ({"state": (1, 2)}, "one state's number"),
+        ({"states": 11}, "Did you mean 'state'"),
+        (11, "must be a dict"),
+    ],
+)
+def test_an_impossible_reset_is_refused_and_nothing_moves(options, message):
+    env = toys.task("four-rooms").make_env()
+    env.reset(options={"state": 12})
+    with pytest.raises(gengap.InputError, match=message):
+        env.reset(options=options)
+    assert env.step(1)[-1]["state"] == 21

@@ -107,3 +107,15 @@ def test_a_missing_library_comes_with_its_install_command(log, monkeypatch):
     monkeypatch.setitem(sys.modules, "minari", None)
     with pytest.raises(gengap.InputError, match=r"pip install 'minari\[hdf5\]"):
         log.to_minari("toy/log-v0")
+
+
+def test_a_log_that_went_on_in_an_unlisted_goal_is_cut_where_it_reaches_it():
+    # The first release wrote it, with three episodes of 40 steps. Action 0 moves on, and state 10 loops for free.
+    path, states = Path(__file__).with_name("log-v1-unlisted-goal.npz"), np.arange(11)
+    mdp = gengap.TabularMDP(np.c_[np.minimum(states + 1, 10), states], np.where(states < 10, -1.0, 0)[:, None] * [1, 1])
+    log = gengap.make_task(mdp).load_log(path)
+    with np.load(path) as saved:
+        np.testing.assert_array_equal(log.actions, saved["actions"][saved["states"] < 10])
+    assert log.next_states[log.terminated].tolist() == [10] * 3
+    with pytest.raises(gengap.InputError, match="another task"):
+        gengap.make_task(mdp, seed=1).load_log(path)

@@ -129,3 +129,12 @@ def test_gymnasium_finds_the_environments_and_nothing_heavy_is_imported():
         "print(env.reset()[1]['state'], {'jax', 'matplotlib', 'torch', 'minari', 'd3rlpy'} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "10 set()\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "corruption", "steps", "episodes"),
+    [("four-rooms", 0, 10_000, 250), ("corridor-actions", 0, 20_000, 250), ("corridor", 0.5, 20_000, 500)],
+)
+def test_a_task_carries_the_budget_of_table_1(name, corruption, steps, episodes):
+    task = toys.task(name, corruption=corruption)
+    assert (task.horizon, task.training_defaults) == (100, {"gradient_steps": steps, "online_episodes": episodes})

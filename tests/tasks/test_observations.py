@@ -74,7 +74,7 @@ def test_the_image_format_stacks_images_as_channels(shape, dtype):
             channels += [image[..., c] for c in range(3)] if shape == (5, 7, 3) else list(image.reshape(-1, 5, 7))
         np.testing.assert_allclose(observation, np.array(channels) / (1 if dtype == "uint8" else 255), rtol=1e-6)
     assert (found.dtype, found.shape[1:]) == (dtype, task.observation_shape)
-    np.testing.assert_array_equal(task.layout.flatten(found), plain, strict=True)
+    np.testing.assert_array_equal(task.format.flatten(found), plain, strict=True)
 
     env, vector = task.make_env(), task.make_vector_env(3)
     graded = {observation.tobytes() for observation in task.observations(10, "train")}
@@ -102,7 +102,7 @@ def test_features_that_are_not_pixels_are_left_as_they_are():
         (lambda task: task.observations(0, "val"), "train, validation, test"),
         (lambda task: task.observe([[40]], "train"), "train has 40 images"),
         (lambda task: task.observe([1, 2], "train"), r"\[n, 1\]"),
-        (lambda task: task.layout.flatten(np.zeros((2, 5, 7))), r"\[n, 35\]"),
+        (lambda task: task.format.flatten(np.zeros((2, 5, 7))), r"\[n, 35\]"),
     ],
 )
 def test_asking_for_what_is_not_there_is_refused(call, message):
@@ -114,9 +114,9 @@ def test_pixels_on_the_other_dtypes_scale_are_refused():
     floats, whole = (gengap.make_task("corridor", observation_dtype=dtype) for dtype in ("float32", "uint8"))
     for task, other in ((floats, whole), (whole, floats)):
         with pytest.raises(gengap.InputError, match="255"):
-            task.layout.flatten(other.observations(0, "train"))
+            task.format.flatten(other.observations(0, "train"))
     cast = whole.observations(0, "train").astype(np.float32)
-    np.testing.assert_array_equal(whole.layout.flatten(cast), floats.observations(0, "train"))
+    np.testing.assert_array_equal(whole.format.flatten(cast), floats.observations(0, "train"))
 
 
 @pytest.mark.parametrize(("stored", "shown"), [((3, 9, 8), (3, 9, 8)), ((9, 8, 3), (3, 9, 8)), ((9, 8, 6), (6, 9, 8))])

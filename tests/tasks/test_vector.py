@@ -88,3 +88,23 @@ def test_gymnasiums_wrappers_work_on_it_and_each_copy_renders():
         info = env.step(np.array([action, 5]))[-1]
     assert (info["episode"]["r"][0], info["_episode"].tolist()) == (-10, [True, False])
     assert env.render() == ("State 10 is terminal\n..........@\n", "State 0 shows 0\n@.........G\n")
+
+
+def test_a_reset_takes_one_state_for_all_copies_or_one_for_each():
+    env = toys.task().make_vector_env(3)
+    assert env.reset(options={"state": 4})[1]["state"].tolist() == [4, 4, 4]
+    assert toys.heads(env.reset(options={"state": [9, 2, 5]})[0])[:, 0, 0].tolist() == [9, 2, 5]
+    assert env.step([9, 2, 4])[-1]["state"].tolist() == [10, 3, 4]
+    assert env.step([0, 3, 4])[-1]["state"].tolist() == [0, 4, 5]
+    assert env.visits().latest.tolist() == [[9, 9], [2, 2], [5, 4], [3, 3], [4, 4]]
+    assert (np.flatnonzero(env.visits().shown) // 4).tolist() == [2, 3, 4, 5, 9]  # Four images a class.
+    for state, message in (([1, 2], "each of the 3 copies"), ([1, 2, 10], "State 10 is terminal")):
+        with pytest.raises(gengap.InputError, match=message):
+            env.reset(options={"state": state})
+
+
+@pytest.mark.parametrize(("limit", "cuts"), [({}, 1), ({"max_episode_steps": -1}, 0), ({"max_episode_steps": None}, 0)])
+def test_minus_one_lifts_the_time_limit_as_it_does_in_gymnasium_make(limit, cuts):
+    env = gymnasium.make_vec("gengap/Corridor-v0", 1, dataset=toys.dataset(), **limit)
+    env.reset()
+    assert sum(env.step([5])[3].sum() for _ in range(110)) == cuts

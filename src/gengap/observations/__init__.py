@@ -1,6 +1,6 @@
 """Observation models: what a state looks like in each split."""
 
-from gengap.observations.arrays import channels_first, read_only
+from gengap.observations.arrays import as_float, channels_first, read_only
 from gengap.observations.formats import ObservationFormat
 from gengap.observations.labelled import LabelledImages, describe
 from gengap.observations.model import SPLITS, Joined, ObservationModel, Rows, Tables, unpack_model
@@ -15,6 +15,7 @@ __all__ = [
     "Rows",
     "Split",
     "Tables",
+    "as_float",
     "channels_first",
     "describe",
     "read_only",

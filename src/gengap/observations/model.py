@@ -4,6 +4,7 @@ import copy
 import hashlib
 import json
 from functools import cached_property
+from numbers import Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -75,7 +76,8 @@ class ObservationModel:
     def for_task(self, mdp: TabularMDP, graded: NDArray[np.bool_], seed: int) -> Self:
         """A copy that serves one task, whose `graded` states [S] share the budget of observations."""
         model = copy.copy(self)
-        model.__dict__ = self._settings() | {"_mdp": mdp, "_graded": graded, "_seed": seed, "_cache": {}}
+        model.__dict__ = {name: _own_copy(value) for name, value in self._settings().items()}
+        vars(model).update(_mdp=mdp, _graded=graded, _seed=seed, _cache={})
         return model
 
     _mdp: TabularMDP
@@ -230,7 +232,7 @@ class ObservationModel:
 
     def arguments(self) -> str:
         """The settings in which two tasks on this model most often differ, for messages."""
-        return ", ".join(f"{name}={value}" for name, value in self._settings().items() if np.isscalar(value))
+        return ", ".join(f"{name}={value}" for name, value in self._settings().items() if isinstance(value, Real | str))
 
     def caption(self, state: int) -> str:
         """What `state` shows, in a few words."""
@@ -256,6 +258,13 @@ class ObservationModel:
         known = self.tables("train")["frames"]
         axis = 0 if self.joins_frames else None
         return known.min(axis=axis), np.ptp(known, axis=axis)
+
+
+def _own_copy(value: Any) -> Any:
+    """What the user could write to later is copied, or the task would change behind its fingerprint."""
+    if isinstance(value, np.ndarray) and value.flags.writeable:
+        return read_only(value.copy())
+    return copy.deepcopy(value) if isinstance(value, list | dict) else value
 
 
 def unpack_model(about: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> ObservationModel:

@@ -1,40 +1,45 @@
-"""Tasks: an MDP behind images, with its splits, its logs and its Gymnasium environments."""
+"""Tasks: an MDP behind an observation model, with its logs and its Gymnasium environments."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gengap.tasks.environment import TaskEnv
-    from gengap.tasks.experience import Experience, Visits
+    from gengap.tasks.entry_points import TaskEnv, TaskVectorEnv
+    from gengap.tasks.logs.log import Log
+    from gengap.tasks.logs.log import Log as Experience
     from gengap.tasks.making import make_task
     from gengap.tasks.packing import pack_task, unpack_task
     from gengap.tasks.streams import SPLITS, stream
     from gengap.tasks.task import Task
-    from gengap.tasks.vector import TaskVectorEnv
+    from gengap.tasks.visits import Visits, shown_mask
 
 # Loaded on first use: `import gengap` passes through here to register the environments, and must stay light.
 _HOMES = {
+    "Experience": "logs.log",
+    "Log": "logs.log",
     "SPLITS": "streams",
-    "Experience": "experience",
-    "pack_task": "packing",
-    "unpack_task": "packing",
     "Task": "task",
-    "TaskEnv": "environment",
-    "TaskVectorEnv": "vector",
-    "Visits": "experience",
+    "TaskEnv": "entry_points",
+    "TaskVectorEnv": "entry_points",
+    "Visits": "visits",
     "make_task": "making",
+    "pack_task": "packing",
+    "shown_mask": "visits",
     "stream": "streams",
+    "unpack_task": "packing",
 }
 
 __all__ = [
     "SPLITS",
     "Experience",
+    "Log",
     "Task",
     "TaskEnv",
     "TaskVectorEnv",
     "Visits",
     "make_task",
     "pack_task",
+    "shown_mask",
     "stream",
     "unpack_task",
 ]

@@ -11,7 +11,7 @@ from gengap.errors import InputError, check_count, check_number
 from gengap.mdps import draw_hold_out, hold_out, load_problem, solve, state_labels
 from gengap.observations import LabelledImages, ObservationFormat, ObservationModel
 from gengap.streams import MAX_SEED, stream
-from gengap.tasks.registration import EPISODE_STEPS
+from gengap.tasks.registration import HORIZON
 from gengap.tasks.task import Task
 
 
@@ -69,6 +69,7 @@ def make_task(
         )
     else:
         model = observations
+        model.pack()  # Refuses a model that can have no fingerprint.
     states, actions = draw_hold_out(
         mdp,
         truth,
@@ -79,11 +80,9 @@ def make_task(
     holdout = hold_out(mdp, truth, states, actions, allow_unsound=bool(allow_unsound))
     model = model.for_task(mdp, (holdout.seen_states | holdout.held_out_states) & ~mdp.terminal, seed)
     format = ObservationFormat(model, observation_format, observation_dtype)
-    # Table 1 gives corrupted tasks twice the time.
-    steps = 20_000 if problem.name == "corridor-actions" else 10_000
-    budget = {"gradient_steps": max(steps, 20_000), "online_episodes": 500}
-    if not model.corruption:
-        budget = {"gradient_steps": steps, "online_episodes": 250}
+    budget = {"gradient_steps": problem.gradient_steps, "online_episodes": 250}  # Table 1.
+    if model.corruption:
+        budget = {"gradient_steps": max(problem.gradient_steps, 20_000), "online_episodes": 500}
     arguments = _plain(
         task=task,
         dataset=dataset,
@@ -98,7 +97,7 @@ def make_task(
         observation_dtype=observation_dtype,
     )
     plain = arguments if observations is None else None
-    return Task(problem.name, mdp, truth, holdout, model, format, seed, EPISODE_STEPS, budget, plain)
+    return Task(problem.name, mdp, truth, holdout, model, format, seed, HORIZON, budget, plain)
 
 
 def _plain(**arguments: Any) -> dict[str, Any] | None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from gengap.mdps import Grid, Problem, TabularMDP
+from gengap.mdps import BUILTIN_PROBLEMS, Grid, Problem, TabularMDP, builtin_problem
 from gengap.observations import unpack_model
 from gengap.tasks.making import make_task
 from gengap.tasks.task import Task
@@ -26,6 +26,8 @@ def pack_task(task: Task) -> tuple[dict[str, Any], dict[str, Any]]:
         "name": task.name,
         "discount": mdp.discount,
         "action_names": mdp.action_names,
+        "rounding": mdp.rounding,
+        "horizon": task.horizon,
         "training_defaults": task.training_defaults,
         "arguments": about.get("arguments", {}) | dict(zip(_ARGUMENTS, values, strict=True)),
     }
@@ -58,10 +60,14 @@ def unpack_task(about: dict[str, Any], arrays: dict[str, Any]) -> Task:
         about["discount"],
         action_names=about["action_names"],
         grid=Grid(arrays["walls"]) if "walls" in arrays else None,
+        infer_terminal=False,
+        rounding=about.get("rounding", 0.0),
     )
     pairs = tuple((state, action) for state, action in arrays["held_out_actions"].tolist())
     problem = Problem(about["name"], mdp, None, tuple(arrays["held_out_states"].tolist()), pairs)
+    if problem.name in BUILTIN_PROBLEMS:  # Early files hold no defaults.
+        problem = replace(problem, gradient_steps=builtin_problem(problem.name).gradient_steps)
     own = {name.removeprefix("model/"): array for name, array in arrays.items() if name not in _TASK_ARRAYS}
     arguments = {name: about["arguments"][name] for name in _ARGUMENTS}
     task = make_task(problem, observations=unpack_model(about, own), **arguments)
-    return replace(task, training_defaults=about.get("training_defaults", task.training_defaults))
+    return replace(task, **{name: about[name] for name in ("horizon", "training_defaults") if name in about})

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from gengap.tasks.streams import uniform
+from gengap.streams import uniform
 
 
 def uniforms(rng: np.random.Generator) -> Iterator[float]:
@@ -17,7 +17,7 @@ def uniforms(rng: np.random.Generator) -> Iterator[float]:
         block = min(4 * block, 4096)
 
 
-class Lottery:
+class Categorical:
     """Outcomes in proportion to their weights. One of weight zero never comes up, whatever the rounding."""
 
     __slots__ = ("edges", "outcomes")

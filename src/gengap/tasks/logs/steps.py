@@ -1,36 +1,27 @@
-"""What an agent has been through: a log of steps, or only the count of its visits."""
+"""The arrays of a log."""
 
-import os
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gengap.observations import read_only
+from gengap.tasks.base import BaseTask
+from gengap.tasks.visits import Visits, shown_mask
 
-if TYPE_CHECKING:
-    from gengap.tasks.task import Task
-
-
-@dataclass(frozen=True, eq=False)
-class Visits:
-    """How often each pair was taken, [S, A], in the task with this fingerprint."""
-
-    fingerprint: str
-    counts: NDArray[np.int64]
+Arrays = dict[str, NDArray[Any]]  # By the names of `Steps`.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Experience:
-    """A log of whole episodes on a task's train split. Every array has one entry a step.
+class Steps:
+    """Whole episodes on a task's train split. Every array has one entry a step.
 
     The last step of an episode is either `terminated` or `truncated`, never both. Images are held as rows of the
     train split, [T, K]; the rows of a terminal state are -1, and its observation is all zeros.
     """
 
-    task: "Task"
+    task: BaseTask
     states: NDArray[np.int32]
     actions: NDArray[np.int32]
     next_states: NDArray[np.int32]
@@ -51,7 +42,7 @@ class Experience:
         return len(self.states)
 
     def __repr__(self) -> str:
-        return f"<Experience: {len(self):,} steps in {len(self.episodes()):,} episodes of {self.task.name}>"
+        return f"<{type(self).__name__}: {len(self):,} steps in {len(self.episodes()):,} episodes of {self.task.name}>"
 
     @property
     def fingerprint(self) -> str:
@@ -74,31 +65,10 @@ class Experience:
         return [slice(start, stop) for start, stop in zip([0, *stops], stops, strict=False)]
 
     def visits(self) -> Visits:
-        """How often the log takes each pair."""
+        """How often the log takes each pair, and which training images it acts on."""
         shape = self.task.mdp.rewards.shape
         pairs = np.ravel_multi_index((self.states, self.actions), shape)
-        return Visits(self.fingerprint, np.bincount(pairs, minlength=shape[0] * shape[1]).reshape(shape))
-
-    def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write the log as an .npz file at exactly `path`, for `task.load_log`.
-
-        The file also holds the train split as `images`, so `images[image_rows]` gives observations without gengap.
-        """
-        from gengap.tasks.log_files import save_log
-
-        return save_log(self, path)
-
-    def to_minari(self, dataset_id: str, **metadata: Any) -> Any:
-        """Store the log as a local Minari dataset, and return that. `task.load_log` takes it back.
-
-        `metadata`, such as `author`, goes to `minari.create_dataset_from_buffers`.
-        """
-        from gengap.tasks.peers import to_minari
-
-        return to_minari(self, dataset_id, metadata)
-
-    def to_d3rlpy(self) -> Any:
-        """The log as a d3rlpy `MDPDataset` with a transition for every step, the last of a truncated episode too."""
-        from gengap.tasks.peers import to_d3rlpy
-
-        return to_d3rlpy(self)
+        counts = np.bincount(pairs, minlength=shape[0] * shape[1]).reshape(shape)
+        return Visits(
+            self.fingerprint, counts, shown_mask(self.task, self.image_rows), dtype=self.task.format.dtype.name
+        )

@@ -1,16 +1,14 @@
 """Checking that a log from outside is one that the task could have produced."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gengap.errors import InputError
-from gengap.tasks.experience import Experience
-
-if TYPE_CHECKING:
-    from gengap.tasks.task import Task
+from gengap.tasks.base import BaseTask
+from gengap.tasks.logs.steps import Arrays
 
 # The arrays of a log, each with the kinds of dtype that it may have.
 COLUMNS = {
@@ -26,7 +24,7 @@ COLUMNS = {
 _KIND_NAMES = {"iu": "whole numbers", "iuf": "numbers", "b": "booleans"}
 
 
-def check_fingerprint(task: "Task", fingerprint: str, source: str, origin: str) -> None:
+def check_fingerprint(task: BaseTask, fingerprint: str, source: str, origin: str) -> None:
     """Refuse a log that says it is from another task, which `origin` describes."""
     if fingerprint != task.fingerprint:
         raise InputError(
@@ -36,18 +34,16 @@ def check_fingerprint(task: "Task", fingerprint: str, source: str, origin: str) 
         )
 
 
-def describe(task: "Task") -> str:
+def describe(task: BaseTask) -> str:
     """The arguments in which two tasks most often differ."""
-    return (
-        f"{task.name} on {task.dataset.name}, seed={task.seed}, images_per_class={task.images_per_class}, "
-        f"corruption={task.corruption:g}"
-    )
+    model = task.observation_model
+    return f"{task.name} on {model.name}, seed={task.seed}, {model.arguments()}".removesuffix(", ")
 
 
-def checked_log(task: "Task", arrays: Mapping[str, NDArray[Any]], source: str) -> Experience:
+def checked_steps(task: BaseTask, arrays: Mapping[str, NDArray[Any]], source: str) -> Arrays:
     """The log in `arrays`, if every step of it is possible in `task`, allowed, and shown by the right images."""
     _check_shapes(task, arrays, source)
-    mdp, split = task.mdp, task.split("train")
+    mdp = task.mdp
 
     def require(holds: NDArray[np.bool_], fault: str) -> None:
         if not holds.all():
@@ -69,24 +65,17 @@ def checked_log(task: "Task", arrays: Mapping[str, NDArray[Any]], source: str) -
     terminated = mdp.terminal[next_states]
     require(arrays["terminated"] == terminated, "has a terminated flag that its next state contradicts")
     for name, shown in (("image_rows", states), ("next_image_rows", next_states)):
-        rows, classes = arrays[name], task.labels[shown]
-        in_class = (rows >= split.offsets[classes]) & (rows < split.offsets[classes + 1])
-        require(np.where(mdp.terminal[shown, None], rows == -1, in_class), "shows an image that is not of its state")
+        blank, drawn = (arrays[name] == -1).all(axis=1), task.observation_model.can_show(shown, arrays[name], "train")
+        require(np.where(mdp.terminal[shown], blank, drawn), "shows an image that is not of its state")
     ended = terminated | arrays["truncated"]
     joined = (next_states[:-1] == states[1:]) & (arrays["next_image_rows"][:-1] == arrays["image_rows"][1:]).all(axis=1)
     require(ended | np.append(joined, False), "neither ends its episode nor leads to the following step")
-    return Experience(
-        task,
-        states=states.astype(np.int32),
-        actions=actions.astype(np.int32),
-        next_states=next_states.astype(np.int32),
-        truncated=ended & ~terminated,  # Gymnasium's TimeLimit may set both flags.
-        image_rows=arrays["image_rows"].astype(np.int32),
-        next_image_rows=arrays["next_image_rows"].astype(np.int32),
-    )
+    indices = ("states", "actions", "next_states", "image_rows", "next_image_rows")
+    # Gymnasium's TimeLimit may set both flags.
+    return {name: arrays[name].astype(np.int32) for name in indices} | {"truncated": ended & ~terminated}
 
 
-def _check_shapes(task: "Task", arrays: Mapping[str, NDArray[Any]], source: str) -> None:
+def _check_shapes(task: BaseTask, arrays: Mapping[str, NDArray[Any]], source: str) -> None:
     missing = [name for name in COLUMNS if name not in arrays]
     if missing:
         raise InputError(f"{source} has no {', '.join(missing)}. Save the log again with its save method.")
@@ -95,7 +84,7 @@ def _check_shapes(task: "Task", arrays: Mapping[str, NDArray[Any]], source: str)
         raise InputError(f"{source} has no steps. Collect at least one episode.")
     for name, kinds in COLUMNS.items():
         array = arrays[name]
-        shape = (steps, task.labels.shape[1]) if name.endswith("rows") else (steps,)
+        shape = (steps, task.observation_model.row_size) if name.endswith("rows") else (steps,)
         if array.shape != shape or array.dtype.kind not in kinds:
             raise InputError(
                 f"In {source}, {name} is {array.dtype} of shape {array.shape}, but it must be {_KIND_NAMES[kinds]} of "

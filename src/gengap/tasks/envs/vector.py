@@ -9,10 +9,11 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from gengap.errors import InputError, check_count
-from gengap.tasks.experience import Visits
-from gengap.tasks.registration import EPISODE_STEPS
-from gengap.tasks.rendering import render
-from gengap.tasks.world import RENDER_FPS, RENDER_MODES, World
+from gengap.tasks.base import BaseTask
+from gengap.tasks.envs.recorder import Recorder, training_only
+from gengap.tasks.envs.rendering import render
+from gengap.tasks.envs.rules import RENDER_FPS, RENDER_MODES, Rules
+from gengap.tasks.visits import Visits
 
 MAX_COPIES = 1_000_000
 
@@ -31,76 +32,86 @@ class TaskVectorEnv(VectorEnv[NDArray[Any], Any, NDArray[Any]]):
 
     def __init__(
         self,
-        task: Any = None,
+        task: BaseTask,
         split: str = "train",
         *,
         num_envs: int = 1,
         restrict: bool = True,
-        max_episode_steps: int | None = EPISODE_STEPS,
+        max_episode_steps: int | None = None,
         render_mode: str | None = None,
-        **arguments: Any,
     ) -> None:
         self.num_envs = check_count("num_envs", num_envs, 1, MAX_COPIES)
-        self._world = world = World(task, split, restrict, max_episode_steps, render_mode, arguments)
-        self.task = world.task
+        self._rules = rules = Rules(task, split, restrict, max_episode_steps, render_mode)
+        self.task = task
         self.split = split
         self.render_mode = render_mode
-        self.single_observation_space, self.single_action_space = world.spaces()
+        self.single_observation_space, self.single_action_space = rules.spaces()
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
-        self._successors, probabilities = self.task.mdp.successors()
-        self._edges = np.cumsum(probabilities, axis=-1)[..., :-1]
-        self._starts = np.flatnonzero(world.start)
-        self._start_edges = np.cumsum(world.start[self._starts])[:-1]
+        self._successors, probabilities = (part.reshape(rules.allowed.size, -1) for part in task.mdp.successors())
+        self._edges = np.cumsum(probabilities, axis=1)[:, :-1].copy()
+        self._starts = np.flatnonzero(rules.start)
+        self._start_edges = np.cumsum(rules.start[self._starts])[:-1]
         self._states: NDArray[np.int64] | None = None
-        self._rows = np.zeros((self.num_envs, self.task.labels.shape[1]), dtype=np.int32)
+        self._rows = np.zeros((self.num_envs, task.observation_model.row_size), dtype=np.int32)
         self._steps = np.zeros(self.num_envs, dtype=np.int64)
+        self._frames = task.format.frames(split)
+        self._recorder = Recorder(task, split)
         self._ended = np.zeros(self.num_envs, dtype=bool)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[NDArray[Any], dict[str, Any]]:
-        """Begin an episode in every copy. The count of visits carries on."""
-        if isinstance(seed, list | tuple) or (options and "reset_mask" in options):
+        """Begin an episode in every copy. `options["state"]` is where: one state for all, or one for each."""
+        if isinstance(seed, list | tuple) or (isinstance(options, dict) and "reset_mask" in options):
             raise InputError(
                 "The copies share one generator and are reset together, so reset() takes one seed and no reset_mask. "
                 'For those, use gymnasium.make_vec(..., vectorization_mode="sync").'
             )
+        chosen = self._rules.chosen_starts(options, self.num_envs)
         super().reset(seed=seed)
         self._steps[:] = 0
         self._ended[:] = False
-        return self._enter(self._draw_starts(self.num_envs))
+        return self._enter(self._draw_starts(self.num_envs) if chosen is None else chosen)
 
     def step(self, actions: Any) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any], NDArray[Any], dict[str, Any]]:
         """Take one action in each copy. If one of them is refused, no copy moves."""
-        world, mdp, states = self._world, self.task.mdp, self._current()
+        rules, mdp, states = self._rules, self.task.mdp, self._current()
         live = ~self._ended
         actions = self._checked(actions, states, live)
-        np.add.at(world.counts, (states[live], actions[live]), 1)
-        slots = (self._edges[states, actions] <= self.np_random.random((self.num_envs, 1))).sum(axis=1)
-        next_states = self._successors[states, actions, slots].astype(np.int64)
-        next_states[~live] = self._draw_starts(int(self._ended.sum()))
-        self._steps = np.where(live, self._steps + 1, 0)
+        self._recorder.add(states[live], actions[live], self._rows.compress(live, axis=0))
+        pairs = states * mdp.n_actions + actions
+        slots = (self._edges.take(pairs, axis=0) <= self.np_random.random((self.num_envs, 1))).sum(axis=1)
+        next_states = self._successors[pairs, slots].astype(np.int64)
+        rewards = mdp.rewards.take(pairs)
+        self._steps += 1
+        if not live.all():
+            next_states[self._ended] = self._draw_starts(int(self._ended.sum()))
+            rewards[self._ended] = self._steps[self._ended] = 0
         terminated = mdp.terminal[next_states]
-        truncated = (self._steps >= world.step_limit) & ~terminated
+        truncated = (self._steps >= rules.step_limit) & ~terminated
         self._ended = terminated | truncated
         observations, info = self._enter(next_states)
-        return observations, np.where(live, mdp.rewards[states, actions], 0.0), terminated, truncated, info
+        return observations, rewards, terminated, truncated, info
 
     def action_masks(self) -> NDArray[np.bool_]:
         """[num_envs, A]: the actions that may be taken now."""
-        return self._world.allowed[self._current()]
+        return self._rules.allowed[self._current()]
 
     def visits(self) -> Visits:
-        """How often each pair has been taken, over all copies, since the environment was made."""
-        return self._world.visits()
+        """What has been done, over all copies, since the environment was made: experience for `evaluate`."""
+        return training_only(self.record())
+
+    def record(self) -> Visits:
+        """The same on any split. It never raises, so it is safe to call in another library's worker process."""
+        return self._recorder.visits()
 
     def render(self) -> Any:
         """A tuple with a frame for each copy, or None without a render mode."""
         if self.render_mode is None:
             return None
         shown = zip(self._current().tolist(), self._rows.tolist(), strict=True)
-        return tuple(render(self._world, state, rows, self.render_mode) for state, rows in shown)
+        return tuple(render(self.task, self.split, state, rows, self.render_mode) for state, rows in shown)
 
     def _current(self) -> NDArray[np.int64]:
         if self._states is None:
@@ -116,11 +127,11 @@ class TaskVectorEnv(VectorEnv[NDArray[Any], Any, NDArray[Any]]):
             )
         unknown = live & ((actions < 0) | (actions >= self.task.mdp.n_actions))
         if unknown.any():
-            raise self._world.unknown_action(int(actions[unknown][0]))
+            raise self._rules.unknown_action(int(actions[unknown][0]))
         actions = np.where(live, actions, 0).astype(np.int64, copy=False)
-        forbidden = live & ~self._world.allowed[states, actions]
+        forbidden = live & ~self._rules.allowed[states, actions]
         if forbidden.any():
-            raise self._world.forbidden_action(int(states[forbidden][0]), int(actions[forbidden][0]))
+            raise self._rules.forbidden_action(int(states[forbidden][0]), int(actions[forbidden][0]))
         return actions
 
     def _draw_starts(self, count: int) -> NDArray[np.int64]:
@@ -129,9 +140,12 @@ class TaskVectorEnv(VectorEnv[NDArray[Any], Any, NDArray[Any]]):
     def _enter(self, states: NDArray[np.int64]) -> tuple[NDArray[Any], dict[str, Any]]:
         self._states = states
         self._rows = self.task.draw_rows(states, self.split, self.np_random.random(self._rows.shape))
-        observations = self._world.frames.take(self._rows, axis=0)
-        observations[self._rows < 0] = 0
-        info = {"state": states.copy(), "action_mask": self._world.allowed[states].astype(np.int8)}
+        if self._frames is None:
+            observations = self.task.observe(self._rows, self.split)
+        else:
+            observations = self._frames.take(self._rows, axis=0)
+            observations[self._rows[:, 0] < 0] = 0
+        info = {"state": states.copy(), "action_mask": self._rules.allowed.take(states, axis=0).view(np.int8)}
         # Gymnasium's convention: "_key" marks the copies that report "key".
         info |= {f"_{key}": np.ones(self.num_envs, dtype=bool) for key in info}
-        return observations.reshape(self.num_envs, *self.task.layout.shape), info
+        return observations.reshape(self.num_envs, *self.task.format.shape), info

@@ -41,9 +41,10 @@ def test_d3rlpy_counts_the_actions_that_a_log_never_takes():
     assert toys.task().collect(1, max_steps=3, policy="optimal").to_d3rlpy().dataset_info.action_size == 10
 
 
-def test_minari_holds_every_step_in_place(minari):
+@pytest.mark.parametrize("data_format", ["hdf5", "arrow", "parquet"])
+def test_minari_holds_every_step_in_place(minari, data_format):
     log = mixed_log(toys.restricted())
-    log.to_minari("toy/log-v0", author="A. Tester")
+    log.to_minari("toy/log-v0", author="A. Tester", data_format=data_format)
     dataset = minari.load_dataset("toy/log-v0")
     assert (dataset.total_episodes, dataset.total_steps) == (12, len(log))
     assert dataset.storage.metadata["author"] == {"A. Tester"}
@@ -60,13 +61,23 @@ def test_minari_holds_every_step_in_place(minari):
 
 
 @pytest.mark.parametrize("options", [{}, {"observation_format": "image", "observation_dtype": "uint8"}])
-def test_a_log_comes_back_from_minari_unchanged(minari, options):
+@pytest.mark.parametrize("data_format", ["hdf5", "arrow", "parquet"])
+def test_a_log_comes_back_from_minari_unchanged(minari, options, data_format):
     # 32 channels of 32 x 40 pixels is a shape that Minari would otherwise take for an image, and compress.
     images = np.random.default_rng(0).integers(256, size=(100, 32, 32, 40), dtype=np.uint8)
     task = toys.restricted(dataset=(images, np.arange(100) % 4), corruption=0.5, **options)
     log = mixed_log(task)
-    log.to_minari("toy/log-v0")
+    log.to_minari("toy/log-v0", data_format=data_format)
     toys.assert_same_log(task.load_log(minari.load_dataset("toy/log-v0")), log)
+
+
+@pytest.mark.parametrize("data_format", ["arrow", "parquet"])
+def test_an_episode_comes_back_whole_from_arrow_or_is_refused(minari, data_format):
+    task = toys.task()
+    longest, too_long = (task.collect(1, max_steps=steps, policy=[5] * 11) for steps in (32_767, 32_768))
+    toys.assert_same_log(task.load_log(longest.to_minari("toy/log-v0", data_format=data_format)), longest)
+    with pytest.raises(gengap.InputError, match=r"32,768 steps.*hdf5"):
+        too_long.to_minari("toy/log-v1", data_format=data_format)
 
 
 def test_minari_recovers_the_environment_and_another_seed_refuses_the_log(minari):

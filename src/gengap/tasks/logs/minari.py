@@ -1,31 +1,24 @@
-"""Logs in the forms of Minari and d3rlpy. Each library is imported only when it is asked for."""
+"""A log as a dataset of Minari, and back."""
 
 import warnings
 from importlib import import_module
-from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gengap.errors import InputError
-from gengap.tasks.experience import Experience
-from gengap.tasks.log_checks import check_fingerprint, checked_log, describe
-
-if TYPE_CHECKING:
-    from gengap.tasks.task import Task
+from gengap.observations import as_float
+from gengap.tasks.base import BaseTask
+from gengap.tasks.envs.single import make_env
+from gengap.tasks.logs.checks import check_fingerprint, checked_steps, describe
+from gengap.tasks.logs.optional import import_optional
+from gengap.tasks.logs.steps import Arrays, Steps
 
 MINARI_FORMAT = 1
 _METADATA_KEY = "gengap"
-
-
-def _library(name: str, requirement: str) -> ModuleType:
-    try:
-        return import_module(name)
-    except ImportError as error:
-        raise InputError(
-            f"{name} cannot be imported ({error}). Install it with: pip install '{requirement}'"
-        ) from error
+# Arrow stores 32,768 rows in a batch, and Minari takes each batch for an episode. The last observation needs a row.
+_LONGEST_ARROW_EPISODE = 2**15 - 1
 
 
 def _with_last(before: NDArray[Any], after: NDArray[Any], episode: slice) -> NDArray[Any]:
@@ -33,43 +26,35 @@ def _with_last(before: NDArray[Any], after: NDArray[Any], episode: slice) -> NDA
     return np.concatenate([before[episode], after[episode][-1:]])
 
 
-def to_d3rlpy(log: Experience) -> Any:
-    """The dataset that `Experience.to_d3rlpy` describes."""
-    d3rlpy = _library("d3rlpy", "d3rlpy")
-    # d3rlpy makes no transition of a timed-out episode's last entry. So each such episode gets one entry more, with
-    # its final observation; the action and reward there are fillers that are never sampled.
-    cuts = np.flatnonzero(log.truncated)
-    return d3rlpy.dataset.MDPDataset(
-        observations=log.task.observe(np.insert(log.image_rows, cuts + 1, log.next_image_rows[cuts], axis=0), "train"),
-        actions=np.insert(log.actions, cuts + 1, log.actions[cuts])[:, None],
-        rewards=np.insert(log.rewards, cuts + 1, 0.0).astype(np.float32)[:, None],
-        terminals=np.insert(log.terminated, cuts + 1, False).astype(np.float32),
-        timeouts=np.insert(np.zeros(len(log), dtype=np.float32), cuts + 1, 1.0),
-        action_space=d3rlpy.ActionSpace.DISCRETE,
-        action_size=log.task.mdp.n_actions,
-    )
-
-
-def to_minari(log: Experience, dataset_id: str, metadata: dict[str, Any]) -> Any:
-    """The dataset that `Experience.to_minari` describes."""
-    minari = _library("minari", "minari[hdf5]>=0.5.4")
+def to_minari(log: Steps, dataset_id: str, metadata: dict[str, Any]) -> Any:
+    """The dataset that `Log.to_minari` describes."""
+    minari = import_optional("minari", "minari[hdf5]>=0.5.4")
     task = log.task
     _check_minari_id(dataset_id)
+    longest = max(episode.stop - episode.start for episode in log.episodes())
+    if metadata.get("data_format") in ("arrow", "parquet") and longest > _LONGEST_ARROW_EPISODE:
+        raise InputError(
+            f"The log has an episode of {longest:,} steps, but in its Arrow formats Minari reads back at most "
+            f'{_LONGEST_ARROW_EPISODE:,}. Use data_format="hdf5", or collect with a lower max_steps.'
+        )
     buffers = []
     for number, episode in enumerate(log.episodes()):
         states = _with_last(log.states, log.next_states, episode).astype(np.int64)
+        rows = _with_last(log.image_rows, log.next_image_rows, episode)
+        # A list, because Minari's Arrow formats cannot read back an info that was an array of one axis.
+        infos = {"state": states.tolist(), "action_mask": task.holdout.allowed[states].astype(np.int8), "rows": rows}
         buffers.append(
             minari.data_collector.EpisodeBuffer(
                 id=number,
-                observations=task.observe(_with_last(log.image_rows, log.next_image_rows, episode), "train"),
+                observations=task.observe(rows, "train"),
                 actions=log.actions[episode].astype(np.int64),
                 rewards=log.rewards[episode],
                 terminations=log.terminated[episode],
                 truncations=log.truncated[episode],
-                infos={"state": states, "action_mask": task.holdout.allowed[states].astype(np.int8)},
+                infos=infos,
             )
         )
-    env = task.make_env("train")
+    env = make_env(task, "train")
     arguments = {
         "observation_space": env.observation_space,
         "action_space": env.action_space,
@@ -100,10 +85,10 @@ def _check_minari_id(dataset_id: str) -> None:
         )
 
 
-def from_minari(task: "Task", dataset: Any) -> Experience:
+def read_minari(task: BaseTask, dataset: Any) -> Arrays:
     """The log in a Minari dataset, made by `to_minari` or recorded from the train environment with its infos.
 
-    Each image is looked up by content among the task's training images, so a log of other images cannot pass.
+    Each observation is compared with the task's own, so a log of other images cannot pass.
     """
     source = f"the Minari dataset {dataset.id!r}"
     stamp = dataset.storage.metadata.get(_METADATA_KEY)
@@ -111,14 +96,17 @@ def from_minari(task: "Task", dataset: Any) -> Experience:
         if stamp.get("format") != MINARI_FORMAT:
             raise InputError(f"A newer gengap wrote {source}, in format {stamp.get('format')!r}. Upgrade gengap.")
         check_fingerprint(task, stamp["fingerprint"], f"The Minari dataset {dataset.id!r}", stamp["task"])
-    row_of = {image.tobytes(): row for row, image in enumerate(task.split("train").images)}
+    frames = as_float(task.observation_model.tables("train")["frames"])
+    row_of = {frame.tobytes(): row for row, frame in enumerate(frames)}
     episodes = [_episode_arrays(task, episode, row_of, source) for episode in dataset.iterate_episodes()]
     if not episodes:
         raise InputError(f"There are no episodes in {source}. Collect at least one.")
-    return checked_log(task, {name: np.concatenate([part[name] for part in episodes]) for name in episodes[0]}, source)
+    return checked_steps(
+        task, {name: np.concatenate([part[name] for part in episodes]) for name in episodes[0]}, source
+    )
 
 
-def _episode_arrays(task: "Task", episode: Any, row_of: dict[bytes, int], source: str) -> dict[str, NDArray[Any]]:
+def _episode_arrays(task: BaseTask, episode: Any, row_of: dict[bytes, int], source: str) -> Arrays:
     states = np.asarray((episode.infos or {}).get("state", ()))
     if states.shape != (len(episode.actions) + 1,):
         raise InputError(
@@ -126,22 +114,26 @@ def _episode_arrays(task: "Task", episode: Any, row_of: dict[bytes, int], source
             "minari.DataCollector(env, record_infos=True)."
         )
     observations = np.asarray(episode.observations)
-    if observations.shape != (len(states), *task.observation_shape) or observations.dtype != task.layout.dtype:
+    if observations.shape != (len(states), *task.observation_shape) or observations.dtype != task.format.dtype:
         raise InputError(
             f"The observations in {source} are {observations.dtype} of shape {observations.shape[1:]}, but this task's "
-            f"are {task.layout.dtype} of shape {task.observation_shape}. Make the task with the log's "
+            f"are {task.format.dtype} of shape {task.observation_shape}. Make the task with the log's "
             "observation_format and observation_dtype."
         )
-    images = task.layout.flatten(observations).reshape(len(states) * task.labels.shape[1], -1)
-    rows = np.array([row_of.get(image.tobytes(), -1) for image in images]).reshape(len(states), -1)
-    ends_blank = bool(episode.terminations[-1])
-    if (rows[: len(rows) - ends_blank] < 0).any():
+    if "rows" in episode.infos:
+        rows = np.array(episode.infos["rows"])
+    else:  # Minari's own recorder has only the images, so they are looked up by content.
+        if not task.observation_model.joins_frames:
+            raise InputError(f"This task's observations cannot be looked up in {source}. Write it with log.to_minari.")
+        images = task.format.flatten(observations).reshape(len(states) * task.observation_model.row_size, -1)
+        rows = np.array([row_of.get(image.tobytes(), -1) for image in images]).reshape(len(states), -1)
+    live = len(rows) - bool(episode.terminations[-1])
+    rows[live:] = -1
+    if (rows[:live] < 0).any() or not np.array_equal(task.observe(rows[:live], "train"), observations[:live]):
         raise InputError(
             f"Episode {episode.id} of {source} shows an image that is not among this task's training images. It is of "
             "another seed, split or dataset, or was stored as JPEG (record with jpeg_encoding=False)."
         )
-    if ends_blank:
-        rows[-1] = -1
     return {
         "states": states[:-1],
         "actions": np.asarray(episode.actions),

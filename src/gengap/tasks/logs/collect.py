@@ -3,19 +3,18 @@
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gengap.errors import InputError, check_count, check_number
-from gengap.tasks.behaviour import Policy, among_allowed, as_probabilities, policy_table
-from gengap.tasks.experience import Experience
-from gengap.tasks.sampling import Lottery, uniforms
-from gengap.tasks.streams import stream, uniform
-
-if TYPE_CHECKING:
-    from gengap.tasks.task import Task
+from gengap.streams import stream, uniform
+from gengap.tasks.base import BaseTask
+from gengap.tasks.logs.behaviour import Policy, among_allowed, policy_table
+from gengap.tasks.logs.steps import Arrays
+from gengap.tasks.outputs import as_array, check_policy
+from gengap.tasks.sampling import Categorical, uniforms
 
 MAX_LOG_STEPS = 20_000_000
 
@@ -24,8 +23,8 @@ MAX_LOG_STEPS = 20_000_000
 _Walk = Callable[[int, Iterator[float]], list[int]]
 
 
-def collect(task: "Task", episodes: int, max_steps: int, policy: Policy, epsilon: float, seed: int) -> Experience:
-    """The log that `Task.collect` describes."""
+def collect(task: BaseTask, episodes: int, max_steps: int, policy: Policy, epsilon: float, seed: int) -> Arrays:
+    """The arrays of the log that `Task.collect` describes."""
     episodes = check_count("episodes", episodes, 1, MAX_LOG_STEPS)
     max_steps = check_count("max_steps", max_steps, 1, MAX_LOG_STEPS)
     epsilon = check_number("epsilon", epsilon, 0.0, 1.0)
@@ -34,7 +33,7 @@ def collect(task: "Task", episodes: int, max_steps: int, policy: Policy, epsilon
     else:
         walk = _tabular_walk(task, policy_table(task, policy, epsilon))
     draws = uniforms(stream(seed, "log-steps"))
-    start = Lottery(task.holdout.start)
+    start = Categorical(task.holdout.start)
     moves: list[int] = []  # Each episode's start state, then its moves.
     firsts = []
     for episode in range(episodes):
@@ -50,52 +49,40 @@ def collect(task: "Task", episodes: int, max_steps: int, policy: Policy, epsilon
     rows = task.draw_rows(
         states, "train", uniform(stream(seed, "log-images"), (len(states), task.observation_model.row_size))
     )
-    return from_trajectories(task, states, rows, np.delete(actions, firsts), np.array(firsts))
-
-
-def from_trajectories(
-    task: "Task",
-    states: NDArray[np.integer],
-    rows: NDArray[np.integer],
-    actions: NDArray[np.integer],
-    firsts: NDArray[np.integer],
-) -> Experience:
-    """A log from joined episodes that begin at `firsts`, each with one more of `states` and `rows` than `actions`."""
     is_first = np.zeros(len(states), dtype=bool)
     is_first[firsts] = True
     is_last = np.roll(is_first, -1)
-    return Experience(
-        task,
-        states=states[~is_last].astype(np.int32),
-        actions=actions.astype(np.int32),
-        next_states=states[~is_first].astype(np.int32),
-        truncated=(is_last & ~task.mdp.terminal[states])[~is_first],
-        image_rows=rows[~is_last].astype(np.int32),
-        next_image_rows=rows[~is_first].astype(np.int32),
-    )
+    return {
+        "states": states[~is_last].astype(np.int32),
+        "actions": actions[~is_first].astype(np.int32),
+        "next_states": states[~is_first].astype(np.int32),
+        "truncated": (is_last & ~task.mdp.terminal[states])[~is_first],
+        "image_rows": rows[~is_last],
+        "next_image_rows": rows[~is_first],
+    }
 
 
-def _moves_from(task: "Task", state: int, probabilities: NDArray[np.float64]) -> Lottery:
+def _moves_from(task: BaseTask, state: int, probabilities: NDArray[np.float64]) -> Categorical:
     """The moves out of `state` when its actions have these probabilities."""
     transitions, n_actions = task.mdp.transitions, task.mdp.n_actions
     bounds = transitions.indptr[state * n_actions : (state + 1) * n_actions + 1]
     entries = slice(bounds[0], bounds[-1])
     actions = np.repeat(np.arange(n_actions), np.diff(bounds))
     codes = actions * task.mdp.n_states + transitions.indices[entries]
-    return Lottery(probabilities[actions] * transitions.data[entries], codes)
+    return Categorical(probabilities[actions] * transitions.data[entries], codes)
 
 
-def _tabular_walk(task: "Task", table: NDArray[np.float64]) -> _Walk:
+def _tabular_walk(task: BaseTask, table: NDArray[np.float64]) -> _Walk:
     n_states, terminal = task.mdp.n_states, task.mdp.terminal.tolist()
-    lotteries: list[Lottery | None] = [None] * n_states
+    choices: list[Categorical | None] = [None] * n_states
 
     def walk(state: int, draws: Iterator[float]) -> list[int]:
         moves = []
         for draw in draws:
-            lottery = lotteries[state]
-            if lottery is None:
-                lottery = lotteries[state] = _moves_from(task, state, table[state])
-            move = lottery.outcomes[bisect_right(lottery.edges, draw)]  # `pick`, inlined for speed.
+            choice = choices[state]
+            if choice is None:
+                choice = choices[state] = _moves_from(task, state, table[state])
+            move = choice.outcomes[bisect_right(choice.edges, draw)]  # `pick`, inlined for speed.
             moves.append(move)
             state = move % n_states
             if terminal[state]:
@@ -106,7 +93,7 @@ def _tabular_walk(task: "Task", table: NDArray[np.float64]) -> _Walk:
 
 
 def _observing_walk(
-    task: "Task", policy: Callable[[NDArray[Any]], Any], epsilon: float, images: np.random.Generator
+    task: BaseTask, policy: Callable[[NDArray[Any]], Any], epsilon: float, images: np.random.Generator
 ) -> _Walk:
     """`images` is a twin of the stream that the log's rows come from, so the policy sees the images that are logged."""
     shape = (1, task.observation_model.row_size)
@@ -116,7 +103,7 @@ def _observing_walk(
         for draw in draws:
             here = np.array([state])
             observation = task.observe(task.draw_rows(here, "train", uniform(images, shape)), "train")
-            weights = as_probabilities(policy(observation), 1, task.mdp.n_actions, np.arange(1))
+            weights = check_policy(as_array(policy(observation)), 1, task.mdp.n_actions)
             moves.append(_moves_from(task, state, among_allowed(task, here, weights, epsilon)[0]).pick(draw))
             state = moves[-1] % task.mdp.n_states
             if task.mdp.terminal[state]:

@@ -1,0 +1,139 @@
+"""A task's problem and its observations: all that logs and environments stand on."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from gengap.errors import InputError, check_count
+from gengap.mdps import HoldOut, TabularMDP, Truth
+from gengap.observations import ObservationFormat, ObservationModel, Rows
+
+_CHUNK_VALUES = 2**17  # Rendering this many values at a time keeps its temporary arrays in the CPU's cache.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BaseTask:
+    """A tabular MDP behind an observation model, with part of it held out. It is never altered once it is made."""
+
+    name: str
+    mdp: TabularMDP
+    truth: Truth
+    holdout: HoldOut
+    observation_model: ObservationModel
+    format: ObservationFormat
+    seed: int
+    horizon: int  # Where an online episode is cut, and how many steps a return adds up.
+    training_defaults: dict[str, Any]  # Settings of `train`, for where its caller gives none.
+    arguments: dict[str, Any] | None  # What `make_task` was given, if all of it is plain JSON data.
+
+    def __repr__(self) -> str:
+        unsound = "" if self.holdout.sound else ", unsound hold-out"
+        return (
+            f"<Task {self.name} on {self.observation_model.name}, seed {self.seed}{unsound}, {self.fingerprint[:12]}>"
+        )
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        # Gymnasium copies an environment's arguments, which would copy the whole dataset with them.
+        return self
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of all that fixes the problem and its images. Names and the observation format are not part of it."""
+        content = {
+            "mdp": self.mdp.fingerprint,
+            "held_out_states": np.flatnonzero(self.holdout.held_out_states).tolist(),
+            "held_out_actions": np.argwhere(self.holdout.held_out_actions).tolist(),
+            **self.observation_model.identity(),
+            "seed": self.seed,
+        }
+        return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:32]
+
+    @property
+    def image_shape(self) -> tuple[int, ...]:
+        """The shape of one image in the dataset."""
+        return self.observation_model.shape[1:]
+
+    @property
+    def observation_size(self) -> int:
+        """The number of values in an observation, D."""
+        return self.format.size
+
+    @property
+    def observation_shape(self) -> tuple[int, ...]:
+        """The shape of one observation in the task's format."""
+        return self.format.shape
+
+    @property
+    def corruption(self) -> float:
+        """The share of each split's images whose labels are shuffled."""
+        return self.observation_model.corruption
+
+    @property
+    def layout(self) -> ObservationFormat:
+        return self.format
+
+    def graded_rows(self, states: NDArray[np.integer], split: str) -> tuple[Rows, NDArray[np.intp]]:
+        """The observations that grade `states`, as rows [n, K], state after state; and how many each state has."""
+        states = np.asarray(states)
+        terminal = states[self.mdp.terminal[states]]
+        if len(terminal):
+            raise InputError(
+                f"State {terminal[0]} is terminal: it shows no image and is never graded. Use another state."
+            )
+        return self.observation_model.graded_rows(states, split)
+
+    def grading_rows(self, state: int, split: str) -> Rows:
+        """The rows that grade one state."""
+        return self.graded_rows(np.array([check_count("state", state, 0, self.mdp.n_states - 1)]), split)[0]
+
+    def draw_rows(self, states: NDArray[np.integer], split: str, draws: NDArray[np.float64]) -> Rows:
+        """Fresh observations of `states` [n] as rows [n, K], chosen by uniform `draws` [n, K]; -1 where terminal."""
+        model = self.observation_model
+        rows = model.draw(model.tables(split), states, draws)
+        return np.where(self.mdp.terminal[states, None], -1, rows).astype(np.int32, copy=False)
+
+    def observe(self, rows: ArrayLike, split: str) -> NDArray[Any]:
+        """The observations, in the task's format, that rows [n, K] of a split stand for. Row -1 is blank."""
+        model, rows = self.observation_model, np.asarray(rows)
+        count = model.n_frames(split)
+        if rows.ndim != 2 or rows.shape[1] != model.row_size or rows.dtype.kind not in "iu":
+            raise InputError(f"rows is {rows.dtype} {rows.shape}, but must be integers [n, {model.row_size}].")
+        if rows.size and (rows.min() < -1 or rows.max() >= count):
+            raise InputError(f"rows run from {rows.min()} to {rows.max()}, but {split} has {count} images.")
+        observations = np.zeros((len(rows), *self.format.shape), self.format.dtype)
+        live, step = np.flatnonzero((rows >= 0).all(axis=1)), max(1, _CHUNK_VALUES // self.format.size)
+        for start in range(0, len(live), step):
+            chunk = live[start : start + step]
+            observations[chunk] = self.format.arrange(model.images(rows[chunk], split))
+        return observations
+
+    def observations(self, state: int, split: str) -> NDArray[Any]:
+        """Exactly the observations of `state` that grading uses: [n, *observation_shape]."""
+        return self.observe(self.grading_rows(state, split), split)
+
+    def summary(self) -> dict[str, Any]:
+        """Plain JSON data: enough to describe the task and draw its map without building it."""
+        mdp, holdout = self.mdp, self.holdout
+        return {
+            "name": self.name,
+            "fingerprint": self.fingerprint,
+            "seed": self.seed,
+            **self.observation_model.summary(),
+            "n_states": mdp.n_states,
+            "n_actions": mdp.n_actions,
+            "discount": mdp.discount,
+            "action_names": list(mdp.action_names),
+            "observation_size": self.observation_size,
+            "grid": None if mdp.grid is None else {"shape": list(mdp.grid.shape), "walls": mdp.grid.walls.tolist()},
+            "start": np.flatnonzero(holdout.start).tolist(),
+            "terminal": np.flatnonzero(mdp.terminal).tolist(),
+            "seen_states": np.flatnonzero(holdout.seen_states).tolist(),
+            "held_out_states": np.flatnonzero(holdout.held_out_states).tolist(),
+            "held_out_actions": np.argwhere(holdout.graded_actions).tolist(),
+            "sound": bool(holdout.sound),
+        }

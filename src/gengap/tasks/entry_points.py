@@ -1,0 +1,47 @@
+"""What `gymnasium.make` and `make_vec` call: environments that first make their task.
+
+Minari datasets store the names of these classes, so the names cannot change.
+"""
+
+import inspect
+from typing import Any
+
+from gengap.errors import InputError, check_choice
+from gengap.tasks.envs import single, vector
+from gengap.tasks.making import make_task
+from gengap.tasks.task import Task
+
+_OPTIONS = ("restrict", "max_episode_steps", "render_mode")
+
+
+class TaskEnv(single.TaskEnv):
+    """`task` is a `Task`, or the first argument of `make_task`; its others may follow as keywords.
+
+    The `seed` among them picks the images, while `reset(seed=...)` fixes only what happens in episodes.
+    """
+
+    def __init__(self, task: Any = None, split: str = "train", **keywords: Any) -> None:
+        made, options = _task_and_options(task, keywords)
+        super().__init__(made, split, **options)
+
+
+class TaskVectorEnv(vector.TaskVectorEnv):
+    """The same for `num_envs` copies. Gymnasium has no time limit to put around them, so they keep their own."""
+
+    def __init__(self, task: Any = None, split: str = "train", *, num_envs: int = 1, **keywords: Any) -> None:
+        made, options = _task_and_options(task, keywords)
+        super().__init__(made, split, num_envs=num_envs, **{"max_episode_steps": made.horizon, **options})
+
+
+def _task_and_options(task: Any, keywords: dict[str, Any]) -> tuple[Task, dict[str, Any]]:
+    for name in keywords:
+        check_choice("environment argument", name, [*inspect.signature(make_task).parameters, "split", *_OPTIONS])
+    options = {name: value for name, value in keywords.items() if name in _OPTIONS}
+    arguments = {name: value for name, value in keywords.items() if name not in _OPTIONS}
+    if task is None:
+        raise InputError('The environment needs a task: a Task, or whatever make_task takes, such as task="corridor".')
+    if not isinstance(task, Task):
+        return make_task(task, **arguments), options
+    if arguments:
+        raise InputError(f"The task is already made, so {', '.join(arguments)} cannot apply. Give that to make_task.")
+    return task, options

@@ -1,0 +1,27 @@
+"""What an agent has been through, in brief: the form in which logs, environments and replays reach `evaluate`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gengap.tasks.base import BaseTask
+
+
+@dataclass(frozen=True, eq=False)
+class Visits:
+    """How often each pair was taken, [S, A], in the task with this fingerprint."""
+
+    fingerprint: str
+    counts: NDArray[np.int64]
+    shown: NDArray[np.bool_] | None = None  # For each of the split's frames, whether it was acted on. None: not known.
+    latest: NDArray[np.integer] | None = None  # [n, 2]: an environment's last states and actions, oldest first.
+    split: str = "train"
+    dtype: str | None = None  # Of the observations, which is no part of the fingerprint.
+
+
+def shown_mask(task: BaseTask, rows: NDArray[np.integer]) -> NDArray[np.bool_]:
+    """`Visits.shown`, for training observations `rows` [n, K]."""
+    shown = np.zeros(task.observation_model.n_frames("train"), dtype=bool)
+    shown[rows[rows >= 0]] = True
+    return shown
