@@ -35,7 +35,7 @@ def test_the_greedy_action_is_the_one_the_algorithm_predicts(d3rlpy, quantiles, 
     np.testing.assert_array_equal(values.argmax(axis=1), cql.predict(inputs))
     result = gengap.evaluate(small_task("corridor"), q=d3rlpy_q(cql))
     assert result.has_values
-    assert result.notes == []
+    assert [note for note in result.notes if "did not fit" not in note] == []
 
 
 @pytest.mark.peers
@@ -73,5 +73,16 @@ def test_what_is_no_model_is_refused_whether_or_not_the_library_is_installed(ada
 
 @pytest.mark.peers
 def test_the_values_of_an_algorithm_that_is_not_greedy_in_them_are_noted(d3rlpy):
-    [note] = gengap.evaluate(small_task("corridor"), q=d3rlpy_q(built(d3rlpy.algos.DiscreteBCQConfig()))).notes
+    note, *_ = gengap.evaluate(small_task("corridor"), q=d3rlpy_q(built(d3rlpy.algos.DiscreteBCQConfig()))).notes
     assert "d3rlpy_policy" in note
+
+
+@pytest.mark.peers
+@pytest.mark.parametrize("config", ["DQNConfig", "DiscreteBCConfig"])
+def test_nan_weights_are_refused_though_the_algorithm_predicts_an_action(d3rlpy, config):
+    algorithm = built(getattr(d3rlpy.algos, config)())
+    network = algorithm.impl.q_function if config == "DQNConfig" else algorithm.impl.modules.imitator
+    next(network.parameters()).data.fill_(np.nan)
+    for policy in (d3rlpy_policy(algorithm), algorithm.predict):
+        with pytest.raises(InputError, match="weights that are NaN"):
+            gengap.evaluate(small_task("corridor"), policy=policy)

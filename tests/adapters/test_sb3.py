@@ -11,18 +11,6 @@ from gengap.adapters import sb3_policy, sb3_q
 pytestmark = pytest.mark.peers
 
 
-@pytest.fixture
-def make():
-    libraries = [pytest.importorskip(name) for name in ("stable_baselines3", "sb3_contrib")]
-
-    def make(name, env, policy="MlpPolicy", **options):
-        algorithm = next(getattr(library, name) for library in libraries if hasattr(library, name))
-        small = {"buffer_size": 500, "learning_starts": 10} if "DQN" in name else {"n_steps": 32, "batch_size": 32}
-        return algorithm(policy, env, seed=0, device="cpu", **small, **options)
-
-    return make
-
-
 def inputs():
     return np.random.default_rng(0).normal(scale=5, size=(200, 3)).astype(np.float32)
 
@@ -98,11 +86,9 @@ def test_a_model_is_refused_on_another_task_but_a_loaded_one_cannot_tell(make, t
         gengap.evaluate(small_task("four-rooms"), q=loaded)
 
 
-def test_a_model_trained_on_test_images_or_on_several_tasks_is_refused(make):
+def test_a_model_trained_on_several_tasks_is_refused(make):
     from stable_baselines3.common.vec_env import DummyVecEnv
 
-    with pytest.raises(InputError, match="test"):
-        sb3_q(make("DQN", small_task("corridor").make_env("test")))
     mixed = DummyVecEnv([lambda seed=seed: small_task("corridor", seed=seed).make_env("train") for seed in range(2)])
     with pytest.raises(InputError, match="2 different tasks"):
         sb3_q(make("DQN", mixed))
@@ -158,25 +144,3 @@ def test_in_a_study_the_callback_records_the_visits_of_every_environment(make, v
     finally:
         env.close()
     assert recorded == [(20, 20), (40, 40), (48, 48)]
-
-
-def test_what_the_adapter_cannot_follow_is_noted(make):
-    from gymnasium import wrappers
-    from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
-
-    def notes(env, task=None):
-        return " ".join(gengap.evaluate(task or corridor, q=sb3_q(make("DQN", env).learn(60))).notes)
-
-    corridor, actions = small_task("corridor"), small_task("corridor-actions")
-    reloaded = VecNormalize(DummyVecEnv([lambda: corridor.make_env("train")]), training=False, norm_reward=False)
-    assert notes(corridor.make_env("train")) == ""
-    assert "observation wrapper" in notes(wrappers.NormalizeObservation(corridor.make_env("train")))
-    for env in (
-        wrappers.NormalizeReward(corridor.make_env()),
-        wrappers.ClipReward(corridor.make_env(), 0, 1),
-        reloaded,
-    ):
-        assert "rescaled the rewards" in notes(env)
-    assert "hold-out forbids" in notes(actions.make_env("train", restrict=False), actions)
-    integers = gengap.make_task("corridor", observation_dtype="uint8").make_env("train")
-    assert "learned from uint8" in notes(integers, gengap.make_task("corridor"))

@@ -8,6 +8,7 @@ from evaluation.planting import noisy_q, slippery, small_task, three_axes
 
 import gengap
 from gengap import InputError
+from gengap.evaluation.provenance import Provenance
 from gengap.tasks import Visits
 
 
@@ -68,7 +69,7 @@ def test_what_the_experience_misses_is_reported():
     assert result.missed_states == [9]
     assert result.missed_actions == [(3, 4), *((9, action) for action in range(10))]
     assert "misses 1 seen state: 9." in str(result)
-    assert gengap.evaluate(task, policy=first_action, experience=task.collect()).notes == []
+    assert "misses" not in str(gengap.evaluate(task, policy=first_action, experience=task.collect()))
 
 
 @pytest.mark.parametrize(
@@ -117,7 +118,7 @@ def test_a_bad_policy_is_refused(output, message):
         ({"q": first_action, "policy": first_action}, "exactly one"),
         ({"policy": first_action, "batch_size": 0}, "batch_size is 0"),
         ({"task": "corridor", "policy": first_action}, "make_task"),
-        ({"q": SimpleNamespace(values_at=None, values_discount=0.9)}, "discount 0.9"),
+        ({"q": SimpleNamespace(values_at=None, gengap_provenance=lambda: Provenance(0.9))}, "discount 0.9"),
     ],
 )
 def test_bad_arguments_are_refused(arguments, message):

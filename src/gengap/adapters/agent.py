@@ -1,26 +1,24 @@
 """What every adapter returns."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from numpy.typing import NDArray
 
 from gengap.errors import InputError
+from gengap.evaluation.provenance import Provenance
 
 
 @dataclass(frozen=True)
 class Adapted:
-    """A function of a batch of observations, with what `evaluate` checks about it. It follows the live model."""
+    """A function of a batch of observations, with what `evaluate` checks about it. Both follow the live model."""
 
     function: Callable[[NDArray[Any]], Any]
     observation_shapes: tuple[tuple[int, ...], ...]  # Those that the model accepts.
     has_values: bool = False  # False: the outputs only rank the actions.
-    values_discount: float | None = None
     fingerprint: str | None = None  # Of the task that the model was trained on, where that is known.
-    trained_on_dtype: str | None = None  # Of its observations, likewise.
-    visits_so_far: tuple[Any, ...] = field(default=(), compare=False, repr=False)  # Those of its environments.
-    gengap_notes: tuple[str, ...] = ()  # They join the notes of its evaluation.
+    gengap_provenance: Callable[[], Provenance] = Provenance
 
     def __call__(self, observations: NDArray[Any]) -> Any:
         if observations.shape[1:] not in self.observation_shapes:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from gengap.adapters.agent import Adapted
 from gengap.errors import InputError
+from gengap.evaluation.provenance import Provenance
 
 _NOT_GREEDY = {"DiscreteBCQ", "DiscreteSAC"}
 
@@ -32,7 +33,8 @@ def d3rlpy_q(algorithm: Any, *, values: bool = True) -> Adapted:
     name = type(algorithm).__name__
     note = f"{name} does not act greedily in its values, so these are not its choices. Grade those with d3rlpy_policy."
     notes = (note,) if {kind.__name__ for kind in type(algorithm).__mro__} & _NOT_GREEDY else ()
-    return Adapted(function, (shape,), has_values, algorithm.gamma if has_values else None, gengap_notes=notes)
+    provenance = Provenance(discount=algorithm.gamma if has_values else None, notes=notes)
+    return Adapted(function, (shape,), has_values, gengap_provenance=lambda: provenance)
 
 
 def d3rlpy_policy(algorithm: Any) -> Adapted:

@@ -1,12 +1,14 @@
 """Stable-Baselines3 and sb3-contrib: DQN, QR-DQN, and the actor-critic models such as PPO and MaskablePPO."""
 
+import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-import gymnasium
 from numpy.typing import NDArray
 
 from gengap.adapters.agent import Adapted
+from gengap.adapters.sb3_provenance import fingerprint_of, provenance_of_model, sources_of_model
 from gengap.errors import InputError
 from gengap.evaluation.agents import evaluation_mode
 
@@ -27,7 +29,12 @@ def sb3_policy(model: Any) -> Adapted:
     head = _head(model)
     if _is_actor_critic(model):
         return _adapt(model, lambda batch: head(batch).softmax(dim=1), has_values=False)
-    return _adapt(model, lambda batch: head(batch).argmax(dim=1), has_values=False)
+
+    def greedy(batch: Any) -> Any:
+        best = head(batch).max(dim=1)
+        return best.indices if best.values.isfinite().all() else best.values * math.nan  # An argmax would hide these.
+
+    return _adapt(model, greedy, has_values=False)
 
 
 def _is_actor_critic(model: Any) -> bool:
@@ -63,45 +70,5 @@ def _adapt(model: Any, head: Callable[[Any], Any], has_values: bool) -> Adapted:
     shape = tuple(model.observation_space.shape or ())
     # Stable-Baselines3 moves what it takes for the channels of an image to the front, and does so again on input.
     shapes = (shape, (*shape[1:], shape[0])) if len(shape) == 3 else (shape,)
-    env, normalizer = model.get_env(), model.get_vec_normalize_env()
-    visits = tuple(env.env_method("visits")) if env is not None and env.has_attr("visits") else ()
-    return Adapted(
-        function,
-        shapes,
-        has_values,
-        model.gamma if has_values else None,
-        _fingerprint(visits),
-        (model if normalizer is None else normalizer.venv).observation_space.dtype.name,
-        visits,
-        () if env is None else _wrapper_notes(env, normalizer, has_values),
-    )
-
-
-def _wrapper_notes(env: Any, normalizer: Any, has_values: bool) -> tuple[str, ...]:
-    """What stands between the model and the task, and cannot be followed."""
-    notes = []
-    if any(env.env_is_wrapped(gymnasium.ObservationWrapper)):
-        notes.append(
-            "The model's environment has an observation wrapper, but the model was graded on the task's own "
-            "observations. If the wrapper alters their values, pass a function that alters them the same way."
-        )
-    reward_wrappers = (gymnasium.RewardWrapper, gymnasium.wrappers.NormalizeReward)
-    wrapped = any(any(env.env_is_wrapped(kind)) for kind in reward_wrappers)
-    # The usual way to load a VecNormalize turns off `training` and `norm_reward`, which hides what it did to rewards.
-    if has_values and (wrapped or (normalizer is not None and not normalizer.training)):
-        notes.append(
-            "A wrapper may have rescaled the rewards in training. If it did, value MSE and q MSE compare values on "
-            "different scales: pass values=False."
-        )
-    return tuple(notes)
-
-
-def _fingerprint(visits: tuple[Any, ...]) -> str | None:
-    """That of the model's environments, if they are a task's. A model loaded without one has none."""
-    fingerprints = {each.fingerprint for each in visits}
-    if len(fingerprints) > 1:
-        raise InputError(
-            f"The model's environments come from {len(fingerprints)} different tasks, so it has seen more than any one "
-            'task\'s training images. Make every copy with the same task.make_env("train").'
-        )
-    return next(iter(fingerprints), None)
+    provenance = partial(provenance_of_model, model, has_values)
+    return Adapted(function, shapes, has_values, fingerprint_of(sources_of_model(model)), provenance)

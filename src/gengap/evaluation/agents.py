@@ -4,61 +4,45 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gengap.errors import InputError
-from gengap.evaluation.layout import Observations
-
-if TYPE_CHECKING:
-    from gengap.tasks import Task
+from gengap.evaluation.plan import GradedObservations
+from gengap.tasks import Task
+from gengap.tasks.outputs import DIVERGED, NotFiniteError, as_array
 
 _BATCH_VALUES = 2**21  # A default batch holds at most 8 MB of float32, however large an observation is.
 _BATCH_OBSERVATIONS = 1024
-_PROBE_OBSERVATIONS = 8
 _LARGEST_VALUE = 1e100  # Beyond this, sums of squared errors could overflow.
 _NEAR_HALF_OVERFLOW = 1e4  # Half precision ends at 65,504.
-_PROBABILITY_TOLERANCE = 1e-2  # Loose enough for a softmax in half precision.
-_DIVERGED = "If training diverged, lower the learning rate."
 
 Check = Callable[[NDArray[Any], int, int], NDArray[np.float64]]
 
 
-class NotFiniteError(InputError):
-    """The agent's outputs or weights are NaN or have overflowed: its training diverged."""
-
-
 def outputs(
-    agent: Any, check: Check, task: "Task", split: str, shown: Observations, batch_size: int | None
+    agent: Any, check: Check, task: Task, split: str, graded: GradedObservations, batch_size: int | None
 ) -> NDArray[np.float64]:
-    """[n, A]: the agent's checked outputs on the graded observations of `split`."""
+    """[n, A]: the agent's checked outputs on `graded` observations of `split`."""
     n_actions = task.mdp.n_actions
     if hasattr(agent, "values_at"):
         # Built-in agents work from image rows, which spares building the pixels.
-        return check(_as_array(agent.values_at(task, split, shown.rows)), len(shown.rows), n_actions)
-    size = batch_size or max(1, min(_BATCH_OBSERVATIONS, _BATCH_VALUES // task.observation_size))
-    result = np.empty((len(shown.rows), n_actions))
+        return check(as_array(agent.values_at(task, split, graded.rows)), len(graded.rows), n_actions)
+    parts: list[NDArray[np.float64]] = []
     with _grading_mode(agent) as call:
-        for start in range(0, len(result), size):
-            rows = shown.rows[start : start + size]
-            with _checking_weights(agent) if start == 0 else nullcontext():
-                output = call(task.observe(rows, split))
-            result[start : start + size] = check(_as_array(output), len(rows), n_actions)
-    return result
+        for batch in batches(task, split, graded.rows, batch_size):
+            with nullcontext() if parts else _checking_weights(agent):
+                output = call(batch)
+            parts.append(check(as_array(output), len(batch), n_actions))
+    return np.concatenate(parts)
 
 
-def is_repeatable(q: Any, task: "Task", shown: Observations, batch_size: int | None) -> bool:
-    """Whether `q` gives the same values twice. Dropout left on inside a function is the usual reason it does not."""
-    if hasattr(q, "values_at"):
-        return True
-    rows = shown.rows[: min(batch_size or _PROBE_OBSERVATIONS, _PROBE_OBSERVATIONS)]
-    with _grading_mode(q) as call:
-        first, second = (
-            check_values(_as_array(call(task.observe(rows, "train"))), len(rows), task.mdp.n_actions) for _ in range(2)
-        )
-    return bool(np.abs(first - second).max() <= 1e-4 * np.abs(first).max())  # Accelerators vary in the last bits.
+def batches(task: Task, split: str, rows: NDArray[np.integer], batch_size: int | None = None) -> Iterator[NDArray[Any]]:
+    """The observations that `rows` of `split` stand for, a batch at a time."""
+    size = batch_size or max(1, min(_BATCH_OBSERVATIONS, _BATCH_VALUES // task.observation_size))
+    return (task.observe(rows[start : start + size], split) for start in range(0, len(rows), size))
 
 
 def check_values(output: NDArray[Any], n: int, n_actions: int) -> NDArray[np.float64]:
@@ -91,59 +75,6 @@ def _is_masked(output: NDArray[Any]) -> bool:
     )
 
 
-def check_policy(output: NDArray[Any], n: int, n_actions: int) -> NDArray[np.float64]:
-    """The output of a policy as [n, A] probabilities, if it is [n] actions or such probabilities."""
-    if np.isnan(output).any() or np.isposinf(output).any():
-        raise NotFiniteError(
-            f"policy returned {output.max():g}, but it must give actions, or probabilities that sum to 1. {_DIVERGED}"
-        )
-    if output.shape == (n, n_actions) and n_actions > 1:
-        probabilities = output.astype(np.float64)
-        valid = (probabilities.min(axis=1) >= 0) & (probabilities.max(axis=1) <= 1 + _PROBABILITY_TOLERANCE)
-        totals = np.where(valid[:, None], probabilities, 0.0).sum(axis=1)
-        valid &= np.abs(totals - 1) <= _PROBABILITY_TOLERANCE
-        if not valid.all():
-            row = np.array2string(probabilities[~valid][0], precision=3, threshold=12)
-            raise InputError(
-                f"policy returned the row {row}, but probabilities must be 0 or more and sum to 1. "
-                "Apply a softmax to logits, and pass action values as q= instead."
-            )
-        return probabilities / totals[:, None]
-    if output.shape not in ((n,), (n, 1)):
-        raise InputError(
-            f"policy returned shape {output.shape} for {n} observations, but it must be {(n,)} actions "
-            f"or {(n, n_actions)} probabilities. It is called on a batch, not on one observation."
-        )
-    actions = output.reshape(n)
-    if n_actions == 1 and output.ndim == 2 and (actions == 1).all():
-        return np.ones((n, 1))
-    valid = np.isin(actions, np.arange(n_actions))
-    if not valid.all():
-        raise InputError(
-            f"policy returned the action {actions[~valid][0]}, but actions are whole numbers from 0 to {n_actions - 1}."
-        )
-    return np.eye(n_actions)[actions.astype(np.intp)]
-
-
-def _as_array(output: Any) -> NDArray[Any]:
-    torch = sys.modules.get("torch")  # If nobody has imported PyTorch, this is no tensor.
-    if torch is not None and isinstance(output, torch.Tensor):
-        output = output.detach().cpu()
-        output = (output.float() if output.dtype == torch.bfloat16 else output).numpy()
-    try:
-        array = np.asarray(output)
-        if array.dtype.kind == "V":  # JAX's bfloat16 and its kin.
-            array = array.astype(np.float64)
-    except (TypeError, ValueError, RuntimeError):
-        array = np.array(None)
-    if array.dtype.kind not in "biuf":
-        raise InputError(
-            f"The agent returned a {type(output).__name__} that is not an array of real numbers. "
-            "Wrap it in a function that returns one NumPy, PyTorch or JAX array."
-        )
-    return array
-
-
 @contextmanager
 def _grading_mode(agent: Any) -> Iterator[Callable[[NDArray[Any]], Any]]:
     """A function of NumPy batches. A PyTorch module, or a method of one, is in evaluation mode meanwhile."""
@@ -171,7 +102,7 @@ def _checking_weights(agent: Any) -> Iterator[None]:
 
     def check(holder: Any, weights: Iterable[Any]) -> None:
         if any((each != each).any() for each in weights):  # Only NaN differs from itself, in every framework.
-            raise NotFiniteError(f"The agent's {type(holder).__name__} has weights that are NaN. {_DIVERGED}")
+            raise NotFiniteError(f"The agent's {type(holder).__name__} has weights that are NaN. {DIVERGED}")
 
     if jax is not None:  # An Equinox module, or any other callable pytree.
         check(owner, (leaf for leaf in jax.tree.leaves(owner) if isinstance(leaf, jax.Array)))

@@ -1,23 +1,23 @@
 """`evaluate`: show an agent the graded observations of a task and keep what it did."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from gengap.errors import InputError, check_count
 from gengap.evaluation import agents
-from gengap.evaluation.arrays import UNREPEATABLE
-from gengap.evaluation.cautions import STOCHASTIC, cautions
+from gengap.evaluation.agent_notes import STOCHASTIC, play_notes, setup_notes
+from gengap.evaluation.environments import sources_of
 from gengap.evaluation.plan import observations_of
-from gengap.evaluation.provenance import check_agent, visit_counts
+from gengap.evaluation.provenance import checked_visits, provenance_of
 from gengap.evaluation.result import Evaluation
+from gengap.evaluation.steadiness import unsteady_notes
 from gengap.evaluation.table import score_table
-from gengap.tasks.streams import SPLITS
-
-if TYPE_CHECKING:
-    from gengap.tasks import Task
+from gengap.observations import SPLITS
+from gengap.tasks import Task
+from gengap.tasks.outputs import check_policy
 
 
 def evaluate(
-    task: "Task", q: Any = None, policy: Any = None, experience: Any = None, *, batch_size: int | None = None
+    task: Task, q: Any = None, policy: Any = None, experience: Any = None, *, batch_size: int | None = None
 ) -> Evaluation:
     """Grades an agent against the ground truth of `task`.
 
@@ -31,7 +31,7 @@ def evaluate(
 
     A function gets NumPy arrays and a module gets tensors. Either may return NumPy, PyTorch or JAX arrays.
     """
-    if not hasattr(task, "grading_rows"):
+    if not isinstance(task, Task):
         raise InputError(f"task is a {type(task).__name__}, but it must be a task from gengap.make_task.")
     if (q is None) == (policy is None):
         raise InputError("Pass exactly one of q= (action values) and policy= (actions or their probabilities).")
@@ -43,17 +43,22 @@ def evaluate(
         )
     if batch_size is not None:
         batch_size = check_count("batch_size", batch_size)
-    check_agent(task, agent)
-    visits = None if experience is None else visit_counts(task, experience)
+    provenance = provenance_of(task, agent)
+    sources = [] if experience is None else sources_of(experience)
+    visits = None if experience is None else checked_visits(task, sources)
 
-    notes = cautions(task, agent, experience)
-    check = agents.check_policy if q is None else agents.check_values
+    ranks_actions = q is not None
+    check = agents.check_values if ranks_actions else check_policy
     outputs = {
         split: agents.outputs(agent, check, task, split, observations_of(task, split), batch_size) for split in SPLITS
     }
-    if q is None and any(each.max(axis=1).min() < 1 for each in outputs.values()):
+    counts, shown = (None, None) if visits is None else (visits.counts, visits.shown)
+    table = score_table(task, outputs, ranks_actions, getattr(q, "has_values", True), counts, shown)
+    notes = [
+        *setup_notes(task, provenance, sources, table.has_values),
+        *unsteady_notes(task, name, agent, outputs, batch_size),
+        *play_notes(table, provenance, sources),
+    ]
+    if not ranks_actions and any(each.max(axis=1).min() < 1 for each in outputs.values()):
         notes.append(STOCHASTIC)
-    if q is not None and not agents.is_repeatable(q, task, observations_of(task, "train"), batch_size):
-        notes.append(UNREPEATABLE)
-    table = score_table(task, outputs, q is not None, getattr(q, "has_values", True), visits, shown=None)
-    return Evaluation(table, q is not None, notes)
+    return Evaluation(table, ranks_actions, notes)

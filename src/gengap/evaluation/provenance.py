@@ -1,17 +1,31 @@
 """Refusing false measurements: an agent or experience from another task, or experience of what was held out."""
 
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gengap.errors import InputError
+from gengap.evaluation.environments import Source, sources_of
+from gengap.tasks import Task, Visits
 
-if TYPE_CHECKING:
-    from gengap.tasks import Task
+
+@dataclass(frozen=True)
+class Provenance:
+    """What an adapter knows of how its model was trained. An agent's `gengap_provenance()` returns it."""
+
+    discount: float | None = None  # Of its values.
+    dtype: str | None = None  # Of the observations that it learned from.
+    sources: tuple[Source, ...] = ()  # Its environments, with their visits if it learned there.
+    follows: str | None = None  # A wrapper whose work on observations the adapter repeats.
+    notes: tuple[str, ...] = ()
+    # A reloaded model has left its environment behind, and keeps only these traces of it.
+    last_observations: tuple[NDArray[Any], ...] = ()  # The last one, in each layout that it may have had.
+    latest_return: float | None = None  # Of its last episodes. NaN: unknown, and nothing else would show a wrapper.
 
 
-def check_fingerprint(task: "Task", fingerprint: object, what: str) -> None:
+def check_fingerprint(task: Task, fingerprint: object, what: str) -> None:
     """Refuses `what` if it carries the fingerprint of another task. None means that it carries none."""
     if fingerprint is not None and fingerprint != task.fingerprint:
         raise InputError(
@@ -21,25 +35,55 @@ def check_fingerprint(task: "Task", fingerprint: object, what: str) -> None:
         )
 
 
-def check_agent(task: "Task", agent: Any) -> None:
+def provenance_of(task: Task, agent: Any) -> Provenance:
     """Refuses an agent that says it was trained on another task, or that its values have another discount."""
     check_fingerprint(task, getattr(agent, "fingerprint", None), "The agent")
-    discount = getattr(agent, "values_discount", None)
-    if discount is not None and abs(discount - task.mdp.discount) > 1e-6:
+    provenance = getattr(agent, "gengap_provenance", Provenance)()
+    if provenance.discount is not None and abs(provenance.discount - task.mdp.discount) > 1e-6:
         raise InputError(
-            f"The agent learned with discount {discount:g}, but q* has discount {task.mdp.discount:g}, so their values "
-            "cannot be compared. Train with the task's discount, or give the adapter values=False."
+            f"The agent learned with discount {provenance.discount:g}, but q* has discount {task.mdp.discount:g}, so "
+            "their values cannot be compared. Train with the task's discount, or give the adapter values=False."
+        )
+    return provenance
+
+
+def visit_counts(task: Task, experience: Any) -> NDArray[np.int64]:
+    """[S, A]: how often `experience` took each pair, if it is experience of `task` and keeps to its hold-out."""
+    return checked_visits(task, sources_of(experience)).counts
+
+
+def checked_visits(task: Task, sources: list[Source]) -> Visits:
+    """The visits of all `sources` together, if they are training experience of `task` and keep to its hold-out."""
+    parts = []
+    for source in sources:
+        if source.visits is None:
+            raise InputError('The experience is not a task\'s environment. Pass one from task.make_env("train").')
+        check_split(source.visits)
+        check_fingerprint(task, source.visits.fingerprint, "The experience")
+        parts.append(source.visits)
+    if not any(each.counts.any() for each in parts):
+        raise InputError("The experience has no steps. Pass the log or the environment that the agent learned from.")
+    counts = np.sum([each.counts for each in parts], axis=0, dtype=np.int64)
+    if step := forbidden_step(task, counts):
+        raise InputError(
+            f"The experience {step}, so its gaps would be false. "
+            'Learn from task.collect(), or follow the action mask of task.make_env("train").'
+        )
+    shown = [each.shown for each in parts if each.shown is not None]
+    return Visits(task.fingerprint, counts, shown=np.any(shown, axis=0) if len(shown) == len(parts) else None)
+
+
+def check_split(visits: Visits) -> None:
+    """Refuses learning from any images but the training ones."""
+    if visits.split != "train":
+        raise InputError(
+            f"The agent's environment shows {visits.split} images, and an agent that learned from those has no "
+            'observation gap to measure. Train on task.make_env("train"), and give that one.'
         )
 
 
-def visit_counts(task: "Task", experience: Any) -> NDArray[np.int64]:
-    """[S, A]: how often `experience` took each pair, if it is experience of `task` and keeps to its hold-out."""
-    counts = np.zeros((task.mdp.n_states, task.mdp.n_actions), dtype=np.int64)
-    for visits in _visits(experience):
-        check_fingerprint(task, visits.fingerprint, "The experience")
-        counts += visits.counts
-    if not counts.any():
-        raise InputError("The experience has no steps. Pass the log or the environment that the agent learned from.")
+def forbidden_step(task: Task, counts: NDArray[np.int64]) -> str | None:
+    """In words, the first way in which the visits `counts`, [S, A], break the hold-out."""
     holdout = task.holdout
     for forbidden, what in (
         (holdout.held_out_states[:, None], "acts in a held-out state"),
@@ -47,30 +91,6 @@ def visit_counts(task: "Task", experience: Any) -> NDArray[np.int64]:
         (holdout.blocked, "takes an action that can enter a held-out state"),
         (~holdout.seen_actions, "acts in a state that allowed actions cannot reach"),
     ):
-        pairs = np.argwhere((counts > 0) & forbidden)
-        if len(pairs):
-            raise InputError(
-                f"The experience {what} (state {pairs[0, 0]}, action {pairs[0, 1]}), so its gaps would be false. "
-                'Learn from task.collect(), or follow the action mask of task.make_env("train").'
-            )
-    return counts
-
-
-def _visits(experience: Any) -> list[Any]:
-    """The visit counts of a log, an environment, a vector of environments or a list of any of these."""
-    source = getattr(experience, "unwrapped", experience)
-    if hasattr(source, "counts") and hasattr(source, "fingerprint"):
-        return [source]
-    if hasattr(source, "visits"):
-        return [source.visits()]
-    parts = getattr(source, "envs", source)
-    if isinstance(parts, list | tuple):
-        return [visits for part in parts for visits in _visits(part)]
-    if hasattr(source, "env_method"):  # Stable-Baselines3's environments in other processes.
-        return list(source.env_method("visits"))
-    if hasattr(source, "call"):  # Gymnasium's.
-        return list(source.call("visits"))
-    raise InputError(
-        f"experience is a {type(experience).__name__}, but it must be a log from task.collect() "
-        'or an environment from task.make_env("train").'
-    )
+        if len(pairs := np.argwhere((counts > 0) & forbidden)):
+            return f"{what} (state {pairs[0, 0]}, action {pairs[0, 1]})"
+    return None

@@ -1,0 +1,139 @@
+"""A model that is graded otherwise than it was trained is caught, and an honest one is not, also when reloaded."""
+
+import io
+
+import gymnasium
+import numpy as np
+import pytest
+from evaluation.planting import small_task
+from evaluation.test_agent_notes import Bonus, Shifted
+
+import gengap
+from gengap.adapters import sb3_policy, sb3_q
+
+pytestmark = [pytest.mark.peers, pytest.mark.filterwarnings("ignore:.*fork")]
+TASK = small_task("corridor")
+BOTH = pytest.mark.parametrize("name", ["DQN", "PPO"])
+
+
+@pytest.fixture
+def vec():
+    return pytest.importorskip("stable_baselines3.common.vec_env")
+
+
+def notes(model, task=TASK, **arguments):
+    """All but those on the experience and the fit, which so short a training earns."""
+    found = gengap.evaluate(task, q=sb3_q(model), **arguments).notes
+    return " ".join(note for note in found if not note.startswith(("Training accuracy", "The experience")))
+
+
+def reloaded(model, env=None):
+    file = io.BytesIO()
+    model.save(file)
+    return type(model).load(io.BytesIO(file.getvalue()), env=env, device="cpu")
+
+
+@pytest.mark.parametrize("vector", ["DummyVecEnv", "SubprocVecEnv"])
+@pytest.mark.parametrize("wrapper", [None, Shifted, Bonus])
+def test_an_unknown_wrapper_is_named_in_any_process(make, vec, vector, wrapper):
+    options = {"start_method": "fork"} if vector == "SubprocVecEnv" else {}
+    copies = [TASK.make_env, lambda: wrapper(TASK.make_env()) if wrapper else TASK.make_env()]
+    env = vec.VecCheckNan(vec.VecMonitor(getattr(vec, vector)(copies, **options)))
+    try:
+        found = notes(make("DQN", env).learn(8))
+    finally:
+        env.close()
+    assert wrapper.__name__ in found if wrapper else found == ""
+
+
+def test_a_vector_wrapper_is_named_even_if_it_extends_one_that_is_followed(make, vec):
+    class Mine(vec.VecNormalize):
+        pass
+
+    def plain():
+        return vec.DummyVecEnv([TASK.make_env])
+
+    assert "Mine" in notes(make("DQN", Mine(plain())).learn(8))
+    assert "follow: VecNormalize" in notes(make("DQN", vec.VecNormalize(vec.VecNormalize(plain()))).learn(8))
+    env = vec.VecNormalize(plain())
+    model = make("DQN", env).learn(8)
+    assert notes(model, experience=env) == ""
+    unscaled = gengap.evaluate(TASK, policy=lambda batch: model.predict(batch, deterministic=True)[0], experience=env)
+    assert "follow: VecNormalize" in unscaled.notes[0]
+
+
+def test_rewards_pixels_and_actions_that_differ_from_the_tasks_are_noted(make, vec):
+    frozen = vec.VecNormalize(vec.DummyVecEnv([TASK.make_env]), training=False, norm_reward=False)
+    for env in (gymnasium.wrappers.NormalizeReward(TASK.make_env()), frozen):
+        assert "rescaled the rewards" in notes(make("DQN", env).learn(8))
+    actions = small_task("corridor-actions")
+    assert "hold-out forbids" in notes(
+        make("DQN", actions.make_env(restrict=False), learning_starts=99).learn(99), actions
+    )
+    integers = gengap.make_task("corridor", observation_dtype="uint8").make_env()
+    assert "learned from uint8" in notes(make("DQN", integers).learn(8), gengap.make_task("corridor"))
+
+
+@BOTH
+def test_a_missing_or_fresh_vec_normalize_is_noted_and_the_saved_one_is_not(make, vec, name, tmp_path):
+    def plain():
+        return vec.DummyVecEnv([TASK.make_env])
+
+    env = vec.VecNormalize(plain(), norm_reward=False)
+    model = make(name, env).learn(128)
+    env.save(tmp_path / "scales")
+    assert notes(reloaded(model, vec.VecNormalize.load(tmp_path / "scales", plain()))) == ""
+    assert "VecNormalize" in notes(reloaded(model))
+    assert "VecNormalize" in notes(reloaded(model, plain()))
+    assert "fresh one" in notes(reloaded(model, vec.VecNormalize(plain())))
+
+
+@BOTH
+def test_a_model_loaded_onto_test_images_is_graded_even_after_rollouts_there(make, name):
+    from stable_baselines3.common.evaluation import evaluate_policy
+
+    model = make(name, TASK.make_env()).learn(128)
+    loaded = reloaded(model, TASK.make_env("test"))
+    evaluate_policy(loaded, loaded.get_env(), n_eval_episodes=2)
+    assert gengap.evaluate(TASK, q=sb3_q(loaded)).measures() == gengap.evaluate(TASK, q=sb3_q(model)).measures()
+    assert notes(loaded) == notes(reloaded(model)) == ""
+    q = sb3_q(loaded)
+    loaded.learn(32)
+    with pytest.raises(gengap.InputError, match="test images"):
+        gengap.evaluate(TASK, q=q)
+
+
+@BOTH
+@pytest.mark.parametrize("problem", ["corridor", "four-rooms"])
+def test_a_model_that_learned_on_test_images_is_caught_after_reloading(make, name, problem):
+    task = small_task(problem)
+    env = task.make_env("test")
+    model = make(name, env).learn(32)
+    assert "test images" in notes(reloaded(model), task)
+    assert "gaps are false" in notes(reloaded(model, env), task)
+
+
+def test_a_wrapper_lost_in_saving_shows_in_the_returns_of_the_last_episodes(make):
+    import torch
+
+    model = make("DQN", Shifted(TASK.make_env()), policy_kwargs={"net_arch": []}, learning_starts=30, learning_rate=0.0)
+    weights, bias = model.q_net.parameters()
+    taken = (torch.arange(10.0) + 1) % 10
+    with torch.no_grad():  # The largest of 2ac - a² is at a = c, the class, which an image holds as c / 16.
+        weights.copy_(torch.outer(taken, torch.tensor([32.0, 0, 0])))
+        bias.copy_(-(taken**2))
+    model.learn(300)
+    assert "latest steps" in notes(model)
+    assert "as graded it returns -100" in notes(reloaded(model, TASK.make_env()))
+
+
+@BOTH
+def test_sampling_and_nan_weights_are_found_behind_a_lambda(make, name):
+    model = make(name, TASK.make_env()).learn(32)
+    model.exploration_rate = 0.05
+    found = gengap.evaluate(TASK, policy=lambda batch: model.predict(batch)[0]).notes
+    assert "different answers" in found[0]
+    next(model.policy.parameters()).data[0, 0] = np.nan
+    for policy in (sb3_policy(model), lambda batch: model.predict(batch, deterministic=True)[0]):
+        with pytest.raises(gengap.InputError, match="weights that are NaN"):
+            gengap.evaluate(TASK, policy=policy)
