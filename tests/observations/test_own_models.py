@@ -141,11 +141,6 @@ def test_the_rows_of_many_states_are_those_of_each_in_turn():
     assert rows.tolist() == [[s, floor, agent] for s in (7, 2) for floor in range(11, 15) for agent in range(15, 19)]
 
 
-def test_only_frames_drawn_evenly_and_set_side_by_side_have_the_joined_form():
-    joined, *others = (gengap.make_task("corridor", observations=m).observation_model.joined("train") for m in MODELS)
-    assert (joined.frames.shape, joined.first[4].tolist(), joined.choices, others) == ((33, 11), [12], 3, [None, None])
-
-
 def test_the_fingerprint_follows_the_models_class_settings_and_seed():
     models = [*MODELS, NoisyOneHot(copies=4), PaintedStrip(np.eye(11, dtype=int)[::-1])]
     tasks = [gengap.make_task("corridor", observations=model, seed=seed) for model in models for seed in (0, 1)]

@@ -96,6 +96,15 @@ def test_with_its_best_action_held_out_the_optimal_policy_takes_the_next_best():
     assert set(log.actions[log.states == 2]) == {1}  # -6 + 0.99 v*(0) beats -7 + 0.99 v*(1): -8.05 and -8.24.
 
 
+def test_with_no_discount_the_optimal_policy_takes_no_free_step_in_a_circle():
+    # Going back to the start is free, so it ties with going on. A uniform choice would need about 2**20 steps.
+    rewards = np.zeros((21, 2))
+    rewards[19, 1] = 1
+    mdp = gengap.TabularMDP([[0, min(state + 1, 20)] for state in range(21)], rewards, terminal=[20], discount=1)
+    log = gengap.make_task(mdp).collect(2, max_steps=50, policy="optimal")
+    assert log.states.tolist() == [*range(20)] * 2
+
+
 def test_a_table_is_rescaled_over_the_allowed_actions():
     counts = toys.restricted().collect(2000, policy=np.tile([0.2, 0.5, 0.3], (5, 1))).visits().counts
     toys.assert_shares(counts[0], [0.2, 0.5, 0.3])
@@ -151,6 +160,7 @@ def test_a_log_that_would_fill_the_memory_is_refused(monkeypatch):
     "policy",
     [
         lambda observations: np.full((len(observations), 1), 2),
+        lambda observations: np.full(len(observations), 2, dtype=object),
         lambda observations: np.tile([0, 0, 0.995], (len(observations), 1)),
     ],
 )

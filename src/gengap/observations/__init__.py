@@ -3,12 +3,11 @@
 from gengap.observations.arrays import as_float, channels_first, read_only
 from gengap.observations.formats import ObservationFormat
 from gengap.observations.labelled import LabelledImages, describe
-from gengap.observations.model import SPLITS, Joined, ObservationModel, Rows, Tables, unpack_model
+from gengap.observations.model import SPLITS, ObservationModel, Rows, Tables, unpack_model
 from gengap.observations.splits import Split
 
 __all__ = [
     "SPLITS",
-    "Joined",
     "LabelledImages",
     "ObservationFormat",
     "ObservationModel",

@@ -5,7 +5,7 @@ import hashlib
 import json
 from functools import cached_property
 from numbers import Real
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,14 +22,6 @@ Rows = NDArray[np.int32]  # [n, K]: an observation is a row of K indices, and ne
 Tables = dict[str, Any]  # Arrays by name, of NumPy or of JAX.
 
 _KINDS: dict[str, type["ObservationModel"]] = {}
-
-
-class Joined(NamedTuple):
-    """State s shows `frames[first[s] + picks]`, for K picks that are each uniform below `choices`."""
-
-    frames: NDArray[np.float32]  # [N, *image_shape]
-    first: NDArray[np.int32]  # [S, K]
-    choices: int
 
 
 class ObservationModel:
@@ -156,13 +148,6 @@ class ObservationModel:
         """Whether an observation is just its K frames."""
         return type(self).render is ObservationModel.render
 
-    def joined(self, split: str) -> Joined | None:
-        """The form that the trainer's fast route needs, if the model has it."""
-        first, sizes = self._ranges(split)
-        if not (self.draws_uniformly and self.joins_frames and (sizes == sizes[0, 0]).all()):
-            return None
-        return Joined(as_float(self.tables(split)["frames"]), first, int(sizes[0, 0]))
-
     def images(self, rows: NDArray[np.integer], split: str) -> NDArray[np.float32]:
         """`rows` [n, K] of a split, rendered: [n, *shape]."""
         return self.render(self.tables(split), rows)
@@ -219,6 +204,11 @@ class ObservationModel:
     @property
     def name(self) -> str:
         return type(self).__name__
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What could make a gap on these observations false. Results repeat it."""
+        return ()
 
     def summary(self) -> dict[str, Any]:
         """The model's part of `task.summary()`."""

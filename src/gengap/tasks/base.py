@@ -77,6 +77,11 @@ class BaseTask:
     def layout(self) -> ObservationFormat:
         return self.format
 
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of any result on this task should know."""
+        return [*self.mdp.notes, *self.holdout.notes, *self.observation_model.notes]
+
     def graded_rows(self, states: NDArray[np.integer], split: str) -> tuple[Rows, NDArray[np.intp]]:
         """The observations that grade `states`, as rows [n, K], state after state; and how many each state has."""
         states = np.asarray(states)

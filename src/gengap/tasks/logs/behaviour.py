@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gengap.errors import InputError, check_choice
+from gengap.mdps import graphs
 from gengap.tasks.base import BaseTask
 from gengap.tasks.outputs import as_array, check_policy
 
@@ -21,9 +22,7 @@ def policy_table(task: BaseTask, policy: Any, epsilon: float) -> NDArray[np.floa
     if policy is None or isinstance(policy, str):
         weights: NDArray[Any] = allowed
         if policy is not None and check_choice("policy", policy, POLICIES) == "optimal":
-            # Under an unsound hold-out a state may allow no optimal action; it then takes the best that it has.
-            q_star = np.where(allowed, task.truth.q_star[states], -np.inf)
-            weights = task.truth.optimal[states] | (q_star == q_star.max(axis=1, keepdims=True))
+            weights = _best_allowed(task)[states]
     else:
         given, (n_states, n_actions) = as_array(policy), task.mdp.rewards.shape
         if given.shape not in ((n_states,), (n_states, 1), (n_states, n_actions)):
@@ -35,6 +34,17 @@ def policy_table(task: BaseTask, policy: Any, epsilon: float) -> NDArray[np.floa
     table = np.zeros(task.mdp.rewards.shape)
     table[states] = among_allowed(task, states, weights, epsilon)
     return table
+
+
+def _best_allowed(task: BaseTask) -> NDArray[np.bool_]:
+    # Under an unsound hold-out a state may allow no optimal action; it then takes the best that it has.
+    mdp, q_star = task.mdp, np.where(task.holdout.allowed, task.truth.q_star, -np.inf)
+    best = task.holdout.allowed & (task.truth.optimal | (q_star == q_star.max(axis=1, keepdims=True)))
+    if mdp.discount < 1:
+        return best
+    # With no discount, a free step in a circle ties with the best action, but never collects its value.
+    onward = graphs.advancing(mdp, best)
+    return np.where((graphs.endless(mdp, best) & onward.any(axis=1))[:, None], onward, best)
 
 
 def among_allowed(
