@@ -27,13 +27,8 @@ class Mistakes:
 def find_mistakes(task: Task, behaviour: Behaviour, split: str) -> Mistakes:
     """The mistakes in seen and held-out states, by falling margin and then by falling regret."""
     actions, regrets, margins = (
-        behaviour.observation_actions,
-        behaviour.observation_regrets,
-        behaviour.observation_margins,
+        getattr(behaviour, f"observation_{name}") for name in ("actions", "regrets", "margins")
     )
-    assert actions is not None
-    assert regrets is not None
-    assert margins is not None
     graded = observations_of(task, split)
     wrong = np.flatnonzero(plan_of(task).scored_states[graded.states] & ~task.truth.optimal[graded.states, actions])
     wrong = wrong[np.lexsort((-regrets[wrong], -margins[wrong]))]
