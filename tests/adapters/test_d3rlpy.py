@@ -86,3 +86,13 @@ def test_nan_weights_are_refused_though_the_algorithm_predicts_an_action(d3rlpy,
     for policy in (d3rlpy_policy(algorithm), algorithm.predict):
         with pytest.raises(InputError, match="weights that are NaN"):
             gengap.evaluate(small_task("corridor"), policy=policy)
+
+
+@pytest.mark.peers
+@pytest.mark.parametrize("name", ["DQNConfig", "DiscreteBCConfig", "DiscreteBCQConfig"])
+def test_nan_weights_are_refused_though_an_argmax_hides_them(d3rlpy, name):
+    algorithm = built(getattr(d3rlpy.algos, name)())
+    modules = algorithm.impl.modules
+    next((modules.q_funcs if name == "DQNConfig" else modules.imitator).parameters()).data[0, 0] = np.nan
+    with pytest.raises(InputError, match="weights that are NaN"):
+        gengap.evaluate(small_task("corridor"), policy=d3rlpy_policy(algorithm))
