@@ -16,6 +16,7 @@ def run(name, library, tmp_path, monkeypatch):
     result = names["result"]
     assert result.score("accuracy", observations="train") > 0.7  # Chance is about 0.1.
     assert result.gap("observation") > 0.05
+    assert result.notes == []
     return names
 
 

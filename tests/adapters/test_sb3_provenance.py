@@ -127,6 +127,22 @@ def test_a_wrapper_lost_in_saving_shows_in_the_returns_of_the_last_episodes(make
     assert "as graded it returns -100" in notes(reloaded(model, TASK.make_env()))
 
 
+class Skip(gymnasium.Wrapper):
+    def step(self, action):
+        first = self.env.step(action)
+        if first[2] or first[3]:
+            return first
+        observation, reward, *rest = self.env.step(action)
+        return observation, first[1] + reward, *rest
+
+
+@pytest.mark.parametrize(("wrapper", "paid"), [(Bonus, 0), (Skip, -2)])
+def test_changed_rewards_and_skipped_frames_show_in_what_a_saved_model_was_paid(make, wrapper, paid):
+    model = make("DQN", wrapper(TASK.make_env(max_episode_steps=4))).learn(8)
+    assert wrapper.__name__ in notes(model)
+    assert f"paid {paid} a step, but the task pays from -1 to -1" in notes(reloaded(model))
+
+
 @BOTH
 def test_sampling_and_nan_weights_are_found_behind_a_lambda(make, name):
     model = make(name, TASK.make_env()).learn(32)

@@ -58,7 +58,13 @@ def provenance_of_model(model: Any, has_values: bool) -> Provenance:
             "The model's environment does not show training images, and has taken just as many steps as the model has "
             "learned from. If it learned there, the gaps are false.",
         )
-    return replace(known, notes=notes, last_observations=_last_observations(model), latest_return=_latest_return(model))
+    return replace(
+        known,
+        notes=notes,
+        last_observations=_last_observations(model),
+        step_rewards=tuple(each["r"] / each["l"] for each in model.ep_info_buffer or ()),
+        latest_return=_latest_return(model),
+    )
 
 
 def _normalizer_notes(model: Any, normalizer: Any) -> tuple[str, ...]:

@@ -41,6 +41,8 @@ def setup_notes(task: Task, provenance: Provenance, experience: list[Source], ha
         )
     elif provenance.last_observations and provenance.last_observations[0].size == task.observation_size:
         yield from _last_observation_notes(task, provenance.last_observations)
+    if provenance.step_rewards:
+        yield from _reward_notes(task, np.array(provenance.step_rewards))
     if not experience and any(each.visits and forbidden_step(task, each.visits.counts) for each in sources):
         yield (
             "The model's environment has taken actions that the hold-out forbids. If the model learned from those "
@@ -105,6 +107,18 @@ def _wrapper_notes(sources: list[Source], follows: str | None, has_values: bool)
         yield (
             f"A wrapper ({', '.join(rescaling)}) may have rescaled the rewards in training. If it did, value MSE and "
             "q MSE compare values on different scales: give the adapter values=False, or set q.has_values = False."
+        )
+
+
+def _reward_notes(task: Task, step_rewards: NDArray[np.float64]) -> Iterator[str]:
+    """Whether a saved model's last episodes paid what no episodes of the task can."""
+    paid = task.mdp.rewards[~task.mdp.terminal]
+    slack = 1e-3 * max(1.0, np.abs(paid).max())  # A monitor sums in float32, or rounds.
+    if len(odd := step_rewards[(step_rewards < paid.min() - slack) | (step_rewards > paid.max() + slack)]):
+        yield (
+            f"One of the model's last episodes paid {odd[-1]:.3g} a step, but the task pays from {paid.min():.3g} to "
+            f"{paid.max():.3g}. A wrapper changed its rewards or skipped frames, and grading does neither, so its "
+            "values and perhaps its choices are for another task."
         )
 
 

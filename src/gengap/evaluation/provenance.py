@@ -22,6 +22,7 @@ class Provenance:
     notes: tuple[str, ...] = ()
     # A reloaded model has left its environment behind, and keeps only these traces of it.
     last_observations: tuple[NDArray[Any], ...] = ()  # The last one, in each layout that it may have had.
+    step_rewards: tuple[float, ...] = ()  # The mean reward of a step, in each of its last episodes.
     latest_return: float | None = None  # Of its last episodes. NaN: unknown, and nothing else would show a wrapper.
 
 
