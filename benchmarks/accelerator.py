@@ -14,7 +14,7 @@ from functools import partial
 
 import gengap
 from gengap.executors import Failure, LocalExecutor
-from gengap.studies.batching import SEEDS_PER_ROUND, has_accelerator
+from gengap.studies.running.batching import SEEDS_PER_ROUND, has_accelerator
 
 CASES = [("corridor", "offline"), ("four-rooms", "online")]
 

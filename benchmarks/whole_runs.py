@@ -32,21 +32,20 @@ def in_new_worker(function, argument):
 
 def study_jobs(text, folder):
     """The jobs of a study file, as a worker would be handed them."""
-    from gengap.studies.planning import plan_study
-    from gengap.studies.runner import make_job
-    from gengap.studies.schedule import Shard, schedule
-    from gengap.studies.study_file import read_study
+    from gengap.studies import plan_study, read_study
+    from gengap.studies.running.job import install
+    from gengap.studies.store.schedule import Shard, schedule
 
     path = Path(folder) / "study.toml"
     path.write_text(text, encoding="utf-8")
     plan = plan_study(read_study(path))
-    plan.inputs.install()
-    return [make_job(plan, slot) for slot in schedule(plan.manifest, {}, Shard()).final]
+    install(plan)
+    return schedule(plan.manifest, {}, Shard()).final
 
 
 def run_and_store(job, folder):
-    from gengap.studies.job import run_jobs
-    from gengap.studies.store import Store
+    from gengap.studies import Store
+    from gengap.studies.running.job import run_jobs
 
     [record] = run_jobs([job])
     if isinstance(record, Failure):

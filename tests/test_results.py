@@ -7,10 +7,7 @@ import pytest
 
 import gengap
 from gengap.report import baselines
-from gengap.studies import open_results
-from gengap.studies.planning import plan_study
-from gengap.studies.store import Store
-from gengap.studies.study_file import read_study
+from gengap.studies import Store, open_results, plan_study, read_study
 
 ROOT = Path(__file__).parents[1]
 

@@ -10,11 +10,7 @@ import pandas as pd
 import gengap
 from gengap.evaluation import diverged_measures, yardsticks
 from gengap.report.blocks import Findings, Notice, Table
-from gengap.studies import FailedRun, LineResults, StudyResults
-from gengap.studies.planning import plan_study
-from gengap.studies.record import Record, encode_floats
-from gengap.studies.store import Store
-from gengap.studies.study_file import read_study
+from gengap.studies import FailedRun, LineResults, Record, Store, StudyResults, encode_floats, plan_study, read_study
 from gengap.training.settings import AGENTS, TrainSettings
 
 HOSTILE = '<img src=x onerror="document.title=1"></td>$\\frac{a$ [/bold] 50% & #_ \x1b[31m 名'

@@ -4,7 +4,7 @@ import pytest
 from studies.helpers import InProcess, Lab
 
 from gengap.studies.running import runner
-from gengap.studies.spec import user_code
+from gengap.studies.spec.user_code import UserCode
 
 
 @pytest.fixture
@@ -18,6 +18,6 @@ def lab(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setattr(runner, "LocalExecutor", InProcess)
     yield made
-    user_code.activate({})
+    UserCode(tmp_path).activate()
     for stall in made.control.glob("stall-*"):  # Lets a command end that a failed test left waiting.
         stall.unlink()

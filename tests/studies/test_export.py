@@ -29,7 +29,7 @@ def test_csv_and_parquet_hold_exactly_what_load_results_gives(lab):
     pd.testing.assert_frame_equal(pd.read_parquet(parquet), expected, check_exact=True)
     read = pd.read_csv(text, dtype={"run_id": str, "fingerprint": str})
     assert list(read) == list(expected)
-    kept = [name for name in expected if expected[name].notna().all() and name not in ("block", "notes")]
+    kept = [name for name in expected if expected[name].notna().all() and name not in ("block", "grading_notes")]
     pd.testing.assert_frame_equal(read[kept], expected[kept], rtol=1e-12, atol=1e-15, check_dtype=False)
 
 

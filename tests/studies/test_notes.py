@@ -25,25 +25,27 @@ def test_a_runs_notes_are_stored_packed_and_shown_in_the_terminal_and_in_every_e
     lab.write("study.toml", HEAD + "seeds = 3")
     assert f"note: {SENTENCE}" in cli("run", lab.file, "--out", lab.out).stdout
     pack(lab.out)
-    assert open_results(lab.out).lines[0].notes == {"=Planted.": 1}
-    assert list(load_results(lab.out).notes) == ["", "=Planted.", ""]
+    assert open_results(lab.out).notes == [SENTENCE]
+    assert list(load_results(lab.out).grading_notes) == ["", "=Planted.", ""]
     for name in ("a.csv", "a.parquet", "a.npz"):
         assert SENTENCE in cli("export", lab.out, lab.root / name, "--measure", "accuracy_seen_test").stdout
-    assert pd.read_csv(lab.root / "a.csv").notes[1] == "'=Planted."
-    assert pd.read_parquet(lab.root / "a.parquet").notes[1] == "=Planted."
+    assert pd.read_csv(lab.root / "a.csv").grading_notes[1] == "'=Planted."
+    assert pd.read_parquet(lab.root / "a.parquet").grading_notes[1] == "=Planted."
     with zipfile.ZipFile(lab.root / "a.npz") as archive:
         assert (archive.namelist(), json.loads(archive.comment)["notes"]) == (["agent=toy:train.npy"], [SENTENCE])
 
 
-def test_an_agents_keyword_named_notes_keeps_its_column(lab):
-    lab.write("toy.py", NOTED)
-    lab.run(HEAD + 'seeds = 2\nsettings.notes = "mine"')
-    assert load_results(lab.out)[["notes", "grading notes"]].values.tolist() == [["mine", ""], ["mine", "=Planted."]]
-
-
 def test_notes_that_differ_only_in_their_figures_make_one_sentence():
-    first = {"It misses 2 states (3, 4).": 2, "It misses 1 state (7).": 1, "Dropout is on.": 1}
-    assert summarize_notes([("a", 5, first), ("b", 4, {"It misses 9 states (1, 2 and 7 more).": 4})]) == [
+    first = [
+        "It misses 2 states (3, 4).\nDropout is on.",
+        "It misses 2 states (3, 4).",
+        "It misses 1 state (7).",
+        "",
+        None,
+    ]
+    notes = [*first, *["It misses 9 states (1, 2 and 7 more)."] * 4]
+    frame = pd.DataFrame({"block": "", "line": list("aaaaabbbb"), "final": True, "grading_notes": notes})
+    assert summarize_notes(frame) == [
         "a (3 of 5 runs); b (4 of 4 runs): It misses 2 states (3, 4). The figures are those of one run.",
         "a (1 of 5 runs): Dropout is on.",
     ]

@@ -88,7 +88,7 @@ def test_an_accelerator_gets_runs_of_one_shape_together_and_a_bad_one_fails_alon
 
     def spy(jobs):
         sizes.append(len(jobs))
-        if any(each.seed == 1 and each.settings["l2"] for each in jobs):
+        if any(each.seed == 1 and each.candidate.settings["l2"] for each in jobs):
             raise MemoryError
         return train(jobs)
 
@@ -102,15 +102,15 @@ def test_an_accelerator_gets_runs_of_one_shape_together_and_a_bad_one_fails_alon
 
 def test_batches_never_mix_shapes_and_keep_the_study_balanced(lab):
     plan = lab.plan(TINY + 'seeds = 36\n[grid]\nagent = ["dqn", "qr-dqn", "toy:train"]\nl2 = [0.0, 0.1]')
-    jobs = [runner.make_job(plan, slot) for slot in schedule(plan.manifest, {}, WHOLE).slots]
-    batches = [(batch[0].settings["agent"], len(batch)) for batch in batching.batches(jobs)]
+    jobs = schedule(plan.manifest, {}, WHOLE).slots
+    batches = [(batch[0].candidate.settings["agent"], len(batch)) for batch in batching.batches(jobs)]
     alone = [("toy:train", 1)]
     assert batches == [("dqn", 64), ("qr-dqn", 64), *alone * 32, ("dqn", 8), ("qr-dqn", 8), *alone * 4]
 
 
 def test_a_worker_that_builds_another_task_is_caught(lab):
     plan = lab.plan(GRID, seeds=1)
-    next(iter(plan.task_arguments.values()))["images_per_class"] = 3
+    next(iter(plan.inputs.arguments.values()))["images_per_class"] = 3
     progress = runner.run_study(plan, lab.out)
     assert progress.done == 0
     assert "would not train what was planned" in progress.failures[0].message

@@ -2,17 +2,14 @@
 
 import inspect
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from gengap.cli import task_options as options
+import gengap
+from gengap.cli.task_options import TASK_HELP, build_task, with_task_options
 from gengap.errors import InputError, check_choice
 from gengap.references import resolve
-
-if TYPE_CHECKING:
-    from gengap.evaluation import Evaluation
-    from gengap.tasks import Task
 
 KINDS = ("q", "policy", "train")
 _KIND_HELP = (
@@ -21,21 +18,14 @@ _KIND_HELP = (
 )
 
 
+@with_task_options
 def evaluate(
     agent: Annotated[str, typer.Argument(metavar="MODULE:FUNCTION", help="Your code, such as `my_agent:q`.")],
-    task: Annotated[str, typer.Option(help=options.TASK_HELP)],
+    task: Annotated[str, typer.Option(help=TASK_HELP)],
     seed: Annotated[int, typer.Option(help="The seed of the task that the agent was trained on.")],
     kind: Annotated[str, typer.Option("--as", metavar="|".join(KINDS), help=_KIND_HELP)] = "q",
     out: Annotated[Path, typer.Option(help="Where to write the scorecard.")] = Path("scorecard.html"),
-    dataset: options.Dataset = "mnist-small",
-    images_per_class: options.ImagesPerClass = 10,
-    corruption: options.Corruption = 0.0,
-    held_out_states: options.HeldOutStates = None,
-    held_out_actions: options.HeldOutActions = None,
-    labels: options.Labels = None,
-    allow_unsound: options.AllowUnsound = False,
-    observation_format: options.ObservationFormat = "flat",
-    observation_dtype: options.ObservationDtype = "float32",
+    **options: Any,
 ) -> None:
     """Grade your own agent: print its gaps, and write a scorecard that sets it beside DQN and QR-DQN.
 
@@ -45,32 +35,16 @@ def evaluate(
     Give the very task that the agent was trained on. Another seed has other training images, so the agent would show
     no observation gap at all.
     """
-    from gengap.report import scorecard
     from gengap.report.html import check_page_path
 
     check_choice("kind of function", kind, KINDS)
     check_page_path(out)
-    built = options.build_task(
-        task,
-        dataset,
-        held_out_states,
-        held_out_actions,
-        labels,
-        seed=seed,
-        images_per_class=images_per_class,
-        corruption=corruption,
-        allow_unsound=allow_unsound,
-        observation_format=observation_format,
-        observation_dtype=observation_dtype,
-    )
-    result = _grade(built, agent, kind)
+    result = _grade(build_task(task, seed, options), agent, kind)
     print(result)
-    print(f"\nScorecard: {scorecard(result, out, name=agent)}")
+    print(f"\nScorecard: {gengap.scorecard(result, out, name=agent)}")
 
 
-def _grade(task: "Task", reference: str, kind: str) -> "Evaluation":
-    from gengap import evaluation
-
+def _grade(task: Any, reference: str, kind: str) -> Any:
     function = resolve(reference)
     if inspect.isclass(function):
         raise InputError(f"{reference} is a class. Name a trained instance of it, or a function that calls one.")
@@ -78,15 +52,15 @@ def _grade(task: "Task", reference: str, kind: str) -> "Evaluation":
         _check_arguments(
             function, reference, 1, "a batch of observations. If it is train(task, record), add --as train"
         )
-        return evaluation.evaluate(task, **{kind: function})
+        return gengap.evaluate(task, **{kind: function})
     if not callable(function):
         raise InputError(f"{reference} is a {type(function).__name__}, but it must be a function train(task, record).")
     _check_arguments(function, reference, 2, "(task, record). If it gives values for observations, drop --as train")
-    last: list[Evaluation] = []
+    last: list[Any] = []
 
-    def record(step: int, *arguments: Any, **keywords: Any) -> "Evaluation":
+    def record(step: int, *arguments: Any, **keywords: Any) -> Any:
         # Graded at once: by the time training ends, the network that was passed here may have changed.
-        last[:] = [evaluation.evaluate(task, *arguments, **keywords)]
+        last[:] = [gengap.evaluate(task, *arguments, **keywords)]
         return last[0]
 
     function(task, record)

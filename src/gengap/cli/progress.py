@@ -2,11 +2,13 @@
 
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Self
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from typing import TYPE_CHECKING
 
 import typer
+from rich import progress as bars
+from rich.console import Console
 
 if TYPE_CHECKING:
     from gengap.studies.running.runner import Progress
@@ -49,48 +51,31 @@ def stopping_politely() -> Iterator[None]:
         raise typer.Exit(1) from None
 
 
-class ProgressDisplay:
-    """Call it with a study's progress. It writes to standard error."""
+@contextmanager
+def progress_display() -> Iterator[Callable[["Progress"], None]]:
+    """A function that shows a study's progress on standard error."""
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    is_live = sys.stderr.isatty() and not console.is_dumb_terminal
+    columns = ("{task.description}", bars.BarColumn(), bars.MofNCompleteColumn(), "{task.fields[left]}")
+    bar = bars.Progress(*columns, bars.TimeElapsedColumn(), console=console, refresh_per_second=2)
+    row, start = bar.add_task("starting", total=None, left=""), time.monotonic()
+    stage, failures, last_line = "", 0, start
 
-    def __init__(self) -> None:
-        from rich import progress as bars
-        from rich.console import Console
+    def show(progress: "Progress") -> None:
+        nonlocal stage, failures, last_line
+        failed = progress.failures[failures:_FAILURES_SHOWN]
+        news = [f"failed: {failure.line}, seed {failure.seed}: {failure.message}" for failure in failed]
+        for line in news if stage else progress.notes:
+            console.print(printable(line))
+        now, failures = time.monotonic(), len(progress.failures)
+        remaining = progress.total - progress.done - failures
+        seconds = progress.done_now and (now - start) / progress.done_now * remaining
+        left = f"about {duration(seconds)} left" if seconds else ""
+        bar.update(row, description=progress.stage, total=progress.total, completed=progress.done, left=left)
+        if not is_live and (progress.stage != stage or not remaining or now - last_line >= _SECONDS_BETWEEN_LINES):
+            console.print(f"{progress.stage}: {progress.done} of {progress.total} runs done{left and ', '}{left}")
+            last_line = now
+        stage = progress.stage
 
-        self._console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
-        self._is_live = sys.stderr.isatty() and not self._console.is_dumb_terminal
-        columns = ("{task.description}", bars.BarColumn(), bars.MofNCompleteColumn(), "{task.fields[left]}")
-        self._bar = bars.Progress(
-            *columns, bars.TimeElapsedColumn(), console=self._console, disable=not self._is_live, refresh_per_second=2
-        )
-        self._task = self._bar.add_task("starting", total=None, left="")
-        self._start = self._last_line = time.monotonic()
-        self._stage, self._failures = "", 0
-
-    def __enter__(self) -> Self:
-        if self._is_live:
-            self._bar.start()
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        if self._is_live:
-            self._bar.stop()
-
-    def __call__(self, progress: "Progress") -> None:
-        now = time.monotonic()
-        for note in progress.notes if not self._stage else ():
-            self._console.print(printable(note))
-        for failure in progress.failures[self._failures : _FAILURES_SHOWN]:
-            self._console.print(printable(f"failed: {failure.line}, seed {failure.seed}: {failure.message}"))
-        self._failures = len(progress.failures)
-        remaining = progress.total - progress.done - self._failures
-        left = ""
-        if progress.done_now and remaining:
-            left = f"about {duration((now - self._start) / progress.done_now * remaining)} left"
-        self._bar.update(
-            self._task, description=progress.stage, total=progress.total, completed=progress.done, left=left
-        )
-        due = progress.stage != self._stage or not remaining or now - self._last_line >= _SECONDS_BETWEEN_LINES
-        if due and not self._is_live:
-            self._console.print(f"{progress.stage}: {progress.done} of {progress.total} runs done{left and ', '}{left}")
-            self._last_line = now
-        self._stage = progress.stage
+    with bar if is_live else nullcontext():
+        yield show

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gengap.cli.progress import ProgressDisplay, counted, duration, printable, stopping_politely
+from gengap.cli.progress import counted, duration, printable, progress_display, stopping_politely
 from gengap.errors import check_count
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ def run(
         if dry_run:
             _print_forecast(plan.manifest, folder, part, workers or usable_cores())
             return
-        with ProgressDisplay() as display:
+        with progress_display() as display:
             progress = run_study(plan, folder, workers=workers, scheduler=scheduler, shard=part, on_progress=display)
         print(f"{progress.done} of {progress.total} runs are in {folder} ({progress.done_now} new).")
         if part == WHOLE:

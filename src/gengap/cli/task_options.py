@@ -1,73 +1,64 @@
 """The arguments of `make_task` as options, for the commands that build a task."""
 
+import inspect
 import tomllib
-from typing import TYPE_CHECKING, Annotated, Any
+from collections.abc import Callable
+from typing import Annotated, Any
 
 import typer
 
+import gengap
 from gengap.errors import InputError
-
-if TYPE_CHECKING:
-    from gengap.tasks import Task
 
 TASK_HELP = (
     "corridor, corridor-actions, four-rooms or four-rooms-all; an .npz file or a drawn map; or a description such as "
     "`gymnasium:FrozenLake-v1` or `maze:rows=9,columns=9,seed=3`."
 )
-_PANEL = "The task"
+_OPTIONS = {
+    "dataset": ("mnist-small", "A name, a path, or a table as in a study file: `{path='a.csv', header=false}`."),
+    "images_per_class": (10, "How many images of each class training sees."),
+    "corruption": (0.0, "The share of images whose labels are shuffled."),
+    "held_out_states": (None, "States, `13,31`; a share, `0.1`; or `none`. Default: the task's own."),
+    "held_out_actions": (None, "State:action pairs, `1:0,2:1`; a share; or `none`. Default: likewise."),
+    "labels": (None, "What states show: `digits`, `coordinates`, or a list like `[[0,1],[1,0]]`."),
+    "allow_unsound": (False, "Accept a hold-out that changes the optimal values."),
+    "observation_format": ("flat", "`flat`, or `image` for [channels, height, width]."),
+    "observation_dtype": ("float32", "`float32` or `uint8`."),
+}
 
 
-def _option(help: str, *names: str) -> Any:
-    return typer.Option(*names, help=help, rich_help_panel=_PANEL)
+def with_task_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Offer the task's options in place of the `**options` that `command` ends with."""
+    *parameters, _ = inspect.signature(command).parameters.values()
+    for name, (default, help) in _OPTIONS.items():
+        option = typer.Option(_flag(name), help=help, rich_help_panel="The task")
+        kind: Any = Annotated[str | None if default is None else type(default), option]
+        parameters.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind))
+    vars(command)["__signature__"] = inspect.Signature(parameters)
+    return command
 
 
-Dataset = Annotated[str, _option("A name, a path, or a table as in a study file: `{path='a.csv', header=false}`.")]
-ImagesPerClass = Annotated[int, _option("How many images of each class training sees.")]
-Corruption = Annotated[float, _option("The share of images whose labels are shuffled.")]
-HeldOutStates = Annotated[str | None, _option("States, `13,31`; a share, `0.1`; or `none`. Default: the task's own.")]
-HeldOutActions = Annotated[str | None, _option("State:action pairs, `1:0,2:1`; a share; or `none`. Default: likewise.")]
-Labels = Annotated[str | None, _option("What states show: `digits`, `coordinates`, or a list like `[[0,1],[1,0]]`.")]
-AllowUnsound = Annotated[bool, _option("Accept a hold-out that changes the optimal values.", "--allow-unsound")]
-ObservationFormat = Annotated[str, _option("`flat`, or `image` for [channels, height, width].")]
-ObservationDtype = Annotated[str, _option("`float32` or `uint8`.")]
+def build_task(task: str, seed: int, options: dict[str, Any]) -> Any:
+    """The task that the options describe."""
+    return gengap.make_task(task, seed=seed, **{name: _read(name, value) for name, value in options.items()})
 
 
-def build_task(
-    task: str, dataset: str, held_out_states: str | None, held_out_actions: str | None, labels: str | None, **rest: Any
-) -> "Task":
-    """The task that the options describe. `rest` holds those that need no reading."""
-    from gengap.tasks import make_task
-
-    table = dataset.lstrip().startswith("{")
-    return make_task(
-        task,
-        dataset=_toml("--dataset", dataset, "{path='a.csv', header=false}") if table else dataset,
-        held_out_states=_hold_out("--held-out-states", held_out_states, "13,31"),
-        held_out_actions=_hold_out("--held-out-actions", held_out_actions, "1:0,2:1"),
-        labels=_toml("--labels", labels, "[[0,1],[1,0]]") if labels and labels.lstrip().startswith("[") else labels,
-        **rest,
-    )
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
 
 
-def _hold_out(option: str, text: str | None, example: str) -> Any:
-    if text is None:
-        return None
-    text = text.strip()
-    if text.lower() in ("", "none"):
-        return []
-    if text.startswith("["):
-        return _toml(option, text, example)
+def _read(name: str, text: Any) -> Any:
+    """A list or a table is written as in a study file. A hold-out has shorter forms too."""
+    if not isinstance(text, str):
+        return text
     try:
+        if text.lstrip().startswith("{" if name == "dataset" else "["):
+            return tomllib.loads(f"value = {text}")["value"]
+        if not name.startswith("held_out_"):
+            return text
         if "." in text:
             return float(text)
-        items = [[int(part) for part in item.split(":")] for item in text.split(",") if item.strip()]
+        items = [item.split(":") for item in text.lower().split(",") if item.strip() not in ("", "none")]
+        return [int(item[0]) if len(item) == 1 else list(map(int, item)) for item in items]
     except ValueError:
-        raise InputError(f"{option} is {text!r}, but it must be like {example}, a share like 0.1, or none.") from None
-    return [item[0] if len(item) == 1 else item for item in items]
-
-
-def _toml(option: str, text: str, example: str) -> Any:
-    try:
-        return tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
-        raise InputError(f"{option} is {text!r}, which cannot be read. Write it like {example}.") from None
+        raise InputError(f"{_flag(name)} is {text!r}, which cannot be read. {_OPTIONS[name][1]}") from None

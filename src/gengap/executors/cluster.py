@@ -1,13 +1,12 @@
 """Jobs on a Dask cluster. Results travel back over Dask's connections, so no shared file system is needed.
 
-Each Dask thread hands its job to a one-thread child process, the same kind that runs jobs locally. So the numbers do
+Each Dask thread hands its job to a one-thread child process, just as a local executor's threads do. So the numbers do
 not depend on how the cluster was started, and a job that crashes cannot take a Dask worker with it.
 """
 
 import contextlib
 import itertools
 import multiprocessing
-import threading
 import uuid
 import warnings
 from collections.abc import Callable, Iterator
@@ -17,15 +16,11 @@ import cloudpickle
 
 from gengap.errors import InputError
 from gengap.executors.base import Executor, Failure
-from gengap.executors.worker import Worker
+from gengap.executors.worker import release, run_in_child
 from gengap.version import METHOD_VERSION, __version__
 
 CONNECT_SECONDS = 10.0
 _CLOSE_SECONDS = 3.0
-
-# On a Dask worker: each thread's child process, with the token of the executor it serves; and the closed executors.
-_children: dict[int, tuple[str, Worker]] = {}
-_released: set[str] = set()
 
 
 class DaskExecutor(Executor):
@@ -66,7 +61,7 @@ class DaskExecutor(Executor):
         client = self._client
         with contextlib.suppress(Exception):
             if client.status == "running":
-                client.sync(client.run, _release, self._token, on_error="ignore", callback_timeout=_CLOSE_SECONDS)
+                client.sync(client.run, release, self._token, on_error="ignore", callback_timeout=_CLOSE_SECONDS)
         with contextlib.suppress(Exception):
             client.close(timeout=_CLOSE_SECONDS)
 
@@ -106,21 +101,6 @@ def _run(token: str, versions: tuple[str, int], initializer: bytes, request: byt
             f"(method {versions[1]}). Install the same version everywhere."
         )
         return cloudpickle.dumps(mismatch)
-    if token in _released:
-        return b""
-    thread = threading.get_ident()
-    if thread in _children and _children[thread][0] != token:  # A fresh process sees the user's latest code.
-        _children.pop(thread)[1].close()
-    if thread not in _children:
-        # Dask's nanny marks its worker as a daemon, which may have no children lest they be orphaned. Ours never are.
-        multiprocessing.current_process().daemon = False
-        _children[thread] = token, Worker(initializer)
-    return _children[thread][1].run(request)
-
-
-def _release(token: str) -> None:
-    """On a Dask worker: end the child processes of one executor, and start no more for it."""
-    _released.add(token)
-    for owner, child in list(_children.values()):
-        if owner == token:
-            child.close()
+    # Dask's nanny marks its worker as a daemon, which may have no children lest they be orphaned. Ours never are.
+    multiprocessing.current_process().daemon = False
+    return run_in_child(token, initializer, request)

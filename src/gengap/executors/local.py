@@ -1,7 +1,7 @@
 """Jobs on this machine's cores."""
 
 import os
-import queue
+import uuid
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -11,7 +11,7 @@ import loky
 
 from gengap.errors import check_count
 from gengap.executors.base import Executor
-from gengap.executors.worker import Worker
+from gengap.executors.worker import release, run_in_child
 
 MAX_WORKERS = 1024
 _FILES_PER_WORKER = 12
@@ -27,12 +27,9 @@ class LocalExecutor(Executor):
     """Runs jobs in up to `workers` processes, each started once it has work. `initializer` runs first in each."""
 
     def __init__(self, workers: int, initializer: Callable[[], object] | None = None) -> None:
-        packed = cloudpickle.dumps(initializer)  # It may carry a whole dataset, so it is packed once.
-        self._workers = [Worker(packed) for _ in range(check_count("workers", workers, 1, MAX_WORKERS))]
-        self._idle: queue.LifoQueue[Worker] = queue.LifoQueue()
-        for worker in self._workers:
-            self._idle.put(worker)
-        self._threads = ThreadPoolExecutor(workers)
+        self._workers = check_count("workers", workers, 1, MAX_WORKERS)
+        self._initializer = cloudpickle.dumps(initializer)  # It may carry a whole dataset, so it is packed once.
+        self._threads, self._token = ThreadPoolExecutor(workers), uuid.uuid4().hex
         with suppress(ImportError, ValueError):  # The usual limit of 1,024 open files is too low for a large node.
             import resource
 
@@ -41,19 +38,11 @@ class LocalExecutor(Executor):
 
     @property
     def workers(self) -> int:
-        return len(self._workers)
+        return self._workers
 
     def __exit__(self, *exception: object) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
-        for worker in self._workers:
-            worker.close()
+        release(self._token)
 
     def _submit(self, request: bytes) -> Future[bytes]:
-        return self._threads.submit(self._run, request)
-
-    def _run(self, request: bytes) -> bytes:
-        worker = self._idle.get()
-        try:
-            return worker.run(request)
-        finally:
-            self._idle.put(worker)
+        return self._threads.submit(run_in_child, self._token, self._initializer, request)

@@ -27,21 +27,41 @@ _ENVIRONMENT = {
     "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",  # loky would take compiled programs for a leak, and start afresh.
 }
 _initializers: list[bytes] = []  # In the process: the one that has yet to succeed.
+_children: dict[int, "_Child"] = {}  # By the thread that hands it jobs.
+_released: set[str] = set()  # The tokens of executors that have closed.
 
 
-class Worker:
-    """Jobs and results travel as bytes, so only the process imports their modules, and only after `initializer`."""
+def run_in_child(token: str, initializer: bytes, request: bytes) -> bytes:
+    """The pickled result of a pickled `(function, job)`, or a pickled `Failure`, from this thread's process.
 
-    def __init__(self, initializer: bytes) -> None:
-        self._initializer, self._lock, self._closed = initializer, threading.Lock(), False
+    They travel as bytes so that only that process imports their modules, and only after `initializer`.
+    """
+    child = _children.get(threading.get_ident())
+    if child is None or child.token != token:  # Another executor gets a fresh process, with the user's latest code.
+        if child:
+            child.stop()
+        child = _children[threading.get_ident()] = _Child(token, initializer)
+    return child.run(request)
+
+
+def release(token: str) -> None:
+    """End the processes of one executor, busy or not, and start no more for it."""
+    _released.add(token)
+    for child in list(_children.values()):
+        if child.token == token:
+            child.stop()
+
+
+class _Child:
+    def __init__(self, token: str, initializer: bytes) -> None:
+        self.token, self._initializer, self._lock = token, initializer, threading.Lock()
         self._pool: Any = None
 
     def run(self, request: bytes) -> bytes:
-        """The pickled result of a pickled `(function, job)`, or a pickled `Failure`."""
         for _ in range(ATTEMPTS):
             try:
                 with self._lock:
-                    if self._closed:
+                    if self.token in _released:
                         return cloudpickle.dumps(Failure("The executor was closed."))
                     future = (self._pool or self._start()).submit(_serve, request)
                 while not wait([future], timeout=1.0).done:
@@ -52,14 +72,9 @@ class Worker:
                 return future.result()
             except loky.BrokenProcessPool as error:
                 death = " ".join(str(error).split())
-                self._stop()
+                self.stop()
         message = f"The worker died each of the {ATTEMPTS} times it ran this job. If memory ran out, use fewer workers."
         return cloudpickle.dumps(Failure(f"{message} {death}"))
-
-    def close(self) -> None:
-        """End the process, busy or not. Any thread may call it."""
-        self._closed = True
-        self._stop()
 
     def _start(self) -> Any:
         watched, self._lifeline = multiprocessing.Pipe(duplex=False)
@@ -69,7 +84,7 @@ class Worker:
         self._pid: Future[int] = self._pool.submit(_welcome, self._initializer)
         return self._pool
 
-    def _stop(self) -> None:
+    def stop(self) -> None:
         with self._lock:
             if self._pool is not None:
                 self._pool.shutdown(kill_workers=True)

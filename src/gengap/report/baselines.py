@@ -17,7 +17,7 @@ from gengap.training.settings import TrainSettings
 from gengap.version import METHOD_VERSION
 
 if TYPE_CHECKING:
-    from gengap.studies.results import StudyResults
+    from gengap.studies import StudyResults
     from gengap.tasks import Task
 
 FILE = "baselines.json"

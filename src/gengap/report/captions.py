@@ -11,7 +11,7 @@ from gengap.report.numbers import counted, listed
 from gengap.report.style import printable
 
 if TYPE_CHECKING:
-    from gengap.studies.results import LineResults
+    from gengap.studies import LineResults
 
 UNSOUND = (
     "is unsound: some seen state has lost every optimal action, so even a perfect learner would not find the q* that "

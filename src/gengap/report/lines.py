@@ -17,7 +17,7 @@ from gengap.statistics import Estimate, interquartile_mean, mean_interval
 from gengap.training.settings import YARDSTICK_AGENTS
 
 if TYPE_CHECKING:
-    from gengap.studies.results import LineResults, StudyResults
+    from gengap.studies import LineResults, StudyResults
 
 _TASK_SETTINGS = ("dataset", "images_per_class", "corruption", "held_out_states", "held_out_actions", "labels")
 _SELF_NAMING = ("agent", "regime", "task", "dataset")  # Their values need no key in front.

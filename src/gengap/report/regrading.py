@@ -16,7 +16,7 @@ from gengap.report.gaps import ALL_ACTIONS_ACCURACY, TRAINING_ACCURACY
 from gengap.tasks.streams import SPLITS
 
 if TYPE_CHECKING:
-    from gengap.studies.results import LineResults
+    from gengap.studies import LineResults
 
 NOTE = (
     "Some lines give only a policy, so in seen states every line's accuracy and regret are on all actions, and not "

@@ -12,7 +12,7 @@ from gengap.training.settings import AGENTS, TrainSettings
 from gengap.version import METHOD_VERSION
 
 if TYPE_CHECKING:
-    from gengap.studies.results import FailedRun, LineResults, StudyResults
+    from gengap.studies import FailedRun, LineResults, StudyResults
 
 _MAX_FAILURES = 20
 _MAX_TRACEBACK = 4000

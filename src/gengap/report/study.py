@@ -18,7 +18,7 @@ from gengap.report.task_figures import curve_figures, gaps_figure, map_figure
 from gengap.version import __version__
 
 if TYPE_CHECKING:
-    from gengap.studies.results import StudyResults
+    from gengap.studies import StudyResults
 
 # A large study keeps all its tables, but not all its figures: they take most of the time and of the file.
 _MAX_PANELS = 40  # Once this many are drawn, later tasks get none.

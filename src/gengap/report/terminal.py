@@ -17,7 +17,7 @@ from gengap.report.style import printable
 from gengap.report.tables import gap_cell
 
 if TYPE_CHECKING:
-    from gengap.studies.results import StudyResults
+    from gengap.studies import StudyResults
 
 _MAX_ROWS = 24
 _TYPED = str.maketrans({"−": "-", "∞": "inf"})  # Not every terminal has these two.

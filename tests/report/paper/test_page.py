@@ -12,10 +12,7 @@ from gengap.report.paper import page, paper_page, verdict_markdown, with_verdict
 from gengap.report.paper.claims import load_claims
 from gengap.report.paper.findings import changed_settings
 from gengap.report.paper.lines import PaperLines
-from gengap.studies import open_results
-from gengap.studies.planning import plan_study
-from gengap.studies.store import Store
-from gengap.studies.study_file import read_study
+from gengap.studies import Store, open_results, plan_study, read_study
 
 PLACES = [(task, regime) for task in ("corridor", "four-rooms") for regime in ("offline", "online")]
 MECHANISMS = [{"l2": 0.0001}, {"l2": 0.001}, {"l2": 0.1}, {"dropout": 0.02}, {"dropout": 0.1}]

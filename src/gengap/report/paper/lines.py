@@ -12,7 +12,7 @@ from gengap.report.paper.claims import Experiment
 from gengap.statistics import Estimate, mean_interval, median_interval
 
 if TYPE_CHECKING:
-    from gengap.studies.results import LineResults, StudyResults
+    from gengap.studies import LineResults, StudyResults
 
 AGENTS = {"dqn": "DQN", "qr-dqn": "QR-DQN", "qr-dqn-50": "QR-DQN-50"}
 MECHANISMS = {"l2": "L2", "dropout": "dropout"}

@@ -9,7 +9,7 @@ from gengap.report.paper.lines import PaperLines
 from gengap.report.paper.verdicts import Judgement, judge
 
 if TYPE_CHECKING:
-    from gengap.studies.results import StudyResults
+    from gengap.studies import StudyResults
 
 START, END = "<!-- verdicts: start -->", "<!-- verdicts: end -->"
 

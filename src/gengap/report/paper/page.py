@@ -15,7 +15,7 @@ from gengap.report.runs import caveats, runs_section
 from gengap.report.study import footer
 
 if TYPE_CHECKING:
-    from gengap.studies.results import StudyResults
+    from gengap.studies import StudyResults
 
 _REGIMES = ("offline", "online")
 _OBSERVATION_SCORES = (TRAINING_ACCURACY, "accuracy_seen_test", "observation_gap_accuracy")

@@ -5,8 +5,8 @@ import os
 from collections.abc import Iterable
 
 from gengap.executors import Executor
-from gengap.studies.running.job import Job
 from gengap.studies.spec.identity import canonical
+from gengap.studies.spec.manifest import Slot
 from gengap.training import runtime
 
 MAX_BATCH = 64
@@ -22,22 +22,15 @@ def may_have_accelerator() -> bool:
 
 def has_accelerator(executor: Executor) -> bool:
     """Ask one of the executor's workers, so that this process never takes hold of the device."""
-    return any(answer is True for _, answer in executor.map_unordered(_on_accelerator, [None]))
+    answers = executor.map_unordered(lambda _: may_have_accelerator() and runtime.on_accelerator(), [None])
+    return any(answer is True for _, answer in answers)
 
 
-def batches(jobs: Iterable[Job]) -> list[list[Job]]:
-    """Built-in runs of one shape, together; users' agents, alone. Each batch takes the place of its first job."""
-    result: list[list[Job]] = []
-    filling: dict[str, list[Job]] = {}
-    for job in jobs:
-        shape = {name: value for name, value in job.settings.items() if name not in _SCALARS}
-        key = canonical([job.seed // SEEDS_PER_ROUND, job.task_arguments, shape]) if job.is_builtin else job.run_id
-        if key not in filling or len(filling[key]) == MAX_BATCH:
-            filling[key] = []
-            result.append(filling[key])
-        filling[key].append(job)
-    return result
-
-
-def _on_accelerator(_: None) -> bool:
-    return may_have_accelerator() and runtime.on_accelerator()
+def batches(slots: Iterable[Slot]) -> list[list[Slot]]:
+    """Built-in runs of one shape, together; users' agents, alone. Each batch takes the place of its first run."""
+    groups: dict[str, list[Slot]] = {}
+    for slot in slots:
+        shape = {name: value for name, value in slot.candidate.settings.items() if name not in _SCALARS}
+        key = canonical([slot.seed // SEEDS_PER_ROUND, slot.line.task, shape])
+        groups.setdefault(key if slot.candidate.is_builtin else slot.run_id, []).append(slot)
+    return [group[start : start + MAX_BATCH] for group in groups.values() for start in range(0, len(group), MAX_BATCH)]

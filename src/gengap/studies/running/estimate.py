@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Mapping
 from statistics import fmean
 
-from gengap.references import is_reference
 from gengap.studies.spec.manifest import Slot
 from gengap.studies.store.record import Record
 from gengap.studies.store.schedule import Schedule
@@ -26,6 +25,6 @@ def seconds_left(runs: Schedule, records: Mapping[str, Record]) -> list[float | 
 
 def _guess(slot: Slot) -> float | None:
     settings = slot.candidate.settings
-    if is_reference(settings["agent"]):
+    if not slot.candidate.is_builtin:
         return None
     return _SECONDS_PER_UPDATE * (settings["gradient_steps"] or settings["online_episodes"] * _UPDATES_PER_EPISODE)

@@ -11,9 +11,9 @@ def prepare_folder(plan: Plan, store: Store, contents: Contents) -> list[str]:
     """Set damaged files aside and write the manifest. Returns what the user should know about the folder."""
     records, asked, notes = contents.records, plan.manifest.seeds, []
     # The folder keeps as many more seeds than were asked for as it takes to hide no finished run of the study.
-    manifest = plan.widened(_seeds_to_hold(asked, [record.about["seed"] for record in records.values()]))
-    if (seeds := _seeds_to_hold(asked, list(_finished(manifest, records).values()))) < manifest.seeds:
-        manifest = plan.widened(seeds)
+    widest = plan.with_seeds(_seeds_to_hold(asked, [record.about["seed"] for record in records.values()]))
+    seeds = _seeds_to_hold(asked, list(_finished(widest.manifest, records).values()))
+    manifest = widest.with_seeds(seeds).manifest
     existed, earlier = store.has_manifest(), store.earlier_manifest(manifest.name)
     for path in [*contents.damaged, *([store.folder / MANIFEST] if existed and earlier is None else [])]:
         store.set_aside(path)

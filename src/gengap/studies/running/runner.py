@@ -2,21 +2,18 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from gengap.errors import InputError
 from gengap.executors import DaskExecutor, Executor, Failure, LocalExecutor, usable_cores
-from gengap.references import is_reference
-from gengap.studies.running import batching
-from gengap.studies.running.job import Job, find_objection, make_job, run_jobs
+from gengap.studies.running import batching, job
 from gengap.studies.running.resuming import prepare_folder
-from gengap.studies.spec.manifest import Line
 from gengap.studies.spec.planning import Plan
 from gengap.studies.store.folder import Store
-from gengap.studies.store.record import Record
 from gengap.studies.store.results import FailedRun
 from gengap.studies.store.schedule import WHOLE, Schedule, Shard, schedule
 
@@ -52,66 +49,58 @@ def run_study(
     ):
         contents = store.read()
         records = contents.records
-        _check_with_trainer(plan, schedule(manifest, records, shard), executor)
+        _check_with_trainer(schedule(manifest, records, shard), executor)
         progress = Progress(notes=prepare_folder(plan, store, contents))
         for stage in ("tuning", "training"):
             runs = schedule(manifest, records, shard)
-            slots = {
-                slot.run_id: slot
-                for slot in (runs.tuning if stage == "tuning" else runs.final)
-                if slot.run_id not in records
-            }
+            slots = [slot for slot in (runs.tuning if stage == "tuning" else runs.final) if slot.run_id not in records]
             if stage == "tuning" and not slots:
                 continue
             progress.stage, progress.total, progress.done = stage, len(runs.slots), runs.done
             on_progress(progress)
-            for job, result in _results(executor, (make_job(plan, slot) for slot in slots.values()), batched):
-                if isinstance(result, Failure):
-                    store.add_failure(job.run_id, _without_paths(result.message), _without_paths(result.traceback))
-                    progress.failures.append(FailedRun.of(slots[job.run_id], result.message, result.traceback))
-                else:
-                    store.add(result)
-                    records[job.run_id] = result
-                    progress.done += 1
-                    progress.done_now += 1
-                on_progress(progress)
+            work = batching.batches(slots) if batched else ([slot] for slot in slots)
+            for batch, outcome in executor.map_unordered(job.run_jobs, work):
+                results = [outcome] * len(batch) if isinstance(outcome, Failure) else outcome
+                for slot, result in zip(batch, results, strict=True):
+                    if isinstance(result, Failure):
+                        store.add_failure(slot.run_id, _without_paths(result.message), _without_paths(result.traceback))
+                        progress.failures.append(FailedRun.of(slot, result.message, result.traceback))
+                    else:
+                        store.add(result)
+                        records[slot.run_id] = result
+                        progress.done += 1
+                        progress.done_now += 1
+                    on_progress(progress)
     return progress
 
 
 @contextmanager
 def _executor(plan: Plan, workers: int | None, scheduler: str | None) -> Iterator[tuple[Executor, bool]]:
     """The executor, and whether it has an accelerator for built-in runs."""
-    agents = {candidate.settings["agent"] for line in plan.manifest.lines for candidate in line.candidates}
-    any_builtin = not all(map(is_reference, agents))
+    any_builtin = any(candidate.is_builtin for line in plan.manifest.lines for candidate in line.candidates)
     if scheduler is not None:
         if workers is not None:
             raise InputError("--workers sizes the local pool, but --scheduler uses the cluster's workers. Drop one.")
-        with DaskExecutor(scheduler, plan.inputs.install) as cluster:
+        with DaskExecutor(scheduler, partial(job.install, plan)) as cluster:
             yield cluster, any_builtin and batching.has_accelerator(cluster)
         return
     with LocalExecutor(1) as scout:
         batched = any_builtin and batching.may_have_accelerator() and batching.has_accelerator(scout)
     default = 1 if batched else usable_cores()
-    with LocalExecutor(default if workers is None else workers, plan.inputs.install) as local:
+    with LocalExecutor(default if workers is None else workers, partial(job.install, plan)) as local:
         yield local, batched
 
 
-def _check_with_trainer(plan: Plan, runs: Schedule, executor: Executor) -> None:
+def _check_with_trainer(runs: Schedule, executor: Executor) -> None:
     """Some settings only the trainer can judge, such as a user's loss. Ask it now, not hours into the study."""
-    jobs: dict[object, tuple[Job, Line]] = {}
+    unusual = {}
     for slot in [*runs.missing, *runs.undecided]:
-        if (job := make_job(plan, slot)).parts:
-            jobs.setdefault((slot.line.task, job.parts), (job, slot.line))
-    lines = {job.run_id: line for job, line in jobs.values()}
-    for job, objection in executor.map_unordered(find_objection, [job for job, _ in jobs.values()]):
+        agent, *parts = (slot.candidate.settings.get(name) for name in ("agent", "network", "transform", "loss"))
+        if slot.candidate.is_builtin and (agent not in ("dqn", "qr-dqn") or parts != ["mlp", "none", None]):
+            unusual[slot.line.task, agent, *parts] = slot
+    for slot, objection in executor.map_unordered(job.find_objection, unusual.values()):
         if isinstance(objection, str):
-            raise InputError(f"In block {lines[job.run_id].block!r}, line {lines[job.run_id].label!r}: {objection}")
-
-
-def _results(executor: Executor, jobs: Iterable[Job], batched: bool) -> Iterator[tuple[Job, Record | Failure]]:
-    work = batching.batches(jobs) if batched else ([job] for job in jobs)
-    for batch, outcome in executor.map_unordered(run_jobs, work):
-        yield from zip(batch, [outcome] * len(batch) if isinstance(outcome, Failure) else outcome, strict=True)
+            raise InputError(f"In block {slot.line.block!r}, line {slot.line.label!r}: {objection}")
 
 
 def _without_paths(text: str) -> str:

@@ -11,7 +11,7 @@ from gengap.evaluation import Evaluation, agents, diverged_measures, evaluate, y
 from gengap.evaluation.plan import observations_of
 from gengap.evaluation.provenance import visit_counts
 from gengap.references import resolve
-from gengap.studies.spec import user_code
+from gengap.studies.spec.user_code import UserCode
 from gengap.tasks import Task
 from gengap.training.divergence import is_out_of_range
 
@@ -66,12 +66,15 @@ class Recorder:
         return {name: value for name, value in measures.items() if name.removesuffix("_experience") in of_a_policy}
 
 
-def train_users_agent(reference: str, task: Task, keywords: dict[str, Any]) -> Recorder:
+def train_users_agent(code: UserCode, reference: str, task: Task, keywords: dict[str, Any]) -> Recorder:
     """Call the function that `reference` names, and return what it recorded."""
     # No run may depend on those that its worker did before, through a global generator or a model at module level.
     resolve(reference)  # It may import PyTorch, which can only be seeded afterwards.
-    _seed_global_generators(task.seed)
-    user_code.forget(reference)
+    random.seed(task.seed)
+    np.random.seed(task.seed)  # noqa: NPY002
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(task.seed)
+    code.forget(reference)
     function, recorder = resolve(reference), Recorder(task)
     try:
         function(task, recorder, **keywords)
@@ -83,10 +86,3 @@ def train_users_agent(reference: str, task: Task, keywords: dict[str, Any]) -> R
     if not recorder.rows:
         raise InputError(f"{reference} returned without calling record(step, q=...), so there is nothing to grade.")
     return recorder
-
-
-def _seed_global_generators(seed: int) -> None:
-    random.seed(seed)
-    np.random.seed(seed)  # noqa: NPY002
-    if torch := sys.modules.get("torch"):
-        torch.manual_seed(seed)

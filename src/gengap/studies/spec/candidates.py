@@ -1,14 +1,13 @@
 """From one combination of a study's settings to exactly what is trained, for built-in agents and for users' own."""
 
 import inspect
-from collections.abc import Callable
 from typing import Any
 
 from gengap.errors import InputError
-from gengap.references import is_reference
+from gengap.references import is_reference, resolve
 from gengap.studies.spec.identity import candidate_id
-from gengap.studies.spec.inputs import Inputs
 from gengap.studies.spec.keys import OWN, TASK_DEFAULTS, TRAIN_DEFAULTS
+from gengap.studies.spec.user_code import UserCode
 from gengap.tasks import Task
 from gengap.training.settings import TrainSettings
 from gengap.version import METHOD_VERSION
@@ -17,13 +16,13 @@ from gengap.version import METHOD_VERSION
 _FORMAT_KEYS = ("observation_format", "observation_dtype")
 
 
-def resolve_candidate(given: dict[str, Any], task: Task, inputs: Inputs) -> tuple[str, dict[str, Any], set[str]]:
+def resolve_candidate(given: dict[str, Any], task: Task, code: UserCode) -> tuple[str, dict[str, Any], set[str]]:
     """The id and the resolved settings of the study file's settings `given`, and those of its keys that have an effect.
 
     The settings of a user's agent are "agent" and the keywords that it is called with.
     """
     if is_reference(agent := given.get("agent", "")):
-        used = _keys_taken(agent, inputs.code(agent)[1], given)
+        used = _keys_taken(agent, code, given)
         keywords = {key.removeprefix(OWN): given[key] for key in used}
         settings, identity = {"agent": agent, **keywords}, {"agent": agent, "keywords": keywords}
     else:
@@ -33,16 +32,16 @@ def resolve_candidate(given: dict[str, Any], task: Task, inputs: Inputs) -> tupl
         resolved = TrainSettings(**{key: given[key] for key in given if key in TRAIN_DEFAULTS}).resolved(task)
         settings, identity = resolved.as_dict(), resolved.changed()
         used = [key for key in given if key in TRAIN_DEFAULTS and key not in resolved.unused()]
-    code = {
-        value: inputs.code(value)[0] for key, value in settings.items() if key in TRAIN_DEFAULTS and is_reference(value)
-    }
+    references = [value for key, value in settings.items() if key in TRAIN_DEFAULTS and is_reference(value)]
+    hashes = {reference: code.hash(reference) for reference in references}
     formats = {key: given[key] for key in _FORMAT_KEYS if given.get(key, TASK_DEFAULTS[key]) != TASK_DEFAULTS[key]}
-    return candidate_id(identity | formats, code, METHOD_VERSION), settings, {*used, "agent", *TASK_DEFAULTS}
+    return candidate_id(identity | formats, hashes, METHOD_VERSION), settings, {*used, "agent", *TASK_DEFAULTS}
 
 
-def _keys_taken(reference: str, function: Callable[..., Any], given: dict[str, Any]) -> list[str]:
+def _keys_taken(reference: str, code: UserCode, given: dict[str, Any]) -> list[str]:
     """The keys that a user's function is called with: all of [settings], and the training settings that it accepts."""
-    if not callable(function):
+    code.hash(reference)
+    if not callable(function := resolve(reference)):
         raise InputError(f"{reference} is not a function. An agent is `def train(task, record, **settings)`.")
     signature = inspect.signature(function)
     takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in signature.parameters.values())

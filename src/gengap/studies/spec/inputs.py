@@ -1,7 +1,6 @@
 """The MDPs, datasets and code that a study names. They are read once, and workers get that copy."""
 
 import os
-from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -9,79 +8,37 @@ from gengap.datasets import load_dataset
 from gengap.datasets.catalogue import NAMES
 from gengap.errors import InputError
 from gengap.mdps import BUILTIN_PROBLEMS, load_problem
-from gengap.references import resolve
-from gengap.studies.spec import user_code
 from gengap.studies.spec.identity import canonical
+from gengap.studies.spec.user_code import UserCode
 from gengap.tasks import Task, make_task
 
 _NAMES = {"task": tuple(BUILTIN_PROBLEMS), "dataset": tuple(NAMES)}
 
 
-@dataclass
 class Inputs:
-    """What a worker needs beyond gengap itself."""
+    """What a worker needs beyond gengap itself. `folder` is that of the study file."""
 
-    folder: Path  # Of the study file.
-    loaded: dict[str, Any] = field(default_factory=dict)  # Problems and datasets, by how the file names them.
-    sources: dict[str, user_code.Source] = field(default_factory=dict)
-    _code: dict[str, tuple[str, Any]] = field(default_factory=dict)
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.code = folder, UserCode(folder)
+        self.arguments: dict[str, dict[str, Any]] = {}  # Of `make_task`, by the keys of `Manifest.tasks`.
+        self._loaded: dict[str, Any] = {}  # Problems and datasets, by how the file names them.
 
-    def load(self, arguments: dict[str, Any]) -> None:
-        """Read the task and the dataset of `arguments`, with paths taken from the study file's folder."""
+    def load(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """`arguments` with their task and dataset read, and paths taken from the study file's folder."""
+        found = dict(arguments)
         for kind, read in (("task", load_problem), ("dataset", load_dataset)):
-            if (value := arguments[kind]) is None:
+            if (value := arguments[kind]) is None or value in (_NAMES[kind] if kind == "task" else ["mnist-small"]):
                 continue
             if not isinstance(value, str if kind == "task" else str | dict):
                 raise InputError(f"{kind} is {value!r}, but it must be a name or a path, in quotes.")
-            comes_with_gengap = value in _NAMES["task"] if kind == "task" else value == "mnist-small"
-            if not comes_with_gengap and (key := canonical([kind, value])) not in self.loaded:
-                self.loaded[key] = read(value if value in _NAMES[kind] else _beside(value, self.folder))
+            if (key := canonical([kind, value])) not in self._loaded:
+                self._loaded[key] = read(value if value in _NAMES[kind] else _beside(value, self.folder))
+            found[kind] = self._loaded[key]
+        return found
 
-    def code(self, reference: str) -> tuple[str, Any]:
-        """The hash of the source behind `module:name`, and the object. Each is read and imported once."""
-        if reference not in self._code:
-            self._add_source(reference)
-            try:
-                found = resolve(reference)
-            except InputError:
-                raise
-            except (Exception, SystemExit) as error:
-                raise InputError(
-                    f"Importing {reference} raised {type(error).__name__}: {error}. Fix the module, and put any code "
-                    'that should run only as a script under `if __name__ == "__main__":`.'
-                ) from error
-            # Importing may have added to sys.path, and brought more of the user's modules into view.
-            self._code[reference] = self._add_source(reference), found
-        return self._code[reference]
-
-    def _add_source(self, reference: str) -> str:
-        sources = user_code.gather(reference, self.folder, self.sources)
-        self.sources.update(user_code.portable(sources))
-        user_code.activate(self.sources)
-        return user_code.source_hash(sources)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_code": {}}  # A worker imports for itself, from `sources`.
-
-    def make_task(self, arguments: dict[str, Any], seed: int) -> Task:
-        """The task of `arguments`, from what `load` read."""
-        found = {kind: self.loaded.get(canonical([kind, arguments[kind]]), arguments[kind]) for kind in _NAMES}
-        return make_task(**{**arguments, **found}, seed=seed)
-
-    def install(self) -> None:
-        """In a worker, which serves one study: make these the inputs of its jobs."""
-        # JAX would otherwise claim most of a GPU's memory, and leave none for a second worker or for PyTorch.
-        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-        user_code.activate(self.sources)
-        _INSTALLED[:] = [self]
-
-
-_INSTALLED: list[Inputs] = []
-
-
-def installed() -> Inputs:
-    """The inputs that this worker was given."""
-    return _INSTALLED[0]
+    def make_task(self, key: str, seed: int) -> Task:
+        """One seed of one of the study's tasks."""
+        return make_task(**self.arguments[key], seed=seed)
 
 
 def without_folders(value: Any) -> Any:

@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
+from gengap.references import is_reference
 from gengap.studies.spec.identity import run_id
 
 # Tuning seeds start far above any study's own, so no run that picked a setting is also evidence for it.
@@ -37,9 +38,14 @@ class Candidate:
     choice: dict[str, Any]  # Its values of the tuned settings.
     settings: dict[str, Any]  # All of them, resolved.
 
+    @property
+    def is_builtin(self) -> bool:
+        """Whether gengap's own trainer does the work."""
+        return not is_reference(self.settings["agent"])
+
 
 @dataclass(frozen=True)
-class Line:
+class LinePlan:
     """One point of a grid. With several candidates, the best on `tuning_seeds` stands for the line."""
 
     block: str
@@ -56,7 +62,7 @@ class Slot:
     """The place of one run in a study."""
 
     run_id: str
-    line: Line
+    line: LinePlan
     candidate: Candidate
     seed: int
 
@@ -73,17 +79,21 @@ class Manifest:
     full_grid: bool
     method_version: int
     tasks: dict[str, TaskPlan]
-    lines: list[Line]
+    lines: list[LinePlan]
 
-    def slot(self, line: Line, candidate: Candidate, seed: int) -> Slot:
+    def slot(self, line: LinePlan, candidate: Candidate, seed: int) -> Slot:
         """The run of one candidate on one seed."""
         return Slot(run_id(candidate.id, self.tasks[line.task].fingerprint(seed)), line, candidate, seed)
 
-    def tuning_slots(self, line: Line) -> list[Slot]:
+    def settings(self, slot: Slot) -> dict[str, Any]:
+        """Those of a run's task and of its training."""
+        return self.tasks[slot.line.task].settings | slot.candidate.settings
+
+    def tuning_slots(self, line: LinePlan) -> list[Slot]:
         """The runs that choose among a line's candidates, in seed order."""
         return [self.slot(line, candidate, seed) for seed in line.tuning_seeds for candidate in line.candidates]
 
-    def final_slots(self, line: Line, winner: Candidate) -> list[Slot]:
+    def final_slots(self, line: LinePlan, winner: Candidate) -> list[Slot]:
         """The runs that a line reports, in seed order."""
         return [self.slot(line, winner, seed) for seed in range(self.seeds)]
 
@@ -98,15 +108,8 @@ class Manifest:
     def from_json(cls, data: dict[str, Any]) -> Self:
         """The manifest that `to_json` wrote."""
         tasks = {key: TaskPlan(**task) for key, task in data["tasks"].items()}
-        lines = [
-            Line(
-                **{
-                    **line,
-                    "candidates": [
-                        Candidate(each[_STORED_ID], each["choice"], each["settings"]) for each in line["candidates"]
-                    ],
-                }
-            )
-            for line in data["lines"]
-        ]
+        lines = []
+        for line in data["lines"]:
+            candidates = [Candidate(each[_STORED_ID], each["choice"], each["settings"]) for each in line["candidates"]]
+            lines.append(LinePlan(**{**line, "candidates": candidates}))
         return cls(**{**data, "tasks": tasks, "lines": lines})

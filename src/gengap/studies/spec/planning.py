@@ -11,9 +11,9 @@ from gengap.studies.spec.candidates import resolve_candidate
 from gengap.studies.spec.identity import canonical, digest
 from gengap.studies.spec.inputs import Inputs, without_folders
 from gengap.studies.spec.keys import OPTIONAL_KEYS, OWN, PATH_KEYS, TASK_DEFAULTS, names_as_meant
-from gengap.studies.spec.manifest import FIRST_TUNING_SEED, Candidate, Line, Manifest, TaskPlan
+from gengap.studies.spec.manifest import FIRST_TUNING_SEED, Candidate, LinePlan, Manifest, TaskPlan
 from gengap.studies.spec.study_file import MAX_SEEDS, Block, Study
-from gengap.tasks import Task
+from gengap.tasks import Task, make_task
 from gengap.version import METHOD_VERSION
 
 MAX_RUNS = 200_000
@@ -24,22 +24,20 @@ class Plan:
     """A manifest, and what is needed to run it but is never stored."""
 
     manifest: Manifest
-    task_arguments: dict[str, dict[str, Any]]  # By the keys of `manifest.tasks`.
     inputs: Inputs
     notes: list[str]  # Of settings that are given to no purpose.
 
-    def widened(self, seeds: int) -> Manifest:
-        """The manifest that this study has with more seeds."""
-        manifest, added = self.manifest, range(self.manifest.seeds, seeds)
-        tasks = {}
+    def with_seeds(self, seeds: int) -> "Plan":
+        """The same study with another number of seeds."""
+        manifest, tasks = self.manifest, {}
         for key, task in manifest.tasks.items():
-            fingerprints = [self.inputs.make_task(self.task_arguments[key], seed).fingerprint for seed in added]
-            tasks[key] = replace(task, fingerprints=[*task.fingerprints, *fingerprints])
+            added = [self.inputs.make_task(key, seed).fingerprint for seed in range(manifest.seeds, seeds)]
+            tasks[key] = replace(task, fingerprints=task.fingerprints[:seeds] + added)
         lines = [
             replace(line, tuning_seeds=list(range(seeds))) if manifest.full_grid and line.tuning_seeds else line
             for line in manifest.lines
         ]
-        return replace(manifest, seeds=seeds, tasks=tasks, lines=lines)
+        return replace(self, manifest=replace(manifest, seeds=seeds, tasks=tasks, lines=lines))
 
 
 def plan_study(study: Study, *, seeds: int | None = None, full_grid: bool = False) -> Plan:
@@ -47,7 +45,7 @@ def plan_study(study: Study, *, seeds: int | None = None, full_grid: bool = Fals
     seeds = study.seeds if seeds is None else check_count("seeds", seeds, 1, MAX_SEEDS)
     try:
         _check_size(study, seeds, full_grid)
-        return _Planner(study, seeds, full_grid).plan()
+        return _Planner(study, full_grid).plan().with_seeds(seeds)
     except InputError as error:
         raise InputError(f"{study.path.name}: {error}") from error
 
@@ -63,11 +61,12 @@ def _check_size(study: Study, seeds: int, full_grid: bool) -> None:
 
 
 class _Planner:
-    def __init__(self, study: Study, seeds: int, full_grid: bool) -> None:
-        self.study, self.seeds, self.full_grid = study, seeds, full_grid
-        self.inputs = Inputs(study.path.parent)
-        self.tasks: dict[str, tuple[str, Task]] = {}  # The key and seed 0's task, by the arguments as JSON.
-        self.arguments: dict[str, dict[str, Any]] = {}
+    """Plans the first seed, and the tuning seeds."""
+
+    def __init__(self, study: Study, full_grid: bool) -> None:
+        self.study, self.full_grid, self.inputs = study, full_grid, Inputs(study.path.parent)
+        self.first: dict[str, tuple[str, Task]] = {}  # The key and seed 0's task, by the arguments as JSON.
+        self.tasks: dict[str, TaskPlan] = {}
         self.keys_in_effect: dict[str, set[str]] = defaultdict(set)  # By block.
         self.hidden = OPTIONAL_KEYS - {key for block in study.blocks for key in block.keys}
 
@@ -79,14 +78,12 @@ class _Planner:
             except InputError as error:
                 raise InputError(f"In block {block.name!r}: {error}" if study.blocks[1:] else str(error)) from error
         notes = dict.fromkeys(note for block in study.blocks for note in self._check_effect(block))
-        tasks = {key: self._task_plan(key, task, lines) for key, task in self.tasks.values()}
         texts = (study.name, study.title, study.description, study.report)
-        manifest = Manifest(*texts, self.seeds, self.full_grid, METHOD_VERSION, tasks, lines)
-        return Plan(manifest, self.arguments, self.inputs, list(notes))
+        return Plan(Manifest(*texts, 1, self.full_grid, METHOD_VERSION, self.tasks, lines), self.inputs, list(notes))
 
-    def _lines(self, block: Block) -> list[Line]:
+    def _lines(self, block: Block) -> list[LinePlan]:
         """A line for each point of the grid. Points that differ only in settings with no effect make one line."""
-        lines: dict[tuple[str, ...], Line] = {}
+        lines: dict[tuple[str, ...], LinePlan] = {}
         labels: dict[str, int] = {}
         for point in _combinations(block.grid):
             line = self._line(block, point)
@@ -96,13 +93,13 @@ class _Planner:
                 lines[content] = line if count == 1 else replace(line, label=f"{line.label} ({count})")
         return list(lines.values())
 
-    def _line(self, block: Block, point: dict[str, Any]) -> Line:
+    def _line(self, block: Block, point: dict[str, Any]) -> LinePlan:
         candidates: dict[str, Candidate] = {}
         in_effect: set[str] = set()
         for choice in _combinations(block.tune):
             given = names_as_meant(block.fixed | point | choice, self.inputs.folder)
             key, task = self._task(given)  # A task's settings are never tuned, so it is the same each time.
-            identity, settings, used = resolve_candidate(given, task, self.inputs)
+            identity, settings, used = resolve_candidate(given, task, self.inputs.code)
             settings = {
                 name: value for name, value in settings.items() if name not in self.hidden or OWN + name in used
             }
@@ -111,15 +108,16 @@ class _Planner:
                 identity, Candidate(identity, _shown(given, [k for k in choice if k in used]), settings)
             )
         self.keys_in_effect[block.name] |= in_effect
-        tuning_seeds = []
-        if len(candidates) > 1:
-            first, count = (0, self.seeds) if self.full_grid else (FIRST_TUNING_SEED, block.tuning_seeds)
-            tuning_seeds = list(range(first, first + count))
+        first_seed, count = (0, 1) if self.full_grid else (FIRST_TUNING_SEED, block.tuning_seeds)
+        tuning_seeds = list(range(first_seed, first_seed + count)) if len(candidates) > 1 else []
+        known = self.tasks[key].tuning_fingerprints
+        for seed in [] if self.full_grid else tuning_seeds[len(known) :]:
+            known.append(self.inputs.make_task(key, seed).fingerprint)
         shown = _shown(given, [name for name in point if name in in_effect])
         agents = {candidate.settings["agent"] for candidate in candidates.values()}
         label = _label(shown) or (agents.pop() if len(agents) == 1 else block.name)
         split = "train" if task.corruption > 0 else "validation"  # Corrupted labels leave nothing to generalize to.
-        return Line(block.name, label, shown, key, list(candidates.values()), tuning_seeds, split)
+        return LinePlan(block.name, label, shown, key, list(candidates.values()), tuning_seeds, split)
 
     def _task(self, given: dict[str, Any]) -> tuple[str, Task]:
         if "task" not in given:
@@ -127,21 +125,13 @@ class _Planner:
         arguments = {
             name: given.get(name, default) for name, default in TASK_DEFAULTS.items() if name not in self.hidden
         }
-        if (text := canonical(arguments)) not in self.tasks:
-            self.inputs.load(arguments)
-            task = self.inputs.make_task(arguments, 0)
-            key = digest([_shown(arguments, arguments), task.fingerprint])
-            self.tasks[text], self.arguments[key] = (key, task), arguments
-        return self.tasks[text]
-
-    def _task_plan(self, key: str, first: Task, lines: list[Line]) -> TaskPlan:
-        arguments = self.arguments[key]
-        tuning = 0 if self.full_grid else max(len(line.tuning_seeds) for line in lines if line.task == key)
-        fingerprints, tuning_fingerprints = (
-            [self.inputs.make_task(arguments, seed).fingerprint for seed in seeds]
-            for seeds in (range(self.seeds), range(FIRST_TUNING_SEED, FIRST_TUNING_SEED + tuning))
-        )
-        return TaskPlan(_shown(arguments, arguments), first.summary(), fingerprints, tuning_fingerprints)
+        if (text := canonical(arguments)) not in self.first:
+            loaded, shown = self.inputs.load(arguments), _shown(arguments, arguments)
+            task = make_task(**loaded)
+            key = digest([shown, task.fingerprint])
+            self.first[text], self.inputs.arguments[key] = (key, task), loaded
+            self.tasks.setdefault(key, TaskPlan(shown, task.summary(), [task.fingerprint], []))
+        return self.first[text]
 
     def _check_effect(self, block: Block) -> Iterator[str]:
         """Refuse to sweep a setting that no agent reads, which would seem to make no difference. Note a fixed one.

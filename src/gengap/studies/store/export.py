@@ -6,7 +6,6 @@ import json
 import os
 import re
 import zipfile
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,10 +20,9 @@ import pyarrow.parquet
 from gengap.errors import InputError, unknown_name
 from gengap.evaluation import describe_measure
 from gengap.files import atomic_write
-from gengap.studies.spec.manifest import CURVE_COLUMNS
-from gengap.studies.store.folder import Store
-from gengap.studies.store.notes import notes_column, summarize_notes
-from gengap.studies.store.results import read_table
+from gengap.studies.spec.manifest import CURVE_COLUMNS, Manifest
+from gengap.studies.store.notes import summarize_notes
+from gengap.studies.store.results import Reading
 
 SUFFIXES = (".csv", ".parquet", ".npz")
 EXPORT_FORMAT = 1
@@ -61,20 +59,20 @@ def export_results(
     suffix = path.suffix.lower()
     if suffix not in SUFFIXES:
         raise InputError(f"Cannot tell the format of {path}. End its name with one of {', '.join(SUFFIXES)}.")
-    store = Store(folder)
-    if path.resolve().parent == (store.folder / "packs").resolve():
+    reading = Reading(folder)
+    if path.resolve().parent == (reading.folder / "packs").resolve():
         raise InputError(f"{path} is among the study's own packs, where it would pass for a damaged one. Name another.")
     if suffix == ".npz" and (len(measures) > 1 or tuning):
         raise InputError("An .npz file holds one measure of the study's own runs. Use .csv or .parquet for more.")
-    frame, problems = read_table(folder, tuning=tuning)
+    frame = reading.table(tuning=tuning)
     if frame.empty:
-        raise InputError(f"{store.folder} has no finished run to export. Run the study first.")
+        raise InputError(f"{reading.folder} has no finished run to export. Run the study first.")
     for name, values in (where or {}).items():
         frame = _matching(frame, name, values)
-    graded = _notes(frame, store)
+    graded = summarize_notes(frame)
     if suffix == ".npz":
         measure = measures[0] if measures else RLIABLE_MEASURE
-        content, summary, notes = _rliable(frame[frame["final"]], measure, store, graded)
+        content, summary, notes = _rliable(frame[frame["final"]], measure, reading.manifest, graded)
     else:
         frame = _with_measures(frame[frame["final"]] if final else frame, measures)
         content = _csv(frame) if suffix == ".csv" else _parquet(frame)
@@ -86,18 +84,7 @@ def export_results(
             output.write(content)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Choose a file that you can write to.") from error
-    return Export(path, summary, [*notes, *graded, *problems])
-
-
-def _notes(frame: pd.DataFrame, store: Store) -> list[str]:
-    """What the grader noted of the runs of `frame`."""
-    finals, lines = frame[frame["final"]], []
-    for line in store.read_manifest().lines:
-        runs = finals[(finals["block"] == line.block) & (finals["line"] == line.label)]
-        if (column := notes_column(line.candidates[0].settings)) in runs:
-            name = f"{line.block}: {line.label}" if finals["block"].nunique() > 1 else line.label
-            lines.append((name, len(runs), Counter("\n".join(filter(None, runs[column].dropna())).splitlines())))
-    return summarize_notes(lines)
+    return Export(path, summary, [*notes, *graded, *reading.damage(), *reading.shortfall()])
 
 
 def _described(frame: pd.DataFrame) -> list[str]:
@@ -161,14 +148,14 @@ def _as_text(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
 
-def _rliable(finals: pd.DataFrame, measure: str, store: Store, graded: list[str]) -> tuple[bytes, str, list[str]]:
+def _rliable(finals: pd.DataFrame, measure: str, manifest: Manifest, graded: list[str]) -> tuple[bytes, str, list[str]]:
     """One array [runs, tasks] for each algorithm. The archive's comment records the measure, tasks and notes."""
     _with_measures(finals, [measure])
     notes = []
     if missing := finals[measure].isna().sum():
         notes.append(f"{missing:,} runs do not measure {measure}, and are left out.")
     runs = finals[finals[measure].notna()].reset_index(drop=True)
-    algorithms, tasks = _algorithms_and_tasks(runs, store)
+    algorithms, tasks = _algorithms_and_tasks(runs, manifest)
     if len({frozenset(group) for _, group in tasks.groupby(algorithms)}) > 1:
         # rliable would take a column to mean the same task in every array.
         notes.append("Not every algorithm has every task, so each pair has its own array. Narrow it with --where.")
@@ -195,9 +182,8 @@ def _rliable(finals: pd.DataFrame, measure: str, store: Store, graded: list[str]
     return file.getvalue(), f"{measure} as {len(arrays)} arrays of [runs, {len(columns)}]", notes
 
 
-def _algorithms_and_tasks(runs: pd.DataFrame, store: Store) -> tuple[pd.Series, pd.Series]:
+def _algorithms_and_tasks(runs: pd.DataFrame, manifest: Manifest) -> tuple[pd.Series, pd.Series]:
     """Each run's algorithm and task, named by the settings that tell them apart. A tuned one has a single value."""
-    manifest = store.read_manifest()
     of_task = {name for task in manifest.tasks.values() for name in task.settings}
     of_agent = {name for line in manifest.lines for candidate in line.candidates for name in candidate.settings}
     settings = [name for name in _described(runs) if name in of_task | of_agent]

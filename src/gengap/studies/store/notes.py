@@ -1,36 +1,26 @@
 """The grader's notes on many runs, told in a few sentences."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Container, Iterable, Mapping
 
+import pandas as pd
+
+NOTES = "grading_notes"  # The column of results that holds a run's notes, one to a line.
 _LINES_NAMED = 4
 _FIGURES = re.compile(r"\([^()]*\d[^()]*\)|[-+]?\d[\d.,%]*|s\b|\band\b|\bmore\b|[^\w]")
 
 
-def notes_column(settings: Container[str]) -> str:
-    """The column of results that holds a run's notes. It gives way to an agent's own keyword of the same name."""
-    return "grading notes" if "notes" in settings else "notes"
-
-
-def summarize_notes(lines: Iterable[tuple[str, int, Mapping[str, int]]]) -> list[str]:
-    """A sentence for each kind of note, given each line's name, its number of runs, and how many have each note.
-
-    Notes that differ only in their figures are of one kind, and the first stands for them all.
-    """
-    texts: dict[str, dict[str, None]] = defaultdict(dict)
-    places: dict[str, list[str]] = defaultdict(list)
-    for name, runs, notes in lines:
-        counts: Counter[str] = Counter()
-        for note, count in notes.items():
-            kind = _FIGURES.sub("", note)
-            texts[kind][note] = None
-            counts[kind] += count
-        for kind, count in counts.items():
-            places[kind].append(f"{name} ({min(count, runs)} of {runs} runs)")
-    sentences = []
-    for kind, (first, *others) in texts.items():
-        named, rest = places[kind][:_LINES_NAMED], len(places[kind]) - _LINES_NAMED
-        where = "; ".join([*named, f"and {rest} more"] if rest > 0 else named)
-        sentences.append(f"{where}: {first}{' The figures are those of one run.' if others else ''}")
+def summarize_notes(frame: pd.DataFrame) -> list[str]:
+    """A sentence for each kind of note on the runs of `frame`. Notes that differ only in figures are of one kind."""
+    if NOTES not in frame:
+        return []
+    runs = frame.loc[frame["final"], ["block", "line", NOTES]].reset_index(drop=True)
+    names = runs["block"] + ": " + runs["line"] if runs["block"].nunique() > 1 else runs["line"]
+    notes, sizes, sentences = runs[NOTES].dropna().map(str.splitlines).explode().dropna(), names.value_counts(), []
+    for _, texts in notes.groupby(notes.map(lambda note: _FIGURES.sub("", note)), sort=False):
+        counts = names[texts.index.unique()].value_counts(sort=False)
+        places = [f"{name} ({count} of {sizes[name]} runs)" for name, count in counts.items()]
+        if len(places) > _LINES_NAMED:
+            places[_LINES_NAMED:] = [f"and {len(places) - _LINES_NAMED} more"]
+        figures = " The figures are those of one run." if texts.nunique() > 1 else ""
+        sentences.append(f"{'; '.join(places)}: {texts.iloc[0]}{figures}")
     return sentences

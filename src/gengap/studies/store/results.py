@@ -2,22 +2,21 @@
 
 import os
 import warnings
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gengap.studies.spec.manifest import Line, Manifest, Slot
+from gengap.studies.spec.manifest import LinePlan, Manifest, Slot
 from gengap.studies.store.folder import Store
-from gengap.studies.store.notes import summarize_notes
+from gengap.studies.store.notes import NOTES, summarize_notes
 from gengap.studies.store.record import Record, decode_floats
 from gengap.studies.store.schedule import schedule
-from gengap.studies.store.selection import Score, Selection, select_for_line
-from gengap.studies.store.table import entries_of, run_columns, to_frame
+from gengap.studies.store.selection import Score, select_for_line
+from gengap.studies.store.table import RunEntry, entries_of, run_columns, to_frame
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,6 @@ class LineResults:
     yardsticks: dict[str, dict[str, float]]  # Means over the seeds of `frame`; empty with it.
     state_accuracy: dict[str, NDArray[np.float64]]  # By split: [runs, states], in seed order; empty with `frame`.
     devices: tuple[str, ...] = ()  # Those that trained the runs of `frame`.
-    notes: dict[str, int] = field(default_factory=dict)  # How many runs of `frame` have each note, commonest first.
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,11 +73,7 @@ class StudyResults:
     @property
     def notes(self) -> list[str]:
         """What the grader noted of the reported runs, as sentences that say which lines each is about."""
-        named = len({line.block for line in self.lines}) > 1
-        return summarize_notes(
-            (f"{line.block}: {line.label}" if named else line.label, int(line.frame["final"].sum()), line.notes)
-            for line in self.lines
-        )
+        return summarize_notes(pd.concat(line.frame.filter(["block", "line", "final", NOTES]) for line in self.lines))
 
 
 def load_results(folder: str | os.PathLike[str], *, tuning: bool = False, stale: bool = False) -> pd.DataFrame:
@@ -91,34 +85,15 @@ def load_results(folder: str | os.PathLike[str], *, tuning: bool = False, stale:
 
     It warns if any run has failed, is damaged or has not been done: a mean would be over the others alone.
     """
-    frame, problems = read_table(folder, tuning=tuning, stale=stale)
-    for problem in problems:
+    reading = Reading(folder)
+    for problem in [*reading.damage(), *reading.shortfall()]:
         warnings.warn(problem, stacklevel=2)
-    return frame
-
-
-def read_table(
-    folder: str | os.PathLike[str], *, tuning: bool = False, stale: bool = False
-) -> tuple[pd.DataFrame, list[str]]:
-    """The table of `load_results`, and its warnings as text."""
-    reading = _Reading(folder)
-    manifest, records, entries = reading.manifest, reading.records, []
-    for line in manifest.lines:
-        reported = reading.reported(line)[1]
-        entries += entries_of(manifest, reported, records, "study")
-        if tuning:
-            ids = {slot.run_id for slot in reported}
-            tried = [slot for slot in manifest.tuning_slots(line) if slot.run_id not in ids]
-            entries += entries_of(manifest, tried, records, "tuning")
-    if stale:
-        old = [records[run_id] for run_id in sorted(records.keys() - reading.current.keys())]
-        entries += [(run_columns(record, "", "", "stale", record.about["settings"]), record) for record in old]
-    return to_frame(entries), [*reading.damage(), *reading.shortfall()]
+    return reading.table(tuning=tuning, stale=stale)
 
 
 def open_results(folder: str | os.PathLike[str]) -> StudyResults:
     """A study's results, arranged for a report."""
-    reading = _Reading(folder)
+    reading = Reading(folder)
     for warning in reading.damage():
         warnings.warn(warning, stacklevel=2)
     manifest = reading.manifest
@@ -131,17 +106,13 @@ def open_results(folder: str | os.PathLike[str]) -> StudyResults:
     )
 
 
-class _Reading:
+class Reading:
     """A result folder, set against the runs that its study should have."""
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         store = Store(folder)
-        self.folder, self.manifest, contents, failed = (
-            store.folder,
-            store.read_manifest(),
-            store.read(),
-            store.read_failures(),
-        )
+        self.folder, self.manifest = store.folder, store.read_manifest()
+        contents, failed = store.read(), store.read_failures()
         self.records, self.runs = contents.records, schedule(self.manifest, contents.records)
         ids = (slot.run_id for slot in [*self.runs.tuning, *self.runs.final])
         self.current = {run_id: self.records[run_id] for run_id in ids if run_id in self.records}
@@ -150,17 +121,30 @@ class _Reading:
             FailedRun.of(slot, *failed[slot.run_id]) for slot in self.runs.missing if slot.run_id in failed
         ]
 
-    def reported(self, line: Line) -> tuple[Selection | None, list[Slot]]:
+    def entries(self, line: LinePlan) -> list[RunEntry]:
+        """The finished runs that a line reports."""
         selection = select_for_line(self.manifest, line, self.records)
-        return selection, self.manifest.final_slots(line, selection.winner) if selection else []
+        slots = self.manifest.final_slots(line, selection.winner) if selection else []
+        return entries_of(self.manifest, slots, self.records, "study")
+
+    def table(self, *, tuning: bool = False, stale: bool = False) -> pd.DataFrame:
+        """That of `load_results`."""
+        entries = []
+        for line in self.manifest.lines:
+            entries += (reported := self.entries(line))
+            ids = {record.run_id for _, record in reported}
+            tried = [slot for slot in self.manifest.tuning_slots(line) if slot.run_id not in ids] if tuning else []
+            entries += entries_of(self.manifest, tried, self.records, "tuning")
+        old = [self.records[run_id] for run_id in sorted(self.records.keys() - self.current.keys())] if stale else []
+        return to_frame(entries + [(run_columns(run, "", "", "stale", run.about["settings"]), run) for run in old])
 
     def damage(self) -> list[str]:
-        names = ", ".join(self.damaged)
-        return (
-            [f"{self.folder} has damaged results, which are left out: {names}. Run the study again."] if names else []
-        )
+        """A warning, if any file is damaged."""
+        message = f"{self.folder} has damaged results, which are left out: {', '.join(self.damaged)}."
+        return [f"{message} Run the study again."] if self.damaged else []
 
     def shortfall(self) -> list[str]:
+        """A warning, if any run is failed or unfinished."""
         total = len(self.runs.slots)
         if self.runs.done == total:
             return []
@@ -172,17 +156,12 @@ class _Reading:
         return [f"{message} Run the study again to finish it."]
 
 
-def _line_results(reading: _Reading, line: Line) -> LineResults:
-    manifest, records, (selection, reported) = reading.manifest, reading.records, reading.reported(line)
-    task = manifest.tasks[line.task]
-    entries = entries_of(manifest, reported, records, "study")
+def _line_results(reading: Reading, line: LinePlan) -> LineResults:
+    manifest, records, entries = reading.manifest, reading.records, reading.entries(line)
+    task, selection = manifest.tasks[line.task], select_for_line(manifest, line, records)
     about = [record.about for _, record in entries]
     first, *others = [selection.winner] if selection else line.candidates
-    shared = {
-        name: value
-        for name, value in first.settings.items()
-        if all(other.settings.get(name) == value for other in others)
-    }
+    shared = {key: value for key, value in first.settings.items() if all(o.settings.get(key) == value for o in others)}
     return LineResults(
         block=line.block,
         label=line.label,
@@ -195,7 +174,6 @@ def _line_results(reading: _Reading, line: Line) -> LineResults:
         tuning=to_frame(entries_of(manifest, manifest.tuning_slots(line), records, "tuning")),
         task_summary=task.summary,
         devices=tuple(sorted({run["device"] for run in about})),
-        notes=dict(Counter(note for run in about for note in run.get("notes", ())).most_common()),
         yardsticks={
             name: pd.DataFrame([run["yardsticks"][name] for run in about]).mean().to_dict()
             for name in (about[0]["yardsticks"] if about else ())
@@ -209,14 +187,11 @@ def _line_results(reading: _Reading, line: Line) -> LineResults:
 
 
 def _provenance(manifest: Manifest, records: Sequence[Record]) -> dict[str, Any]:
-    versions: dict[str, set[str]] = {}
-    for record in records:
-        for library, version in record.about["versions"].items():
-            versions.setdefault(library, set()).add(version)
+    versions = sorted({pair for record in records for pair in record.about["versions"].items()})
     return {
         "method_version": manifest.method_version,
         "runs": len(records),
         "seconds": sum(record.about["seconds"] for record in records),
         "devices": sorted({record.about["device"] for record in records}),
-        "versions": {library: sorted(found) for library, found in versions.items()},
+        "versions": {library: [found for name, found in versions if name == library] for library, _ in versions},
     }

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from gengap.errors import InputError
-from gengap.studies.spec.manifest import Candidate, Line, Manifest
+from gengap.studies.spec.manifest import Candidate, LinePlan, Manifest
 from gengap.studies.store.record import Record
 
 Score = tuple[float, float]
@@ -45,7 +45,7 @@ def select(candidates: Sequence[Sequence[Mapping[str, float]]], split: str) -> t
     return best, scores[best]
 
 
-def select_for_line(manifest: Manifest, line: Line, records: Mapping[str, Record]) -> Selection | None:
+def select_for_line(manifest: Manifest, line: LinePlan, records: Mapping[str, Record]) -> Selection | None:
     """A line's winner, or None while its tuning is unfinished.
 
     A full grid, and a lone candidate, are scored on the study's own seeds: those that every candidate has finished.

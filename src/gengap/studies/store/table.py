@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from gengap.studies.spec.identity import canonical
 from gengap.studies.spec.manifest import CURVE_COLUMNS, RUN_COLUMNS, Manifest, Slot
-from gengap.studies.store.notes import notes_column
+from gengap.studies.store.notes import NOTES
 from gengap.studies.store.record import Record, stack_measures
 
 RunEntry = tuple[dict[str, Any], Record]  # A run's own columns, and its checkpoints.
@@ -22,8 +22,7 @@ def entries_of(manifest: Manifest, slots: Sequence[Slot], records: Mapping[str, 
     longest = {slot.candidate.id: record for slot, record in by_length}
     entries = []
     for slot, record in finished:
-        settings = {**manifest.tasks[slot.line.task].settings, **slot.candidate.settings}
-        columns = run_columns(record, slot.line.block, slot.line.label, stage, settings)
+        columns = run_columns(record, slot.line.block, slot.line.label, stage, manifest.settings(slot))
         entries.append((columns, _carried_on(record, longest[slot.candidate.id].step)))
     return entries
 
@@ -42,7 +41,7 @@ def run_columns(record: Record, block: str, line: str, stage: str, settings: Map
     # Lists become JSON text, so that every column can be grouped by and exported.
     cells = {name: canonical(value) if isinstance(value, list | dict) else value for name, value in settings.items()}
     if "notes" in record.about:
-        cells[notes_column(settings)] = "\n".join(record.about["notes"])
+        cells[NOTES] = "\n".join(record.about["notes"])
     return {"run_id": record.run_id, "block": block, "line": line, "stage": stage, **about, **cells}
 
 

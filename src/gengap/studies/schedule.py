@@ -1,5 +1,0 @@
-"""Moved to `gengap.studies.store`."""
-
-from gengap.studies.store.schedule import Shard, schedule
-
-__all__ = ["Shard", "schedule"]
