@@ -66,6 +66,12 @@ def test_a_toolboxs_own_example_has_the_toolboxs_values(is_sparse):
     np.testing.assert_allclose(solve(TabularMDP(transitions, rewards, discount=0.9)).v_star, oracle.V)
 
 
+def test_an_object_array_of_dense_matrices_is_a_list_of_them():
+    matrices = np.empty(2, object)
+    matrices[0], matrices[1] = np.eye(4)[CHAIN.T]
+    assert TabularMDP(matrices, COSTS).fingerprint == LISTED.fingerprint
+
+
 def test_rewards_for_each_next_state_are_averaged():
     rng = np.random.default_rng(0)
     transitions, rewards = rng.dirichlet(np.ones(3), size=(2, 3)), rng.normal(size=(2, 3, 3))

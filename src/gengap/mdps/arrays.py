@@ -41,7 +41,7 @@ def check_size(n_states: int, n_actions: int, branching: int = 1) -> None:
 def numbers(name: str, value: Any) -> np.ndarray:
     """`value` as an array of real numbers."""
     try:
-        array = np.asarray(value)
+        array = np.asarray(value.tolist() if isinstance(value, np.ndarray) and value.dtype == object else value)
     except (ValueError, TypeError) as error:
         raise InputError(f"{name} is not a rectangular array. Give every row the same length.") from error
     if array.dtype.kind not in "biuf":

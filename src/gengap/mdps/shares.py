@@ -2,6 +2,7 @@
 
 import heapq
 from collections import deque
+from itertools import compress
 from numbers import Integral, Real
 from typing import Any
 
@@ -11,10 +12,11 @@ from scipy.sparse import csgraph
 
 from gengap.errors import InputError, check_number
 from gengap.mdps import graphs
-from gengap.mdps.arrays import Ints, Mask
+from gengap.mdps.arrays import Mask
 from gengap.mdps.holdout import HoldOut, dependable, held_out_masks, hold_out
 from gengap.mdps.solver import Truth
 from gengap.mdps.tabular import TabularMDP
+from gengap.streams import permutation
 
 
 def draw_hold_out(
@@ -52,11 +54,6 @@ def _count(share: float, total: int) -> int:
     return max(1, int(share * total + 0.5))
 
 
-def _random_order(rng: np.random.Generator, count: int) -> Ints:
-    """From the raw bits, which no NumPy release may change. `rng.permutation` may, and fingerprints with it."""
-    return np.argsort(rng.bit_generator.random_raw(count), kind="stable")
-
-
 def _shortfall(name: str, share: float, reached: int, total: int, noun: str) -> InputError:
     # Rounded down, so that the share that the message offers can be met.
     most = reached * 1000 // total / 1000
@@ -73,7 +70,7 @@ def _draw_states(mdp: TabularMDP, truth: Truth, before: HoldOut, share: float, r
     States that can go alone are taken first, then ever larger groups, so that the hold-out is spread over the MDP.
     """
     seen = np.flatnonzero(before.seen_states)
-    candidates = seen[_random_order(rng, len(seen))].tolist()
+    candidates = seen[permutation(rng, len(seen))].tolist()
     wanted = _count(share, len(candidates))
     good = dependable(mdp, truth, before.allowed) & before.seen_actions
     remover, hopeless = _StateRemover(mdp, good), _hopeless(mdp, good, wanted)
@@ -135,9 +132,10 @@ class _StateRemover:
         self.removed: set[int] = set()
         self._n_actions = mdp.n_actions
         self._starts = set(np.flatnonzero(mdp.start).tolist())
-        self._good = [set(np.flatnonzero(row).tolist()) for row in good]
-        self._good_pairs = np.flatnonzero(good)
-        self._into = mdp.transitions[self._good_pairs].tocsc()
+        self._good = [set(compress(range(mdp.n_actions), row)) for row in good.tolist()]
+        pairs = np.flatnonzero(good)
+        into = mdp.transitions[pairs].tocsc()
+        self._entering, self._offsets = pairs[into.indices].tolist(), into.indptr.tolist()
 
     def remove(self, first: int, room: int, refused: set[int]) -> bool:
         """Remove `first` and all that depend on it, unless they are more than `room` or one of them is `refused`."""
@@ -145,8 +143,7 @@ class _StateRemover:
         lost: list[tuple[int, int]] = []
         while waiting and len(group) <= room and waiting[-1] not in refused:
             target = waiting.pop()
-            entries = self._into.indices[self._into.indptr[target] : self._into.indptr[target + 1]]
-            for pair in self._good_pairs[entries].tolist():
+            for pair in self._entering[self._offsets[target] : self._offsets[target + 1]]:
                 state, action = divmod(pair, self._n_actions)
                 if action in self._good[state]:
                     self._good[state].remove(action)
@@ -165,7 +162,7 @@ class _StateRemover:
 
 def _draw_actions(mdp: TabularMDP, truth: Truth, before: HoldOut, share: float, rng: np.random.Generator) -> Mask:
     """Take pairs in random order, sparing an optimal one in each state, and enough to keep every seen state seen."""
-    rank = _random_order(rng, mdp.rewards.size).reshape(mdp.rewards.shape)
+    rank = permutation(rng, mdp.rewards.size).reshape(mdp.rewards.shape)
     good = dependable(mdp, truth, before.allowed)
     # The pairs to spare are those that the order would have come to last.
     last = (rank + rank.size * good + 2 * rank.size * before.allowed).argmax(axis=1)
