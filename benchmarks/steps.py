@@ -19,20 +19,19 @@ from stable_baselines3.common.logger import Logger
 
 import gengap
 from gengap.training import TrainSettings
-from gengap.training.program import compiled_loop
 from gengap.training.runtime import use_one_thread
-from gengap.training.trainer import Training
+from gengap.training.trainer import Training, compiled_loop
 
 REGULARIZERS = [{}, {"l2": 0.001}, {"dropout": 0.1}]
 COMPILED = {}
 
 
-def compile_once(setup):
+def compile_once(training):
     """The loop and the seconds that tracing and compiling it took. L2 is an argument, so it needs no new program."""
-    key = (setup.program, setup.shapes)
+    key = training.program
     if key not in COMPILED:
         start = time.perf_counter()
-        loop = compiled_loop(setup.program, setup.shapes).lower(setup.progress, setup.fixed, np.int32(0)).compile()
+        loop = compiled_loop(*key).lower(training.progress, training.constants, np.int32(0)).compile()
         COMPILED[key] = loop, time.perf_counter() - start
     return COMPILED[key]
 
@@ -41,17 +40,19 @@ class InJax:
     """gengap's compiled loop: by the fast route or, if `plain`, with pixels in the batch and a target pass a step."""
 
     def __init__(self, task, settings, plain):
-        self.setup = Training(task, settings, plain=plain).setup
-        self.progress = self.setup.progress
-        self.loop, self.compile_seconds = compile_once(self.setup)
+        self.training = Training(task, settings, plain=plain)
+        self.progress = self.training.progress
+        self.loop, self.compile_seconds = compile_once(self.training)
 
     def run(self, steps):
         """Take about `steps` steps (online, whole episodes), and say how many they were."""
         before = int(self.progress.updates)
         stride = steps if self.progress.episode is None else 1
         while int(self.progress.updates) < before + steps:
-            self.progress = self.loop(self.progress, self.setup.fixed, np.int32(self.progress.clock + stride))
-        self.setup.whole_params(self.progress)  # Under L2, this catches up the weights of blank pixels.
+            self.progress = self.loop(self.progress, self.training.constants, np.int32(self.progress.clock + stride))
+        # Under L2, this catches up the weights of blank pixels.
+        state, _ = self.training.agent.checkpoint(self.progress.state, self.training.context)
+        self.progress = self.progress._replace(state=state)
         return int(self.progress.updates) - before
 
 

@@ -92,14 +92,14 @@ def counted_sweep(runs):
     """Loops traced, programs that the disk cache lacked, and the peak memory after each run."""
     import jax
 
-    from gengap.training import program
+    from gengap.training.loops import off_policy
 
-    traces, misses, peaks, advance = [], [], [], program.advance
+    traces, misses, peaks, advance = [], [], [], off_policy.advance
     jax.monitoring.register_event_listener(lambda event, **_: misses.append(event.endswith("/cache_misses")))
     grid = "learning_rate = [0.001, 0.0005]\nl2 = [0.0, 0.001]\ndropout = [0.0, 0.02, 0.1]"
     with (
         tempfile.TemporaryDirectory() as folder,
-        mock.patch.object(program, "advance", lambda *arguments: traces.append(1) or advance(*arguments)),
+        mock.patch.object(off_policy, "advance", lambda *arguments: traces.append(1) or advance(*arguments)),
     ):
         text = f'task = "four-rooms"\nseeds = 9\ngradient_steps = 64\ncheckpoints = 2\n[grid]\n{grid}'
         for job in study_jobs(text, folder)[:runs]:

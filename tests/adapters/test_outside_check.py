@@ -20,15 +20,15 @@ def outside_q(name, task, log, outputs_per_action):
     import torch
     from stable_baselines3.common.buffers import ReplayBuffer
 
-    from gengap.training.loop import BLOCK_STEPS
+    from gengap.training.bits import stream_key
+    from gengap.training.loops.off_policy import BLOCK_STEPS
     from gengap.training.networks import MLP
-    from gengap.training.setup import _key
 
-    params = MLP().init(_key(0, "weights"), (1, 28, 28), 10 * outputs_per_action)
+    params = MLP().init(stream_key(0, "weights"), (1, 28, 28), 10 * outputs_per_action)
     hidden, last = map(np.array, params["later"])
     last = last.reshape(10, outputs_per_action, -1).swapaxes(0, 1).reshape(last.shape)  # Theirs is quantile-major.
     weights = iter([np.array(params["first"][0]).T, hidden, last])
-    bits = jax.random.bits(jax.random.fold_in(_key(0, "batches"), 0), (BLOCK_STEPS, 128), "uint32")
+    bits = jax.random.bits(jax.random.fold_in(stream_key(0, "batches"), 0), (BLOCK_STEPS, 128), "uint32")
     batches = iter(np.array(bits).astype(int) % len(log))
 
     train_outside = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "outside_check.py"))["train_outside"]

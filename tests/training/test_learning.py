@@ -1,12 +1,17 @@
 """Every agent on an MDP small enough to solve by hand."""
 
+import importlib
+from dataclasses import dataclass
+from pathlib import Path
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
 import gengap
-from gengap.training import Loss, take
+from gengap.observations import ObservationModel
+from gengap.training import Agent, Loss, take
 
 # Action 0 moves on, action 1 stays, action 2 quits. With a discount of 1/2:
 # state 1 can move on for 2, stay for 0 + 1, or quit for -1;
@@ -84,8 +89,8 @@ def test_double_dqn_picks_with_the_online_network_and_values_with_the_target(tas
     assert np.abs(next_outputs).max() <= max(np.abs(each[1]).max() for each in seen[:5])
 
 
-class Doubled(Loss):
-    """Two outputs for each action, whose sum is the value."""
+class Tripled(Loss):
+    """Two outputs for each action, whose sum is the value, and three times the reward."""
 
     outputs_per_action = 2
 
@@ -93,6 +98,7 @@ class Doubled(Loss):
         return outputs.sum(axis=-1)
 
     def __call__(self, outputs, batch):
+        batch = batch._replace(rewards=3 * batch.rewards)
         return jnp.mean((self.values(take(outputs, batch.actions)) - self.td_targets(batch)) ** 2)
 
 
@@ -104,9 +110,120 @@ class Linear:
         return observations.reshape(len(observations), -1) @ params["w"]
 
 
-def test_a_users_loss_network_and_transform_find_q_star_together(task):
-    values = learned(task, loss=Doubled(), network=Linear(), transform=lambda key, x: x + 0 * jax.random.uniform(key))
-    np.testing.assert_allclose(values, np.repeat(Q_STAR[:, None], 3, axis=1), atol=0.12)
+def test_a_users_loss_network_and_transform_each_leave_their_mark(task):
+    # The loss learns 3 q*. It does so on images of twice the brightness, so a linear network gives half on true ones.
+    values = learned(task, loss=Tripled(), network=Linear(), transform=lambda key, x: 2 * x)
+    np.testing.assert_allclose(values, 1.5 * np.repeat(Q_STAR[:, None], 3, axis=1), atol=0.12)
+
+
+class Stripes(ObservationModel):
+    """State s lights pixel s, dimly one time in four and else brightly. It has its own draw and render."""
+
+    def frames(self, split):
+        return np.eye(3)
+
+    def ranges(self, split):
+        return 2 * np.arange(3)[:, None], 2
+
+    @staticmethod
+    def draw(tables, states, draws, xp=np):
+        return tables["first"][states] + (draws >= 0.25)
+
+    @staticmethod
+    def render(tables, rows, xp=np):
+        return (tables["frames"][rows // 2] * (1 + rows[..., None] % 2)).astype(xp.float32)
+
+
+def test_any_observation_model_trains_online_and_is_drawn_its_own_way(task):
+    task, seen = gengap.make_task(task.mdp, observations=Stripes()), []
+
+    def spy(key, observations):
+        jax.debug.callback(lambda share: seen.append(share), (observations.max(axis=(1, 2)) == 1).mean())
+        return observations
+
+    settings = {"online_episodes": 1000, "epsilon": 1.0, "random_episodes": 1, "transform": spy}
+    run = gengap.train(task, regime="online", **settings, **TINY)
+    np.testing.assert_allclose(
+        run.q(np.float32([[1, 0, 0], [0, 1, 0], [2, 0, 0], [0, 2, 0]])), [*Q_STAR] * 2, atol=0.12
+    )
+    assert np.mean(seen[-200:]) == pytest.approx(0.25, abs=0.07)
+
+
+@pytest.fixture(scope="module")
+def twin_q(tmp_path_factory):
+    """The manual's agent, as the one new file that a user would write."""
+    page = (Path(__file__).parents[2] / "docs" / "extending.md").read_text(encoding="utf-8")
+    folder = tmp_path_factory.mktemp("user")
+    (folder / "twin_q.py").write_text(page.split("<!-- file: twin_q.py -->\n```python")[1].split("```")[0])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(folder)
+        yield importlib.import_module("twin_q")
+
+
+def test_a_users_agent_is_one_file_and_finds_q_star_offline_and_online(task, twin_q, tmp_path):
+    settings = {name: value for name, value in TINY.items() if name != "width"}
+    offline = gengap.train(task, agent=twin_q.TwinQ(), gradient_steps=1500, **settings)
+    online = gengap.train(task, "twin_q:TwinQ", "online", online_episodes=1200, epsilon=0.7, **settings)
+    loaded = gengap.load_run(offline.save(tmp_path / "run.npz"), agent=twin_q.TwinQ)
+    for run in (offline, online, loaded):
+        np.testing.assert_allclose([run.q(task.observations(state, "train"))[0] for state in (0, 1)], Q_STAR, atol=0.12)
+        assert run.evaluation.score("accuracy") == 1
+    assert gengap.load_run(tmp_path / "run.npz").settings.agent == "twin_q:TwinQ"
+
+
+@dataclass
+class Counter(Agent):
+    """It plays one action, and its values are its count of refreshes, its count of updates and its mean reward."""
+
+    action: int = 2
+    has_values = False
+
+    def init(self, key, observation_shape, n_actions):
+        return jnp.zeros(3)
+
+    def refresh(self, state, context):
+        return state._replace(params=state.params.at[0].add(1))
+
+    def update(self, state, steps, context):
+        return state._replace(params=state.params.at[1].add(1).at[2].set(steps.rewards.mean()))
+
+    def values(self, params, observations):
+        return jnp.tile(params, (len(observations), 1))
+
+    def act(self, state, view, context):
+        return jnp.full(len(view.allowed), self.action)
+
+
+COUNTED = {"regime": "online", "online_episodes": 25, "replay_episodes": 5, "target_update_steps": 10, "checkpoints": 2}
+
+
+def test_the_loop_acts_updates_and_refreshes_as_the_agent_says(task, tmp_path):
+    run = gengap.train(task, Counter(), **COUNTED)
+    # Quitting at once pays 1, so an episode is one step. Refreshes come before updates 0, 10 and 20.
+    for each in (run, gengap.load_run(run.save(tmp_path / "run.npz"), agent=Counter())):
+        assert each.q(task.observations(0, "train"))[0].tolist() == [3, 25, 1]
+    assert "q_mse_seen_train" not in run.curves
+
+
+def altered(**methods):
+    return type("Altered", (Counter,), methods)
+
+
+@pytest.mark.parametrize(
+    ("agent", "settings", "message"),
+    [
+        (Linear(), {}, "or a gengap.training.Agent"),
+        (None, {}, "Unknown agent"),
+        (Agent, {}, "lacks init, update, values"),
+        (Counter(), {"dropout": 0.1}, "dropout acts only on the built-in agents"),
+        (Counter(action=3), {}, "took action 3"),
+        (altered(values=lambda self, params, observations: params), {}, r"must give \(1009, 3\)"),
+        (altered(update=lambda self, state, steps, context: None), {}, "update returned"),
+    ],
+)
+def test_a_faulty_agent_is_told_what_is_wrong(task, agent, settings, message):
+    with pytest.raises(gengap.InputError, match=message):
+        gengap.train(task, agent, **COUNTED, **settings)
 
 
 def test_altering_a_users_loss_between_runs_takes_effect(task):

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from gengap.training import losses
+from gengap.training.agents import histograms, perfect_targets
 
 
 def batch(actions, rewards, discounts, next_outputs, next_actions, **truth):
@@ -35,7 +36,7 @@ def test_qr_dqn_averages_over_targets_and_sums_over_predictions():
 
 
 def test_c51_splits_each_moved_atom_between_its_neighbours():
-    loss = losses.Categorical(0.0, 2.0, 3)
+    loss = histograms.Categorical(0.0, 2.0, 3)
     following = np.log([[[0.5, 0.3, 0.2]]] * 3)
     sample = batch([0, 0, 0], [0.25, 1.0, 1.0], [0.5, 1.0, 0.0], following, [0, 0, 0])
     # Atoms 0, 1, 2 move to 0.25, 0.75, 1.25; to 1, 2, 3 (cut to 2); and all exactly onto 1.
@@ -47,7 +48,7 @@ def test_c51_splits_each_moved_atom_between_its_neighbours():
 
 
 def test_hl_gauss_spreads_the_target_by_three_quarters_of_a_bin():
-    loss = losses.HLGauss(0.0, 4.0, 3)
+    loss = histograms.HLGauss(0.0, 4.0, 3)
     sample = batch([0], [1.0], [0.5], np.zeros((1, 1, 3)), [0])  # The next value is 2, so the target is 2.
     # Edges lie at ±2/3 σ and ±2 σ. From a table: P(|z| < 2/3) = 0.495015, P(|z| < 2) = 0.954500.
     middle = 0.495015 / 0.954500
@@ -62,14 +63,16 @@ def test_cql_is_the_log_sum_exp_less_the_logged_value():
     assert losses.conservative_penalty(values, jnp.array([1, 2])) == pytest.approx(expected)
 
 
-def test_the_supervised_yardstick_pools_ties_and_ignores_held_out_actions():
+def test_the_supervised_agent_pools_ties_and_ignores_held_out_actions():
     outputs = jnp.log(jnp.array([[[1.0], [2.0], [5.0], [100.0]]]))
     truth = {"allowed": [[True, True, True, False]], "optimal": [[True, True, False, True]]}
-    value, gradient = jax.value_and_grad(losses.OptimalActions())(outputs, batch([2], [0.0], [0.0], 0, [0], **truth))
+    value, gradient = jax.value_and_grad(perfect_targets.OptimalActions())(
+        outputs, batch([2], [0.0], [0.0], 0, [0], **truth)
+    )
     assert value == pytest.approx(math.log(8 / 3))
     np.testing.assert_allclose(gradient[0, :, 0], [1 / 8 - 1 / 3, 2 / 8 - 2 / 3, 5 / 8, 0], atol=1e-6)
 
 
-def test_the_regression_yardstick_uses_q_star_of_the_logged_action_alone():
+def test_the_regression_agent_uses_q_star_of_the_logged_action_alone():
     sample = batch([1], [50.0], [0.9], [[[9.0], [9.0], [9.0]]], [0], q_star=[[-7.0, -3.0, -8.0]])
-    assert losses.QStarRegression()(jnp.array([[[0.0], [-1.0], [0.0]]]), sample) == 4
+    assert perfect_targets.QStarRegression()(jnp.array([[[0.0], [-1.0], [0.0]]]), sample) == 4

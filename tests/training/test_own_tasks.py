@@ -11,9 +11,9 @@ import pytest
 
 import gengap
 from gengap.training import Loss, TrainSettings
-from gengap.training.agent import make_agent
 from gengap.training.losses import SquaredTD
 from gengap.training.networks import ConvNet
+from gengap.training.parts import make_agent
 from gengap.training.trainer import Training
 from gengap.training.transforms import random_shift
 
@@ -45,11 +45,10 @@ def test_the_support_of_c51_on_a_deterministic_mdp_is_half_as_wide_again_as_q_st
 
 def test_the_replay_shows_the_logged_images_when_an_unused_class_is_small(task):
     log = task.collect(5)
-    setup = Training(task, TrainSettings(width=4), experience=log).setup
-    sights = jax.tree.map(lambda column: np.asarray(column)[: len(log)], setup.progress.replay.steps.sights)
-    emission = jax.tree.map(np.asarray, setup.fixed.tables.emission)
-    shown = emission.images[emission.first_rows[sights.states] + sights.picks]
-    np.testing.assert_array_equal(shown[:, 0], log.observations)
+    training = Training(task, TrainSettings(width=4), experience=log)
+    steps = training.progress.replay.sample(training.context, np.arange(len(log), dtype=np.uint32), np.zeros(6))
+    np.testing.assert_array_equal(steps.observations[:, 0], log.observations)
+    np.testing.assert_array_equal(steps.next_observations[~log.terminated, 0], log.next_observations[~log.terminated])
 
 
 @pytest.mark.parametrize(
@@ -58,10 +57,10 @@ def test_the_replay_shows_the_logged_images_when_an_unused_class_is_small(task):
 )
 def test_cql_has_not_diverged_for_lowering_an_action_that_it_never_saw(task, cql, values, diverged):
     training = Training(task, TrainSettings(width=4, cql=cql), experience=task.collect(2, policy="optimal"))
-    progress = training.setup.progress
-    params = jax.tree.map(np.zeros_like, progress.weights.params)
+    params = training.progress.state.params
+    params |= jax.tree.map(np.zeros_like, params)
     params["biases"][-1] = np.float32(values)  # The log takes action 0 alone, and q* stays under 1.2.
-    training.grade(1, progress._replace(weights=progress.weights._replace(params=params)))
+    training.grade(1)
     assert training.diverged == diverged
 
 
@@ -115,4 +114,4 @@ def test_a_log_and_a_length_for_the_default_one_are_refused_together(task):
 def test_runs_of_a_named_instance_share_a_program(task, monkeypatch):
     monkeypatch.setitem(sys.modules, "my_parts", types.SimpleNamespace(linear=Linear("batch")))
     settings = TrainSettings(network="my_parts:linear", dropout=0.1)
-    assert Training(task, settings).setup.program == Training(task, settings, seed=1).setup.program
+    assert Training(task, settings).program == Training(task, settings, seed=1).program

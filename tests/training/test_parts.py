@@ -7,10 +7,10 @@ import pytest
 from scipy import signal
 
 import gengap
+from gengap.training.agents.histograms import histogram_range
 from gengap.training.dropout import make_dropout
 from gengap.training.networks import MLP, ConvNet, no_dropout
 from gengap.training.transforms import random_shift
-from gengap.training.value_ranges import histogram_range
 
 
 def test_first_weights_are_glorot_uniform_over_the_whole_observation():

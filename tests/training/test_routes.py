@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 import gengap
-from gengap.training import TrainSettings
+from gengap.streams import stream
+from gengap.training import MLP, TrainSettings
 from gengap.training.routes import FastRoute, PlainRoute, choose_capacities
 from gengap.training.trainer import Training, train_alone
 
@@ -15,28 +16,28 @@ REGULARIZERS = [{}, {"l2": 0.01, "dropout": 0.2}]
 
 def both_routes(task, **settings):
     fast, plain = (Training(task, TrainSettings(**SMALL, **settings), plain=plain) for plain in (False, True))
-    assert isinstance(fast.setup.program.learner.route, FastRoute)
-    assert isinstance(plain.setup.program.learner.route, PlainRoute)
+    assert isinstance(fast.progress.state.extra.route, FastRoute)
+    assert isinstance(plain.progress.state.extra.route, PlainRoute)
     return fast, plain
 
 
 def gradients(training, batches):
     """The whole network's gradient on each of `batches`, [n, B] steps of the log, with a target unlike the network."""
-    setup, learner = training.setup, training.setup.program.learner
-    params, tables = setup.progress.weights.params, setup.fixed.tables
+    agent, context, state = training.agent, training.context, training.progress.state
 
     @jax.jit
     @jax.default_matmul_precision("float32")  # As in the loop. A GPU would otherwise use fewer bits.
-    def gradient(steps):
-        frozen = learner.route.freeze(jax.tree.map(lambda w: -1.5 * w, params), tables.emission)
-        sample = setup.progress.replay.sample(steps)
-        return learner.gradient(params, frozen, tables, sample, np.arange(6, dtype=np.uint32), setup.fixed.rates)
+    def gradient(state, replay, context, steps):
+        target = agent.refresh(state._replace(params=jax.tree.map(lambda w: -1.5 * w, state.params)), context).target
+        sample = replay.sample(context, steps, np.arange(6, dtype=np.uint32))
+        return agent.gradient(state._replace(target=target), sample, context)[1]
 
-    results = [jax.tree.map(np.array, gradient(steps.astype(np.uint32))) for steps in batches]
-    for result in results if setup.blank else ():
+    replay = training.progress.replay
+    results = [jax.tree.map(np.array, gradient(state, replay, context, steps.astype(np.uint32))) for steps in batches]
+    for result in results if state.extra.blank else ():
         for position, trained in enumerate(result["first"]):
             result["first"][position] = np.zeros((784, trained.shape[1]), np.float32)
-            result["first"][position][setup.blank.live] = trained
+            result["first"][position][np.asarray(state.extra.blank.live)] = trained
     return results
 
 
@@ -87,10 +88,15 @@ def test_a_run_matches_textbook_dqn_in_numpy():
     log = task.collect(episodes=20, max_steps=60)
     assert log.truncated.any()
     assert log.terminated.any()
-    settings = TrainSettings(**SMALL, gradient_steps=steps, target_update_steps=period, l2=l2, batch_size=512)
-    training = Training(task, settings, experience=log)
-    start = training.setup.whole_params(training.setup.progress)
-    bits = np.asarray(jax.random.bits(jax.random.fold_in(training.setup.fixed.keys.batches, 0), (128, 512), "uint32"))
+    settings = {"gradient_steps": steps, "target_update_steps": period, "l2": l2, "batch_size": 512}
+    run = gengap.train(task, experience=log, **settings, **SMALL)
+
+    # Nothing is read from the trainer: the first weights and the batches follow from the task's seed.
+    def key(name):
+        return jax.random.wrap_key_data(stream(2, f"training/{name}").bit_generator.random_raw(2).astype(np.uint32))
+
+    start = jax.jit(lambda key: MLP(width=24).init(key, (2, 28, 28), 4))(key("weights"))
+    bits = np.asarray(jax.random.bits(jax.random.fold_in(key("batches"), 0), (128, 512), "uint32"))
 
     def as_list(params):
         return [np.float64(w) for w in (np.vstack(params["first"]), *(w.T for w in params["later"]), *params["biases"])]
@@ -120,7 +126,7 @@ def test_a_run_matches_textbook_dqn_in_numpy():
             for wi, mi, vi in zip(w, m, v, strict=True)
         ]
 
-    for ours, theirs in zip(as_list(train_alone(training).q.params), w, strict=True):
+    for ours, theirs in zip(as_list(run.q.params), w, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=5e-5)  # A weight moves by up to 0.03.
 
 
@@ -133,4 +139,4 @@ def test_the_last_capacity_fits_any_batch(images):
 def test_many_images_and_augmentation_take_the_plain_route():
     task = gengap.make_task("corridor", images_per_class=100)
     for settings in ({"target_update_steps": 2}, {"transform": "random-shift"}):
-        assert isinstance(Training(task, TrainSettings(**SMALL, **settings)).setup.program.learner.route, PlainRoute)
+        assert isinstance(Training(task, TrainSettings(**SMALL, **settings)).progress.state.extra.route, PlainRoute)

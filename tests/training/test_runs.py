@@ -1,12 +1,14 @@
 """What `train` promises about a run: seeds, checkpoints, grading, divergence, batching and bad input."""
 
+import warnings
+
 import jax
 import numpy as np
 import pandas as pd
 import pytest
 
 import gengap
-from gengap.training import TrainSettings, program, runtime, train_many
+from gengap.training import TrainSettings, runtime, train_many
 from gengap.training.routes import FastRoute
 from gengap.training.trainer import Training
 
@@ -39,6 +41,17 @@ def test_a_seed_repeats_its_run_and_another_does_not(task, run):
 
 def test_the_default_log_is_task_collect(task, run):
     assert_same(weights(gengap.train(task, experience=task.collect(), **SMALL)), weights(run))
+
+
+def test_a_run_knows_which_images_its_log_showed():
+    task = gengap.make_task("corridor", images_per_class=100)
+    log = task.collect(policy="optimal")
+    run = gengap.train(task, experience=log, width=4, gradient_steps=1)
+    theirs = gengap.evaluate(task, q=run.q, experience=log)
+    assert 0.3 < len(np.unique(log.image_rows)) / 1000 < 0.5
+    assert run.evaluation.notes == theirs.notes
+    assert run.evaluation.measures() == theirs.measures()
+    assert run.evaluation.score("q_mse", observations="shown") == theirs.score("q_mse", observations="shown")
 
 
 def test_checkpoints_are_evenly_spaced_and_leave_learning_alone(task):
@@ -84,17 +97,52 @@ def test_a_diverged_run_ends_and_keeps_its_rows(task, learning_rate):
     assert np.isfinite(run.q(task.observations(10, "train"))).all() == (learning_rate == 30)
 
 
-def test_sweeping_rates_compiles_nothing_new(task, monkeypatch):
-    gengap.train(task, **SMALL)
-    monkeypatch.setattr(program, "advance", None)  # Making any new loop now fails.
-    setup = Training(task, TrainSettings(**SMALL)).setup
-    gengap.train(task, seed=5, learning_rate=0.003, l2=0.1, weight_decay=0.1, **SMALL | {"dropout": 0.3})
-    assert program.compiled_loop(setup.program, setup.shapes)._cache_size() == 1
+def test_each_rate_takes_effect_and_compiles_nothing_new(task):
+    compiles, base = [], SMALL | {"gradient_steps": 20, "checkpoints": 1, "l2": 0.001}
+
+    def listen(event, seconds, **about):
+        compiles.append(event.endswith("backend_compile_duration"))
+
+    before = weights(gengap.train(task, **base))
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    try:
+        for change in ({"learning_rate": 0.003}, {"l2": 0.1}, {"weight_decay": 1.0}, {"dropout": 0.3}, {"seed": 5}):
+            assert np.abs(weights(gengap.train(task, **base | change)) - before).max() > 1e-3, change
+        assert not any(compiles)
+        jax.jit(lambda: 1)()
+        assert any(compiles)  # So the listener would have heard.
+    finally:
+        jax.monitoring.unregister_event_duration_listener(listen)
+
+
+def test_a_cut_cache_entry_is_replaced_in_silence_and_the_cache_is_not_left_on(tmp_path, monkeypatch):
+    monkeypatch.setenv("GENGAP_COMPILE_CACHE", str(tmp_path))
+
+    def compile_anew(factor=3):
+        return jax.jit(lambda x: factor * x)(np.float32(2))
+
+    with runtime.compile_cache():
+        compile_anew()
+    [entry] = tmp_path.iterdir()
+    entry.write_bytes(cut := entry.read_bytes()[:40])
+    with warnings.catch_warnings(record=True) as heard:
+        warnings.simplefilter("always")
+        with runtime.compile_cache():
+            assert compile_anew() == 6
+            warnings.warn("the user's own", stacklevel=1)
+    assert [str(each.message) for each in heard] == ["the user's own"]
+    assert len(entry.read_bytes()) > len(cut)
+
+    with pytest.raises(gengap.InputError):
+        gengap.train("no task")
+    compile_anew(4)
+    assert list(tmp_path.iterdir()) == [entry]
+    assert jax.config.jax_compilation_cache_dir is None
 
 
 def test_a_users_loss_keeps_the_fast_route(task):
     settings = TrainSettings(loss=lambda outputs, batch: outputs.sum(), width=16)
-    assert isinstance(Training(task, settings).setup.program.learner.route, FastRoute)
+    assert isinstance(Training(task, settings).progress.state.extra.route, FastRoute)
 
 
 @pytest.mark.parametrize(
@@ -149,7 +197,7 @@ class WrongSize:
         ({"experience": [1, 2]}, "must be a log"),
         ({"network": "cnn"}, "Unknown network"),
         ({"network": object()}, "needs the methods"),
-        ({"network": WrongSize}, r"must give \(3, 4\)"),
+        ({"network": WrongSize}, r"must give \(1009, 4\)"),
         ({"loss": "no_such_module:loss"}, "no module"),
         ({"loss": 3}, "must be a function"),
         ({"loss": lambda outputs, batch: outputs}, "not one number"),

@@ -1,4 +1,4 @@
-"""The built-in trainer, and the interface for giving it a loss, a network or a transform of your own."""
+"""The trainer, and the interface for giving it an agent, a loss, a network or a transform of your own."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -6,26 +6,42 @@ from typing import TYPE_CHECKING, Any
 from gengap.training.settings import TrainSettings
 
 if TYPE_CHECKING:
+    from gengap.training.agents.base import Agent
+    from gengap.training.learner import Learner
     from gengap.training.losses import Batch, Loss, take
     from gengap.training.networks import MLP, Network
-    from gengap.training.run import Run
-    from gengap.training.saving import load_run
+    from gengap.training.run import Run, load_run
     from gengap.training.trainer import train, train_many
 
 # Loaded on first use: planning a study reads settings, and should not start JAX.
 _HOMES = {
+    "Agent": "agents.base",
     "Batch": "losses",
+    "Learner": "learner",
     "Loss": "losses",
     "MLP": "networks",
     "Network": "networks",
     "Run": "run",
-    "load_run": "saving",
+    "load_run": "run",
     "take": "losses",
     "train": "trainer",
     "train_many": "trainer",
 }
 
-__all__ = ["MLP", "Batch", "Loss", "Network", "Run", "TrainSettings", "load_run", "take", "train", "train_many"]
+__all__ = [
+    "MLP",
+    "Agent",
+    "Batch",
+    "Learner",
+    "Loss",
+    "Network",
+    "Run",
+    "TrainSettings",
+    "load_run",
+    "take",
+    "train",
+    "train_many",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -5,12 +5,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gengap.evaluation.layout import observations_of
+from gengap.evaluation.plan import observations_of
 from gengap.tasks import Task
-from gengap.training.value_ranges import possible_values
 
 # A run has diverged once a value is this many times larger than any that q* can have (and than 1).
 DIVERGENCE_FACTOR = 10
+
+
+def possible_values(task: Task) -> tuple[float, float]:
+    """The range that q* can have, going by the rewards. Without a discount, the range that it does have."""
+    mdp = task.mdp
+    extremes = task.truth.q_star if mdp.discount == 1 else mdp.rewards / (1 - mdp.discount)
+    return min(0.0, float(extremes.min())), max(0.0, float(extremes.max()))
 
 
 def is_out_of_range(task: Task, values: NDArray[Any], counts: NDArray[np.integer] | None = None) -> bool:

@@ -1,4 +1,4 @@
-"""The interface of a loss, and the built-in ones. B is the batch, A the actions, N the outputs for each action."""
+"""The interface of a loss, and the paper's two. B is the batch, A the actions, N the outputs for each action."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ class Batch(NamedTuple):
     discounts: Array  # [B]: 0 where the step terminated, else the MDP's discount. A truncated step bootstraps.
     next_outputs: Array  # [B, A, N], from the target network.
     next_actions: Array  # [B]: greedy among all actions, in the target network or, with `double`, the online one.
-    # The rest describes the hidden state. An agent that reads the last two is a yardstick, not a learner.
+    # The rest describes the hidden state. A loss that reads the last two has perfect targets.
     allowed: Array  # [B, A] bool
     optimal: Array  # [B, A] bool
     q_star: Array  # [B, A]
@@ -89,89 +89,6 @@ def _huber(errors: Array) -> Array:
 
 # The derivative in one operation: autodiff's takes several, on the largest array of the step.
 _huber.defjvps(lambda tangent, _, errors: tangent * jnp.clip(errors, -1.0, 1.0))
-
-
-@dataclass(frozen=True)
-class _Histogram(Loss):
-    """Logits over `bins` evenly spaced values from `low` to `high`; the cross-entropy, averaged over the batch."""
-
-    low: float
-    high: float
-    bins: int = 51
-
-    @property
-    def outputs_per_action(self) -> int:
-        return self.bins
-
-    @property
-    def support(self) -> Array:
-        return jnp.linspace(self.low, self.high, self.bins, dtype=jnp.float32)
-
-    @property
-    def spacing(self) -> float:
-        return (self.high - self.low) / (self.bins - 1)
-
-    def values(self, outputs: Array) -> Array:
-        return jax.nn.softmax(outputs) @ self.support
-
-    @abstractmethod
-    def target_histogram(self, batch: Batch) -> Array:
-        """[B, bins] probabilities."""
-
-    def __call__(self, outputs: Array, batch: Batch) -> Array:
-        return jnp.mean(optax.softmax_cross_entropy(take(outputs, batch.actions), self.target_histogram(batch)))
-
-
-@dataclass(frozen=True)
-class Categorical(_Histogram):
-    """C51: the next action's distribution gets the Bellman update, and each atom is split between its neighbours."""
-
-    def target_histogram(self, batch: Batch) -> Array:
-        masses = jax.nn.softmax(take(batch.next_outputs, batch.next_actions))
-        moved = jnp.clip(batch.rewards[:, None] + batch.discounts[:, None] * self.support, self.low, self.high)
-        position = (moved - self.low) / self.spacing
-        below = jnp.clip(jnp.floor(position), 0, self.bins - 2).astype(jnp.int32)
-        upper_share = position - below
-        samples = jnp.arange(len(masses))[:, None]
-        histogram = jnp.zeros_like(masses).at[samples, below].add(masses * (1 - upper_share))
-        return histogram.at[samples, below + 1].add(masses * upper_share)
-
-
-@dataclass(frozen=True)
-class HLGauss(_Histogram):
-    """HL-Gauss: the scalar TD target is spread over the bins by a Gaussian whose σ is 0.75 of a bin."""
-
-    def target_histogram(self, batch: Batch) -> Array:
-        targets = jnp.clip(self.td_targets(batch), self.low, self.high)
-        edges = self.low + self.spacing * (jnp.arange(self.bins + 1, dtype=jnp.float32) - 0.5)
-        below = jax.scipy.special.erf((edges - targets[:, None]) / (2**0.5 * 0.75 * self.spacing))
-        return jnp.diff(below) / (below[:, -1:] - below[:, :1])
-
-
-@dataclass(frozen=True)
-class OptimalActions(Loss):
-    """A yardstick: classify the optimal action. The negative log of its probability, averaged over the batch.
-
-    The softmax ranges over the state's allowed actions, so it learns no more about held-out ones than an agent can.
-    Where several actions are optimal, their probabilities add up.
-    """
-
-    has_values: ClassVar[bool] = False
-
-    def __call__(self, outputs: Array, batch: Batch) -> Array:
-        logits = self.values(outputs)
-        right = batch.optimal & batch.allowed
-        # An unsound hold-out leaves states with no right answer. They teach nothing.
-        right = jnp.where(right.any(axis=1, keepdims=True), right, batch.allowed)
-        return jnp.mean(jax.nn.logsumexp(logits, 1, where=batch.allowed) - jax.nn.logsumexp(logits, 1, where=right))
-
-
-@dataclass(frozen=True)
-class QStarRegression(SquaredTD):
-    """A yardstick: DQN's loss, with q* of the logged action in place of the TD target."""
-
-    def td_targets(self, batch: Batch) -> Array:
-        return take(batch.q_star, batch.actions)
 
 
 def conservative_penalty(values: Array, actions: Array) -> Array:

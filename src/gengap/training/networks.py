@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from gengap.errors import InputError
-from gengap.tasks.formats import channels_first
+from gengap.observations import channels_first
 
 Params = Any  # A pytree of float32 arrays.
 Dropout = Callable[[Array], Array]
@@ -72,17 +72,25 @@ class MLP:
         """[n, F] -> [n, width]: each image's share of the first layer, when it stands at `position`."""
         return features @ params["first"][position]
 
+    def embed_all(self, params: Params, images: Array) -> list[Array]:
+        """[n, *image_shape] -> an [n, width] for each position."""
+        features = self.features(params, images)
+        return [self.embed(params, features, position) for position in range(len(params["first"]))]
+
     def head(self, params: Params, embedded: Array, dropout: Dropout) -> Array:
         """[B, width] -> [B, outputs]: everything after the first layer's sum."""
         x = embedded + params["biases"][0]
         for layer, weights in enumerate(params["later"]):
             if self.layer_norm:
-                x = jax.nn.standardize(x, epsilon=1e-5, algorithm="stable")  # type: ignore[call-arg]
+                # The variance in two passes. JAX's own takes one, which loses digits where the mean is large.
+                mean = x.mean(axis=-1, keepdims=True)
+                variance = jnp.square(x - mean).mean(axis=-1, keepdims=True)
+                x = jax.nn.standardize(x, mean=mean, variance=variance, epsilon=1e-5)
                 x = x * params["gains"][layer] + params["shifts"][layer]
             x = jnp.einsum("bi,oi->bo", dropout(jax.nn.relu(x)), weights) + params["biases"][layer + 1]
         return x
 
-    def apply(self, params: Params, observations: Array, dropout: Dropout) -> Array:
+    def apply(self, params: Params, observations: Array, dropout: Dropout = no_dropout) -> Array:
         shares = [
             self.embed(params, self.features(params, observations[:, position]), position)
             for position in range(observations.shape[1])

@@ -1,9 +1,9 @@
-"""A trained network as a q function, with a fast way to grade it."""
+"""A trained agent as a q function, with a fast way to grade it."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, cast
+from typing import Any
 
 import jax
 import numpy as np
@@ -11,10 +11,10 @@ from jax import Array
 from numpy.typing import ArrayLike, NDArray
 
 from gengap.tasks import Task
-from gengap.training.agent import Agent
-from gengap.training.networks import MLP, Params, no_dropout, splits_by_image
-from gengap.training.routes import lookup
-from gengap.training.runtime import compiler_options
+from gengap.training.agents.base import Agent
+from gengap.training.networks import Params
+from gengap.training.observation_table import lookup
+from gengap.training.runtime import compiled
 
 # Everything is computed in chunks of this many rows: one compiled shape for any count, and small enough for the cache.
 _CHUNK = 256
@@ -34,28 +34,18 @@ def _joined(pieces: list[Array], length: int) -> NDArray[np.float32]:
 class _Programs:
     """The compiled passes of one agent."""
 
-    def __init__(self, agent: Agent, n_actions: int) -> None:
-        network = cast(MLP, agent.network)  # `embed` and `head` are used only where it is one.
+    def __init__(self, agent: Agent) -> None:
+        self.whole = compiled(agent.values)
+        if (by_image := agent.by_image) is not None:
 
-        def values(outputs: Array) -> Array:
-            return agent.loss.values(outputs.reshape(len(outputs), n_actions, agent.loss.outputs_per_action))
+            def head(params: Params, embedded: list[Array], slots: Array) -> Array:
+                shares = [lookup(share, slots[:, position]) for position, share in enumerate(embedded)]
+                return by_image.head(params, sum(shares[1:], shares[0]))
 
-        def whole(params: Params, observations: Array) -> Array:
-            return values(network.apply(params, observations, no_dropout))
-
-        def embed(params: Params, images: Array) -> list[Array]:
-            features = network.features(params, images)
-            return [network.embed(params, features, position) for position in range(len(params["first"]))]
-
-        def head(params: Params, embedded: list[Array], slots: Array) -> Array:
-            shares = [lookup(share, slots[:, position]) for position, share in enumerate(embedded)]
-            return values(network.head(params, sum(shares[1:], shares[0]), no_dropout))
-
-        self.whole, self.embed, self.head = (_compile(function) for function in (whole, embed, head))
-
-
-def _compile(function: Callable[..., Any]) -> Any:
-    return jax.jit(jax.default_matmul_precision("float32")(function), compiler_options=compiler_options())
+            self.embed, self.head = (
+                compiled(lambda params, images: by_image.embed(params, images[:, 0])),
+                compiled(head),
+            )
 
 
 _programs = lru_cache(maxsize=6)(_Programs)
@@ -66,7 +56,7 @@ class _Prepared:
     """The graded observations of a split, on the device."""
 
     rows: NDArray[np.integer]
-    images: list[Array]  # Whole observations; or, with `slots`, their distinct images.
+    images: list[Array]  # Whole observations; or, with `slots`, their distinct images, each as an observation of one.
     slots: list[Array] | None
 
 
@@ -81,28 +71,28 @@ class QFunction:
     prepared: dict[str, _Prepared] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
-        self.params = jax.device_put(self.params)
+        self.params = jax.device_put(self.params, may_alias=False)  # A copy: training goes on in the same memory.
         self.fingerprint = self.task.fingerprint
-        self.has_values = self.agent.loss.has_values
+        self.has_values = self.agent.has_values
 
     def __repr__(self) -> str:
         return f"<QFunction of {self.task!r}>"
 
     def __call__(self, observations: ArrayLike) -> NDArray[np.float32]:
-        flat = self.task.layout.flatten(observations)
+        flat = self.task.format.flatten(observations)
         if not len(flat):
             return np.zeros((0, self.task.mdp.n_actions), np.float32)
-        programs = _programs(self.agent, self.task.mdp.n_actions)
-        batch = flat.reshape(len(flat), -1, *self.task.image_shape)
+        programs = _programs(self.agent)
+        batch = flat.reshape(len(flat), *self.task.observation_model.shape)
         return _joined([programs.whole(self.params, chunk) for chunk in _chunks(batch)], len(flat))
 
     def values_at(self, task: Task, split: str, rows: NDArray[np.integer]) -> NDArray[np.float32]:
         """The values of the observations that [n, K] `rows` of a split stand for. No image is embedded twice."""
-        programs = _programs(self.agent, task.mdp.n_actions)
-        if not splits_by_image(self.agent.network):
-            # Chunk by chunk: K images each, for every graded observation, could be too much to hold.
-            pieces = [rows[start : start + _CHUNK] for start in range(0, len(rows), _CHUNK)]
-            return np.concatenate([self(self.task.observe(piece, split)) for piece in pieces])
+        programs, model = _programs(self.agent), self.task.observation_model
+        if self.agent.by_image is None or not model.joins_frames:
+            # Chunk by chunk: every graded observation at once could be too much to hold.
+            pieces = [np.asarray(programs.whole(self.params, chunk)) for chunk in self._rendered(rows, split)]
+            return np.concatenate(pieces)[: len(rows)]
         prepared = self._prepare(split, rows)
         if prepared.slots is None:
             return _joined([programs.whole(self.params, chunk) for chunk in prepared.images], len(rows))
@@ -114,18 +104,16 @@ class QFunction:
         known = None if self.prepared is None else self.prepared.get(split)
         if known is not None and np.array_equal(known.rows, rows):
             return known
-        source = self.task.split(split)
-
-        def images(rows: NDArray[np.integer], *shape: int) -> list[Array]:
-            pieces = (source.raw_images(rows[start : start + _CHUNK]) for start in range(0, len(rows), _CHUNK))
-            return [_chunks(self.task.dataset.features(piece).reshape(-1, *shape))[0] for piece in pieces]
-
         if rows.shape[1] == 1:
-            prepared = _Prepared(rows, images(rows[:, 0], 1, *self.task.image_shape), None)
+            prepared = _Prepared(rows, list(self._rendered(rows, split)), None)
         else:
             distinct, slots = np.unique(rows, return_inverse=True)
             slot_chunks = _chunks(slots.reshape(rows.shape).astype(np.int32))
-            prepared = _Prepared(rows, images(distinct, *self.task.image_shape), slot_chunks)
+            prepared = _Prepared(rows, list(self._rendered(distinct[:, None], split)), slot_chunks)
         if self.prepared is not None:
             self.prepared[split] = prepared
         return prepared
+
+    def _rendered(self, rows: NDArray[np.integer], split: str) -> Iterator[Array]:
+        for start in range(0, len(rows), _CHUNK):
+            yield from _chunks(self.task.observation_model.images(rows[start : start + _CHUNK], split))

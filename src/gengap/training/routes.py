@@ -3,39 +3,17 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, cast
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from gengap.training.networks import MLP, Dropout, Network, Params, no_dropout
+from gengap.training.context import Context
+from gengap.training.networks import MLP, Dropout, Network, Params, no_dropout, splits_by_image
+from gengap.training.observation_table import ObservationIndex, ObservationTable, lookup
 from gengap.training.transforms import Transform
-
-
-class Emission(NamedTuple):
-    """The training images that seen states can show, class after class."""
-
-    images: Array  # [n, *image_shape], or [n, live pixels] on the fast route.
-    first_rows: Array  # [S, K]: where the class at each position of a state starts in `images`.
-    seen_states: Array  # [seen]
-    seen_index: Array  # [S]: a seen state's place in `seen_states`.
-
-
-class Sights(NamedTuple):
-    """Observations as indices, never pixels."""
-
-    states: Array  # [B]
-    picks: Array  # [B, K]: which image of its class stands at each position.
-
-    def rows(self, emission: Emission) -> Array:
-        return lookup(emission.first_rows, self.states) + self.picks
-
-
-def lookup(table: Array, indices: Array) -> Array:
-    """table[indices], without the code for indices that are negative or out of range."""
-    return table.at[indices].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
 @dataclass(frozen=True)
@@ -46,33 +24,38 @@ class PlainRoute:
     transform: Transform | None = None
 
     def outputs(
-        self, params: Params, emission: Emission, sights: Sights, key: Array | None, dropout: Dropout = no_dropout
+        self,
+        params: Params,
+        table: ObservationTable,
+        shown: ObservationIndex,
+        key: Array | None,
+        dropout: Dropout = no_dropout,
     ) -> Array:
         """[B, outputs]. `key` drives the transform, which is left out when there is none: in acting."""
-        observations = lookup(emission.images, sights.rows(emission))
+        observations = table.observe(shown)
         if self.transform is not None and key is not None:
             observations = self.transform(key, observations)
         return self.network.apply(params, observations, dropout)
 
-    def freeze(self, params: Params, emission: Emission) -> Any:
+    def freeze(self, params: Params, table: ObservationTable) -> Any:
         """What `target_outputs` needs of the network as it is now."""
         return params
 
-    def target_outputs(self, frozen: Any, emission: Emission, sights: Sights, key: Array) -> Array:
-        return self.outputs(frozen, emission, sights, key)
+    def target_outputs(self, target: Any, table: ObservationTable, shown: ObservationIndex, key: Array) -> Array:
+        return self.outputs(target, table, shown, key)
 
     def gradient(
         self,
         loss: Callable[[Array], Array],
         params: Params,
-        emission: Emission,
-        sights: Sights,
+        table: ObservationTable,
+        shown: ObservationIndex,
         key: Array,
         new_dropout: Callable[[], Dropout] | None,
-    ) -> Params:
-        """The gradient of `loss` of the [B, outputs] for `sights`."""
+    ) -> tuple[Array, Params]:
+        """`loss` of the [B, outputs] for `shown`, and its gradient."""
         dropout = new_dropout() if new_dropout else no_dropout
-        return jax.grad(lambda params: loss(self.outputs(params, emission, sights, key, dropout)))(params)
+        return jax.value_and_grad(lambda params: loss(self.outputs(params, table, shown, key, dropout)))(params)
 
 
 @dataclass(frozen=True)
@@ -86,18 +69,14 @@ class FastRoute:
     """
 
     network: MLP
-    images_per_class: int
+    choices: int  # The table's.
     table_targets: bool
     # Shapes are fixed when compiling, so the gradient is compiled for a few counts of distinct images, ascending. The
     # last one fits any batch. Empty: don't look for repeats.
     capacities: tuple[int, ...]
 
-    def _embed_all(self, params: Params, emission: Emission) -> list[Array]:
-        features = self.network.features(params, emission.images)
-        return [self.network.embed(params, features, position) for position in range(emission.first_rows.shape[1])]
-
-    def _embed(self, params: Params, emission: Emission, rows: Array, position: int) -> Array:
-        return self.network.embed(params, self.network.features(params, lookup(emission.images, rows)), position)
+    def _embed(self, params: Params, table: ObservationTable, rows: Array, position: int) -> Array:
+        return self.network.embed(params, self.network.features(params, table.frames(rows)), position)
 
     def _finish(self, params: Params, embedded: list[Array], rows: Array, dropout: Dropout = no_dropout) -> Array:
         """The outputs for [B, K] `rows` of each position's embedded images."""
@@ -107,60 +86,63 @@ class FastRoute:
         return self.network.head(params, sum(shares[1:], shares[0]), dropout)
 
     def outputs(
-        self, params: Params, emission: Emission, sights: Sights, key: Array | None, dropout: Dropout = no_dropout
+        self,
+        params: Params,
+        table: ObservationTable,
+        shown: ObservationIndex,
+        key: Array | None,
+        dropout: Dropout = no_dropout,
     ) -> Array:
-        rows = sights.rows(emission)
-        if len(emission.images) <= len(rows):
-            return self._finish(params, self._embed_all(params, emission), rows, dropout)
-        shares = [self._embed(params, emission, column, position) for position, column in enumerate(rows.T)]
+        rows = table.rows(shown)
+        if table.n_frames <= len(rows):
+            return self._finish(params, self.network.embed_all(params, table.frames()), rows, dropout)
+        shares = [self._embed(params, table, column, position) for position, column in enumerate(rows.T)]
         return self.network.head(params, sum(shares[1:], shares[0]), dropout)
 
-    def freeze(self, params: Params, emission: Emission) -> Any:
-        embedded = self._embed_all(params, emission)
+    def freeze(self, params: Params, table: ObservationTable) -> Any:
+        embedded = self.network.embed_all(params, table.frames())
         if not self.table_targets:
             return {name: part for name, part in params.items() if name != "first"}, embedded
         positions = len(embedded)
-        picks = np.indices([self.images_per_class] * positions, np.int32).reshape(positions, -1).T
-        rows = lookup(emission.first_rows, emission.seen_states)[:, None] + picks
+        picks = np.indices([self.choices] * positions, np.int32).reshape(positions, -1).T
+        rows = lookup(table.arrays["first"], table.seen_states)[:, None] + picks
         if rows.size <= 1024:
             return self._finish(params, embedded, rows.reshape(-1, positions))
         # State by state, which keeps the activations in the CPU's cache.
-        table = jax.lax.map(partial(self._finish, params, embedded), rows)
-        return table.reshape(-1, table.shape[-1])
+        outputs = jax.lax.map(partial(self._finish, params, embedded), rows)
+        return outputs.reshape(-1, outputs.shape[-1])
 
-    def target_outputs(self, frozen: Any, emission: Emission, sights: Sights, key: Array) -> Array:
+    def target_outputs(self, target: Any, table: ObservationTable, shown: ObservationIndex, key: Array) -> Array:
         if not self.table_targets:
-            params, embedded = frozen
-            return self._finish(params, embedded, sights.rows(emission))
-        entries = lookup(emission.seen_index, sights.states)
-        for picks in sights.picks.T:
-            entries = entries * self.images_per_class + picks
-        return lookup(frozen, entries)
+            params, embedded = target
+            return self._finish(params, embedded, table.rows(shown))
+        entries = lookup(table.seen_index, shown.states)
+        for picks in shown.picks.T:
+            entries = entries * self.choices + picks
+        return lookup(target, entries)
 
     def gradient(
         self,
         loss: Callable[[Array], Array],
         params: Params,
-        emission: Emission,
-        sights: Sights,
+        table: ObservationTable,
+        shown: ObservationIndex,
         key: Array,
         new_dropout: Callable[[], Dropout] | None,
-    ) -> Params:
+    ) -> tuple[Array, Params]:
         def dropout() -> Dropout:
             return new_dropout() if new_dropout else no_dropout
 
         if not self.capacities:
-            return jax.grad(lambda params: loss(self.outputs(params, emission, sights, None, dropout())))(params)
+            return jax.value_and_grad(lambda params: loss(self.outputs(params, table, shown, None, dropout())))(params)
 
-        distinct, slots, counts = jax.vmap(partial(_distinct, size=len(emission.images)))(sights.rows(emission).T)
+        distinct, slots, counts = jax.vmap(partial(_distinct, size=table.n_frames))(table.rows(shown).T)
 
         def objective(capacity: int, params: Params) -> Array:
-            embedded = [
-                self._embed(params, emission, rows[:capacity], position) for position, rows in enumerate(distinct)
-            ]
+            embedded = [self._embed(params, table, rows[:capacity], position) for position, rows in enumerate(distinct)]
             return loss(self._finish(params, embedded, slots.T, dropout()))
 
-        branches = [jax.grad(partial(objective, capacity)) for capacity in self.capacities]
+        branches = [jax.value_and_grad(partial(objective, capacity)) for capacity in self.capacities]
         return jax.lax.switch(jnp.sum(counts.max() > jnp.array(self.capacities)), branches, params)
 
 
@@ -183,3 +165,18 @@ def choose_capacities(images: int, batch_size: int) -> tuple[int, ...]:
 
 
 Route = PlainRoute | FastRoute
+
+
+def choose_route(network: Network, transform: Transform | None, context: Context) -> Route:
+    """The route with the shortcuts that pay, given how many training images and distinct observations there are."""
+    table, images = context.table, context.table.n_frames
+    # The plain route passes this many observations through each target network. A table must be smaller to gain.
+    target_rows = min(context.batch_size * int(context.rates.target_update_steps), 2**16)
+    applies = not context.plain and transform is None and splits_by_image(network)
+    if not applies or table.choices is None or images > target_rows // 2:
+        return PlainRoute(network, transform)
+    # Under vmap every branch of a switch runs, so looking for repeats would only add work.
+    # A convolutional trunk serves every position of an observation at once, which saves more than that would.
+    capacities = () if context.batched or type(network) is not MLP else choose_capacities(images, context.batch_size)
+    observations = len(table.seen_states) * table.choices**table.positions
+    return FastRoute(cast(MLP, network), table.choices, observations <= target_rows, capacities)

@@ -1,17 +1,29 @@
-"""What `train` returns."""
+"""What `train` returns, and its .npz file: a JSON header, the task, the weights, the curves and the last evaluation."""
 
+import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
+import jax
+import numpy as np
 import pandas as pd
 
+from gengap.archives import read_npz
 from gengap.errors import InputError
 from gengap.evaluation import Evaluation
-from gengap.tasks import Task
+from gengap.files import atomic_write
+from gengap.references import is_reference
+from gengap.tasks import Task, pack_task, unpack_task
+from gengap.training.parts import make_agent
 from gengap.training.q_function import QFunction
 from gengap.training.settings import TrainSettings
 from gengap.version import METHOD_VERSION
+
+RUN_FORMAT = 1
+MAX_RUN_BYTES = 16 * 2**30
+_PARTS = ("agent", "network", "transform", "loss")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,11 +48,11 @@ class Run:
 
     @property
     def q(self) -> QFunction:
-        """The final network: observations [n, ...] -> action values [n, A]."""
+        """The final agent: observations [n, ...] -> action values [n, A]."""
         if self._q is None:
             raise InputError(
-                "This run was trained with a network or a loss of your own, and a saved run holds no code. "
-                "Pass the same one again: load_run(path, network=..., loss=...)."
+                "This run was trained with an agent, a network or a loss of your own, and a saved run holds no code. "
+                "Pass the same one again: load_run(path, agent=..., network=..., loss=...)."
             )
         return self._q
 
@@ -55,11 +67,103 @@ class Run:
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write the run and its task to one file, for `gengap.load_run`."""
-        from gengap.training.saving import save_run
-
-        return save_run(self, Path(path))
+        return _save(self, Path(path))
 
     def __repr__(self) -> str:
         updates = int(self.curves["updates"].iloc[-1])
         outcome = "diverged by" if self.diverged else "finished after"
         return f"<Run: {self.settings.regime} {self.settings.agent} on {self.task.name}, {outcome} {updates:,} updates>"
+
+
+def _save(run: Run, path: Path) -> Path:
+    """Write `run` to exactly `path`. A part of the user's own is recorded by name: the file holds no code."""
+    settings = run.settings.changed()
+    settings |= {name: _name_of(settings[name]) for name in _PARTS if not isinstance(settings.get(name, ""), str)}
+    task_header, task_arrays = pack_task(run.task)
+    header = {
+        "format": RUN_FORMAT,
+        "method_version": run.method_version,
+        "made_with": run.made_with,
+        "fingerprint": run.fingerprint,
+        "seed": run.seed,
+        "settings": settings,
+        "task": task_header,
+    }
+    groups = {
+        "task": task_arrays,
+        "weights": _by_path(run.q.params),
+        "curves": {name: run.curves[name].to_numpy() for name in run.curves},
+        "evaluation": {} if run.evaluation is None else run.evaluation.to_arrays(),
+    }
+    arrays = {f"{group}/{name}": array for group, members in groups.items() for name, array in members.items()}
+    try:
+        with atomic_write(path) as file:
+            np.savez_compressed(file, gengap_run=json.dumps(header), **arrays)
+    except OSError as error:
+        raise InputError(f"The run cannot be written to {path} ({error.strerror}). Choose another path.") from error
+    return path
+
+
+def load_run(path: str | os.PathLike[str], *, agent: Any = None, network: Any = None, loss: Any = None) -> Run:
+    """The run that `run.save(path)` wrote, with its task, curves and evaluation.
+
+    Opening a file never imports or runs code that it names. So if the run had an `agent`, a `network` or a `loss` of
+    your own, pass it again to use `run.q`; everything else opens without it.
+    """
+    arrays = read_npz(path, MAX_RUN_BYTES)
+    if "gengap_run" not in arrays:
+        raise InputError(f"{path} is not a gengap run. Give a file that was written with run.save(path).")
+
+    def group(name: str) -> dict[str, Any]:
+        return {key.removeprefix(f"{name}/"): array for key, array in arrays.items() if key.startswith(f"{name}/")}
+
+    try:
+        header = json.loads(str(arrays["gengap_run"]))
+        if header["format"] != RUN_FORMAT:
+            raise InputError(
+                f"{path} has run format {header['format']}, which this gengap cannot read. Upgrade gengap."
+            )
+        task = unpack_task(header["task"], group("task"))
+        if task.fingerprint != header["fingerprint"]:
+            raise InputError(f"{path} does not hold the task that it was trained on. Copy it or save it again.")
+        settings = TrainSettings.from_keywords(header["settings"])
+        evaluation = Evaluation.from_arrays(task, group("evaluation")) if group("evaluation") else None
+        curves = pd.DataFrame(group("curves"))
+        run = Run(
+            task, settings, header["seed"], curves, evaluation, None, header["made_with"], header["method_version"]
+        )
+    except InputError:
+        raise
+    except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is not a whole run ({error!r}). Copy it or save it again.") from error
+    return replace(
+        run, _q=_q_function(task, settings, {"agent": agent, "network": network, "loss": loss}, group("weights"))
+    )
+
+
+def _q_function(
+    task: Task, settings: TrainSettings, given: dict[str, Any], weights: dict[str, Any]
+) -> QFunction | None:
+    own = [name for name in given if is_reference(getattr(settings, name))]
+    for name, part in given.items():
+        if part is not None and name not in own:
+            raise InputError(f"This run was trained with a built-in {name}. Leave {name}= out.")
+    if any(given[name] is None for name in own):
+        return None
+    agent = make_agent(replace(settings, transform="none", **{name: given[name] for name in own}), task)
+    template = jax.eval_shape(lambda: agent.init(jax.random.key(0), task.observation_model.shape, task.mdp.n_actions))
+    wanted = {name: leaf.shape for name, leaf in _by_path(template).items()}
+    if wanted != {name: array.shape for name, array in weights.items()}:
+        raise InputError("The saved weights do not fit what was passed. Pass the parts that the run was trained with.")
+    return QFunction(task, agent, jax.tree.unflatten(jax.tree.structure(template), [weights[name] for name in wanted]))
+
+
+def _by_path(params: Any) -> dict[str, Any]:
+    leaves = jax.tree.leaves_with_path(params)
+    return {jax.tree_util.keystr(path, simple=True, separator="."): leaf for path, leaf in leaves}
+
+
+def _name_of(part: Any) -> str:
+    named = part if hasattr(part, "__name__") else type(part)
+    name = f"{named.__module__}:{named.__name__}"
+    return name if is_reference(name) else "unknown:unnamed"

@@ -1,11 +1,18 @@
 """How JAX runs in this process: its threads, its device and its cache of compiled programs."""
 
+import glob
 import os
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 _version = cache(metadata.version)
+_CACHE_WARNING = "Error (reading|writing) persistent compilation cache entry for '(.*?)'"
 
 
 def use_one_thread() -> None:
@@ -32,32 +39,60 @@ def made_with() -> dict[str, str]:
     return {"device": device_name(), **{name: _version(name) for name in ("gengap", "numpy", "jax", "jaxlib", "optax")}}
 
 
-@cache
-def cache_compiled_programs() -> None:
-    """Keep compiled programs on disk, so that the next process skips compiling. A cache the user set up stays as is."""
+@contextmanager
+def compile_cache() -> Iterator[None]:
+    """Meanwhile, keep compiled programs on disk for the next process. A cache that the user gave JAX stays as it is."""
     import jax
     import pooch
+
+    folder = Path(os.environ.get("GENGAP_COMPILE_CACHE") or Path(pooch.os_cache("gengap")) / "compiled")
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    ours = {"jax_compilation_cache_dir": str(folder), "jax_persistent_cache_min_compile_time_secs": 0}
+    theirs = {name: jax.config.values[name] for name in ours}
+    if theirs["jax_compilation_cache_dir"] is not None or not folder.is_dir():
+        yield
+        return
+    show = warnings.showwarning
+
+    def mend(message: Warning | str, *place: Any, **more: Any) -> None:
+        """JAX never replaces an entry, so one that a crash cut short must go. A bad cache costs only compile time."""
+        if not (found := re.match(_CACHE_WARNING, str(message))):
+            show(message, *place, **more)
+        elif found[1] == "reading":
+            with suppress(OSError):  # The warning names the program, and not which of its entries.
+                for entry in folder.glob(f"{glob.escape(found[2])}-*"):
+                    entry.unlink(missing_ok=True)
+
+    _configure_cache(ours)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("always", _CACHE_WARNING)
+            warnings.showwarning = mend  # type: ignore[assignment]
+            yield
+    finally:
+        _configure_cache(theirs)
+
+
+def _configure_cache(options: dict[str, Any]) -> None:
+    import jax
     from jax.experimental.compilation_cache import compilation_cache
 
-    if jax.config.values["jax_compilation_cache_dir"] is not None:
-        return
-    folder = Path(os.environ.get("GENGAP_COMPILE_CACHE") or Path(pooch.os_cache("gengap")) / "compiled")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError:
-        return  # A read-only home costs compile time and nothing else.
-    compilation_cache.set_cache_dir(str(folder))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-    compilation_cache.reset_cache()  # JAX decides once whether it has a cache, and may have decided already.
+    for name, value in options.items():
+        jax.config.update(name, value)
+    compilation_cache.reset_cache()  # JAX decides once whether it has a cache.
 
 
-def compiler_options() -> dict[str, int | bool]:
-    """Options for our own programs."""
+def compiled(function: Callable[..., Any], **options: Any) -> Any:
+    """`jax.jit`, as our own programs are compiled."""
     import jax
 
-    return {
+    by_backend: dict[str, dict[str, int | bool]] = {
         # XLA stops at 256-bit vectors unless told; narrower CPUs ignore the wish.
         "cpu": {"xla_cpu_prefer_vector_width": 512},
         # Trying out kernels for each product takes a one-thread worker minutes, for a loop that runs for seconds.
         "gpu": {"xla_gpu_enable_triton_gemm": False, "xla_gpu_autotune_level": 0},
-    }.get(jax.default_backend(), {})
+    }
+    # Accelerators would otherwise multiply in fewer bits than float32 has.
+    exact = jax.default_matmul_precision("float32")(function)
+    return jax.jit(exact, compiler_options=by_backend.get(jax.default_backend(), {}), **options)

@@ -1,20 +1,19 @@
 """The settings of a training run, as frozen data. Reading and checking them needs no JAX."""
 
 from dataclasses import dataclass, fields, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from gengap.errors import InputError, check_choice, check_count, check_number, unknown_name
 from gengap.references import is_reference
+from gengap.tasks import Task
+from gengap.training.agents import BUILT_IN, REGIMES, BuiltIn
 
-if TYPE_CHECKING:
-    from gengap.tasks import Task
-
-REGIMES = ("offline", "online")
-# Trained on ground truth instead of TD targets: they show how much of a gap is not the fault of bootstrapping.
-YARDSTICK_AGENTS = ("supervised", "q-regression")
-AGENTS = ("dqn", "qr-dqn", "c51", "hl-gauss", *YARDSTICK_AGENTS)
+AGENTS = tuple(BUILT_IN)
+PERFECT_TARGET_AGENTS = tuple(name for name, agent in BUILT_IN.items() if agent.maker.startswith("perfect_targets:"))
+YARDSTICK_AGENTS = PERFECT_TARGET_AGENTS
 NETWORKS = ("mlp", "conv")
 TRANSFORMS = ("none", "random-shift")
+_BUILT_IN_ONLY = ("network", "transform", "loss", "depth", "width", "layer_norm", "dropout", "double", "cql")
 
 _COUNT_LIMITS = {
     "quantiles": (1, 1000),
@@ -33,13 +32,13 @@ _COUNT_LIMITS = {
 class TrainSettings:
     """Everything `gengap.train` takes but the task and the log. A default never changes: identities rest on it."""
 
-    agent: str = "dqn"
+    agent: Any = "dqn"  # A name, "module:name", or an `Agent`.
     regime: str = "offline"
     learning_rate: float = 1e-3  # One of the paper's four.
     l2: float = 0.0  # Our reading: adds l2 * parameter to the gradient, ahead of Adam.
     dropout: float = 0.0  # After each hidden layer, in the loss only.
-    gradient_steps: int | None = None  # Offline. None: Table 1's, for the task.
-    online_episodes: int | None = None  # Online. None: Table 1's, for the task.
+    gradient_steps: int | None = None  # Offline. None: the task's own.
+    online_episodes: int | None = None  # Online. None: the task's own.
     quantiles: int = 10  # Appendix A.3; qr-dqn only.
     bins: int = 51  # C51's own; c51 and hl-gauss only.
     batch_size: int = 128  # Table 1.
@@ -60,7 +59,6 @@ class TrainSettings:
 
     def __post_init__(self) -> None:
         checked: dict[str, Any] = {
-            "agent": check_choice("agent", self.agent, AGENTS),
             "regime": check_choice("regime", self.regime, REGIMES),
             "epsilon": check_number("epsilon", self.epsilon, 0.0, 1.0),
             "dropout": check_number("dropout", self.dropout, 0.0, 0.99),
@@ -82,12 +80,24 @@ class TrainSettings:
         for name in ("double", "layer_norm"):
             if not isinstance(getattr(self, name), bool):
                 raise InputError(f"{name} is {getattr(self, name)!r}, but it must be true or false.")
-        for name, known in (("network", NETWORKS), ("transform", TRANSFORMS), ("loss", ())):
+        for name, known in (("agent", AGENTS), ("network", NETWORKS), ("transform", TRANSFORMS), ("loss", ())):
             part = getattr(self, name)
             if isinstance(part, str) and part not in known and not is_reference(part):
                 raise unknown_name(name, part, [*known, "module:name"])
-        if self.agent in YARDSTICK_AGENTS and self.regime == "online":
-            raise InputError(f'{self.agent} learns from ground truth on a fixed log. Use regime="offline".')
+        if isinstance(self.agent, int | float | list | dict | None):
+            raise unknown_name("agent", self.agent, AGENTS)
+        if self.built_in is None:
+            if ignored := [name for name in self.changed() if name in _BUILT_IN_ONLY]:
+                raise InputError(
+                    f"{ignored[0]} acts only on the built-in agents. Leave it out, or build it into yours."
+                )
+        elif self.regime not in (regimes := self.built_in.regimes):
+            raise InputError(f'{self.agent} cannot learn {self.regime}. Use regime="{regimes[0]}".')
+
+    @property
+    def built_in(self) -> BuiltIn | None:
+        """What is known of the agent, unless it is the user's own."""
+        return BUILT_IN.get(self.agent) if isinstance(self.agent, str) else None
 
     @classmethod
     def from_keywords(cls, keywords: dict[str, Any]) -> Self:
@@ -101,21 +111,15 @@ class TrainSettings:
     def unused(self) -> tuple[str, ...]:
         """The settings that have no effect, given the agent and the regime."""
         names = ["online_episodes", "epsilon", "replay_episodes"] if self.regime == "offline" else ["gradient_steps"]
-        if self.agent != "qr-dqn":
-            names.append("quantiles")
-        if self.agent not in ("c51", "hl-gauss"):
-            names.append("bins")
-        return tuple(names)
+        own = self.built_in.settings if self.built_in else ()
+        names += [name for agent in BUILT_IN.values() for name in agent.settings if name not in own]
+        return tuple(dict.fromkeys(names))
 
-    def resolved(self, task: "Task") -> Self:
-        """The one spelling of these settings on `task`: Table 1's budget filled in, unused ones at their defaults."""
+    def resolved(self, task: Task) -> Self:
+        """The one spelling of these settings on `task`: its budget filled in, unused ones at their defaults."""
         changes = {name: getattr(TrainSettings, name) for name in self.unused()}
-        corrupted = task.corruption > 0
-        if self.regime == "online":
-            changes["online_episodes"] = self.online_episodes or (500 if corrupted else 250)
-        else:
-            longer = corrupted or task.name == "corridor-actions"
-            changes["gradient_steps"] = self.gradient_steps or (20_000 if longer else 10_000)
+        budget = "online_episodes" if self.regime == "online" else "gradient_steps"
+        changes[budget] = getattr(self, budget) or task.training_defaults[budget]
         return replace(self, **changes)
 
     def as_dict(self) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from gengap.errors import InputError
-from gengap.tasks.formats import channels_first
+from gengap.observations import channels_first
 
 Transform = Callable[[Array, Array], Array]
 

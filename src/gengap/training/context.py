@@ -1,0 +1,99 @@
+"""What a loop hands an agent. B is the batch and A the actions. An array that the agent leaves unread costs nothing."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jax import Array
+
+from gengap.tasks import Task
+from gengap.training.bits import as_key
+from gengap.training.observation_table import ObservationIndex, ObservationTable
+from gengap.training.settings import TrainSettings
+
+
+class Rates(NamedTuple):
+    """The settings that are arguments of the compiled program, so that sweeping them compiles nothing."""
+
+    learning_rate: Array
+    l2: Array
+    weight_decay: Array
+    dropout: Array
+    cql: Array
+    epsilon: Array
+    target_update_steps: Array
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Context:
+    """The task and the settings of one run, on the device. Nothing in it changes."""
+
+    rates: Rates
+    table: ObservationTable
+    discounts: Array  # [S]: of a step into each state; 0 for terminal ones.
+    allowed: Array  # [S, A]
+    optimal: Array  # [S, A]
+    q_star: Array  # [S, A]
+    batch_size: int = field(metadata={"static": True})
+    batched: bool = field(metadata={"static": True})  # The run shares a vmap with others.
+    plain: bool = field(metadata={"static": True})  # Take no shortcuts, so that they can be checked.
+
+
+def make_context(task: Task, settings: TrainSettings, batched: bool, plain: bool) -> Context:
+    values = (getattr(settings, name) for name in Rates._fields)
+    rates = Rates(*jax.device_put([np.int32(v) if isinstance(v, int) else np.float32(v) for v in values]))
+    discounts, allowed, optimal, q_star = jax.device_put(
+        (
+            np.where(task.mdp.terminal, 0, task.mdp.discount).astype(np.float32),
+            task.holdout.allowed,
+            task.truth.optimal,
+            task.truth.q_star.astype(np.float32),
+        )
+    )
+    table = ObservationTable.of(task)
+    return Context(rates, table, discounts, allowed, optimal, q_star, settings.batch_size, batched, plain)
+
+
+class Steps(NamedTuple):
+    """A batch of experience to learn from."""
+
+    actions: Array  # [B]
+    rewards: Array  # [B]
+    discounts: Array  # [B]: 0 where the step terminated, else the MDP's discount. A truncated step bootstraps.
+    allowed: Array  # [B, A] bool
+    shown: ObservationIndex
+    next_shown: ObservationIndex
+    table: ObservationTable
+    bits: Array  # [3, 2] random uint32, new for each update.
+
+    @property
+    def observations(self) -> Array:
+        return self.table.observe(self.shown)
+
+    @property
+    def next_observations(self) -> Array:
+        """Where the step terminated, some other state's."""
+        return self.table.observe(self.next_shown)
+
+    @property
+    def key(self) -> Array:
+        return as_key(self.bits[1])
+
+
+class View(NamedTuple):
+    """What there is to act on, in B environments."""
+
+    allowed: Array  # [B, A] bool
+    shown: ObservationIndex
+    table: ObservationTable
+    bits: Array  # [B, 2] random uint32, new for each step.
+
+    @property
+    def observations(self) -> Array:
+        return self.table.observe(self.shown)
+
+    @property
+    def key(self) -> Array:
+        return as_key(self.bits[0])

@@ -1,0 +1,1 @@
+"""The compiled training loops, with their replay and their simulator. They know agents by `Agent` alone."""

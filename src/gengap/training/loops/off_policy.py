@@ -1,0 +1,156 @@
+"""The loop that learns from a replay. Online, an environment step comes before each update; offline, none does."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from gengap.errors import InputError
+from gengap.streams import stream
+from gengap.tasks import Experience, Task, Visits
+from gengap.training.agents.base import Agent
+from gengap.training.bits import stream_key
+from gengap.training.context import Context, View
+from gengap.training.learner import Learner
+from gengap.training.loops.replay import Replay, Transitions
+from gengap.training.loops.simulator import Simulator
+from gengap.training.observation_table import ObservationIndex
+from gengap.training.settings import TrainSettings
+
+# Random bits are drawn for this many steps at once, from the block's number, so stopping to grade changes nothing.
+BLOCK_STEPS = 128
+
+_first_shown = jax.jit(Simulator.reset)
+
+
+class Streams(NamedTuple):
+    """Separate, so that turning dropout on, say, leaves the batches as they were."""
+
+    batches: Array
+    noise: Array  # The agent's own, in updates.
+    exploration: Array
+
+
+class Constants(NamedTuple):
+    """What the loop reads and never changes."""
+
+    context: Context
+    keys: Streams
+    simulator: Simulator | None  # None offline.
+
+
+class Episode(NamedTuple):
+    """Where the agent is."""
+
+    shown: ObservationIndex  # One observation: no batch axis.
+    steps: Array
+    finished: Array  # Online episodes so far.
+    starts: Array  # [replay_episodes]: the first step of each episode in the replay, oldest first, this one last.
+
+
+class Progress(NamedTuple):
+    """What the loop changes."""
+
+    state: Learner
+    updates: Array
+    replay: Replay
+    episode: Episode | None  # None offline.
+
+    @property
+    def clock(self) -> Array:
+        """What checkpoints are counted in: gradient steps offline, episodes online."""
+        return self.updates if self.episode is None else self.episode.finished
+
+    @property
+    def stride(self) -> int:
+        """How far to move the clock in one compiled call. Python hears Ctrl-C only between calls."""
+        return 512 if self.episode is None else 10
+
+    def visits(self, task: Task) -> Visits:
+        """The experience that the agent is learning from now."""
+        return self.replay.visits(task)
+
+
+def start(
+    task: Task, settings: TrainSettings, seed: int, log: Experience | None, state: Learner, context: Context
+) -> tuple[Progress, Constants]:
+    """A run that is ready for its first step. The replay holds `log` or, by default, random episodes."""
+    simulator, episode, spare = None, None, 0
+    if settings.regime == "online":
+        log = log or task.collect(settings.random_episodes, max_steps=task.horizon, seed=seed)
+        simulator = Simulator.of(task)
+        bits = stream(seed, "first-sight").bit_generator.random_raw(1 + context.table.positions).astype(np.uint32)
+        starts = [0] * settings.replay_episodes + [each.start for each in log.episodes()] + [len(log)]
+        counters = (np.int32(0), np.int32(0), np.array(starts[-settings.replay_episodes :], np.int32))
+        episode = Episode(_first_shown(simulator, context.table, bits), *jax.device_put(counters))
+        spare = task.horizon * min(settings.replay_episodes + 1, settings.online_episodes or 0)
+    replay = Replay.of(task, log or task.collect(settings.random_episodes, seed=seed), spare)
+    keys = Streams(*(stream_key(seed, name) for name in Streams._fields))
+    return Progress(state, jax.device_put(np.int32(0)), replay, episode), Constants(context, keys, simulator)
+
+
+def advance(agent: Agent, progress: Progress, constants: Constants, until: Array) -> Progress:
+    """Train until `progress.clock` reaches `until`."""
+    context, keys, simulator = constants
+    widths = (context.batch_size, 6, 4 + 2 * context.table.positions)  # The uint32 a step, for each stream.
+
+    def step(block: Streams, progress: Progress) -> Progress:
+        state, updates, replay, episode = progress
+        bits = Streams(*(each[updates % BLOCK_STEPS] for each in block))
+        if episode is not None and simulator is not None:
+            episode, replay = _interact(agent, state, episode, replay, simulator, context, bits.exploration)
+        state = _like(state, agent.update(state, replay.sample(context, bits.batches, bits.noise), context), "update")
+        return Progress(state, updates + 1, replay, episode)
+
+    def stretch(progress: Progress) -> Progress:
+        """The steps up to the agent's next refresh, the next block of random bits, or the end."""
+        state, updates, period = progress.state, progress.updates, context.rates.target_update_steps
+        state = jax.lax.cond(
+            updates % period == 0,
+            lambda old: _like(old, agent.refresh(old, context), "refresh"),
+            lambda old: old,
+            state,
+        )
+        block = Streams(
+            *(
+                jax.random.bits(jax.random.fold_in(key, updates // BLOCK_STEPS), (BLOCK_STEPS, width), jnp.uint32)
+                for key, width in zip(keys, widths, strict=True)
+            )
+        )
+        end = updates + jnp.minimum(period - updates % period, BLOCK_STEPS - updates % BLOCK_STEPS)
+        return jax.lax.while_loop(
+            lambda progress: (progress.updates < end) & (progress.clock < until),
+            lambda progress: step(block, progress),
+            progress._replace(state=state),
+        )
+
+    return jax.lax.while_loop(lambda progress: progress.clock < until, stretch, progress)
+
+
+def _interact(
+    agent: Agent, state: Learner, episode: Episode, replay: Replay, simulator: Simulator, context: Context, bits: Array
+) -> tuple[Episode, Replay]:
+    """Take one step, store it, and start a new episode if this one is over."""
+    table, (step_bits, reset_bits) = context.table, bits[2:].reshape(2, -1)
+    shown = jax.tree.map(lambda part: part[None], episode.shown)
+    view = View(context.allowed[shown.states], shown, table, bits[None, :2])
+    action = agent.act(state, view, context).reshape(()).astype(jnp.int32)
+    next_shown, reward = simulator.step(table, episode.shown.states, action, step_bits)
+    replay = replay.add(Transitions(episode.shown, action, reward, next_shown))
+
+    # A cut at the horizon is a truncation, so nothing in the replay marks it.
+    over = simulator.terminal[next_shown.states] | (episode.steps + 1 >= simulator.horizon)
+    starts = jnp.append(episode.starts[1:], replay.end)
+    fresh = Episode(simulator.reset(table, reset_bits), jnp.int32(0), episode.finished + 1, starts)
+    going_on = Episode(next_shown, episode.steps + 1, episode.finished, episode.starts)
+    # An old episode leaves when its replacement's first step arrives, so the replay is never empty.
+    replay = replay._replace(oldest=episode.starts[0])
+    return jax.tree.map(lambda new, old: jnp.where(over, new, old), fresh, going_on), replay
+
+
+def _like(old: Learner, new: Learner, method: str) -> Learner:
+    if (found := jax.tree.structure(new)) != (wanted := jax.tree.structure(old)):
+        raise InputError(f"The agent's {method} returned {found}, but must return a state like the old one: {wanted}.")
+    return new

@@ -1,0 +1,182 @@
+"""From settings to an agent and its parts, whether built-in or the user's. The user's are checked here."""
+
+import inspect
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import jax
+from jax import Array
+
+from gengap.errors import InputError
+from gengap.references import resolve
+from gengap.tasks import Task
+from gengap.training.agents.base import Agent
+from gengap.training.losses import Batch, Loss
+from gengap.training.networks import MLP, ConvNet, Network, splits_by_image
+from gengap.training.settings import TrainSettings
+from gengap.training.transforms import Transform, random_shift
+
+_NETWORKS = {"mlp": MLP, "conv": ConvNet}
+_TRANSFORMS = {None: None, "none": None, "random-shift": random_shift}
+_TRIAL_BATCH = 1009  # A prime that no layer is likely to have for its width.
+
+
+class _Own:
+    """Stands in for a user's part, which may be altered between runs. So it equals nothing but itself."""
+
+    def __init__(self, part: Any) -> None:
+        self.wrapped = _instance(part) if isinstance(part, type) else part
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "wrapped"), name)
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.wrapped(*arguments)
+
+
+@dataclass(frozen=True)
+class _Named:
+    """What a `module:name` stands for. It is told by its identity, since a part need not be hashable."""
+
+    identity: int
+    part: Any = field(compare=False)
+
+
+@dataclass(frozen=True)
+class _FunctionLoss(Loss):
+    """A plain function as a loss. It keeps the head of the agent that the settings name."""
+
+    function: Callable[[Array, Batch], Array]
+    head: Loss
+
+    @property
+    def outputs_per_action(self) -> int:
+        return self.head.outputs_per_action
+
+    @property
+    def has_values(self) -> bool:  # type: ignore[override]
+        return self.head.has_values
+
+    def values(self, outputs: Array) -> Array:
+        return self.head.values(outputs)
+
+    def __call__(self, outputs: Array, batch: Batch) -> Array:
+        return self.function(outputs, batch)
+
+
+def make_agent(settings: TrainSettings, task: Task) -> Agent:
+    """The agent that `settings` name. Two are equal only where they are sure to compile to the same programs."""
+    if settings.built_in is not None:
+        return resolve(f"gengap.training.agents.{settings.built_in.maker}")(settings, task)
+    agent = _own(settings.agent)
+    if not isinstance(agent.wrapped, Agent):
+        raise InputError(
+            f"agent is {settings.agent!r}, but it must be a built-in agent's name or a gengap.training.Agent. "
+            "To grade an agent that trains itself, use gengap.evaluate."
+        )
+    params = jax.eval_shape(lambda: agent.init(jax.random.key(0), task.observation_model.shape, task.mdp.n_actions))
+    _check_shape("The agent's values", jax.eval_shape(agent.values, params, _trial(task)), task.mdp.n_actions)
+    return agent
+
+
+def make_network(settings: TrainSettings, task: Task, outputs: int) -> Network:
+    if isinstance(settings.network, str) and settings.network in _NETWORKS:
+        return _NETWORKS[settings.network](settings.depth, settings.width, settings.layer_norm)
+    network = _own(settings.network)
+    if not isinstance(network.wrapped, Network):
+        raise InputError(
+            f"network is {settings.network!r}, but a network needs the methods init(key, observation_shape, outputs) "
+            "and apply(params, observations, dropout)."
+        )
+    if settings.layer_norm:
+        raise InputError("layer_norm is true, but it acts only on the built-in networks. Put it in your own network.")
+    if splits_by_image(network.wrapped):
+        return network.wrapped
+
+    dropped = []
+
+    def dropout(activations: Array) -> Array:
+        dropped.append(math.prod(activations.shape))
+        return activations
+
+    params = jax.eval_shape(lambda: network.init(jax.random.key(0), task.observation_model.shape, outputs))
+    _check_shape(
+        "The network", jax.eval_shape(lambda *both: network.apply(*both, dropout), params, _trial(task)), outputs
+    )
+    if settings.dropout > 0 and not any(size % _TRIAL_BATCH == 0 for size in dropped):
+        raise InputError(
+            "dropout is above 0, but the network never calls dropout(x) on a whole batch. Call it in apply, and "
+            "outside any vmap over the batch, in which every sample would get the same mask; or set dropout=0."
+        )
+    return network
+
+
+def make_loss(settings: TrainSettings, built_in: Loss) -> Loss:
+    """The user's loss, if there is one, in place of the agent's `built_in` one."""
+    if settings.loss is None:
+        return built_in
+    loss = _own(settings.loss)
+    if not isinstance(loss.wrapped, Loss):
+        return _FunctionLoss(_function("loss", loss, "(outputs, batch)"), built_in)
+    if settings.agent != TrainSettings.agent:
+        raise InputError(
+            f"agent is {settings.agent!r}, but a Loss brings its own head, so nothing of that agent would be used. "
+            f'Use agent="dqn", or give a plain function as the loss to keep the head of {settings.agent}.'
+        )
+    return loss
+
+
+def make_transform(settings: TrainSettings, task: Task) -> Transform | None:
+    if isinstance(settings.transform, str | None) and settings.transform in _TRANSFORMS:
+        transform = _TRANSFORMS[settings.transform]
+    else:
+        transform = _function("transform", _own(settings.transform), "(key, observations)")
+    if transform is not None:
+        before = _trial(task)
+        after = jax.eval_shape(lambda batch: transform(jax.random.key(0), batch), before)
+        if after.shape != before.shape:
+            raise InputError(f"The transform turns the shape {before.shape} into {after.shape}, but must keep it.")
+    return transform
+
+
+def _own(given: Any) -> Any:
+    return _make_once(_Named(id(part := resolve(given)), part)) if isinstance(given, str) else _Own(given)
+
+
+@lru_cache(maxsize=16)
+def _make_once(named: _Named) -> _Own:
+    """A named part is made once, so that a study's runs share a compiled program."""
+    return _Own(named.part)
+
+
+def _instance(kind: type) -> Any:
+    if inspect.isabstract(kind):
+        missing = ", ".join(sorted(kind.__abstractmethods__))  # type: ignore[attr-defined]
+        raise InputError(f"The class {kind.__name__} lacks {missing}. Define that in it.")
+    try:
+        inspect.signature(kind).bind()
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"The class {kind.__name__} cannot be made with no arguments ({error}). Give an instance of it."
+        ) from error
+    return kind()
+
+
+def _function(name: str, part: _Own, signature: str) -> Any:
+    if not callable(part.wrapped):
+        raise InputError(f"{name} is {part.wrapped!r}, but it must be a function of {signature}.")
+    return part
+
+
+def _trial(task: Task) -> jax.ShapeDtypeStruct:
+    return jax.ShapeDtypeStruct((_TRIAL_BATCH, *task.observation_model.shape), "float32")
+
+
+def _check_shape(what: str, result: Any, width: int) -> None:
+    if (shape := getattr(result, "shape", None)) != (_TRIAL_BATCH, width):
+        raise InputError(
+            f"{what} gave the shape {shape} for {_TRIAL_BATCH} observations, but must give {(_TRIAL_BATCH, width)}."
+        )
