@@ -154,3 +154,9 @@ def test_the_first_formats_flag_for_values_that_change_becomes_a_note():
     with np.load(Path(__file__).with_name("evaluation-v1.npz")) as arrays:
         stored = Evaluation.from_arrays(small_task("corridor-actions"), {**arrays, "repeatable": np.array(False)})
     assert "dropout" in stored.notes[0]
+
+
+def test_what_was_assumed_in_reading_the_mdp_is_noted():
+    mdp = gengap.TabularMDP([[0, 1], [1, 1]], [[-1, 1], [0, 0]])  # State 1 is a goal, but is not listed as terminal.
+    notes = gengap.evaluate(small_task(mdp), policy=lambda batch: np.ones(len(batch))).notes
+    assert [note.partition(":")[0] for note in notes] == ["Taken as terminal, though not listed"]

@@ -58,10 +58,6 @@ class GradingPlan:
         self.returns = Returns(task.mdp, truth, task.horizon)
         self.observations: dict[str, GradedObservations] = {}
 
-    @property
-    def shown_states(self) -> NDArray[np.intp]:
-        return self.graded_states
-
 
 _PLANS: WeakKeyDictionary[Task, GradingPlan] = WeakKeyDictionary()
 

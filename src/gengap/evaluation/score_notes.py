@@ -22,7 +22,7 @@ def has_fitted(training_accuracy: float) -> bool:
 def notes_on(table: ScoreTable, ranks_actions: bool) -> Iterator[str]:
     """The notes that follow from the task, the experience and the scores."""
     task = table.task
-    yield from task.holdout.notes
+    yield from task.notes
     if not task.holdout.sound:
         yield "The hold-out is unsound: even a perfect learner would not find q*, so gaps include that error."
     if not ranks_actions and table.plan.restricts_actions:
