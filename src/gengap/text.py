@@ -1,10 +1,20 @@
 """The one place where users' bytes become text."""
 
+import codecs
 from json import detect_encoding
 
 
-def decode(content: bytes) -> str:
-    """The text in `content`: UTF-8 or UTF-16, with a byte-order mark or without, else Windows-1252 as Excel writes."""
-    from bs4 import UnicodeDammit  # Slow to import, and most programs read no text.
+def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
 
-    return UnicodeDammit(content, user_encodings=[detect_encoding(content), "cp1252"]).unicode_markup or ""
+
+codecs.register_error("gengap.windows-1252", _as_windows_1252)
+
+
+def decode(content: bytes) -> str:
+    """The text in `content`: UTF-8 or UTF-16, with a byte-order mark or without.
+
+    Any other byte is Windows-1252, as Excel writes. It has no say in how the rest is read, so "café" stays "café".
+    """
+    return content.decode(detect_encoding(content), "gengap.windows-1252")

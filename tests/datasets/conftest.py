@@ -45,7 +45,8 @@ def _no_real_mirrors(monkeypatch, tmp_path):
     for name, published in catalogue.CATALOGUE.items():
         monkeypatch.setitem(catalogue.CATALOGUE, name, replace(published, mirrors=()))
     yield
-    named.downloaded_dataset.cache_clear()
+    if (tmp_path / "data-folder").exists():
+        named.named_dataset.cache_clear()
 
 
 class Write:

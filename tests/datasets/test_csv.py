@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from gengap import InputError, load_dataset
-from gengap.datasets import limits
+from gengap.datasets.readers import streams
 
 NAMES = ["length", "width", "mass", "species"]
 ROWS = [
@@ -224,6 +224,6 @@ def test_a_bad_option_is_named(read, options):
 
 
 def test_a_file_that_unpacks_past_the_limit_is_refused(read, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_BYTES", 10_000)
+    monkeypatch.setattr(streams, "MAX_BYTES", 10_000)
     with pytest.raises(InputError, match="past the limit"):
         read(gzip.compress(CLEAN.encode() * 100))

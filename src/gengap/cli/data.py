@@ -30,7 +30,7 @@ def fetch(name: Annotated[str, typer.Argument(help="mnist, fashion-mnist or kmni
 
 @app.command()
 def check(
-    path: Annotated[str, typer.Argument(help="A folder of IDX files or of images, an .npz or CSV file, or a name.")],
+    path: Annotated[str, typer.Argument(help="IDX, image or Parquet files, an .npz or CSV file, or a name.")],
     test_path: Annotated[str | None, typer.Option(help="A second file or folder that holds the test part.")] = None,
     classes: Annotated[str | None, typer.Option(help="The labels to keep, in order: `cat,dog,bird`.")] = None,
     pixels: Annotated[

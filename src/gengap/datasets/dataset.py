@@ -2,20 +2,21 @@
 
 import hashlib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from gengap.datasets.labels import encode_labels
-from gengap.datasets.values import as_images, shape_images, standardize
+from gengap.datasets.readers.contents import Contents, Doubt
+from gengap.datasets.shapes import shape_images
+from gengap.datasets.values import as_images, standardize
 from gengap.errors import InputError, check_choice, check_count, check_number
 
 DEFAULT_TEST_SHARE = 0.2
 
 Rows = NDArray[np.int64]
-Part = tuple[ArrayLike, ArrayLike]  # Images and their labels.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,6 +54,11 @@ class Dataset:
     def is_pixels(self) -> bool:
         return self.train_images.dtype == np.uint8
 
+    @property
+    def doubts(self) -> tuple[str, ...]:
+        """Those of the notes that bear on whether a gap is real."""
+        return tuple(str(note) for note in self.notes if isinstance(note, Doubt))
+
     def class_rows(self, part: str) -> tuple[Rows, ...]:
         """For each class, its rows in the "train" or "test" arrays, ordered by the SHA-256 of each image.
 
@@ -75,31 +81,32 @@ class Dataset:
 
 
 def make_dataset(
-    name: str,
-    parts: Mapping[str, Part],
+    contents: Contents,
     *,
+    name: str,
     classes: Sequence[object] | None = None,
     pixels: bool | None = None,
     image_shape: Sequence[int] | None = None,
     test_share: float | None = None,
     split_seed: int | None = None,
-    notes: Sequence[str] = (),
 ) -> Dataset:
     """Check raw arrays and bring them to the one form that every reader ends in.
 
-    `parts` has "train", and may have "validation" and "test". Tasks draw their own validation images from the
-    training part, so a validation part joins that, or serves as the test part where there is no other.
+    Tasks draw their own validation images from the training part, so a validation part joins that, or serves as the
+    test part where there is no other.
     """
-    parts = {part: parts[part] for part in ("train", "validation", "test") if part in parts}
+    parts = {part: contents.parts[part] for part in ("train", "validation", "test") if part in contents.parts}
     has_test = len(parts) > 1
     if has_test and (test_share is not None or split_seed is not None):
         raise InputError(f"{name} has a test part of its own, so test_share and split_seed do not apply. Remove them.")
-    found = list(notes)
+    found = list(contents.notes)
     if "validation" in parts:
         found.append(f"The validation part {'joins the training' if 'test' in parts else 'serves as the test'} part.")
-    arrays = [as_images(images, f"The {part} images of {name}") for part, (images, _) in parts.items()]
-    arrays = shape_images(standardize(arrays, pixels, name, found), image_shape, name, found)
-    class_names, encoded = encode_labels([labels for _, labels in parts.values()], classes, name, found)
+    raw = {part: as_images(images, f"The {part} images of {name}") for part, (images, _) in parts.items()}
+    arrays = shape_images(standardize(raw, pixels, name, found), image_shape, name, found)
+    class_names, encoded = encode_labels(
+        [labels for _, labels in parts.values()], classes, contents.classes, name, found
+    )
     for part, part_images, part_labels in zip(parts, arrays, encoded, strict=True):
         if len(part_images) != len(part_labels):
             raise InputError(
@@ -138,6 +145,7 @@ def make_dataset(
         class_names,
         content.hexdigest()[:32],
         _class_rows=class_rows,
+        class_noun="digit" if contents.known_as in ("mnist", "mnist-small") else "class",
         notes=tuple(found),
     )
 

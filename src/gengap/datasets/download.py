@@ -5,12 +5,13 @@ import tempfile
 from pathlib import Path
 
 from gengap.datasets.catalogue import CATALOGUE
-from gengap.datasets.idx import IDX_NAMES
-from gengap.datasets.idx_folder import ROLES, IdxFile, file_sets
+from gengap.datasets.readers.idx import IDX_NAMES
+from gengap.datasets.readers.idx_folder import ROLES, IdxFile, file_sets
 from gengap.errors import InputError
 
 FOLDER_VARIABLE = "GENGAP_DATA"
 TIMEOUT_SECONDS = 20
+BLOCK_BYTES = 2**16
 MAX_DOWNLOAD_BYTES = 2**28  # The largest file in the catalogue has 26 MB.
 
 
@@ -68,16 +69,31 @@ def _download(name: str, folder: Path, position: int) -> IdxFile:
     published, file_name = CATALOGUE[name], f"{IDX_NAMES[position]}.gz"
     failures = []
     for mirror in published.mirrors:
-        with tempfile.TemporaryDirectory(dir=folder, prefix=".download-") as scratch, _Bar(file_name) as bar:
-            downloader = pooch.HTTPDownloader(progressbar=bar, chunk_size=2**16, timeout=TIMEOUT_SECONDS)
+        with tempfile.TemporaryDirectory(dir=folder, prefix=".download-") as scratch:
             known_hash = f"sha256:{published.download_sha256[position]}"
             try:
-                path = pooch.retrieve(mirror + file_name, known_hash, file_name, scratch, downloader=downloader)
+                path = pooch.retrieve(mirror + file_name, known_hash, file_name, scratch, downloader=_transfer)
             except (OSError, ValueError) as error:
                 failures.append(f"{mirror}: {_reason(error)}")
                 continue
             return IdxFile.read(Path(path).replace(folder / file_name))
     raise InputError(_how_to_fetch_by_hand(name, folder, position, failures))
+
+
+def _transfer(url: str, target: str, _: object) -> None:
+    """A downloader for pooch, with a limit on size, and a bar on standard error if that is a terminal."""
+    import requests
+    from rich.console import Console
+    from rich.progress import track
+
+    console, name = Console(stderr=True), url.rpartition("/")[2]
+    with requests.get(url, stream=True, timeout=TIMEOUT_SECONDS) as response, open(target, "wb") as file:
+        response.raise_for_status()
+        blocks, total = response.iter_content(BLOCK_BYTES), int(response.headers.get("Content-Length", 0)) / BLOCK_BYTES
+        for block in track(blocks, name, total, console=console, transient=True) if console.is_terminal else blocks:
+            file.write(block)
+            if file.tell() > MAX_DOWNLOAD_BYTES:
+                raise OSError("sent far more than the file holds")
 
 
 def _reason(error: Exception) -> str:
@@ -108,44 +124,3 @@ def _how_to_fetch_by_hand(name: str, folder: Path, position: int, failures: list
         f"If you have a copy already, give its path as the dataset. {FOLDER_VARIABLE} moves the folder.",
     ]
     return "\n".join(lines)
-
-
-class _Bar:
-    """A Rich progress bar on standard error, with the part of tqdm's interface that pooch calls."""
-
-    def __init__(self, description: str) -> None:
-        from rich.console import Console
-        from rich.progress import BarColumn, DownloadColumn, Progress
-
-        console = Console(stderr=True)
-        self.total = 0
-        self._received = 0
-        self._progress = Progress(
-            "{task.description}",
-            BarColumn(),
-            DownloadColumn(),
-            console=console,
-            transient=True,
-            disable=not console.is_terminal,
-        )
-        self._task = self._progress.add_task(description, total=None)
-
-    def __enter__(self) -> "_Bar":
-        self._progress.start()
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        if not self._progress.disable:
-            self._progress.stop()
-
-    def update(self, n_bytes: int) -> None:
-        self._received += n_bytes
-        if self._received > MAX_DOWNLOAD_BYTES:
-            raise OSError("sent far more than the file holds")
-        self._progress.update(self._task, total=self.total or None, completed=self._received)
-
-    def reset(self) -> None:
-        self._received = 0
-
-    def close(self) -> None:
-        """Leaving the `with` block ends the bar, after a failure too."""

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gengap.datasets.limits import MAX_CLASSES
 from gengap.errors import InputError
+from gengap.text import decode
 
 _WHOLE_NUMBER = re.compile(r"([+-]?[0-9]{1,30})(?:[.,]0*)?")
 _SCIENTIFIC = re.compile(r"[+-]?[0-9][.,][0-9]{1,30}[eE][+-][0-9]{2}")  # As numpy.savetxt writes labels.
@@ -18,11 +19,15 @@ _MISSING_NUMBER = {"na", "null", "none", "?", "-"}
 
 
 def encode_labels(
-    parts: Sequence[ArrayLike], classes: Sequence[object] | None, name: str, notes: list[str]
+    parts: Sequence[ArrayLike], classes: Sequence[object] | None, order: Sequence[str], name: str, notes: list[str]
 ) -> tuple[tuple[str, ...], list[NDArray[np.int64]]]:
-    """The class names in order, and each part's labels as indices into them; -1 for a class that `classes` omits."""
+    """The class names in order, and each part's labels as indices into them; -1 for a class that `classes` omits.
+
+    `classes` is the user's choice, and `order` the source's own list, which may have names that no image bears.
+    """
     distinct = [_distinct_labels(labels, name) for labels in parts]
-    present = sorted({label for names, _ in distinct for label in names}, key=_natural_order)
+    found = {label for names, _ in distinct for label in names}
+    present = [label for label in dict.fromkeys([*order, *sorted(found, key=_natural_order)]) if label in found]
     if classes is None:
         chosen = present
     else:
@@ -45,7 +50,7 @@ def encode_labels(
 
 def label_name(label: object) -> str:
     """One spelling for each label: 7, 7.0, "07" and " 7" are all "7"."""
-    text = label.decode("utf-8", "replace") if isinstance(label, bytes) else str(label)
+    text = decode(label) if isinstance(label, bytes) else str(label)
     text = unicodedata.normalize("NFC", text.strip())  # macOS decomposes the accents in folder names.
     number = whole_number(text)
     return text if number is None else str(number)

@@ -10,17 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from gengap.datasets.arrays import array_role, read_keyed, read_sequence
 from gengap.datasets.catalogue import NAMES
-from gengap.datasets.contents import Contents
-from gengap.datasets.csv_columns import CSV_OPTIONS
-from gengap.datasets.dataset import Dataset, Part, make_dataset
-from gengap.datasets.named import DIGIT_DATASETS, named_dataset
-from gengap.datasets.paths import read_path, stamps_of
+from gengap.datasets.dataset import Dataset, make_dataset
+from gengap.datasets.named import named_dataset
+from gengap.datasets.readers.arrays import array_role, read_keyed, read_sequence
+from gengap.datasets.readers.contents import Contents
 from gengap.errors import InputError, check_choice, unknown_name
 
 GENERAL_OPTIONS = ("name", "classes", "pixels", "image_shape", "test_share", "split_seed")
-PATH_OPTIONS = ("test_path", *CSV_OPTIONS)
+TABLE_OPTIONS = ("label_column", "ignore_columns", "header", "delimiter", "decimal")
+PATH_OPTIONS = ("test_path", *TABLE_OPTIONS)
 
 MAX_REMEMBERED = 4
 MAX_WATCHED_FILES = 250_000  # A folder with more is read anew each time.
@@ -35,21 +34,14 @@ def load_dataset(source: Any = "mnist-small", **options: Any) -> Dataset:
     `source` is one of:
 
     - a name: "mnist-small" (embedded), or "mnist", "fashion-mnist" or "kmnist" (downloaded on first use);
-    - the path of a folder of IDX files, a folder of images for each class, an .npz file or a CSV file;
+    - the path of a folder of IDX files, a folder of images for each class, an .npz or CSV file, or Parquet files;
     - arrays: `(images, labels)`, `(train_images, train_labels, test_images, test_labels)`, or a dict with the keys
       x_train, y_train, x_test and y_test;
     - a dict of a `path` or a `name` and options, as a study file gives it.
 
-    Options for any source:
-
-    - `name`: what reports call it.
-    - `classes`: the labels to keep, in the order in which they stand for 0, 1, 2, ...
-    - `pixels`: whether the values are pixels, which come out in [0, 1]. Other values are left as they are.
-    - `image_shape`: such as [32, 32, 3], for flat rows.
-    - `test_share` (0.2) and `split_seed` (0): the stratified test part of data that have none.
-
-    A path also takes `test_path`, and a CSV file `label_column`, `ignore_columns`, `header`, `delimiter` and `decimal`.
-    What is not given is inferred where that is safe, and listed in the dataset's `notes`.
+    Any source takes the options `name`, `classes`, `pixels`, `image_shape`, `test_share` and `split_seed`. A path also
+    takes `test_path`, and a CSV file `label_column`, `ignore_columns`, `header`, `delimiter` and `decimal`. What is not
+    given is inferred where that is safe, and listed in the dataset's `notes`. See docs/datasets.md.
     """
     if isinstance(source, Mapping):
         source, options = _unpack(source, options)
@@ -74,7 +66,7 @@ def load_dataset(source: Any = "mnist-small", **options: Any) -> Dataset:
             f"The dataset has the type {type(source).__name__}. Give a name ({', '.join(NAMES)}), a path, or arrays "
             "as (images, labels)."
         )
-    return _build(source, "arrays", options)
+    return make_dataset(source, **{"name": "arrays"} | options)
 
 
 def _unpack(table: Mapping[Any, Any], options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
@@ -101,6 +93,8 @@ def _as_path(what: str, value: object) -> Path:
 
 def _load_path(source: str | os.PathLike[str], options: dict[str, Any]) -> Dataset:
     """A study makes hundreds of tasks from one path, so a dataset is remembered for as long as its files stay."""
+    from gengap.datasets.readers.paths import read_path, stamps_of  # These load Pillow and Arrow.
+
     path = _as_path("path", source)
     if isinstance(source, str) and not os.path.exists(path):
         if "://" in source:
@@ -117,17 +111,16 @@ def _load_path(source: str | os.PathLike[str], options: dict[str, Any]) -> Datas
             return _remembered[key]
         newest = max((changed for *_, changed in stamps), default=0) / 1e9
         settled = len(stamps) < MAX_WATCHED_FILES and time.time() - newest > SETTLED_SECONDS
-        csv_options = {option: options[option] for option in CSV_OPTIONS if option in options}
-        contents = read_path(path, test_path, csv_options, options.get("classes"))
+        table_options = {option: options[option] for option in TABLE_OPTIONS if option in options}
+        contents = read_path(path, test_path, table_options, options.get("classes"))
     except OSError as error:
         raise InputError(f"{path} cannot be read ({error.strerror or error}). Check the path and its rights.") from None
 
     name = os.path.basename(os.path.abspath(path))
     # Only files with the right hashes may carry a published dataset's name.
     name = contents.known_as or (f"./{name}" if name.lower() in NAMES else name)
-    dataset = _build(contents, name, {option: options[option] for option in GENERAL_OPTIONS if option in options})
-    if contents.known_as in DIGIT_DATASETS:
-        dataset = replace(dataset, class_noun="digit")
+    general = {option: options[option] for option in GENERAL_OPTIONS if option in options}
+    dataset = make_dataset(contents, **{"name": name} | general)
     if settled:
         _remembered[key] = dataset
         if len(_remembered) > MAX_REMEMBERED:
@@ -137,15 +130,10 @@ def _load_path(source: str | os.PathLike[str], options: dict[str, Any]) -> Datas
 
 def _with_options(dataset: Dataset, options: dict[str, Any]) -> Dataset:
     names = np.array(dataset.classes)
-    parts: dict[str, Part] = {
+    parts = {
         "train": (dataset.train_images, names[dataset.train_labels]),
         "test": (dataset.test_images, names[dataset.test_labels]),
     }
     as_it_is = {"classes": dataset.classes, "pixels": dataset.is_pixels, "image_shape": dataset.image_shape}
-    changed = _build(Contents(parts, list(dataset.notes)), dataset.name, as_it_is | options)
+    changed = make_dataset(Contents(parts, list(dataset.notes)), **{"name": dataset.name} | as_it_is | options)
     return replace(changed, class_noun=dataset.class_noun)
-
-
-def _build(contents: Contents, name: str, options: dict[str, Any]) -> Dataset:
-    options = dict(options)
-    return make_dataset(options.pop("name", name), contents.parts, notes=contents.notes, **options)

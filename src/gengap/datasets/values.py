@@ -1,18 +1,19 @@
-"""The values and the shape of images: deciding what is a pixel, so that every form of the same data agrees."""
+"""The values of images: deciding what is a pixel, so that every form of the same data agrees."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gengap.datasets.limits import check_size
-from gengap.errors import InputError, check_count
+from gengap.datasets.readers.contents import Doubt
+from gengap.errors import InputError
 
 # How far 255 * value may lie from a whole number. A pixel written with three decimals is off by up to 0.1275.
 GREY_LEVEL_TOLERANCE = 0.13
 # Whole numbers that never reach the upper half of 0..255 are more likely counts or codes than pixels.
 BRIGHT = 128
+FEW_LEVELS = 8
 BLOCK_VALUES = 2**20
 LARGEST_VALUE = float(np.finfo(np.float32).max)
 
@@ -40,33 +41,71 @@ def as_images(images: ArrayLike, what: str) -> np.ndarray:
     return array
 
 
-def standardize(parts: list[np.ndarray], pixels: bool | None, name: str, notes: list[str]) -> list[np.ndarray]:
+def standardize(parts: dict[str, np.ndarray], pixels: bool | None, name: str, notes: list[str]) -> list[np.ndarray]:
     """All parts as uint8 if they are pixels, and as float32 if not. `pixels` overrules the guess."""
     if pixels is not None and not isinstance(pixels, bool):
         raise InputError(f"pixels is {pixels!r}, but it must be true or false. Leave it out to have it inferred.")
-    ranges = [(float(part.min()), float(part.max())) for part in parts]
-    low, high = min(low for low, _ in ranges), max(high for _, high in ranges)
-    if pixels is not False and low >= 0 and BRIGHT <= high <= 255 and min(top for _, top in ranges) <= 1:
-        raise InputError(
-            f"One part of {name} has values up to {high:g}, and the other only up to 1. Scale both parts alike, "
-            "or pass pixels=False if they are right as they are."
-        )
+    arrays = list(parts.values())
+    extremes = {part: _extremes(images) for part, images in parts.items()}
+    low = min(each.min() for each in extremes.values())
+    dimmest, high = min(each.max() for each in extremes.values()), max(each.max() for each in extremes.values())
     scale = 255 if high <= 1 else 1
+    are_bytes, stated = all(images.dtype == np.uint8 for images in arrays), pixels
+    # Rounding to 256 levels would leave dim values, as 16-bit images may hold, with next to nothing.
+    too_dim = high <= 1 and any(_loses_detail(images) for images in arrays)
     if pixels is None:
-        plausible = high <= 1 or high >= BRIGHT or all(part.dtype == np.uint8 for part in parts)
-        pixels = low >= 0 and high <= 255 and plausible and all(_on_grey_levels(part, scale) for part in parts)
-    elif pixels and (low < 0 or high > 255):
+        plausible = low >= 0 and high <= 255 and (high <= 1 or high >= BRIGHT or are_bytes) and not too_dim
+        pixels = bool(plausible) and all(_on_grey_levels(images, scale) for images in arrays)
+    elif pixels and (low < 0 or high > 255 or (too_dim and high < FEW_LEVELS / 255)):
         raise InputError(
             f"pixels is true, but the values of {name} run from {low:g} to {high:g}. Pixels run from 0 to 255 or "
             "from 0 to 1: rescale them, or leave the option out to use the values as they are."
         )
+
+    unit_beside_bytes = low >= 0 and dimmest <= 1 and BRIGHT <= high <= 255
+    for part in list(parts)[1:]:
+        if unit_beside_bytes or _lie_apart(extremes["train"], extremes[part]):
+            ranges = ", ".join(f"{key} from {each.min():.4g} to {each.max():.4g}" for key, each in extremes.items())
+            merely_dimmer = low >= 0 and dimmest > high / (4 if pixels else 1.5)
+            if not (stated is False or merely_dimmer or (stated and are_bytes and not unit_beside_bytes)):
+                raise InputError(
+                    f"The parts of {name} are on different scales, which would pass for a gap: {ranges}. Scale both "
+                    f"parts alike, or pass pixels={are_bytes and not unit_beside_bytes} if they are right as they are."
+                )
+            notes.append(Doubt(f"The {part} images are brighter or dimmer than the training images: {ranges}."))
     if not pixels:
         notes.append(f"The values, from {low:g} to {high:g}, are not taken for pixels and are used as they are.")
         # Adding zero turns -0.0 into 0.0, so that equal images have equal bytes.
-        return [part.astype(np.float32) + np.float32(0) for part in parts]
+        return [part.astype(np.float32) + np.float32(0) for part in arrays]
     if scale == 255:
         notes.append("The values are taken for pixels from 0 to 1.")
-    return [_to_bytes(part, scale) for part in parts]
+    return [_to_bytes(part, scale) for part in arrays]
+
+
+def _extremes(images: np.ndarray) -> np.ndarray:
+    """[2, N]: the least and the greatest value of each image."""
+    axes = tuple(range(1, images.ndim))
+    return np.array([images.min(axes), images.max(axes)], dtype=np.float64)
+
+
+def _lie_apart(ours: np.ndarray, theirs: np.ndarray) -> bool:
+    """Whether the images of two parts plainly differ in their least or their greatest values.
+
+    Any other scale moves those for every image, which an outlier, a rare class or a few images by chance do not.
+    """
+    (low, middle, high), (their_low, their_middle, their_high) = (
+        np.quantile(part, [0.1, 0.5, 0.9], axis=1) for part in (ours, theirs)
+    )
+    by_chance = (high - low + their_high - their_low) * 32 / min(ours.shape[1], theirs.shape[1]) ** 2
+    separate = np.maximum(low - their_high, their_low - high) > by_chance
+    sizeable = np.abs(middle - their_middle) > 0.1 * max(np.ptp(middle), np.ptp(their_middle))
+    return bool(np.any(separate & sizeable))
+
+
+def _loses_detail(images: np.ndarray) -> bool:
+    """Whether rounding values from 0 to 1 to pixels merges them into just a few levels."""
+    values = np.unique(next(_blocks(images)))
+    return len(np.unique(np.rint(values * 255))) < min(len(values), FEW_LEVELS)
 
 
 def _blocks(images: np.ndarray) -> Iterator[np.ndarray]:
@@ -87,29 +126,3 @@ def _to_bytes(images: np.ndarray, scale: int) -> np.ndarray:
     if images.dtype.kind != "f" and scale == 1:
         return images.astype(np.uint8, copy=False)
     return np.concatenate([np.rint(block * scale).astype(np.uint8) for block in _blocks(images)])
-
-
-def shape_images(
-    parts: list[np.ndarray], image_shape: Sequence[int] | None, name: str, notes: list[str]
-) -> list[np.ndarray]:
-    """All parts in one image shape: as given, else without axes of length 1, and square where flat pixels allow it."""
-    shapes = [tuple(length for length in part.shape[1:] if length != 1) or (1,) for part in parts]
-    shape, size = shapes[0], math.prod(shapes[0])
-    if odd := next((other for other in shapes if other != shape and other != (size,)), None):
-        raise InputError(
-            f"The training images of {name} have the shape {shape}, but those of another part have {odd}. "
-            "Give all images the same shape."
-        )
-    if image_shape is not None:
-        if not isinstance(image_shape, list | tuple) or not 1 <= len(image_shape) <= 8:
-            raise InputError(f"image_shape is {image_shape!r}, but it must be a list of lengths, such as [28, 28].")
-        shape = tuple(check_count("A length in image_shape", length) for length in image_shape)
-        if math.prod(shape) != size:
-            raise InputError(
-                f"image_shape is {list(shape)}, which makes {math.prod(shape):,} values, but each image of {name} "
-                f"has {size:,}. Give lengths whose product is {size:,}."
-            )
-    elif len(shape) == 1 and parts[0].dtype == np.uint8 and size > 1 and math.isqrt(size) ** 2 == size:
-        shape = (math.isqrt(size),) * 2
-        notes.append(f"Rows of {size:,} pixels are taken for images of {shape[0]}×{shape[1]}.")
-    return [part.reshape(len(part), *shape) for part in parts]

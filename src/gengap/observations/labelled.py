@@ -109,6 +109,10 @@ class LabelledImages(ObservationModel):
     def name(self) -> str:
         return self.dataset.name
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.dataset.doubts
+
     def summary(self) -> dict[str, Any]:
         return super().summary() | {"class_noun": self.dataset.class_noun, "images_per_class": self.images_per_class}
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from gengap.datasets.catalogue import CATALOGUE
-from gengap.datasets.contents import PART_NAMES, Contents
-from gengap.datasets.idx import IDX_NAMES, IDX_TYPES, read_idx
-from gengap.datasets.streams import visible_entries
+from gengap.datasets.readers.contents import PART_NAMES, Contents
+from gengap.datasets.readers.idx import IDX_NAMES, IDX_TYPES, read_idx
+from gengap.datasets.readers.streams import visible_entries
 from gengap.errors import InputError
 
 _FILE_NAME = re.compile(

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, cast
 
+from gengap.datasets.limits import MAX_BYTES
 from gengap.errors import InputError
 
 GZIP_MAGIC = b"\x1f\x8b"
@@ -37,6 +38,15 @@ def read_up_to(file: IO[bytes], limit: int) -> bytearray:
     while len(content) < limit and (block := file.read(min(BLOCK_BYTES, limit - len(content)))):
         content += block
     return content
+
+
+def read_whole(path: Path) -> bytes:
+    """The file's decompressed bytes, if they are within the limit."""
+    with open_data(path) as file:
+        too_large = path.stat().st_size > MAX_BYTES
+        if too_large or len(content := read_up_to(file, MAX_BYTES + 1)) > MAX_BYTES:
+            raise InputError(f"{path} is past the limit of {MAX_BYTES / 2**30:g} GiB. Use a subset, or an .npz.")
+    return bytes(content)
 
 
 def _refuse_non_data(path: Path, start: bytes) -> None:

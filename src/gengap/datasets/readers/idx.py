@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from gengap.datasets.limits import check_size
-from gengap.datasets.streams import open_data, read_up_to
+from gengap.datasets.readers.streams import open_data, read_up_to
 from gengap.errors import InputError
 
 IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}

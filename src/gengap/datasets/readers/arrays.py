@@ -3,12 +3,15 @@
 import re
 import warnings
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from gengap.archives import read_npz
-from gengap.datasets.contents import PART_NAMES, Contents
 from gengap.datasets.limits import MAX_NPZ_BYTES
+from gengap.datasets.readers.contents import PART_NAMES, Contents
 from gengap.errors import InputError
 
 ROLE_NAMES = {
@@ -29,6 +32,14 @@ def read_sequence(arrays: Sequence[Any]) -> Contents:
         raise InputError(
             f"The dataset is a sequence of {len(arrays):,} items. Give (images, labels), or "
             "(train_images, train_labels, test_images, test_labels)."
+        )
+    shapes = []
+    with suppress(ValueError, TypeError, RuntimeError):  # What forms no array gets its message later.
+        shapes = [np.shape(array) for array in arrays]
+    if len(shapes) == 4 and () != shapes[0][1:] == shapes[1][1:] != shapes[2][1:] and shapes[0][:1] == shapes[2][:1]:
+        raise InputError(
+            f"The arrays have the shapes {', '.join(map(str, shapes))}, as in train_test_split's order: x_train, "
+            "x_test, y_train, y_test. Give them in the order (x_train, y_train, x_test, y_test)."
         )
     return Contents(dict(zip(("train", "test"), zip(arrays[::2], arrays[1::2], strict=True), strict=False)))
 

@@ -1,26 +1,19 @@
 """Folders of image files: CLASS/*.png, or train/CLASS/*.png beside test/CLASS/*.png."""
 
-import struct
-import warnings
-from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
 
-from gengap.datasets.contents import PART_NAMES, Contents
 from gengap.datasets.labels import label_name
-from gengap.datasets.limits import check_size
-from gengap.datasets.streams import open_data, visible_entries
+from gengap.datasets.readers.contents import PART_NAMES, Contents
+from gengap.datasets.readers.images import decode_images
+from gengap.datasets.readers.streams import visible_entries
 from gengap.errors import InputError
 
 SUFFIXES = {".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pbm", ".pgm", ".ppm"}
-# Pillow picks a decoder by content, and some of its others start programs.
-FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
 MAX_DEPTH = 4  # Of folders inside a class's folder; it also ends a loop of links.
 LAYOUT = "Put the images in a folder for each class: CLASS/*.png, or train/CLASS/*.png and test/CLASS/*.png."
-_DAMAGE = (OSError, ValueError, TypeError, SyntaxError, EOFError, struct.error, Image.DecompressionBombError)
 
 
 def read_image_folder(root: Path, wanted: Collection[str] | None = None) -> Contents | None:
@@ -51,7 +44,7 @@ def read_image_folder(root: Path, wanted: Collection[str] | None = None) -> Cont
     if skipped:
         examples = ", ".join(str(path.relative_to(root)) for path in skipped[:3])
         notes.append(f"Other files and folders passed over: {len(skipped):,}, such as {examples}.")
-    images = _read_images([path for found in files.values() for path, _ in found], root, notes)
+    images = decode_images([(str(path), path) for found in files.values() for path, _ in found], notes)
     pieces = np.split(images, np.cumsum([len(found) for found in files.values()])[:-1])
     labels = [[label for _, label in found] for found in files.values()]
     return Contents(dict(zip(files, zip(pieces, labels, strict=True), strict=True)), notes)
@@ -104,56 +97,3 @@ def _image_files(folder: Path, skipped: list[Path], depth: int = 0) -> list[Path
         else:
             skipped.append(entry)
     return found
-
-
-def _read_images(paths: list[Path], root: Path, notes: list[str]) -> np.ndarray:
-    """[N, height, width] if every image is grey, however it is stored, else [N, height, width, 3]."""
-    images: list[np.ndarray] = []
-    changes: Counter[str] = Counter()
-    for path in paths:
-        image = _read_image(path, changes)
-        check_size(str(root), (len(paths), *image.shape), image.itemsize)
-        if images and image.shape[:2] != images[0].shape[:2]:
-            raise InputError(
-                f"{path} is {image.shape[1]}×{image.shape[0]} pixels, but {paths[0]} is "
-                f"{images[0].shape[1]}×{images[0].shape[0]}. Resize or crop all images to one size."
-            )
-        images.append(image)
-    notes += [f"{change}: {count:,}." for change, count in changes.items()]
-    if any(image.dtype != np.uint8 for image in images):
-        images = [image / np.float32(255) if image.dtype == np.uint8 else image for image in images]
-    if any(image.ndim == 3 for image in images):
-        images = [image if image.ndim == 3 else np.dstack([image] * 3) for image in images]
-    return np.stack(images)
-
-
-def _read_image(path: Path, changes: Counter[str]) -> np.ndarray:
-    with open_data(path) as file, warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # Pillow warns of odd metadata, and of sizes that check_size refuses.
-        try:
-            image = Image.open(file, formats=FORMATS)
-            check_size(str(path), (1, image.height, image.width), 1)
-            return _pixels(ImageOps.exif_transpose(image), changes)
-        except InputError:
-            raise
-        except _DAMAGE as error:
-            reason = "its format is unknown" if isinstance(error, Image.UnidentifiedImageError) else error
-            raise InputError(f"{path} is cut off, damaged or no image ({reason}). Replace or remove it.") from None
-
-
-def _pixels(image: Image.Image, changes: Counter[str]) -> np.ndarray:
-    """uint8, or float32 for images of more than 8 bits, which Pillow's conversions would clip."""
-    if image.mode == "F":
-        return np.asarray(image, dtype=np.float32)
-    if image.mode.startswith("I"):
-        changes["16-bit images divided by 65,535"] += 1
-        return np.asarray(image, dtype=np.float32) / np.float32(65535)
-    if image.has_transparency_data:
-        image = image.convert("RGBA")
-        if np.asarray(image)[..., 3].min() < 255:
-            changes["Images with transparency laid on white"] += 1
-            image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
-    if image.mode == "L":
-        return np.asarray(image)
-    colour = np.asarray(image.convert("RGB"))
-    return colour[..., 0].copy() if np.all(colour == colour[..., :1]) else colour
