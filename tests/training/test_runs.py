@@ -119,7 +119,7 @@ def test_a_cut_cache_entry_is_replaced_in_silence_and_the_cache_is_not_left_on(t
     monkeypatch.setenv("GENGAP_COMPILE_CACHE", str(tmp_path))
 
     def compile_anew(factor=3):
-        return jax.jit(lambda x: factor * x)(np.float32(2))
+        return float(jax.jit(lambda x: factor * x)(np.float32(2)))
 
     with runtime.compile_cache():
         compile_anew()

@@ -15,7 +15,7 @@ from gengap.evaluation import Evaluation, diverged_measures
 from gengap.evaluation.plan import observations_of
 from gengap.evaluation.provenance import visit_counts
 from gengap.streams import MAX_SEED
-from gengap.tasks import Experience, Task, Visits
+from gengap.tasks import Log, Task, Visits
 from gengap.training import runtime
 from gengap.training.agents.base import Agent
 from gengap.training.bits import stream_key
@@ -34,7 +34,7 @@ def train(
     agent: str | Agent | type[Agent] = "dqn",
     regime: str = "offline",
     *,
-    experience: Experience | None = None,
+    experience: Log | None = None,
     seed: int | None = None,
     **settings: Any,
 ) -> Run:
@@ -96,7 +96,7 @@ class Training:
         task: Task,
         settings: TrainSettings,
         seed: int | None = None,
-        experience: Experience | None = None,
+        experience: Log | None = None,
         *,
         batched: bool = False,
         plain: bool = False,
@@ -197,7 +197,7 @@ def _member(stacked: Any, index: jax.Array) -> Any:
 
 
 def _check_log(task: Task, log: object) -> None:
-    if not isinstance(log, Experience):
+    if not isinstance(log, Log):
         raise InputError(
             f"experience is a {type(log).__name__}, but it must be a log from task.collect() or load_log()."
         )

@@ -9,7 +9,7 @@ from jax import Array
 
 from gengap.errors import InputError
 from gengap.streams import stream
-from gengap.tasks import Experience, Task, Visits
+from gengap.tasks import Log, Task, Visits
 from gengap.training.agents.base import Agent
 from gengap.training.bits import stream_key
 from gengap.training.context import Context, View
@@ -74,7 +74,7 @@ class Progress(NamedTuple):
 
 
 def start(
-    task: Task, settings: TrainSettings, seed: int, log: Experience | None, state: Learner, context: Context
+    task: Task, settings: TrainSettings, seed: int, log: Log | None, state: Learner, context: Context
 ) -> tuple[Progress, Constants]:
     """A run that is ready for its first step. The replay holds `log` or, by default, random episodes."""
     simulator, episode, spare = None, None, 0

@@ -7,7 +7,7 @@ import numpy as np
 from jax import Array
 
 from gengap.errors import InputError
-from gengap.tasks import Experience, Task, Visits
+from gengap.tasks import Log, Task, Visits
 from gengap.tasks.visits import shown_mask
 from gengap.training.bits import below
 from gengap.training.context import Context, Steps
@@ -34,7 +34,7 @@ class Replay(NamedTuple):
     end: Array
 
     @classmethod
-    def of(cls, task: Task, log: Experience, spare: int) -> Self:
+    def of(cls, task: Task, log: Log, spare: int) -> Self:
         """A buffer that holds `log`, with room for `spare` more steps."""
         capacity = max(_SMALLEST_CAPACITY, 1 << (len(log) + spare - 1).bit_length())
 
