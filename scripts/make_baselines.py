@@ -25,7 +25,7 @@ def main():
         parser.error(f"no plain DQN or QR-DQN run of this method version was found; {arguments.out} is unchanged")
     arguments.out.write_text(text, encoding="utf-8")
     for baseline in found:
-        print(f"{baseline.task} ({baseline.fingerprint[:8]}), {baseline.name}: {len(baseline.seeds)} seeds")
+        print(f"{baseline.task} ({baseline.fingerprint[:8]}), {baseline.scores().name}: {len(baseline.seeds)} seeds")
     print(f"Wrote {len(text):,} bytes to {arguments.out}")
 
 

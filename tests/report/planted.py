@@ -9,7 +9,7 @@ import pandas as pd
 
 import gengap
 from gengap.evaluation import diverged_measures, yardsticks
-from gengap.report.blocks import Findings, Notice, Table
+from gengap.report.pages.blocks import Finding, Note, Table
 from gengap.studies import FailedRun, LineResults, Record, Store, StudyResults, encode_floats, plan_study, read_study
 from gengap.training.settings import AGENTS, TrainSettings
 
@@ -24,6 +24,10 @@ def task_named(name, **arguments):
 @cache
 def _about(task):
     return task.summary(), yardsticks(task), diverged_measures(task)
+
+
+def summary_of(task, corruption=0.0):
+    return _about(task_named(task, corruption=corruption))[0]
 
 
 def line(
@@ -72,6 +76,8 @@ def line(
     frame = pd.DataFrame(
         {
             "run_id": [f"run{seed}" for seed in by_row],
+            "block": block,
+            "line": agent,
             "seed": by_row,
             "fingerprint": [f"{summary['fingerprint']}{seed}" for seed in by_row],
             "sound": summary["sound"],
@@ -116,15 +122,15 @@ def table(page, title):
     """The first table whose title starts so, as {first cell: {column: cell}}."""
     found = next(block for block in page.blocks() if isinstance(block, Table) and block.title.startswith(title))
     columns = [str(column) for column in found.columns]
-    return {getattr(row[0], "text", row[0]): dict(zip(columns, row, strict=True)) for row in found.rows}
+    return {row[0].text: dict(zip(columns, row, strict=True)) for row in found.rows}
 
 
 def findings(page):
-    return [item for block in page.blocks() if isinstance(block, Findings) for item in block.items]
+    return [block for block in page.blocks() if isinstance(block, Finding)]
 
 
-def notices(page):
-    return " ".join(block.text for block in page.blocks() if isinstance(block, Notice))
+def notes(page):
+    return " ".join(block.text for block in page.blocks() if isinstance(block, Note))
 
 
 class Parsed(HTMLParser):

@@ -8,9 +8,9 @@ from report.planted import HOSTILE, Oracle, hostile_study, line, study, task_nam
 
 import gengap
 from gengap.report import scorecard
-from gengap.report.html import write_page
-from gengap.report.study import study_page
-from gengap.report.task_page import write_task
+from gengap.report.pages.html import write_page
+from gengap.report.pages.study import study_page
+from gengap.report.pages.task import write_task
 from gengap.report.writing import report_page
 
 pytestmark = pytest.mark.browser
@@ -92,7 +92,7 @@ def test_a_page_asks_for_nothing_but_itself(visit, files, name):
 def test_hostile_names_stay_text(visit, name):
     page, _ = visit(name, 1280)
     assert "<img src=x onerror=" in page.title()
-    assert "<img src=x onerror=" in page.inner_text("table")
+    assert "<img src=x onerror=" in page.inner_text("body")
     assert page.locator("[onerror], script").count() == 0
 
 

@@ -129,7 +129,7 @@ def test_evaluate_grades_a_training_function_as_it_was_when_it_recorded(command)
         ("report nowhere", "not a result folder"),
         ("report nowhere --out study.json", "must end in .html"),
         ("show corridor --out task.gif", ".png"),
-        ("show corridor --held-out-states a,b", "like 13,31"),
+        ("show corridor --held-out-states a,b", "13,31"),
         ("show corridor --labels [[0,", "cannot be read"),
         ("evaluate graded_agent:always_zero --task corridor", "--seed"),
         ("evaluate graded_agent:train --task corridor --seed 0", "add --as train"),

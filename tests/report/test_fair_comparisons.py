@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 from evaluation.planting import slippery, three_axes
-from report.planted import findings, line, notices, result_folder, study, table
+from report.planted import findings, line, notes, result_folder, study, table
 
 import gengap
+from gengap.report.pages.study import study_page
 from gengap.report.regrading import stand_ins
-from gengap.report.study import study_page
 from gengap.studies import open_results
 
 OBSERVATION, STATE, ACTION = "Observation gap accuracy", "State gap accuracy", "Action gap q MSE"
@@ -50,15 +50,15 @@ def test_an_agent_does_not_beat_itself_by_giving_values_and_not_a_policy(tmp_pat
     assert len({each.frame["accuracy_seen_test"].mean() for each in results.lines}) == 2
     page = study_page(results)
     assert table(page, "Differences in held-out scores")["qr-dqn †"]["Test images accuracy"].text == "0.000"
-    assert "on all actions" in notices(page)
-    assert "on all actions" not in notices(page_of(line(), line("qr-dqn")))
+    assert "on all actions" in notes(page)
+    assert "on all actions" not in notes(page_of(line(), line("qr-dqn")))
 
 
 def test_diverging_earns_no_rank_and_no_win_by_a_gap_in_accuracy():
     common = {"seeds": range(50), "train": 1.0}
     rivals = [line("qr-dqn", test=0.71, **common), line("c51", test=0.69, **common)]
     page = page_of(line(**common), *rivals, line("hl-gauss", diverged=range(5), **common), seeds=50)
-    ranks, lucky = table(page, "Ranks by gap"), table(page, "Differences in gaps")["hl-gauss"][OBSERVATION]
+    ranks, lucky = table(page, "Differences in gaps"), table(page, "Differences in gaps")["hl-gauss"][OBSERVATION]
     assert "rank 1" in ranks["qr-dqn"][OBSERVATION].detail
     assert "rank" not in ranks["hl-gauss"][OBSERVATION].detail
     assert (lucky.text, lucky.tone) == ("−0.030 narrower", "plain")
@@ -77,7 +77,7 @@ def test_bootstrapping_is_not_blamed_for_a_penalty_or_for_another_budget(setting
     assert "perfect targets" not in text_of(page_of(line(settings=settings), line("q-regression")))
 
 
-def test_what_else_differs_from_the_yardstick_is_named():
+def test_what_else_differs_from_the_line_with_perfect_targets_is_named():
     page = page_of(line("qr-dqn"), line("q-regression", chosen={"learning_rate": 0.005}))
     assert "qr-dqn's own loss and the learning rates (0.001 for qr-dqn and 0.005 for q-regression)" in text_of(page)
     assert "also takes in" not in text_of(page_of(line(), line("q-regression")))
@@ -104,6 +104,6 @@ def test_a_sweep_does_not_take_divergence_for_a_narrower_gap():
         line(task="corridor", task_arguments={"images_per_class": n}, point={"images_per_class": n}, diverged=lost)
         for n, lost in ((1, ()), (3, range(5)))
     ]
-    [finding] = findings(page_of(*lines))
-    assert "to 0.140 † with 3" in finding.headline
-    assert "5 runs diverged" in finding.evidence
+    finding = findings(page_of(*lines))[0]
+    assert "to 0.140 † as training images a class go from 1 to 3" in finding.headline
+    assert "5 of 10 for dqn" in finding.evidence

@@ -12,29 +12,30 @@ from report.planted import HOSTILE, Parsed, hostile_study, line, study
 from rich.console import Console
 
 from gengap import InputError
+from gengap.plot.numbers import number
+from gengap.plot.scores import single_run
+from gengap.plot.style import line_style
 from gengap.report import gap_table
-from gengap.report.blocks import Cell, Code, Details, Figure, Finding, Findings, Notice, Page, Section, Table, Tiles
-from gengap.report.export import export_page
-from gengap.report.html import render_page, write_page
-from gengap.report.intervals import IntervalRow, interval_panel
-from gengap.report.latex import escape, table_source
-from gengap.report.numbers import estimate_cell, number
-from gengap.report.style import line_style
+from gengap.report.pages.blocks import Code, Entry, Figure, Finding, Fold, Note, Page, Table
+from gengap.report.pages.export import export_page
+from gengap.report.pages.figures import interval_panel
+from gengap.report.pages.html import render_page, write_page
+from gengap.report.pages.latex import escape, table_source
+from gengap.report.pages.tables import entry
 from gengap.statistics import Estimate
 
 
 def page_with(text):
-    panel = interval_panel(text, [IntervalRow(text, Estimate(1.0, 0.5, 1.5, 3), line_style(0))], "gap")
+    panel = interval_panel([single_run(text, {"state_gap_accuracy": 0.5})], "state_gap_accuracy", text)
     blocks = [
         text,
-        Notice(text),
+        Note(text),
         Code(text),
-        Findings([Finding(text, text)]),
-        Tiles([(text, Cell(text, text))]),
-        Details(text, [Table("../same name", text, [text], [[Cell(text, text)]], text)]),
+        Finding(text, text),
+        Fold(text, [Table("../same name", text, [Entry(text)], [[Entry(text, text)]], text)]),
         Figure("same/name", text, [panel], text, [(text, line_style(0))]),
     ]
-    return Page(text, text, [Section(text, blocks)], text)
+    return Page(text, text, blocks, text)
 
 
 def printed(renderable):
@@ -62,7 +63,7 @@ def test_numbers_read_plainly(value, text):
 
 
 def test_an_interval_with_an_infinite_end_is_still_shown():
-    assert str(estimate_cell(Estimate(2.0, 1.5, math.inf, 10))) == "2.00 [1.50, ∞]"
+    assert str(entry(Estimate(2.0, 1.5, math.inf, 10))) == "2.00 [1.50, ∞]"
 
 
 def test_a_hostile_name_adds_no_tag_and_leaves_its_picture_well_formed():
@@ -91,10 +92,10 @@ def test_a_page_is_the_same_bytes_whatever_the_users_matplotlib_settings():
 
 def test_exports_stay_in_their_folder_and_never_overwrite_each_other(tmp_path):
     written = export_page(page_with(HOSTILE), tmp_path)
-    names = ["same-name.tex", "same-name-2.pdf", "same-name-2.png", "same-name-2.tex"]
+    names = ["notes.tex", "same-name.tex", "same-name-2.pdf", "same-name-2.png", "same-name-2.tex"]
     assert written == [tmp_path / name for name in names]
-    assert written[1].read_bytes().startswith(b"%PDF")
-    with Image.open(written[2]) as image:
+    assert written[2].read_bytes().startswith(b"%PDF")
+    with Image.open(written[3]) as image:
         assert image.width == 720
 
 
@@ -105,8 +106,8 @@ def test_latex_prints_its_special_characters():
 
 
 def test_a_latex_row_cannot_start_with_an_option():
-    source = table_source(Table("t", "T", ["a", "b"], [["[x]", Cell("−1", "[0, ∞]")]]), "t")
-    assert r"{[}x] & \begin{tabular}[t]{@{}r@{}}$-$1\\{\scriptsize {[}0, $\infty$]}\end{tabular} \\" in source
+    source = table_source(Table("t", "T", [Entry("a"), Entry("b")], [[Entry("[x]"), Entry("−1", "[0, ∞]")]]), "t")
+    assert r"{[}x]\end{tabular} & \begin{tabular}[t]{@{}r@{}}$-$1\\{[}0, $\infty$]\end{tabular} \\" in source
 
 
 def test_a_file_that_cannot_be_written_is_named(tmp_path):
@@ -115,10 +116,10 @@ def test_a_file_that_cannot_be_written_is_named(tmp_path):
         write_page(Page("title", "", []), tmp_path / "file" / "page.html")
 
 
-def test_the_terminal_table_has_gaps_intervals_and_what_was_not_measured():
+def test_the_terminal_table_has_gaps_and_intervals():
     text = printed(gap_table(study(line(task="four-rooms", train=1.0, test=0.75, states=0.5))))
     (row,) = [each for each in text.splitlines() if "dqn" in each]
-    assert row.split() == ["dqn", "0.250", "0.500", "not", "measured"]
+    assert row.split() == ["dqn", "0.250", "0.500"]
     assert "[0.250, 0.250]" in text
 
 
@@ -133,6 +134,16 @@ def test_latex_keeps_a_double_hyphen_and_a_persian_name_as_they_are():
 
 
 def test_a_tall_latex_table_goes_on_in_further_floats_and_loses_no_row():
-    source = table_source(Table("t", "T", ["a"], [[Cell(f"row{n}.", "detail")] for n in range(47)]), "t")
+    source = table_source(Table("t", "T", [Entry("a")], [[Entry(f"row{n}.", "detail")] for n in range(47)]), "t")
     assert [part.count("detail") for part in source.split(r"\begin{table}")[1:]] == [20, 20, 7]
     assert (source.count(r"\caption"), source.count(r"\label"), source.count("continued")) == (1, 1, 2)
+
+
+def test_a_wide_latex_table_is_split_by_columns_and_never_shrunk():
+    # The name takes 6 of 78 characters and each column 22, so three fit.
+    row = [Entry("name"), *(Entry(f"{n}" * 20) for n in range(7))]
+    source = table_source(Table("t", "T", [Entry("")] * 8, [row]), "t")
+    floats = source.split(r"\begin{table}")[1:]
+    assert [[n for n in range(7) if f"{n}" * 20 in part] for part in floats] == [[0, 1, 2], [3, 4, 5], [6]]
+    assert all("name" in part for part in floats)
+    assert "resizebox" not in source

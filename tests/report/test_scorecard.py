@@ -7,12 +7,12 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from evaluation.planting import planted, small_task
-from report.planted import Oracle, Parsed, findings, line, notices, study, table, task_named
+from report.planted import Oracle, Parsed, findings, line, notes, study, table, task_named
 
 import gengap
 from gengap.report import baselines, scorecard
-from gengap.report.agent_page import scorecard_page
-from gengap.report.blocks import Figure, Tiles
+from gengap.report.pages.blocks import Figure
+from gengap.report.pages.scorecard import scorecard_page
 from gengap.version import METHOD_VERSION
 
 
@@ -32,21 +32,37 @@ def wrong_in_two_states():
     return gengap.evaluate(task_named("corridor", seed=2), q=Oracle(wrong=[3, 7]))
 
 
-def tiles(page):
-    return dict(next(block for block in page.blocks() if isinstance(block, Tiles)).items)
+def gaps(page):
+    return {name: [str(each) for each in row.values()][1:] for name, row in table(page, "Its gaps").items()}
 
 
-def test_the_tiles_give_each_gap_or_say_that_it_was_not_measured(wrong_in_two_states):
-    found = tiles(scorecard_page(wrong_in_two_states, "mine"))
-    assert str(found["Observation gap"]) == "0.200 in accuracy 0.800 on test images 1.000 on training images"
-    assert found["State gap"].text == found["Action gap"].text == "not measured"
+def test_each_gap_of_the_task_comes_with_both_its_sides(wrong_in_two_states):
+    found = gaps(scorecard_page(wrong_in_two_states, "mine"))
+    assert found == {"Observation gap": ["1.000 training images", "0.800 test images", "0.200", "0.100"]}
+
+
+def test_a_score_below_the_best_constants_is_called_that():
+    result = gengap.evaluate(task_named("corridor"), q=Oracle(wrong=range(10)))
+    assert gaps(scorecard_page(result, "mine"))["Observation gap"][-1] == "0.100 beats this agent"
+
+
+@pytest.mark.parametrize(
+    ("log", "words"), [({}, ""), ({"policy": "optimal"}, "did not learn from the same log"), (None, "is not known")]
+)
+def test_an_agent_is_credited_with_beating_a_baseline_only_on_the_same_log(shipped, log, words):
+    shipped(line(task="corridor"))
+    task = task_named("corridor")
+    result = gengap.evaluate(task, q=Oracle(), experience=None if log is None else task.collect(**log))
+    page = scorecard_page(result, "mine")
+    assert words in notes(page)
+    assert ("baselines" in notes(page), findings(page)[-1].tone) == ((True, "plain") if words else (False, "good"))
 
 
 def test_the_gallery_shows_only_real_mistakes_and_takes_states_in_turn(wrong_in_two_states):
     page = scorecard_page(wrong_in_two_states, "mine")
     (gallery,) = [block for block in page.blocks() if isinstance(block, Figure) and block.name == "mistakes"]
     (panel,) = gallery.panels
-    states = [label[0] for label in panel.draw.keywords["labels"]]
+    states = [label[0] for label in panel.draw.labels]
     assert sorted(states) == ["state 3"] * 6 + ["state 7"] * 6
 
 
@@ -54,14 +70,14 @@ def test_a_bare_policy_gets_false_choices_and_a_warning_that_it_learned_nothing(
     # Action 0 is held out in state 1, one of the nine states with a held-out action.
     result = gengap.evaluate(task_named("corridor-actions"), policy=lambda observations: np.zeros(len(observations)))
     page = scorecard_page(result, "mine")
-    assert "0.111 on held-out actions" in tiles(page)["Action gap"].detail
-    assert "Training accuracy is 0.100" in notices(page)
+    assert gaps(page)["Action gap"][1] == "0.111 held-out actions"
+    assert "Training accuracy is 0.100" in notes(page)
 
 
 def test_an_agent_is_placed_among_the_baselines_runs(shipped, wrong_in_two_states):
     shipped(line(task="corridor", seeds=range(4), test=np.array([0.6, 0.7, 0.8, 0.9])))
     page = scorecard_page(wrong_in_two_states, "mine")
-    (finding,) = findings(page)
+    finding = findings(page)[-1]
     assert finding.headline == "On test images it does better than 2, and worse than 1, of the 4 runs of offline DQN."
     assert finding.evidence.endswith("these training images, has 0.800.")
     assert table(page, "Beside")["offline DQN"]["Observation gap accuracy"].text == "0.230"
@@ -81,8 +97,8 @@ def test_only_plain_dqn_and_qr_dqn_become_baselines():
     others = [line("qr-dqn", settings=change) for change in changes] + [line("c51"), line("mine:train")]
     text = baselines.summarize([study(*others, line(chosen={"learning_rate": 0.005}, diverged=[0]))])
     (found,) = baselines.parse(text)
-    assert (found.name, found.settings["learning_rate"], found.diverged) == ("offline DQN", 0.005, 1)
-    assert found.values(all_actions=False)["action_gap_q_mse"][:2].tolist() == [np.inf, 3.0]
+    assert (found.scores().name, found.settings["learning_rate"], found.diverged) == ("offline DQN", 0.005, [0])
+    assert found.scores().values("action_gap_q_mse")[:2].tolist() == [np.inf, 3.0]
 
 
 def test_beside_a_bare_policy_a_baseline_is_graded_on_all_actions():
@@ -93,8 +109,8 @@ def test_beside_a_bare_policy_a_baseline_is_graded_on_all_actions():
         "accuracy_seen_all_actions_train": [0.75],
         "accuracy_seen_all_actions_test": [0.5],
     }
-    values = baselines.Baseline("", "", "dqn", "offline", {}, [0], 0, measures).values(all_actions=True)
-    assert (values["accuracy_seen_test"], values["observation_gap_accuracy"]) == (0.5, 0.25)
+    values = baselines.Baseline("", "", "dqn", "offline", {}, [0], [], measures).scores(all_actions=True).values
+    assert (values("accuracy_seen_test"), values("observation_gap_accuracy")) == (0.5, 0.25)
 
 
 def test_baselines_of_other_mathematics_are_not_shown():
@@ -128,7 +144,7 @@ def test_an_agent_that_prefers_untaken_actions_is_not_called_flawless():
     task = small_task("corridor-actions")
     q = planted(task, lambda state, split: task.truth.q_star[state] + 5 * task.holdout.held_out_actions[state])
     page = scorecard_page(gengap.evaluate(task, q=q), "mine")
-    assert "1.000 among the actions seen in training, but 0.100 when" in notices(page)
+    assert "1.000 among the actions seen in training, but 0.100 when" in notes(page)
     flawless = [block for block in page.blocks() if isinstance(block, str) and "first choice is optimal" in block]
     assert [block.endswith("among the actions seen in training.") for block in flawless] == [True, True]
 
@@ -137,9 +153,10 @@ def test_both_sides_of_the_action_gap_cover_the_same_states():
     # Action 0 is optimal everywhere. State 0 keeps a seen action that is not; state 1 keeps none.
     transitions = np.zeros((3, 3, 3))
     transitions[0, :, 1] = transitions[1:, :, 2] = 1
-    mdp = gengap.TabularMDP(transitions, np.tile([0.0, -1, -1], (3, 1)), start=0, terminal=[2], discount=0.9)
+    mdp = gengap.TabularMDP(
+        transitions, np.tile([0.0, -1, -1], (3, 1)), start=0, terminal=[2], discount=0.9, order="state-first"
+    )
     task = small_task(mdp, held_out_actions=[(0, 2), (1, 1), (1, 2)])
     result = gengap.evaluate(task, policy=planted(task, lambda state, split: 2 if state == 0 else 0))
-    assert str(tiles(scorecard_page(result, "mine"))["Action gap"]) == (
-        "1.000 in false choices 1.000 on held-out actions 0.000 on those states' seen actions"
-    )
+    found = gaps(scorecard_page(result, "mine"))["Action gap"]
+    assert found[:3] == ["0.000 those states' seen actions", "1.000 held-out actions", "1.000"]

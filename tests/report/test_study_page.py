@@ -4,15 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from report.planted import findings, line, notices, study, table
+from report.planted import findings, line, notes, study, table
 from scipy import stats
 
-from gengap.report.blocks import Figure
-from gengap.report.study import study_page
+from gengap.report.pages.blocks import Figure, Finding, Note, Table
+from gengap.report.pages.export import export_page
+from gengap.report.pages.study import study_page
 from gengap.studies import FailedRun
 
 OBSERVATION, STATE = "Observation gap accuracy", "State gap accuracy"
-ACTION, CHOICE = "Action gap q MSE", "Action gap false choices"
+ACTION, CHOICE = "Action gap q MSE", "Action gap false-choice rate"
 WOBBLE = np.linspace(-0.01, 0.01, 10)  # Sums to 0, and keeps differences from being all alike.
 
 
@@ -31,28 +32,49 @@ def test_a_gap_has_its_t_interval_and_its_held_out_score():
     assert str(table(page, "Gaps")["dqn"][OBSERVATION]) == "0.300 [0.052, 0.548] held out 0.700"
 
 
-def test_an_axis_that_the_task_lacks_is_not_measured_and_never_zero():
+def test_an_axis_that_the_task_lacks_has_no_column_and_is_never_zero():
     rows = table(page_of(line(task="corridor")), "Gaps")
-    assert {str(row[column]) for row in rows.values() for column in (STATE, ACTION)} == {"not measured"}
+    assert list(rows["dqn"]) == ["Agent", OBSERVATION, "Training images accuracy", "Seeds"]
     assert rows["random policy"][OBSERVATION].detail == "held out 0.100"  # One of ten actions is optimal.
 
 
 def test_an_agent_without_values_gets_its_action_gap_from_false_choices():
-    page = page_of(line("mine:train", q_mse=None, false_choice=0.25))
+    page = page_of(line(), line("mine:train", q_mse=None, false_choice=0.25))
     row = table(page, "Gaps")["mine:train"]
     assert (row[ACTION].text, row[CHOICE].text) == ("not measured", "0.250")
-    assert "0.250" in headline(page, "false choices").headline
+    assert "0.250 for mine:train" in headline(page, "false-choice").headline
 
 
 def test_a_measure_that_only_some_runs_have_is_not_averaged_over_those():
     partly = line(q_mse=np.array([np.nan] + [4.0] * 9))
-    assert table(page_of(partly), "Gaps")["dqn"][ACTION].text == "not measured"
+    assert table(page_of(partly, line("qr-dqn")), "Gaps")["dqn"][ACTION].text == "not measured"
+
+
+def test_the_interval_of_an_accuracy_stays_within_0_and_1():
+    # The half-width is 12.706 × 0.2.
+    page = page_of(line(seeds=range(2), test=np.array([0.5, 0.9])), seeds=2)
+    assert str(table(page, "Held-out scores")["dqn"]["Test images accuracy"]) == "0.700 [0.000, 1.000]"
+
+
+def test_a_page_opens_with_a_finding_and_a_figure_and_folds_its_tables():
+    for page in (page_of(line()), field(**WINNER), page_of(line(), line(task="corridor"))):
+        assert [type(block) for block in page.body[:2]] == [Finding, Figure]
+        assert not any(isinstance(block, Table) for block in page.body)
+
+
+def test_what_the_grader_noted_of_a_run_is_on_the_page_and_in_its_export(tmp_path):
+    noted = line()
+    noted.frame["grading_notes"] = np.where(noted.frame["seed"] < 3, "The policy is stochastic.", "")
+    page = page_of(noted)
+    assert "(3 of 10 runs): The policy is stochastic." in notes(page)
+    export_page(replace(page, body=[block for block in page.body if isinstance(block, Note)]), tmp_path)
+    assert "The policy is stochastic." in (tmp_path / "notes.tex").read_text()
 
 
 def test_a_diverged_run_stays_in_the_mean_and_is_counted():
     page = page_of(line(train=1.0, test=0.8, diverged=[4]))
     row = table(page, "Gaps")["dqn"]
-    assert row["Training accuracy"].text == "0.900"
+    assert row["Training images accuracy"].text == "0.900"
     assert str(row[ACTION]) == "∞ IQM 3.00 held out ∞"
     assert str(row["Seeds"]) == "10 1 diverged"
     assert "1 of 10 for dqn" in headline(page, "diverged").evidence
@@ -66,7 +88,7 @@ def test_one_seed_gives_no_interval_and_no_verdict():
 
 def test_an_unfinished_study_says_so_and_keeps_its_empty_lines():
     page = page_of(line(seeds=range(4)), line("qr-dqn", seeds=[]), line(task="corridor", seeds=[]))
-    assert "4 of its 30 runs" in notices(page)
+    assert "4 of its 30 runs" in notes(page)
     assert table(page, "Gaps on four-rooms-all")["qr-dqn"][OBSERVATION].text == "no run yet"
 
 
@@ -76,7 +98,7 @@ def test_a_study_with_no_run_has_no_finding():
 
 def test_failures_and_damage_are_announced():
     failure = FailedRun("id", "", "dqn", 3, "ZeroDivisionError", "Traceback")
-    text = notices(page_of(line(), failures=[failure], damaged=["loose/x.json.gz"]))
+    text = notes(page_of(line(), failures=[failure], damaged=["loose/x.json.gz"]))
     assert "1 run failed" in text
     assert "loose/x.json.gz" in text
 
@@ -85,7 +107,7 @@ def test_an_unsound_hold_out_is_marked_on_every_figure_and_table():
     # Action 3 is the only optimal one in state 3.
     arguments = {"held_out_actions": ((3, 3),), "allow_unsound": True}
     page = page_of(*(line(agent, task="corridor", task_arguments=arguments) for agent in ("dqn", "qr-dqn")))
-    assert "unsound" in notices(page)
+    assert "unsound" in notes(page)
     titles = [block.title for block in page.blocks() if hasattr(block, "caption") and block.name != "runs"]
     assert len(titles) > 5
     assert all("unsound" in title for title in titles)
@@ -146,31 +168,30 @@ WINNER = {"test": 0.8 + WOBBLE, "states": 0.6 + WOBBLE, "q_mse": 2 + WOBBLE, "fa
 
 
 def test_a_line_that_wins_every_axis_is_named():
-    assert findings(field(**WINNER))[0].headline == "Rival beats DQN on all three axes at once."
+    assert findings(field(**WINNER))[0].headline == "Rival beats DQN on every axis at once."
 
 
 @pytest.mark.parametrize("tie", [{"test": 0.7}, {"states": 0.5}, {"q_mse": 4.0, "false_choice": 0.2}])
 def test_two_axes_are_not_three(tie):
     answer = findings(field(**WINNER | tie))[0]
-    assert answer.headline == "Nothing is shown to beat DQN on all three axes at once."
-    assert "two axes, for Rival" in answer.evidence
+    assert answer.headline == "Nothing is shown to beat DQN on every axis at once."
+    assert "most axes are won by Rival (" in answer.evidence
 
 
 def test_a_win_by_false_choices_alone_carries_its_proviso():
     answer = findings(field(**WINNER | {"q_mse": 300 + WOBBLE}))[0]
-    assert "one of the action axis's two criteria" in answer.headline
-    assert "Rival (actions by false choices)" in answer.evidence
+    assert "one of an axis's two criteria" in answer.headline
+    assert "Rival (observation; state; action by false-choice rate)" in answer.evidence
 
 
 def test_learning_nothing_wins_nothing_although_every_gap_vanishes():
     page = field(train=0.3, test=0.3 + WOBBLE, states=0.3 + WOBBLE, q_mse=4.0, false_choice=0.1 + WOBBLE)
-    assert findings(page)[0].headline == "Nothing is shown to beat DQN on all three axes at once."
-    assert table(page, "Differences in gaps")["Rival †"]["All three axes won"].text == "no"
-    assert "rank" not in table(page, "Ranks by gap")["Rival †"][OBSERVATION].detail
+    assert findings(page)[0].headline == "Nothing is shown to beat DQN on every axis at once."
+    assert "rank" not in table(page, "Differences in gaps")["Rival †"][OBSERVATION].detail
 
 
 def test_ranks_put_high_accuracy_and_low_error_first_and_ignore_one_blow_up():
-    rows = table(field(test=0.6, q_mse=np.array([1e8] + [2.0] * 9)), "Ranks by held-out score")
+    rows = table(field(test=0.6, q_mse=np.array([1e8] + [2.0] * 9)), "Differences in held-out scores")
     ranks = {name: [cell.detail.split()[-1] for cell in list(row.values())[1:4]] for name, row in rows.items()}
     assert ranks["Rival"] == ["4", "1", "1"]
     assert ranks["DQN"] == ["1", "1", "2"]
@@ -191,7 +212,7 @@ def test_a_yardstick_with_another_network_explains_nothing():
 def test_a_line_trained_on_ground_truth_is_no_rival():
     lines = [line(block=name, point={}) for name in "ABCD"]
     page = page_of(line("q-regression", block="Truth", point={}, **WINNER), *lines)
-    assert findings(page)[0].headline == "Nothing is shown to beat A on all three axes at once."
+    assert findings(page)[0].headline == "Nothing is shown to beat A on every axis at once."
 
 
 def test_a_sweep_of_images_gives_the_gap_at_each_size_in_order():
@@ -201,7 +222,7 @@ def test_a_sweep_of_images_gives_the_gap_at_each_size_in_order():
         for agent, bonus in (("dqn", 0.0), ("qr-dqn", 0.05))
         for size, test in ((30, 0.9), (1, 0.4), (3, 0.6))
     ]  # fmt: skip
-    rows = table(page_of(*lines), "The observation gap at each size")
+    rows = table(page_of(*lines), "The observation gap against")
     assert {name: [cell.text for cell in row.values()][1:] for name, row in rows.items()} == {
         "dqn": ["0.600", "0.400", "0.100"],
         "qr-dqn": ["0.550", "0.350", "0.050"],

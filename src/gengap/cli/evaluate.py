@@ -35,7 +35,7 @@ def evaluate(
     Give the very task that the agent was trained on. Another seed has other training images, so the agent would show
     no observation gap at all.
     """
-    from gengap.report.html import check_page_path
+    from gengap.report.pages.html import check_page_path
 
     check_choice("kind of function", kind, KINDS)
     check_page_path(out)

@@ -21,8 +21,8 @@ def show(
 
     Try `gengap show four-rooms`, or `gengap show gymnasium:FrozenLake-v1 --out lake.png`.
     """
-    from gengap.report.task_page import write_task
-    from gengap.report.task_text import task_text
+    from gengap.report.pages.task import write_task
+    from gengap.report.pages.task_text import task_text
 
     built = build_task(task, seed, options)
     written = write_task(built, out) if out else None

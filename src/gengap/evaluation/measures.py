@@ -9,7 +9,6 @@ from gengap.evaluation.axes import AXES, CRITERION_LABELS, ROWS, VALUE_CRITERIA,
 from gengap.observations import SPLITS
 
 ROLLOUT_SPLITS = ("train", "test")
-ROW_LABELS = {row.name: row.label for row in ROWS.values()}
 
 
 @dataclass(frozen=True)

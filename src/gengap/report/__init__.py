@@ -1,7 +1,7 @@
-"""Pages, figures and tables drawn from stored results, from one agent's grades, or from a task."""
+"""Reports. The modules here and in `claims` compute, `gengap.plot` draws, and `pages` lays out and writes."""
 
-from gengap.report.agent_page import scorecard
-from gengap.report.terminal import gap_table
+from gengap.report.pages.scorecard import scorecard
+from gengap.report.pages.terminal import gap_table
 from gengap.report.writing import write_report
 
 __all__ = ["gap_table", "scorecard", "write_report"]

@@ -5,20 +5,20 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from functools import cache
 from importlib.resources import files
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
 
-from gengap.report.gaps import GAPS, OBSERVATION, TRAINING_ACCURACY
-from gengap.report.lines import Line, by_task
+from gengap.plot.measures import ALL_ACTIONS_ACCURACY, GAPS, TRAINING_ACCURACY, held_out
+from gengap.plot.scores import Scores
+from gengap.plot.style import line_style
+from gengap.report.lines import ReportLine, by_task
 from gengap.report.regrading import stand_ins
+from gengap.studies import StudyResults
+from gengap.tasks import Task
 from gengap.training.settings import TrainSettings
 from gengap.version import METHOD_VERSION
-
-if TYPE_CHECKING:
-    from gengap.studies import StudyResults
-    from gengap.tasks import Task
 
 FILE = "baselines.json"
 FORMAT = 1
@@ -26,9 +26,10 @@ AGENT_NAMES = {"dqn": "DQN", "qr-dqn": "QR-DQN"}
 
 _FREE_SETTINGS = ("learning_rate", "gradient_steps", "online_episodes")
 _MEASURES = (
-    *(name for gap in GAPS for name in (gap.measure, gap.held_out)),
+    *(name for gap in GAPS for name in (gap, held_out(gap))),
     TRAINING_ACCURACY,
-    *(name.replace("seen", "seen_all_actions") for name in (TRAINING_ACCURACY, OBSERVATION.held_out)),
+    ALL_ACTIONS_ACCURACY,
+    "accuracy_seen_all_actions_test",
     "return_test",
 )
 
@@ -43,20 +44,19 @@ class Baseline:
     regime: str
     settings: dict[str, Any]
     seeds: list[int]
-    diverged: int
+    diverged: list[int]  # Their seeds.
     measures: dict[str, list[float | str]]  # JSON has no infinity, so that is "inf".
 
-    @property
-    def name(self) -> str:
-        return f"{self.regime} {AGENT_NAMES[self.agent]}"
+    def scores(self, all_actions: bool = False) -> Scores:
+        """The runs. `all_actions` grades seen states on all actions, as a bare policy is graded."""
+        frame = pd.DataFrame(self.measures).astype(float)
+        frame = frame.assign(**stand_ins(frame)) if all_actions else frame
+        frame = frame.assign(seed=self.seeds, final=True, diverged=np.isin(self.seeds, self.diverged))
+        style = line_style(list(AGENT_NAMES).index(self.agent))
+        return Scores(f"{self.regime} {AGENT_NAMES[self.agent]}", frame, style=style)
 
-    def values(self, all_actions: bool) -> dict[str, NDArray[np.float64]]:
-        """[seeds] for each measure. `all_actions` grades seen states on all actions, as a bare policy is graded."""
-        values = {name: np.array([float(value) for value in column]) for name, column in self.measures.items()}
-        return values | stand_ins(values) if all_actions else values
 
-
-def baselines_for(task: "Task") -> list[Baseline]:
+def baselines_for(task: Task) -> list[Baseline]:
     """The shipped baselines whose task is `task` in all but the seed. Content decides, and names do not."""
     fingerprint = replace(task, seed=0).fingerprint
     return [baseline for baseline in _shipped() if baseline.fingerprint == fingerprint]
@@ -74,7 +74,7 @@ def parse(text: str) -> list[Baseline]:
     return [Baseline(**entry) for entry in data["baselines"]] if current else []
 
 
-def summarize(studies: Iterable["StudyResults"]) -> str:
+def summarize(studies: Iterable[StudyResults]) -> str:
     """The file's text for the plain DQN and QR-DQN lines of `studies`. Of two for one place, more seeds win."""
     found: dict[tuple[str, str, str], Baseline] = {}
     for results in studies:
@@ -90,7 +90,7 @@ def summarize(studies: Iterable["StudyResults"]) -> str:
     return f'{{"format":{FORMAT},"method_version":{METHOD_VERSION},"baselines":[\n{entries}\n]}}\n'
 
 
-def _is_plain(line: Line) -> bool:
+def _is_plain(line: ReportLine) -> bool:
     settings = line.results.settings
     fixed = {k: v for k, v in TrainSettings().as_dict().items() if k not in ("agent", "regime", *_FREE_SETTINGS)}
     return (
@@ -100,16 +100,16 @@ def _is_plain(line: Line) -> bool:
     )
 
 
-def _baseline(line: Line) -> Baseline:
-    results, frame = line.results, line.results.frame
+def _baseline(line: ReportLine) -> Baseline:
+    results = line.results
     return Baseline(
         task=results.task_summary["name"],
         fingerprint=results.task_summary["fingerprint"],
         agent=results.settings["agent"],
         regime=results.settings["regime"],
         settings={name: results.settings[name] for name in _FREE_SETTINGS if results.settings.get(name) is not None},
-        seeds=frame["seed"][frame["final"]].tolist(),
-        diverged=line.diverged,
+        seeds=line.seeds.tolist(),
+        diverged=line.seeds[line.diverged].tolist(),
         measures={
             name: [float(f"{value:.5g}") if np.isfinite(value) else str(value) for value in values]
             for name in _MEASURES

@@ -1,24 +1,32 @@
-"""Each line against the first on its task, paired seed by seed, and whether any beats it on every axis."""
+"""Lines against each other, paired seed by seed: their differences, their ranks, and who wins on which axis."""
 
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TypeVar
 
 from gengap.evaluation import describe_measure
-from gengap.report.blocks import Cell, Table, Tone
-from gengap.report.captions import warnings_caption
-from gengap.report.gaps import ACTION, ACTION_CHOICE, OBSERVATION, STATE, Gap
-from gengap.report.lines import Line, TaskLines
-from gengap.report.numbers import counted, estimate_cell, interval, p_value
-from gengap.statistics import Estimate, holm, paired_test
+from gengap.plot.measures import criterion, held_out
+from gengap.plot.scores import Scores, paired
+from gengap.report.lines import ReportLine, TaskLines
+from gengap.statistics import Estimate, default_test, holm, measure_bounds, paired_test
 from gengap.statistics.estimates import ALPHA
+
+Key = TypeVar("Key")
+
+MIN_RANKED = 4  # Fewer lines are read at a glance.
+# With these equal, two lines differ in their targets, the loss that goes with those, and their learning rate.
+_SAME_LEARNER = (
+    *("network", "depth", "width", "layer_norm", "transform", "dropout", "l2", "weight_decay", "cql", "loss"),
+    *("regime", "gradient_steps", "random_episodes", "batch_size"),
+)
 
 
 @dataclass(frozen=True)
 class Difference:
-    """One line minus another, on one measure."""
+    """One line minus another on one measure, over the seeds that both have."""
 
+    sides: list[Scores]
     effect: Estimate
     p_value: float
     favourable: bool  # The direction alone, significant or not.
@@ -31,116 +39,75 @@ class Difference:
     def worse(self) -> bool:
         return self.p_value < ALPHA and not self.favourable
 
-    def __str__(self) -> str:
-        text = str(estimate_cell(self.effect, signed=True))
-        return f"{text}, {p_value(self.p_value)}" if self.effect.n > 1 else text
+
+def differences(family: Mapping[Key, tuple[Scores, Scores, str]]) -> dict[Key, Difference]:
+    """The difference for each (line, other line, measure) that has a pair of runs, with Holm's correction over all."""
+    found = {}
+    for key, (line, other, measure) in family.items():
+        sides = paired(line, other)
+        ours, theirs = (side.values(measure) for side in sides)
+        if ours is not None and theirs is not None:
+            test = paired_test(ours, theirs, default_test(measure), bounds=measure_bounds(measure))
+            favourable = test.inside == describe_measure(measure).higher_is_better
+            found[key] = Difference(sides, test.effect, test.p_value, favourable)
+    adjusted = holm([each.p_value for each in found.values()])
+    return {key: replace(each, p_value=float(p)) for (key, each), p in zip(found.items(), adjusted, strict=True)}
 
 
-def paired_values(line: Line, other: Line, measure: str) -> tuple[NDArray[np.float64], NDArray[np.float64]] | None:
-    """Both lines' values on the tasks that both have finished, or None if there is no such pair."""
-    ours, theirs = line.values(measure), other.values(measure)
-    if ours is None or theirs is None:
-        return None
-    if line.fingerprints == other.fingerprints:
-        return ours, theirs
-    _, first, second = np.intersect1d(line.fingerprints, other.fingerprints, return_indices=True)
-    return (ours[first], theirs[second]) if len(first) else None
-
-
-def difference(line: Line, other: Line, measure: str) -> Difference | None:
-    """`line` minus `other`: a t test for rates, and a signed-rank test for errors, which have heavy tails."""
-    if (pairs := paired_values(line, other, measure)) is None:
-        return None
-    meaning = describe_measure(measure)
-    test = paired_test(*pairs, "signed-rank" if meaning.is_error else "t")
-    return Difference(test.effect, test.p_value, test.inside == meaning.higher_is_better)
-
-
-class Contest:
+class AgainstFirst:
     """The agents of one task against the first of them. Holm's correction runs over the rivals, measure by measure."""
 
     def __init__(self, task: TaskLines) -> None:
         self.task = task
         self.first, *self.rivals = task.agents
-        self._differences: dict[str, dict[Line, Difference]] = {}
+        self.axes = list(dict.fromkeys(describe_measure(gap).axis for gap in task.gaps))
+        # Lines are compared by each of these.
+        self.bases = {"held-out score": [held_out(gap) for gap in task.gaps], "gap": task.gaps}
+        self.differences = {
+            measure: differences({line: (line, self.first, measure) for line in self.rivals})
+            for measures in self.bases.values()
+            for measure in measures
+        }
 
-    def differences(self, measure: str) -> dict[Line, Difference]:
-        """For each rival that shares the measure and a seed with the first line."""
-        if measure not in self._differences:
-            found = {line: each for line in self.rivals if (each := difference(line, self.first, measure))}
-            adjusted = holm([each.p_value for each in found.values()])
-            self._differences[measure] = {
-                line: replace(each, p_value=float(p)) for (line, each), p in zip(found.items(), adjusted, strict=True)
-            }
-        return self._differences[measure]
+    def outcome(self, line: ReportLine, measure: str) -> str:
+        """Whether `line` is "better" than the first, "worse" or "neither". A gap that was not earned wins nothing."""
+        found = self.differences[measure].get(line)
+        if found and found.better and line.earns(measure):
+            return "better"
+        return "worse" if found and found.worse and self.first.earns(measure) else "neither"
 
-    def wins(self, line: Line, gap: Gap, by_gap: bool) -> bool:
-        """Whether `line` beats the first on an axis. A gap that it did not earn wins nothing."""
-        measure = gap.measure if by_gap else gap.held_out
-        found = self.differences(measure).get(line)
-        return found is not None and found.better and line.earns(measure)
+    def wins(self, line: ReportLine, basis: str) -> dict[str, list[str]]:
+        """The axes on which `line` is better than the first, each with the criteria that say so."""
+        won: dict[str, list[str]] = {}
+        for gap, measure in zip(self.task.gaps, self.bases[basis], strict=True):
+            if self.outcome(line, measure) == "better":
+                won.setdefault(str(describe_measure(gap).axis), []).append(criterion(gap))
+        return won
 
-    def loses(self, line: Line, gap: Gap, by_gap: bool) -> bool:
-        """Whether the first line beats `line` on an axis, by the same rule."""
-        measure = gap.measure if by_gap else gap.held_out
-        found = self.differences(measure).get(line)
-        return found is not None and found.worse and self.first.earns(measure)
+    def lacks_power(self, measure: str) -> bool:
+        """Whether a signed-rank test of `measure` could not be significant even if every seed agreed."""
+        pairs = [each.effect.n for each in self.differences[measure].values()]
+        return bool(pairs) and describe_measure(measure).is_error and len(pairs) * 2.0 ** (1 - max(pairs)) >= ALPHA
 
-    @property
-    def has_three_axes(self) -> bool:
-        return {gap.axis for gap in self.task.gaps} == {"observation", "state", "action"}
 
-    def sweeps(self, line: Line, by_gap: bool) -> list[Gap]:
-        """The criteria of the action axis under which `line` wins on all three axes."""
-        if not (self.wins(line, OBSERVATION, by_gap) and self.wins(line, STATE, by_gap)):
-            return []
-        return [gap for gap in (ACTION, ACTION_CHOICE) if self.wins(line, gap, by_gap)]
+def ranks(lines: Sequence[ReportLine], measure: str) -> dict[ReportLine, int]:
+    """Each line's rank, best first, with ties sharing one. A line has no rank by a gap that it did not earn."""
+    sign = -1 if describe_measure(measure).higher_is_better else 1
+    costs = {
+        line: sign * found.value
+        for line in lines
+        if (found := line.typical(measure)) and not math.isnan(found.value) and line.earns(measure)
+    }
+    ordered = sorted(costs.values())
+    return {line: ordered.index(costs[line]) + 1 for line in sorted(costs, key=costs.__getitem__)}
 
-    def power_note(self) -> str:
-        """A sentence, where the signed-rank test could not be significant even if every seed agreed."""
-        found = self.differences(ACTION.measure).values()
-        pairs = max((each.effect.n for each in found), default=0)
-        if not found or len(found) * 2.0 ** (1 - pairs) < ALPHA:
-            return ""
-        return f" With {counted(pairs, 'seed')}, no difference in q MSE can be significant, however large."
 
-    def table(self, by_gap: bool) -> Table:
-        """The differences in each gap, or in each held-out score."""
-        gaps = self.task.gaps
-        columns = [Cell("Line"), *(gap.heading if by_gap else gap.held_out_heading for gap in gaps)]
-        rows = [[Cell(line.marked_name), *(self._cell(line, gap, by_gap) for gap in gaps)] for line in self.rivals]
-        if self.has_three_axes:
-            columns.append(Cell("All three", "axes won"))
-            for row, line in zip(rows, self.rivals, strict=True):
-                criteria = "\n".join(f"by {gap.criterion_label}" for gap in self.sweeps(line, by_gap))
-                row.append(Cell("yes", criteria, "good") if criteria else Cell("no"))
-        what = "gaps" if by_gap else "held-out scores"
-        tests = "The mean difference with its 95% t interval"
-        if ACTION in gaps:
-            tests += "; for q MSE, the Hodges-Lehmann difference and the signed-rank test"
-        caption = (
-            f"Each line minus {self.first.name}, paired by seed at the final checkpoint. {tests}. A word marks a "
-            "difference that is significant at 5% after Holm's correction down its column; the p-values are corrected "
-            f"and the intervals are not.{self.power_note()}{warnings_caption(self.task.agents)}"
-        )
-        title = f"Differences in {what} from {self.first.marked_name}, on {self.task.marked_title}"
-        return Table(f"{self.task.title} differences in {what}", title, columns, rows, caption)
-
-    def _cell(self, line: Line, gap: Gap, by_gap: bool) -> Cell:
-        measure = gap.measure if by_gap else gap.held_out
-        found = self.differences(measure).get(line)
-        if found is None:
-            return estimate_cell(None) if line.values(measure) is None else Cell("no pair", tone="muted")
-        text = estimate_cell(found.effect, signed=True).text
-        test = p_value(found.p_value) if found.effect.n > 1 else "one seed"
-        if 1 < found.effect.n < max(line.runs, self.first.runs):
-            test += f"\n{found.effect.n} pairs"
-        detail = f"{interval(found.effect)}\n{test}".strip()
-        if found.worse:
-            return Cell(
-                f"{text} {'wider' if by_gap else 'worse'}", detail, "bad" if self.loses(line, gap, by_gap) else "plain"
-            )
-        if found.better:
-            tone: Tone = "good" if self.wins(line, gap, by_gap) else "plain"
-            return Cell(f"{text} {'narrower' if by_gap else 'better'}", detail, tone)
-        return Cell(text, detail)
+def against_perfect_targets(task: TaskLines, agent: ReportLine) -> dict[tuple[str, ReportLine], Difference]:
+    """What bootstrapping adds to each gap of `agent`, against each line that trains its network on ground truth."""
+    twins = [
+        line
+        for line in task.finished
+        if line not in task.agents
+        and all(line.results.settings.get(name) == agent.results.settings.get(name) for name in _SAME_LEARNER)
+    ]
+    return differences({(gap, twin): (agent, twin, gap) for gap in task.gaps for twin in twins})

@@ -7,24 +7,17 @@ two would measure the rules and not the agents, so then every line is read on al
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from gengap.evaluation.measures import AXES
-from gengap.report.gaps import ALL_ACTIONS_ACCURACY, TRAINING_ACCURACY
-from gengap.tasks.streams import SPLITS
-
-if TYPE_CHECKING:
-    from gengap.studies import LineResults
-
-NOTE = (
-    "Some lines give only a policy, so in seen states every line's accuracy and regret are on all actions, and not "
-    "only on those seen in training."
-)
+from gengap.evaluation import AXES
+from gengap.plot.measures import ALL_ACTIONS_ACCURACY, TRAINING_ACCURACY
+from gengap.studies import LineResults
+from gengap.tasks import SPLITS
 
 
-def mixes_rules(lines: Sequence["LineResults"]) -> bool:
+def mixes_rules(lines: Sequence[LineResults]) -> bool:
     """Whether some lines were graded on all actions and some were not. A run's yardsticks follow its own rule."""
     randoms = (line.yardsticks.get("random", {}) for line in lines)
     return (
@@ -33,7 +26,7 @@ def mixes_rules(lines: Sequence["LineResults"]) -> bool:
     )
 
 
-def on_all_actions(line: "LineResults") -> "LineResults":
+def on_all_actions(line: LineResults) -> LineResults:
     """`line` and its yardsticks, with the scores and the gaps that they would have as bare policies."""
     yardsticks = {name: scores | stand_ins(scores) for name, scores in line.yardsticks.items()}
     return replace(line, frame=line.frame.assign(**stand_ins(line.frame)), yardsticks=yardsticks)
@@ -46,9 +39,9 @@ def stand_ins(scores: Any) -> dict[str, Any]:
         for split in SPLITS:
             if (free := f"{criterion}_seen_all_actions_{split}{weights}") in scores:
                 found[f"{criterion}_seen_{split}{weights}"] = scores[free]
-        for axis, (held_out, familiar, _) in AXES.items():
-            gap = f"{axis}_gap_{criterion}{weights}"
-            new, known = (f"{criterion}_{cell.row}_{cell.split}{weights}" for cell in (held_out, familiar))
+        for axis in AXES.values():
+            gap = axis.measure(criterion) + weights
+            new, known = (cell.measure(criterion) + weights for cell in (axis.held_out, axis.familiar))
             if gap in scores and known in found:
                 with np.errstate(invalid="ignore"):
                     rise = (found[new] if new in found else scores[new]) - found[known]

@@ -3,24 +3,17 @@
 import os
 from pathlib import Path
 
-from gengap.errors import check_choice
-from gengap.report.blocks import Page
-from gengap.report.html import write_page
-from gengap.report.study import study_page
+from gengap.report.pages.blocks import Page
+from gengap.report.pages.html import write_page
+from gengap.report.pages.study import study_page
 from gengap.studies import open_results
 
 REPORT_FILE = "report.html"
 
 
 def report_page(folder: str | os.PathLike[str]) -> Page:
-    """The page for the results in `folder`: the general one, or the special one that its study asked for."""
-    results = open_results(folder)
-    if results.report is None:
-        return study_page(results)
-    check_choice("report", results.report, ["paper"])
-    from gengap.report.paper import paper_page  # It is built from this package's parts.
-
-    return paper_page(results)
+    """The page for the results in `folder`."""
+    return study_page(open_results(folder))
 
 
 def write_report(folder: str | os.PathLike[str]) -> Path:

@@ -1,12 +1,17 @@
 """A study of the paper whose results are whatever a test says they are."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
+from report.planted import summary_of
 
-from gengap.report.paper.lines import PaperLines
-from gengap.report.paper.verdicts import judge
+from gengap.report.claims.lines import ClaimLines
+from gengap.report.claims.protocol import load_protocol
+from gengap.report.claims.verdicts import judge
 from gengap.studies import LineResults, StudyResults
 
+PAPER = load_protocol("paper")
 STEPS = (100, 200, 300, 400)
 LEVELS = {
     "accuracy_seen_train": 0.99,
@@ -49,6 +54,7 @@ def line(task, regime, agent="dqn", *, seeds=30, score=0.7, uniform=None, diverg
             "run_id": [f"{settings}{seed}" for seed in range(seeds)],
             "seed": np.arange(seeds),
             "fingerprint": [f"{task} {settings['corruption']} {seed}" for seed in range(seeds)],
+            "sound": True,
             "final": step == STEPS[-1],
             "step": step,
             "diverged": np.isin(np.arange(seeds), diverged),
@@ -58,7 +64,7 @@ def line(task, regime, agent="dqn", *, seeds=30, score=0.7, uniform=None, diverg
             **RETURNS,
         }
         parts.append(pd.DataFrame(columns))
-    frame = pd.concat(parts, ignore_index=True).astype(dict.fromkeys(parts[0].columns[6:], float))
+    frame = pd.concat(parts, ignore_index=True).astype(dict.fromkeys(parts[0].columns[7:], float))
     frame.loc[frame["diverged"], [name for name in frame if "accuracy" in name]] = 0.0
     frame.loc[frame["diverged"], [name for name in frame if "mse" in name]] = np.inf
     return LineResults(
@@ -71,7 +77,7 @@ def line(task, regime, agent="dqn", *, seeds=30, score=0.7, uniform=None, diverg
         selected_on="train" if settings["corruption"] else "validation",
         frame=frame.sample(frac=1, random_state=len(agent)),  # Nothing may rest on the order of the rows.
         tuning=pd.DataFrame({"seed": [10**6, 10**6 + 1]}),
-        task_summary={},
+        task_summary=summary_of(task, settings["corruption"]),
         yardsticks={},
         state_accuracy={},
     )
@@ -89,4 +95,5 @@ def cases(number, *lines):
             place = given[0]["task"], given[0]["regime"]
             rest = values - {settings[mechanism] for settings in given}
             lines += tuple(line(*place, seeds=0, score=0.0, **{mechanism: value}) for value in rest)
-    return judge(PaperLines(study(*lines)))[number - 1].cases
+    claim = PAPER.claims[number - 1]
+    return judge(ClaimLines(study(*lines), replace(PAPER, claims=(claim,))))[claim]

@@ -3,15 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from matplotlib.figure import Figure as Canvas
-from report.paper.planted import line, study, wobble
+from report.paper.planted import PAPER, line, study, wobble
+from report.planted import notes
 
-from gengap import InputError
-from gengap.report.blocks import Figure, Findings, Notice, Table, Tiles
-from gengap.report.html import render_page
-from gengap.report.paper import page, paper_page, verdict_markdown, with_verdicts
-from gengap.report.paper.claims import load_claims
-from gengap.report.paper.findings import changed_settings
-from gengap.report.paper.lines import PaperLines
+from gengap.report.claims.lines import ClaimLines
+from gengap.report.pages.blocks import Figure, Finding, Fold, Table
+from gengap.report.pages.html import render_page
+from gengap.report.pages.study import study_page
 from gengap.studies import Store, open_results, plan_study, read_study
 
 PLACES = [(task, regime) for task in ("corridor", "four-rooms") for regime in ("offline", "online")]
@@ -28,10 +26,7 @@ def two_agents(seeds=30):
 
 
 def planted_page(*lines):
-    with pytest.MonkeyPatch.context() as patch:  # The shared parts need a real folder, which the last tests give them.
-        patch.setattr(page, "caveats", lambda _: [])
-        patch.setattr(page, "runs_section", lambda _: page.Section("Runs", []))
-        return paper_page(study(*lines))
+    return study_page(study(*lines))
 
 
 @pytest.fixture(scope="module")
@@ -60,17 +55,12 @@ def plotted(figure, title):
     return [curve.get_ydata()[-1] for curve in axes.lines if len(curve.get_xdata()) == 4]
 
 
-def tiles(report):
-    [block] = blocks(report, Tiles).values()
-    return {label: int(cell.text) for label, cell in block.items}
-
-
 def test_a_whole_study_has_all_15_figures_and_a_verdict_for_each_of_39_cases(whole):
     assert {f"figure-{number:02}" for number in range(1, 16)} <= blocks(whole, Figure).keys()
-    assert list(tiles(whole)) == ["Holds", "Contradicted", "Inconclusive"]
-    assert sum(tiles(whole).values()) == len(blocks(whole, Table)["verdicts"].rows) == 39
-    assert not blocks(whole, Notice)
-    assert whole.sections[0].title == "Findings"
+    assert whole.body[0].headline.startswith("The 14 claims of the paper make 39 cases: ")
+    assert whole.body[1].name == "overview"
+    assert len(blocks(whole, Table)["verdicts"].rows) == 39
+    assert not notes(whole)
 
 
 def test_every_curves_caption_gives_its_seeds_its_band_and_what_was_chosen(whole):
@@ -80,9 +70,8 @@ def test_every_curves_caption_gives_its_seeds_its_band_and_what_was_chosen(whole
         for words in (
             "30 seeds",
             "95% t intervals",
-            f"{split} accuracy on 2 separate seeds",
-            "Learning rates",
-            ": 0.001 for",
+            f"{split} accuracy, on separate seeds",
+            "learning_rate=0.001 for",
         ):
             assert words in caption
         assert ("1 of 30 for dropout 0.1 on QR-DQN" in caption) == (number not in (3, 15))
@@ -96,12 +85,12 @@ def test_panels_show_the_planted_values_and_a_mechanism_beside_its_own_agent(who
     assert plotted(figures["figure-04"], "Paper's action gap: agents") == pytest.approx([2, 2])
     assert plotted(figures["figure-06"], "Paper's state gap: agents") == pytest.approx([0.49] * 2)
     assert plotted(figures["figure-06"], "State gap: agents") == pytest.approx([0.39] * 2)
-    assert plotted(figures["figure-13"], "Test return: agents") == pytest.approx([-15] * 2)
+    assert plotted(figures["figure-13"], "Sampled test return: agents") == pytest.approx([-15] * 2)
 
 
 def test_figures_use_the_papers_weights():
     report = planted_page(line("corridor", "offline", uniform={"observation_gap_accuracy": 0.5}))
-    assert plotted(blocks(report, Figure)["figure-01"], "Observation gap") == pytest.approx([0.29])
+    assert plotted(blocks(report, Figure)["figure-01"], "Observation gap: agents") == pytest.approx([0.29])
 
 
 def test_one_run_that_blows_up_does_not_flatten_figure_4():
@@ -127,18 +116,17 @@ def test_a_gap_stands_beside_its_held_out_score(whole):
 
 
 def finding(report, number):
-    claims = next(iter(blocks(report, Findings).values())).items
-    found = next(each for each in claims if each.headline.startswith(f"{number}. "))
-    return replace(found, evidence=" ".join([found.evidence, *found.points]))
+    """A claim's title, and its table as text."""
+    fold = next(each for each in blocks(report, Fold).values() if each.title.startswith(f"{number}. "))
+    return Finding(fold.title, " | ".join(str(entry) for row in fold.blocks[0].rows for entry in row))
 
 
-def test_a_finding_names_the_value_that_won_its_agent_and_the_held_out_score():
+def test_a_claim_names_the_value_that_won_its_agent_and_the_held_out_score():
     losers = [line("corridor", "offline", l2=value, score=0.1) for value in (0.0001, 0.1)]
     winner = line("corridor", "offline", "qr-dqn", l2=0.001, accuracy_seen_test=0.8, observation_gap_accuracy=0.19)
-    assert finding(planted_page(*two_agents(), winner, *losers), 4).evidence.startswith(
-        "L2 0.001 on QR-DQN against QR-DQN. Offline: observation gap 0.190 against 0.240, or −0.050 [−0.052, −0.048], "
-        "with test accuracy 0.800 against 0.700"
-    )
+    evidence = finding(planted_page(*two_agents(), winner, *losers), 4).evidence
+    assert evidence.startswith("L2 0.001 on QR-DQN against QR-DQN corridor, offline: observation gap")
+    assert "−0.050 [−0.052, −0.048] | 0.190 0.240 | 0.800 0.700" in evidence
 
 
 def test_a_verdict_that_diverged_runs_won_says_so_wherever_it_stands():
@@ -153,7 +141,7 @@ def test_a_verdict_that_diverged_runs_won_says_so_wherever_it_stands():
         observation_gap_accuracy=gaps - 0.01,
     )
     report = planted_page(line("corridor", "offline", observation_gap_accuracy=gaps + wobble(0.06)), ours)
-    assert finding(report, 1).headline.endswith(": holds.")
+    assert finding(report, 1).headline.endswith(": holds")
     assert "3 runs of QR-DQN diverged; without the claim's diverged runs: inconclusive" in finding(report, 1).evidence
     assert "holds‡" in map(str, blocks(report, Table)["verdicts"].rows[0])
 
@@ -163,11 +151,11 @@ def test_a_verdict_that_only_just_passes_says_so_and_shows_which_side_of_zero_it
     ours = line("corridor", "offline", "qr-dqn", observation_gap_accuracy=0.29 - 0.0047 + wobble(0.02))
     evidence = finding(planted_page(line("corridor", "offline"), ours), 1).evidence
     assert "[−0.009, −0.0002]" in evidence
-    assert "Only just: p = 0.04" in evidence
+    assert "only just: p = 0.04" in evidence
 
 
 def test_an_average_over_checkpoints_is_called_one(whole):
-    assert "training accuracy averaged over checkpoints 0.990 against 0.990" in finding(whole, 7).evidence
+    assert "training accuracy averaged over checkpoints" in finding(whole, 7).evidence
     assert "averaged" not in finding(whole, 14).evidence
 
 
@@ -175,13 +163,15 @@ def test_a_line_that_learned_nothing_is_marked_where_its_gap_is_drawn():
     idle = line("corridor", "offline", l2=0.1, accuracy_seen_train=0.1, observation_gap_accuracy=0.0)
     figures = blocks(planted_page(*two_agents(), idle), Figure)
     assert [label for label, _ in figures["figure-01"].legend] == ["DQN", "QR-DQN", "L2 0.1 on DQN †"]
-    assert "†: mean training accuracy is under 0.9" in figures["figure-01"].caption
+    assert "† Mean training accuracy is under 0.9" in figures["figure-01"].caption
 
 
 def test_a_mean_return_is_drawn_though_most_seeds_are_at_the_optimum():
     stuck = line("corridor", "offline", corruption=1.0)
     stuck.frame.loc[stuck.frame["seed"] < 9, "mc_return_train"] = -100.0
-    assert plotted(blocks(planted_page(stuck), Figure)["figure-15"], "corridor, offline") == pytest.approx([-37])
+    assert plotted(
+        blocks(planted_page(stuck), Figure)["figure-15"], "Sampled training return: agents"
+    ) == pytest.approx([-37])
 
 
 def test_corrupted_labels_are_read_against_each_tasks_own_constant():
@@ -194,41 +184,28 @@ def test_corrupted_labels_are_read_against_each_tasks_own_constant():
 
 
 def test_a_partial_study_says_what_is_missing_and_gives_no_verdict_early():
-    assert tiles(planted_page(*two_agents())) == {"Holds": 1, "Contradicted": 0, "Inconclusive": 0, "Not run yet": 38}
+    assert planted_page(*two_agents()).body[0].headline.endswith(": 1 holding and 38 not run yet.")
     report = planted_page(*two_agents(seeds=12))
-    assert (tiles(report)["Holds"], tiles(report)["Provisional"]) == (0, 1)
-    assert "2 of the paper's 47 lines, with 12 seeds" in next(iter(blocks(report, Notice).values())).text
-    assert next(iter(blocks(report, Findings).values())).items[0].headline.endswith(": provisional.")
+    assert report.body[0].headline.endswith(": 1 provisional and 38 not run yet.")
+    assert "2 of the 47 agents that the claims need, with 12 seeds" in notes(report)
+    assert finding(report, 1).headline.endswith(": provisional")
     assert "Not run yet: L2 0.0001" in blocks(report, Figure)["figure-01"].caption
     assert "Figure 4. Untaken actions: corridor-actions, offline. Not run yet." in report.blocks()
 
 
 def test_a_shrunken_study_cannot_pass_for_the_papers():
-    report = planted_page(line("corridor", "offline", width=16, gradient_steps=200))
-    assert "gradient_steps = 200 and width = 16" in next(iter(blocks(report, Notice).values())).text
+    text = notes(planted_page(line("corridor", "offline", width=16, gradient_steps=200)))
+    assert all(words in text for words in ("gradient_steps = 200", "width = 16", "do not test its claims"))
 
 
 def test_the_built_in_study_has_every_line_that_a_claim_names_with_the_papers_settings(tmp_path):
     Store(tmp_path).write_manifest(plan_study(read_study("paper"), seeds=1).manifest)
     results = open_results(tmp_path)
-    lines = PaperLines(results)
-    assert len(lines.all()) == len(results.lines) == len(lines.seed_counts()) == 47
-    assert changed_settings(lines) == []
-    for case in (case for claim in load_claims()[1] for case in claim.cases if not case.line.endswith("=best")):
+    lines = ClaimLines(results, PAPER)
+    assert len(lines.placed) == len(results.lines) == len(lines.seed_counts()) == 47
+    assert lines.changed_settings() == []
+    for case in (case for claim in PAPER.claims for case in claim.cases if not case.line.endswith("=best")):
         assert lines.find(case.experiment, case.line)
-    html = render_page(paper_page(replace(results, title="<b>Mine</b>")))
-    assert "has a finished run yet" in html
+    html = render_page(study_page(replace(results, title="<b>Mine</b>")))
+    assert "39 not run yet" in html
     assert "<b>Mine" not in html
-
-
-def test_only_the_marked_section_of_a_document_is_rewritten():
-    results = study(*two_agents())
-    document = "Before.\n<!-- verdicts: start -->\nstale\n<!-- verdicts: end -->\nAfter.\n"
-    rewritten = with_verdicts(document, results)
-    assert rewritten == document.replace("stale", verdict_markdown(results)) == with_verdicts(rewritten, results)
-    assert (
-        "| corridor, offline | **holds** | −0.050 [−0.052, −0.048] | QR-DQN against DQN: observation gap 0.240 against "
-        "0.290; test accuracy 0.700 against 0.700 | 30 |" in rewritten
-    )
-    with pytest.raises(InputError, match="no place for the verdicts"):
-        with_verdicts("Before.\n<!-- verdicts: start -->\n", results)

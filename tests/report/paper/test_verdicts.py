@@ -1,16 +1,19 @@
 import hashlib
+import json
+import tomllib
 from dataclasses import replace
+from importlib.resources import files
 
 import numpy as np
 import pytest
-from report.paper.planted import cases, line, study, wobble
+from report.paper.planted import PAPER, cases, line, study, wobble
 from scipy import stats
 
 from gengap import InputError
-from gengap.report.paper import wording
-from gengap.report.paper.claims import load_claims
-from gengap.report.paper.lines import PaperLines
-from gengap.report.paper.verdicts import judge
+from gengap.report.claims.lines import ClaimLines
+from gengap.report.claims.protocol import parse_protocol
+from gengap.report.claims.verdicts import judge
+from gengap.report.pages import claim_words as words
 
 HOLDS, CONTRADICTED, INCONCLUSIVE = "holds", "contradicted", "inconclusive"
 TASK_TO_TASK = np.random.default_rng(0).uniform(0.1, 0.5, 30)  # Hides every effect here from an unpaired test.
@@ -26,9 +29,10 @@ def verdicts(number, *lines):
 
 def test_the_claims_are_those_that_were_fixed_before_the_study_ran():
     # If this fails, a claim or a rule has changed. That must never be done with results in view.
-    rules, claims = load_claims()
-    assert [len(claim.cases) for claim in claims] == [1, 1, 2, 2, 1, 1, 2, 3, 3, 3, 3, 3, 4, 10]
-    assert hashlib.sha256(repr((rules, claims)).encode()).hexdigest()[:16] == "d0e86b4671a302bc"
+    table = tomllib.loads((files("gengap.report.claims") / "paper.toml").read_text("utf-8"))
+    assert [len(claim.cases) for claim in PAPER.claims] == [1, 1, 2, 2, 1, 1, 2, 3, 3, 3, 3, 3, 4, 10]
+    fixed = json.dumps([table["rules"], table["claim"]], sort_keys=True)
+    assert hashlib.sha256(fixed.encode()).hexdigest()[:16] == "5a06e047d975a777"
 
 
 @pytest.mark.parametrize(("shift", "verdict"), [(-0.01, HOLDS), (0.01, CONTRADICTED), (-0.001, INCONCLUSIVE)])
@@ -37,7 +41,7 @@ def test_a_directional_claim_follows_the_paired_interval(shift, verdict):
     expected = stats.ttest_1samp(shift + wobble(0.02), 0)
     assert case.verdict == verdict
     assert case.p_value == pytest.approx(expected.pvalue)
-    assert case.finding.effect == pytest.approx((shift, *expected.confidence_interval(), 30))
+    assert case.test.effect == pytest.approx((shift, *expected.confidence_interval(), 30))
 
 
 @pytest.mark.parametrize(
@@ -72,14 +76,14 @@ def test_a_mechanism_is_the_value_that_validated_best_against_its_own_agent():
     flattering = gap("offline", "dqn", -0.09, 0.01, l2=0.0001, score=0.70)  # The smallest gap of all.
     validated = gap("offline", "qr-dqn", 0.02, 0.01, l2=0.001, score=0.71)
     case, online = cases(4, *plain, flattering, validated)
-    assert wording.sides(case) == "L2 0.001 on QR-DQN against QR-DQN"
-    assert (case.verdict, case.finding.effect.value) == (HOLDS, pytest.approx(-0.03))
+    assert words.case_entry(case, PAPER).text == "L2 0.001 on QR-DQN against QR-DQN"
+    assert (case.verdict, case.test.effect.value) == (HOLDS, pytest.approx(-0.03))
     assert online.status == "not run yet"
 
 
 def test_there_is_no_best_value_until_every_value_is_tuned():
     lines = [gap("offline", "dqn"), gap("offline", "dqn", -0.1, 0.01, l2=0.001)]
-    assert cases(4, *lines, line("corridor", "offline", l2=0.1, seeds=0, score=None))[0].finding is None
+    assert cases(4, *lines, line("corridor", "offline", l2=0.1, seeds=0, score=None))[0].test is None
 
 
 @pytest.mark.parametrize(("level", "verdict"), [(0.2, HOLDS), (0.49, INCONCLUSIVE), (0.7, CONTRADICTED)])
@@ -99,9 +103,9 @@ def test_each_agent_gets_its_own_verdict_on_memorizing():
 def test_slow_learning_counts_in_claim_7_and_only_the_end_counts_in_claim_14():
     slow = {"dropout": 0.02, "early": {"accuracy_seen_train": 0.59 + wobble(0.01)}}
     case = cases(7, line("corridor", "offline"), line("corridor", "offline", **slow))[0]
-    assert (case.verdict, case.finding.effect.value) == (HOLDS, pytest.approx(-0.4 * 3 / 4))
+    assert (case.verdict, case.test.effect.value) == (HOLDS, pytest.approx(-0.4 * 3 / 4))
     case = cases(14, line("four-rooms", "offline"), line("four-rooms", "offline", **slow))[3]
-    assert (case.verdict, case.finding.effect.value) == (INCONCLUSIVE, 0)
+    assert (case.verdict, case.test.effect.value) == (INCONCLUSIVE, 0)
 
 
 def test_holms_correction_counts_cases_that_have_no_data_yet():
@@ -111,7 +115,7 @@ def test_holms_correction_counts_cases_that_have_no_data_yet():
     assert verdicts(1, *lines) == [HOLDS]
     case = cases(3, *lines)[0]
     assert (case.verdict, case.p_value) == (INCONCLUSIVE, pytest.approx(2 * raw))
-    assert "significant only before Holm's correction" in wording.notes(case)
+    assert "significant only before Holm's correction" in words.remarks(case, PAPER)
     assert case.status == "provisional"  # It would hold if the other case turned out to.
     assert cases(3, *lines, gap("online", "qr-dqn", -0.0048, 0.02))[0].status == INCONCLUSIVE
     assert cases(3, gap("offline", "dqn"), gap("online", "dqn", 0.05, 0.02))[0].status == HOLDS
@@ -138,7 +142,9 @@ def test_a_line_that_has_not_learned_wins_nothing_by_its_gap(number, shift, unle
     reference = gap(regime, "dqn", accuracy_seen_train=accuracy["reference"])
     [case] = cases(number, reference, gap(regime, agent, shift, 0.01, accuracy_seen_train=accuracy["line"], **given))
     assert case.verdict == verdict
-    assert any("training accuracy is under 0.9" in note for note in wording.notes(case)) == (verdict == INCONCLUSIVE)
+    assert any("training accuracy is under 0.9" in note for note in words.remarks(case, PAPER)) == (
+        verdict == INCONCLUSIVE
+    )
 
 
 def errors(agent, shift, **given):
@@ -159,7 +165,7 @@ def test_an_errors_margin_is_a_tenth_of_the_references_held_out_error():
     judged = cases(12, errors("dqn", 0), errors("dqn", -1.1, l2=0.001))
     assert [case.margin for case in judged] == pytest.approx([1.0, 1.2, 1.0])
     assert [case.verdict for case in judged] == [CONTRADICTED, HOLDS, CONTRADICTED]
-    assert "better, but by less than the margin" in wording.notes(judged[1])
+    assert "better, but by less than the margin" in words.remarks(judged[1], PAPER)
 
 
 def test_one_huge_error_does_not_decide_a_case():
@@ -170,8 +176,8 @@ def test_one_huge_error_does_not_decide_a_case():
 
 def test_diverged_runs_count_against_their_line_and_are_named():
     case = cases(10, errors("dqn", 0), errors("qr-dqn", -1, diverged=range(20)))[0]
-    assert (case.verdict, case.finding.effect.n) == (CONTRADICTED, 30)  # The ten survivors all beat DQN.
-    assert "20 runs of QR-DQN diverged" in wording.notes(case)
+    assert (case.verdict, case.test.effect.n) == (CONTRADICTED, 30)  # The ten survivors all beat DQN.
+    assert "20 runs of QR-DQN diverged" in words.remarks(case, PAPER)
 
 
 def test_a_reference_that_mostly_diverged_gives_no_margin():
@@ -190,10 +196,10 @@ def test_a_partial_study_uses_the_seeds_that_both_lines_have_and_needs_five(seed
     values = TASK_TO_TASK[:seeds] - 0.05 + wobble(0.001, seeds)
     partial = line("corridor", "offline", "qr-dqn", seeds=seeds, observation_gap_accuracy=values)
     [case] = cases(1, gap("offline", "dqn"), partial)
-    assert (case.verdict, case.finding.effect.n) == (verdict, seeds)
-    assert wording.verdict_text(case) == f"provisional: {verdict}"
-    assert case.finding.effect.value == pytest.approx(-0.05)
-    assert wording.both(case, "observation_gap_accuracy")[1] == f"{TASK_TO_TASK[:seeds].mean():.3f}"
+    assert (case.verdict, case.test.effect.n) == (verdict, seeds)
+    assert words.verdict_entry(case).text == f"provisional: {verdict}"
+    assert case.test.effect.value == pytest.approx(-0.05)
+    assert case.lines[1].estimate("observation_gap_accuracy").value == pytest.approx(TASK_TO_TASK[:seeds].mean())
 
 
 @pytest.mark.parametrize(("full_grid", "status"), [(False, HOLDS), (True, "provisional")])
@@ -202,12 +208,53 @@ def test_on_the_full_grid_the_best_value_is_open_until_its_rivals_have_all_seeds
     for regime in ("offline", "online"):
         lines.append(gap(regime, "dqn", -0.05, 0.01, l2=0.001))
         lines += [line("corridor", regime, l2=value, seeds=3, score=0.1) for value in (0.0001, 0.1)]
-    judged = judge(PaperLines(replace(study(*lines), full_grid=full_grid)))[3]
-    assert [case.status for case in judged.cases] == [status] * 2
+    judged = judge(ClaimLines(replace(study(*lines), full_grid=full_grid), PAPER))[PAPER.claims[3]]
+    assert [case.status for case in judged] == [status] * 2
 
 
 def test_two_lines_for_one_place_are_refused_and_a_shared_line_is_not():
     plain = line("corridor", "offline")
-    assert len(PaperLines(study(plain, replace(plain, block="again"))).all()) == 1
+    assert len(ClaimLines(study(plain, replace(plain, block="again")), PAPER).placed) == 1
     with pytest.raises(InputError, match="one place for DQN on corridor, offline"):
-        PaperLines(study(plain, line("corridor", "offline", width=16)))
+        ClaimLines(study(plain, line("corridor", "offline", width=16)), PAPER)
+
+
+OTHER_CLAIMS = """
+source = "the field"
+seeds = 30
+weights = "uniform"
+rules = { alpha = 0.05, minimum_seeds = 5, accuracy_margin = 0.02, error_margin = 0.1, guard_accuracy = 0.9 }
+lines.small = { label = "small", width = 8 }
+lines.medium = { label = "medium", width = 16 }
+lines.large = { label = "large", width = 32 }
+experiment = [{ where = { task = "corridor", regime = "offline" }, lines = ["small", "medium", "large"] }]
+
+[[claim]]
+number = 1
+says = "Width helps"
+section = "A paper"
+[[claim.cases]]
+task = "corridor"
+regime = "offline"
+"""
+
+
+def other_case(text, **large):
+    shifts = {8: {}, 16: {"shift": -0.01}, 32: {"shift": -0.09, "noise": 0.01, **large}}
+    lines = [gap("offline", "dqn", width=width, **given) for width, given in shifts.items()]
+    [[case]] = judge(ClaimLines(study(*lines), parse_protocol(OTHER_CLAIMS + text))).values()
+    return case
+
+
+def test_a_trend_is_the_rise_of_a_straight_fit_and_has_the_guard():
+    trend = 'trend = ["small", "medium", "large"]\nmeasure = "observation_gap_accuracy"\nexpect = "lower"'
+    case = other_case(trend)
+    assert case.verdict == HOLDS
+    assert case.test.effect.value == pytest.approx(2 * np.polyfit([0, 1, 2], [0, -0.01, -0.09], 1)[0])
+    assert other_case(trend, accuracy_seen_train=0.5).withheld == HOLDS
+
+
+def test_a_case_may_be_held_to_zero_or_bring_its_own_margin():
+    assert other_case('line = "small"\nmeasure = "observation_gap_accuracy"\nexpect = "higher"').verdict == HOLDS
+    similar = 'line = "large"\nagainst = "small"\nmeasure = "observation_gap_accuracy"\nexpect = "similar"'
+    assert [other_case(similar + more).verdict for more in ("", "\nmargin = 0.1")] == [CONTRADICTED, HOLDS]

@@ -1,0 +1,172 @@
+"""Curves: the mean over seeds with its 95% t band, on a scale that no single run can stretch."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+from numpy.typing import ArrayLike, NDArray
+
+from gengap.evaluation import describe_measure
+from gengap.plot.measures import unit
+from gengap.plot.numbers import NOT_MEASURED
+from gengap.plot.scores import Scores
+from gengap.plot.style import MUTED, REFERENCE, Style, plain_ticks
+from gengap.statistics import Estimate, mean_band, measure_bounds
+
+Array = NDArray[np.float64]
+
+_REACH = 3  # A mean this many times the largest median is the work of a few runs, and sets no limit of the plot.
+_MAX_POINTS = 200
+_STEPS = {"offline": "gradient steps", "online": "episodes"}
+
+
+@dataclass(frozen=True)
+class Curve:
+    """One measure along `x`: its mean over runs, the band, and the median. Each is [points]."""
+
+    x: Array
+    mean: Array
+    low: Array
+    high: Array
+    median: Array
+    style: Style
+
+    @classmethod
+    def of_runs(cls, frame: pd.DataFrame, measure: str, style: Style) -> "Curve":
+        """The curve of `measure` against `step`, from one line's rows. It is empty if the measure was never taken."""
+        if measure not in frame or frame[measure].isna().all():
+            return cls.through({}, style)
+        table = frame.pivot(index="step", columns="run_id", values=measure).dropna(axis="columns", how="all")
+        # A user's agent may record at other steps in each run. Holding a run's last figure keeps every run in every
+        # mean, where a mean over those that happen to have the step would jump about.
+        table = table.sort_index().ffill().dropna()
+        if len(table) > _MAX_POINTS:
+            table = table.iloc[np.linspace(0, len(table) - 1, _MAX_POINTS).round().astype(int)]
+        values = table.to_numpy(float).T
+        band = mean_band(values, measure_bounds(measure))
+        return cls(table.index.to_numpy(float), *band, np.median(values, axis=0), style)
+
+    @classmethod
+    def through(cls, points: Mapping[int, Estimate], style: Style) -> "Curve":
+        """The curve through the estimate at each x."""
+        value, low, high = np.array([each[:3] for each in points.values()], float).reshape(-1, 3).T
+        return cls(np.array(list(points), float), value, low, high, value, style)
+
+
+class Scale(NamedTuple):
+    """The range of a value axis."""
+
+    low: float
+    high: float
+    log: bool = False
+
+    @classmethod
+    def around(cls, values: ArrayLike) -> "Scale":
+        """A linear range that holds the finite `values`, with a margin."""
+        finite = np.ma.masked_invalid(values).compressed()
+        low, high = (float(finite.min()), float(finite.max())) if len(finite) else (0.0, 1.0)
+        margin = 0.05 * (high - low or max(abs(high), 1.0))
+        return cls(low - margin, high + margin)
+
+
+def curves(lines: Sequence[Scores], ax: Axes, *, measure: str, scale: Scale | None = None) -> Axes:
+    """Each line's `measure` during training."""
+    regimes = {regime for line in lines for regime in line.frame.get("regime", [])[:1]}
+    steps = _STEPS.get(regimes.pop(), "step") if len(regimes) == 1 else "step"
+    drawn, references = learning_curves(lines, measure)
+    # The errors of a line that did not fit would flatten all the others.
+    fitted = [curve for curve, line in zip(drawn, lines, strict=True) if not line.unfitted]
+    scale = scale or curve_scale((describe_measure(measure).is_error and fitted) or drawn, measure, references)
+    draw_curves(ax, drawn, scale, steps, unit(measure), references)
+    return ax
+
+
+def learning_curves(lines: Sequence[Scores], measure: str) -> tuple[list[Curve], list[float]]:
+    """A curve for each line, and the level to hold them against: 0 for a gap, and the optimum for a return."""
+    meaning, references = describe_measure(measure), []
+    if meaning.is_gap:
+        references = [0.0]
+    elif meaning.criterion == "return":
+        references = [found.value for line in lines[:1] if (found := line.estimate("optimal_return"))]
+    return [Curve.of_runs(line.frame, line.column(measure), line.style) for line in lines], references
+
+
+def curve_scale(drawn: Sequence[Curve], measure: str, references: Sequence[float] = ()) -> Scale:
+    """A range that holds `references` and the curves with their bands.
+
+    For an error it may be logarithmic, and it leaves out whatever is far beyond the medians over runs.
+    """
+    meaning = describe_measure(measure)
+    if meaning.criterion == "accuracy" and not meaning.is_gap:
+        return Scale.around([0.0, 1.0])
+    values = np.concatenate([references, *(part for each in drawn for part in (each.mean, each.low, each.high))])
+    typical = np.ma.masked_invalid(np.concatenate([[], *(each.median for each in drawn)])).compressed()
+    if not meaning.is_error or not len(typical):
+        return Scale.around(values)
+    values = np.concatenate([typical, values[np.abs(values) <= max(_REACH * np.abs(typical).max(), 1.0)]])
+    if 0 < 30 * typical.min() < typical.max():
+        return Scale(float(typical.min()) / 2, float(values.max()) * 2, log=True)
+    return Scale.around(values.clip(min=0) if typical.min() >= 0 else values)
+
+
+def draw_curves(
+    ax: Axes,
+    drawn: Sequence[Curve],
+    scale: Scale,
+    x_label: str,
+    y_label: str,
+    references: Sequence[float] = (),
+    log_x: bool = False,
+) -> None:
+    """`drawn` within `scale`, and a dashed line at each of `references`, such as 0 or the optimal return."""
+    drawn = [curve for curve in drawn if len(curve.x)]
+    if not drawn:
+        ax.text(0.5, 0.5, NOT_MEASURED, ha="center", va="center", color=MUTED, style="italic")
+        ax.set_axis_off()
+        return
+    if scale.log:
+        ax.set_yscale("log")
+        ax.yaxis.set_major_locator(LogLocator(numticks=7))
+        ax.yaxis.set_minor_locator(NullLocator())
+    if log_x:
+        ax.set_xscale("log")
+        ax.set_xticks(np.unique(np.concatenate([curve.x for curve in drawn])))
+        ax.xaxis.set_minor_locator(NullLocator())
+    else:
+        ax.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
+    ax.xaxis.set_major_formatter(plain_ticks())
+    ax.yaxis.set_major_formatter(plain_ticks())
+    ax.set(ylim=(scale.low, scale.high), xlabel=x_label, ylabel=y_label)
+    ax.grid(axis="y")
+    for level in references:
+        ax.axhline(level, **REFERENCE.keywords() | {"linewidth": 1.0})
+    for curve in drawn:
+        _draw_curve(ax, curve, scale)
+
+
+def _draw_curve(ax: Axes, curve: Curve, scale: Scale) -> None:
+    colour = curve.style.colour
+    inside = (curve.mean >= scale.low) & (curve.mean <= scale.high)
+    low, high = (np.where(inside, np.clip(edge, scale.low, scale.high), np.nan) for edge in (curve.low, curve.high))
+    if len(curve.x) == 1:
+        ax.vlines(curve.x, low, high, color=colour, alpha=0.35, linewidth=4)
+    else:
+        ax.fill_between(curve.x, low, high, color=colour, alpha=0.15, linewidth=0)
+    keywords = curve.style.keywords()
+    ax.plot(curve.x, np.where(inside, curve.mean, np.nan), markevery=max(1, len(curve.x) // 10), **keywords)
+    marks = (
+        (curve.mean > scale.high, scale.high, "^"),
+        (curve.mean < scale.low, scale.low, "v"),
+        (inside & (curve.high > scale.high), scale.high, "2"),  # A band that is cut.
+        (inside & (curve.low < scale.low), scale.low, "1"),
+    )
+    for beyond, edge, marker in marks:
+        if beyond.any():  # An empty line that is not clipped claims the figure's corner, and wrecks the layout.
+            ax.plot(curve.x[beyond], np.full(beyond.sum(), edge), marker, color=colour, mfc="white", clip_on=False)
+    if not inside.all():
+        median = np.where(np.isfinite(curve.median), curve.median, np.nan)
+        ax.plot(curve.x, median, color=colour, linestyle=keywords["linestyle"], linewidth=0.7)

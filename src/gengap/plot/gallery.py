@@ -1,0 +1,56 @@
+"""Observations as pictures, in rows."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from numpy.typing import NDArray
+
+from gengap.plot.style import PANEL_WIDTH, wrapped
+from gengap.tasks import Task
+
+Picture = NDArray[np.float64]  # [height, width, 3], from 0 to 1.
+
+_MAX_SIDE = 96
+
+
+def pictures(task: Task, rows: NDArray[np.integer], split: str) -> list[Picture]:
+    """The observations at `rows` [n, K] of a split, each with its images side by side."""
+    drawn = task.observation_model.pictures(rows, split)
+    stride = math.ceil(max(drawn.shape[2:4]) / _MAX_SIDE)
+    return [np.hstack(images) for images in drawn[:, :, ::stride, ::stride]]
+
+
+class Gallery:
+    """Pictures of one shape, each over its few lines of label. Sizes are in inches."""
+
+    def __init__(self, shown: Sequence[Picture], labels: Sequence[Sequence[str]]) -> None:
+        self.shown, self.labels = shown, labels
+        self.aspect = float(np.clip(shown[0].shape[0] / shown[0].shape[1], 0.15, 2.0))
+        self.columns = 4 if self.aspect > 0.75 else 3 if self.aspect > 0.3 else 2
+        self.pitch = 0.86 * PANEL_WIDTH / self.columns * self.aspect + 0.14 * max(map(len, labels)) + 0.14
+        self.height = self.pitch * math.ceil(len(shown) / self.columns)
+
+    def __call__(self, ax: Axes) -> None:
+        cell = PANEL_WIDTH / self.columns
+        for index, (picture, lines) in enumerate(zip(self.shown, self.labels, strict=True)):
+            left, top, width = (index % self.columns + 0.07) * cell, index // self.columns * self.pitch, 0.86 * cell
+            ax.imshow(picture, extent=(left, left + width, top + width * self.aspect, top), interpolation="none")
+            text = "\n".join(_shortened(line, int(17 * cell)) for line in lines)
+            ax.text(left + width / 2, top + width * self.aspect + 0.04, text, ha="center", va="top", size=7.5)
+        ax.set(xlim=(0, PANEL_WIDTH), ylim=(self.height, 0))
+        ax.set_axis_off()
+
+
+def _shortened(line: str, width: int) -> str:
+    """`line` in `width` characters. Its first word, such as "chose", says what the rest is, so that stays."""
+    first, _, rest = line.partition(" ")
+    return f"{first} {wrapped(rest, width - len(first) - 1, lines=1)}".strip()
+
+
+def state_name(task: Task, state: int) -> str:
+    """`state 3`, or `row 1, col 4` on a grid."""
+    if task.mdp.grid is None:
+        return f"state {state}"
+    return "row {}, col {}".format(*divmod(int(state), task.mdp.grid.shape[1]))

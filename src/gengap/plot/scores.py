@@ -1,0 +1,125 @@
+"""The final scores of some runs: a study's line, a baseline, a yardstick or one agent. Tables and figures take any."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from gengap.evaluation import MAIN_AXES, describe_measure, has_fitted
+from gengap.plot.measures import GAPS, TRAINING_ACCURACY
+from gengap.plot.style import INK, Style
+from gengap.statistics import Estimate, interquartile_mean, mean_interval, measure_bounds
+
+Summarize = Callable[[Any], Estimate]
+
+_ALONE = Style(INK, (), "D")
+_YARDSTICKS = {"random": "random policy", "constant": "best constant"}
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """Runs under one name, one for each seed. `frame` has a row for each run and checkpoint, as `load_results` has."""
+
+    name: str
+    frame: pd.DataFrame
+    detail: str = ""  # A few words to go below the name.
+    style: Style = _ALONE
+    weights: str = "uniform"  # Or "experience".
+    summarize_errors: Summarize = mean_interval  # All other measures are means.
+    is_yardstick: bool = False
+    regraded: bool = False  # Read on all actions, to stand beside an agent that gives only a policy.
+    _estimates: dict[tuple[str, Summarize], Estimate | None] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def _final(self) -> NDArray[np.intp]:
+        rows = np.flatnonzero(self.frame["final"].to_numpy(bool))
+        return rows[np.argsort(self.frame["seed"].to_numpy()[rows])]
+
+    @cached_property
+    def seeds(self) -> NDArray[np.int64]:
+        return self.frame["seed"].to_numpy()[self._final]
+
+    @property
+    def runs(self) -> int:
+        return len(self._final)
+
+    @cached_property
+    def diverged(self) -> NDArray[np.bool_]:
+        return self.frame["diverged"].to_numpy(bool)[self._final]
+
+    @property
+    def n_diverged(self) -> int:
+        return int(self.diverged.sum())
+
+    @cached_property
+    def unfitted(self) -> bool:
+        """Whether it falls short on its training images, so that its gaps cannot be taken at face value."""
+        accuracy = self.estimate(TRAINING_ACCURACY)
+        return bool(self.runs and not self.is_yardstick and not (accuracy and has_fitted(accuracy.value)))
+
+    @property
+    def marked_name(self) -> str:
+        return self.name + " †" * self.unfitted
+
+    def column(self, measure: str) -> str:
+        """The column that holds `measure` under these weights. Returns have no weights."""
+        is_weighted = self.weights != "uniform" and describe_measure(measure).criterion != "return"
+        return f"{measure}_{self.weights}" if is_weighted else measure
+
+    def values(self, measure: str) -> NDArray[np.float64] | None:
+        """[runs], or None unless every run has the measure: a mean over some of them would pass for one over all."""
+        if not self.runs or self.column(measure) not in self.frame:
+            return None
+        values = self.frame[self.column(measure)].to_numpy(np.float64)[self._final]
+        return None if np.isnan(values).any() else values
+
+    def estimate(self, measure: str, summarize: Summarize | None = None) -> Estimate | None:
+        """The measure over the runs, with its 95% interval."""
+        summarize = summarize or (self.summarize_errors if describe_measure(measure).is_error else mean_interval)
+        if (measure, summarize) not in self._estimates:
+            values = self.values(measure)
+            found = None if values is None else summarize(values).within(measure_bounds(measure))
+            self._estimates[measure, summarize] = found
+        return self._estimates[measure, summarize]
+
+    def typical(self, measure: str) -> Estimate | None:
+        """The estimate that one run which blows up cannot decide: for an error, the interquartile mean."""
+        return self.estimate(measure, interquartile_mean if describe_measure(measure).is_error else None)
+
+    def earns(self, measure: str) -> bool:
+        """Whether a good `measure` is to the runs' credit. Not fitting, or diverging, also makes a gap small."""
+        meaning = describe_measure(measure)
+        return not (meaning.is_gap and (self.unfitted or (self.diverged.any() and meaning.criterion == "accuracy")))
+
+    def on_seeds(self, seeds: NDArray[np.int64]) -> Self:
+        """The same, with only the runs of `seeds`."""
+        if np.array_equal(seeds, self.seeds):
+            return self
+        return replace(self, frame=self.frame[self.frame["seed"].isin(seeds)])
+
+
+def common_gaps(lines: Sequence[Scores]) -> list[str]:
+    """A gap for each axis that some line has, by the criterion that the most have; the axis's first if they tie."""
+    counts = {gap: sum(line.values(gap) is not None for line in lines) for gap in GAPS}
+    best = (max(map(axis.measure, axis.headlines), key=counts.__getitem__) for axis in MAIN_AXES)
+    return [gap for gap in best if counts[gap]]
+
+
+def paired(*sides: Scores) -> list[Scores]:
+    """Each side on the seeds that all of them have."""
+    common = np.array(sorted(set.intersection(*(set(side.seeds) for side in sides))))
+    return [side.on_seeds(common) for side in sides]
+
+
+def single_run(name: str, measures: Mapping[str, float], **fields: Any) -> Scores:
+    """The scores of one graded agent."""
+    return Scores(name, pd.DataFrame([{"seed": 0, "final": True, "diverged": False, **measures}]), **fields)
+
+
+def yardstick_scores(yardsticks: Mapping[str, Mapping[str, float]], detail: str = "") -> list[Scores]:
+    """The random policy and the best constant, from the measures of each."""
+    return [single_run(_YARDSTICKS[key], each, detail=detail, is_yardstick=True) for key, each in yardsticks.items()]

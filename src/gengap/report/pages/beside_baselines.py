@@ -1,0 +1,78 @@
+"""One agent beside the shipped baselines and the yardsticks."""
+
+import numpy as np
+
+from gengap.evaluation import AXES, Evaluation, describe_measure
+from gengap.plot.measures import GAPS, TRAINING_ACCURACY, criterion, held_out
+from gengap.plot.numbers import counted, number
+from gengap.plot.scores import Scores, common_gaps, single_run, yardstick_scores
+from gengap.report.baselines import Baseline, baselines_for
+from gengap.report.pages.blocks import Block, Figure, Finding, Fold, Note, Tone
+from gengap.report.pages.captions import joined, settings_text
+from gengap.report.pages.figures import interval_panel
+from gengap.report.pages.tables import score_table
+from gengap.statistics import Estimate
+
+_OTHER_LOG = {
+    None: "It is not known what this agent learned from, so it may have had more or less to go on than the baselines. "
+    "Grade it with evaluate(..., experience=log) to tell.",
+    False: "This agent and the baselines did not learn from the same log, so a difference may be due to the data.",
+}
+
+
+def baselines_fold(result: Evaluation, name: str) -> Fold:
+    """The agent's gaps in a table with the yardsticks' and, where the task has baselines, with theirs."""
+    found = {each.scores(all_actions=not result.ranks_actions): each for each in baselines_for(result.task)}
+    own = single_run(name, result.measures(), detail=f"seed {result.task.seed}")
+    lines = [own, *found, *yardstick_scores(result.yardsticks())]
+    measures = [*(gap for gap in GAPS if own.estimate(gap)), TRAINING_ACCURACY]
+    if not found:
+        note = "gengap ships no baseline for this very task. To get one, run a study of DQN on it."
+        return Fold("Beside agents that learn nothing", [score_table("gaps", "Beside", lines, measures, note)])
+    gaps, first = common_gaps([own]), next(iter(found))
+    note = joined(
+        "Each seed of a baseline draws its own training images. Offline baselines learn from task.collect(), and "
+        "online ones from their own episodes.",
+        "They are graded on all actions here, as a bare policy is." * (not result.ranks_actions),
+        f"Settings: {'; '.join(f'{settings_text(each.settings)} for {line.name}' for line, each in found.items())}.",
+    )
+    panels = [
+        interval_panel([own, *found], held_out(gap), reference=result.measures()[held_out(gap)], summarize=_spread)
+        for gap in gaps
+    ]
+    caption = (
+        "A baseline's mark is its median run, and its bar spans the middle 90% of its runs: that is the spread to hold "
+        "a single run against. For a test, run both over the same seeds in a study."
+    )
+    same_log = result.used_default_log and found[first].regime == "offline"
+    blocks: list[Block] = [] if same_log else [Note(_OTHER_LOG[result.used_default_log and False])]
+    blocks += [_finding(result, gap, first, found[first], bool(same_log)) for gap in gaps]
+    blocks += [Figure("baselines", "Held-out scores beside the baselines", panels, caption)]
+    title = "Beside DQN and QR-DQN" + ("" if same_log else ", which may have learned from other data")
+    return Fold(title, [*blocks, score_table("gaps", title, lines, measures, note)])
+
+
+def _spread(values: np.ndarray) -> Estimate:
+    low, high = np.quantile(values, [0.05, 0.95], method="nearest")
+    return Estimate(float(np.median(values)), float(low), float(high), len(values))
+
+
+def _finding(result: Evaluation, gap: str, line: Scores, baseline: Baseline, same_log: bool) -> Finding:
+    """Where one run falls among a baseline's seeds. That is no test, and claims no more than it counts."""
+    score, theirs = result.measures()[held_out(gap)], np.asarray(line.values(held_out(gap)))
+    sign = 1 if describe_measure(held_out(gap)).higher_is_better else -1
+    tied = np.isclose(score, theirs, rtol=1e-4)  # The file keeps five figures.
+    better, worse = (int(np.sum((side * (score - theirs) > 0) & ~tied)) for side in (sign, -sign))
+    runs = f"{counted(len(theirs), 'run')} of {line.name}"
+    place = f"better than {better}, and worse than {worse}, of the {runs}"
+    if len(theirs) in (better, worse):
+        place = f"{'better' if better else 'worse'} than {'all' if len(theirs) > 1 else 'the'} {runs}"
+    evidence = (
+        f"Its {criterion(gap)} is {number(score)}; theirs run from {number(theirs.min())} to {number(theirs.max())}."
+    )
+    if result.task.seed in baseline.seeds:
+        twin = theirs[baseline.seeds.index(result.task.seed)]
+        evidence += f" The one with this seed, and so these training images, has {number(twin)}."
+    tone: Tone = "good" if better == len(theirs) else "bad" if worse == len(theirs) else "plain"
+    side = AXES[str(describe_measure(gap).axis)].held_out_words
+    return Finding(f"On {side} it does {place}.", evidence, tone if same_log else "plain")

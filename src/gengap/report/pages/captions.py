@@ -1,0 +1,108 @@
+"""The sentences that give a figure or a table its evidence, and those that explain the terms."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from gengap.evaluation import FITTED, MAIN_AXES, describe_measure
+from gengap.observations import describe
+from gengap.plot.numbers import counted, listed
+from gengap.plot.scores import Scores
+from gengap.plot.style import printable
+from gengap.report.lines import ReportLine
+from gengap.report.pages.blocks import Fold
+from gengap.statistics import mean_interval
+from gengap.statistics.names import setting_text
+
+UNSOUND = (
+    "is unsound: some seen state has lost every optimal action, so even a perfect learner would not find the q* that "
+    "it is graded against. The scores mix that error with the failure to generalize."
+)
+REGRADED = (
+    "Some agents give only a policy, so in seen states every agent's accuracy and regret are on all actions, and not "
+    "only on those seen in training."
+)
+DIVERGED_SCORES = "accuracy 0, accuracy gaps of 0, the worst return and infinite errors"
+GAP = "A gap is how much worse an agent does on what was held out of training than on what it trained on."
+ACCURACY = "Accuracy is the share of observations on which it picks a best action."
+GLOSSARY = Fold(
+    "What the terms mean",
+    [
+        "The agent sees only observations. Each stands for a hidden state of a world whose exact solution is known, so "
+        f"every choice can be graded. {GAP} It changes one thing at a time, and positive is always worse.",
+        " ".join(f"The {axis.label} compares {axis.held_out_words} with {axis.familiar_words}." for axis in MAIN_AXES),
+        f"{ACCURACY} In a seen state, an agent with values chooses among the actions seen in training; for a "
+        "stochastic policy it is the probability of a best action. Regret is the value that the chosen action loses. "
+        "Value MSE and q MSE are squared errors against the exact values v* and q*. The false-choice rate is how often "
+        "the agent picks a given non-optimal action. The return is the sum of an episode's rewards, computed exactly.",
+        "A gap is also small when nothing was learned, so read it with the held-out score. The random policy and the "
+        "best constant (one action or value for all observations) show what no learning looks like. The method is from "
+        "the paper “Disentangling Generalization in Reinforcement Learning”.",
+    ],
+)
+
+
+def joined(*sentences: str) -> str:
+    """The sentences that are not empty, as one paragraph."""
+    return " ".join(filter(None, sentences))
+
+
+def seed_span(counts: Sequence[int]) -> str:
+    """`30 seeds`, or `12 to 30 seeds`."""
+    return counted(max(counts), "seed") if min(counts) == max(counts) else f"{min(counts)} to {max(counts)} seeds"
+
+
+def basis(lines: Sequence[Scores], measures: Sequence[str] = ()) -> str:
+    """What the final numbers of `lines` are over, what their intervals are, and what to beware of."""
+    lines = [line for line in lines if line.runs and not line.is_yardstick]
+    if not lines:
+        return "No run has finished."
+    text = f"Means over {seed_span([line.runs for line in lines])} at the end of training, with 95% t intervals."
+    if max(line.runs for line in lines) == 1:
+        text = "One seed, so there are no intervals."
+    elif lines[0].summarize_errors is not mean_interval and any(describe_measure(m).is_error for m in measures):
+        text += " Errors are medians, with 95% intervals."
+    return joined(text, marks(lines))
+
+
+def marks(lines: Sequence[Scores]) -> str:
+    """How states are weighted, what the dagger means, and how diverged runs and bare policies count."""
+    lost = [f"{line.n_diverged} of {line.runs} for {line.name}" for line in lines if line.diverged.any()]
+    return joined(
+        "Seen states count by their share of experience." * any(line.weights != "uniform" for line in lines),
+        f"† Mean training accuracy is under {FITTED}, so a small gap may only mean that little was learned."
+        * any(line.unfitted for line in lines),
+        f"Diverged runs stay in, with {DIVERGED_SCORES}: {listed(lost, 12)}." * bool(lost),
+        REGRADED * any(line.regraded for line in lines),
+    )
+
+
+def tuning(lines: Sequence[ReportLine]) -> str:
+    """Which split picked the settings, and what it picked for each line."""
+    tuned = [line.results for line in lines if line.results.chosen]
+    if not tuned:
+        return "No setting was tuned."
+    splits = " or ".join(sorted({each.selected_on.replace("train", "training") for each in tuned}))
+    reused = any(set(each.tuning["seed"]) & set(each.frame["seed"]) for each in tuned)
+    how = f"Settings were chosen by final {splits} accuracy, on {'these same' if reused else 'separate'} seeds"
+    choices: dict[str, list[str]] = {}
+    for line in lines:
+        choices.setdefault(settings_text(line.results.chosen), []).append(line.name)
+    if len(tuned) > 16:
+        return f"{how}; the table of runs lists them."
+    return f"{how}: {'; '.join(f'{choice} for {listed(names, 16)}' for choice, names in choices.items() if choice)}."
+
+
+def settings_text(settings: Mapping[str, Any]) -> str:
+    """`dqn, l2=0.001`."""
+    return printable(", ".join(setting_text(key, value) for key, value in settings.items()))
+
+
+def task_sentence(summary: Mapping[str, Any]) -> str:
+    """The task that `Task.summary` describes."""
+    kinds = {"held_out_states": "state", "held_out_actions": "state-action pair"}
+    held = [counted(len(summary[key]), kind) for key, kind in kinds.items() if summary[key]]
+    return joined(
+        f"{counted(summary['n_states'], 'state')} and {counted(summary['n_actions'], 'action')}.",
+        printable(describe(dict(summary))),
+        f"Held out: {' and '.join(held)}." if held else "No state or action is held out.",
+    )

@@ -1,0 +1,107 @@
+"""The words for cases and verdicts."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+
+from gengap.evaluation import describe_measure
+from gengap.plot.measures import label
+from gengap.plot.numbers import counted, estimate_texts, listed, number, p_value
+from gengap.plot.scores import Scores
+from gengap.report.claims.protocol import Case, Protocol
+from gengap.report.claims.verdicts import NOT_RUN, PROVISIONAL, VERDICTS, Judgement
+from gengap.report.pages.blocks import Entry, Tone
+
+_NARROW = 0.5  # A verdict with a p-value above this share of alpha could easily go otherwise in a rerun.
+TONES: dict[str, Tone] = dict(zip(VERDICTS, ("good", "bad", "neutral"), strict=True))
+
+
+def tally(cases: Iterable[Judgement]) -> dict[str, int]:
+    """How many cases have each status that some case has."""
+    counts = Counter(case.status for case in cases)
+    return {status: counts[status] for status in (*VERDICTS, PROVISIONAL, NOT_RUN) if counts[status]}
+
+
+def outcome(cases: list[Judgement]) -> str:
+    """`holds`, or where the cases differ, `holds in 2 cases and contradicted in 1`."""
+    (first, count), *rest = tally(cases).items()
+    if not rest:
+        return first
+    return listed([f"{first} in {counted(count, 'case')}", *(f"{status} in {n}" for status, n in rest)])
+
+
+def measure_text(case: Case) -> str:
+    return label(case.measure) + " averaged over checkpoints" * (case.checkpoints == "mean")
+
+
+def case_entry(judgement: Judgement, protocol: Protocol) -> Entry:
+    """`L2 0.001 on DQN against DQN`, above where and by what it is judged."""
+    case = judgement.case
+    wanted = case.trend or [case.line, *filter(None, [case.against])]
+    names = [line.name for line in judgement.lines]
+    names = names or ["its agent" if name == "same-agent" else protocol.label(name) for name in wanted]
+    if case.trend:
+        text = f"from {names[0]} to {names[-1]}"
+    elif case.against_regime:
+        text = f"{names[0]} against {case.against_regime} {names[1]}"
+    else:
+        text = f"{names[0]} against {names[1] if case.against else format(case.threshold, 'g')}"
+    return Entry(text, f"{case.experiment}: {measure_text(case)}")
+
+
+def verdict_entry(judgement: Judgement) -> Entry:
+    """`holds`, `provisional: holds` or `not run yet`."""
+    text = f"{PROVISIONAL}: {judgement.verdict}" if judgement.status == PROVISIONAL else judgement.status
+    return Entry(text, tone=TONES.get(judgement.status, "muted"))
+
+
+def effect_entry(judgement: Judgement) -> Entry:
+    """The effect and its interval. A difference has a sign; a level that is held to a threshold has none."""
+    if judgement.test is None:
+        return Entry("")
+    effect = judgement.test.effect
+    if len(judgement.lines) == 1 or math.isnan(effect.low):
+        return Entry(*estimate_texts(effect))
+    # A verdict turns on which side of 0 an end lies, so one that is close must not be rounded to 0.
+    ends = [number(end) if abs(end) >= 5e-4 or end == 0 else f"{end:.4f}".replace("-", "−") for end in effect[1:3]]
+    return Entry(number(effect.value, signed=True), f"[{', '.join(ends)}]")
+
+
+def remarks(judgement: Judgement, protocol: Protocol) -> list[str]:
+    """Whatever a reader needs, beyond the effect, to understand the verdict."""
+    if judgement.test is None:
+        return []
+    rules, case, effect, found = protocol.rules, judgement.case, judgement.test.effect, []
+    meaning, margin = describe_measure(case.measure), judgement.margin
+    is_better = effect.low > 0 if meaning.higher_is_better else effect.high < 0
+    if effect.n < rules.minimum_seeds:
+        found.append(f"only {counted(effect.n, 'seed')}, and a test needs {rules.minimum_seeds}")
+    elif judgement.withheld:
+        names = listed([_name(line, judgement) for line in judgement.unfitted])
+        would = "hold" if judgement.withheld == "holds" else "be contradicted"
+        found.append(f"would {would}, but training accuracy is under {rules.guard_accuracy:g} for {names}")
+    elif case.expect in ("similar", "no-better") and not math.isfinite(margin):
+        found.append("no margin, since most runs of the reference diverged")
+    elif judgement.verdict == "inconclusive" and judgement.test.p_value < rules.alpha:
+        found.append("significant only before Holm's correction")
+    elif judgement.verdict != "contradicted" and case.expect == "no-better" and is_better:
+        found.append(f"better, but {'by' if judgement.verdict == 'holds' else 'perhaps by'} less than the margin")
+    elif judgement.verdict != "inconclusive" and judgement.p_value > _NARROW * rules.alpha:
+        found.append(f"only just: {p_value(judgement.p_value)}")
+    if effect.n > 1 and effect.low == effect.high and not meaning.is_error:
+        found.append("the same on every seed" + ", so the sign test stands in" * (judgement.p_value < 1))
+    elif case.expect in ("lower", "higher") and judgement.lines[1:] and -margin < effect.low <= effect.high < margin:
+        found.append(f"any effect is under {number(margin)}")
+    found += [f"with uniform weights: {judgement.uniform_verdict}"] * bool(judgement.uniform_verdict)
+    for line in judgement.lines:
+        found += [f"{counted(line.n_diverged, 'run')} of {_name(line, judgement)} diverged"] * bool(line.n_diverged)
+    if judgement.survivors_verdict:
+        found.append(f"without the claim's diverged runs: {judgement.survivors_verdict}")
+    return found
+
+
+def _name(line: Scores, judgement: Judgement) -> str:
+    case = judgement.case
+    return line.name + f" {case.regime if line is judgement.lines[0] else case.against_regime}" * bool(
+        case.against_regime
+    )

@@ -1,0 +1,173 @@
+"""Plots as panels and figures: their sizes, titles and captions."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gengap.evaluation import describe_measure
+from gengap.plot.bands import curve_scale, curves, learning_curves
+from gengap.plot.gallery import Gallery, pictures
+from gengap.plot.intervals import gaps, row_label
+from gengap.plot.maps import StateMap, draw_states
+from gengap.plot.mdp import CHAIN_SIZE, draw_mdp, mdp_shape
+from gengap.plot.measures import TRAINING_ACCURACY, held_out, subject
+from gengap.plot.numbers import capital
+from gengap.plot.scores import Scores, common_gaps
+from gengap.plot.style import N_COLOURS
+from gengap.report.differences import AgainstFirst, ranks
+from gengap.report.lines import ReportLine, TaskLines
+from gengap.report.pages.blocks import Figure, Panel
+from gengap.report.pages.captions import ACCURACY, GAP, basis, joined, marks, seed_span, tuning
+from gengap.statistics import interquartile_mean
+from gengap.tasks import Task
+
+_MAX_GAP_ROWS = 14
+_MAX_RANKED_ROWS = 24
+_MAX_CURVE_FIGURES = 3
+_MAX_MAPS = 3
+CUT = "An arrow marks an interval that goes on past the edge."
+
+
+def interval_panel(lines: Sequence[Scores], measure: str, title: str = "", **options: Any) -> Panel:
+    """A row for each line. `options` are those of `plot.gaps`."""
+    row_height = 0.2 + 0.11 * max((row_label(line.marked_name).count("\n") for line in lines), default=0)
+    draw = partial(gaps, lines, measure=measure, **options)
+    return Panel(title or capital(subject(measure)), draw, height=0.7 + row_height * max(len(lines), 2))
+
+
+def curve_panels(panels: Mapping[str, tuple[Sequence[Scores], str]]) -> list[Panel]:
+    """For each title, some lines and their measure. The panels share a scale, unless they show errors."""
+    measure = next(iter(panels.values()))[1]
+    scale = None
+    if not describe_measure(measure).is_error:
+        found = [learning_curves(*each) for each in panels.values()]
+        scale = curve_scale([curve for drawn, _ in found for curve in drawn], measure, found[0][1])
+    return [Panel(title, partial(curves, lines, measure=own, scale=scale)) for title, (lines, own) in panels.items()]
+
+
+def curves_caption(lines: Sequence[ReportLine], measures: Sequence[str]) -> str:
+    counts = [line.runs for line in lines]
+    return joined(
+        f"Curves are means over {seed_span(counts)}, and bands their 95% t intervals." * (max(counts) > 1),
+        "Each curve is one seed." * (max(counts) == 1),
+        "Each panel of errors has its own scale. A hollow triangle at its edge marks a mean beyond it, and a thin line "
+        "then gives the median; a three-pointed mark is a band that is cut."
+        * any(describe_measure(measure).is_error for measure in measures),
+        marks(lines),
+        tuning(lines),
+    )
+
+
+def state_panel(title: str, layout: StateMap, values: NDArray[np.float64], label: str, **options: Any) -> Panel:
+    """`values` [states] on the map."""
+    return Panel(
+        title, partial(draw_states, layout=layout, values=values, label=label, **options), _height(layout, 2.7)
+    )
+
+
+def mdp_panel(title: str, task: Task) -> Panel:
+    draw, shape = partial(draw_mdp, task=task), mdp_shape(task)
+    if shape == "chain":
+        return Panel(title, draw, *CHAIN_SIZE)
+    return Panel(title, draw, _height(StateMap.from_summary(task.summary()), 3.2) if shape == "grid" else 3.3)
+
+
+def _height(layout: StateMap, width: float) -> float:
+    """The height of a panel in which the grid, `width` inches across, has square cells."""
+    if layout.walls is None:
+        return 2.2
+    return float(np.clip(width * layout.walls.shape[0] / layout.walls.shape[1] + 0.3, 1.5, 4.5))
+
+
+def gallery_panel(title: str, task: Task, rows: NDArray[np.integer], split: str, labels: list[list[str]]) -> Panel:
+    gallery = Gallery(pictures(task, rows, split), labels)
+    return Panel(title, gallery, gallery.height + 0.05)
+
+
+def gaps_figure(tasks: Sequence[TaskLines]) -> Figure:
+    """A panel for each axis, across tasks."""
+    lines = [
+        replace(line, name=f"{line.name}, {task.marked_title}") if len(tasks) > 1 else line
+        for task in tasks
+        for line in task.finished
+    ]
+    shown = {gap: [line for line in lines if line.estimate(gap)] for gap in common_gaps(lines)}
+    panels = [interval_panel(own[:_MAX_GAP_ROWS], gap) for gap, own in shown.items()]
+    cut = f"The first {_MAX_GAP_ROWS} agents are drawn." * any(len(own) > _MAX_GAP_ROWS for own in shown.values())
+    title = f"The gaps on {tasks[0].marked_title}" if len(tasks) == 1 else "The gaps"
+    return Figure("gaps", title, panels, joined(GAP, ACCURACY, basis(lines), CUT, cut))
+
+
+def ranking_figure(compared: AgainstFirst, what: str) -> Figure:
+    """The agents in order, by each held-out score or by each gap."""
+    task, first, panels = compared.task, compared.first, []
+    for measure in compared.bases[what]:
+        order = list(dict.fromkeys([*ranks(task.agents, measure), *task.agents]))
+        shown = [
+            replace(line, name=f"{line.name} ({compared.outcome(line, measure)})".removesuffix(" (neither)"))
+            for place, line in enumerate(order)
+            if place < _MAX_RANKED_ROWS or line is first
+        ]
+        level = first.typical(measure)
+        reference = level.value if level and np.isfinite(level.value) else None
+        summarize = interquartile_mean if describe_measure(measure).is_error else None
+        panels.append(interval_panel(shown, measure, reference=reference, summarize=summarize))
+    caption = joined(
+        f"Best first; the dashed line is {first.name}. Better and worse are by the paired test with Holm's correction, "
+        "so they can differ from what the bars' overlap suggests. Errors are interquartile means, with bootstrap "
+        "intervals.",
+        basis(task.agents),
+        CUT,
+        f"The best {_MAX_RANKED_ROWS} are drawn." * (len(task.agents) > _MAX_RANKED_ROWS),
+    )
+    return Figure(
+        f"{task.title} ranking by {what}", f"Ranking by {what} on {task.marked_title}", panels, caption, (), 2
+    )
+
+
+def curve_figures(task: TaskLines) -> list[Figure]:
+    """Learning curves, a few lines to a figure. Lines whose steps count different things never share one."""
+    by_regime: dict[object, list[ReportLine]] = {}
+    for line in task.finished:
+        by_regime.setdefault(line.results.settings.get("regime"), []).append(line)
+    parts = [own[first : first + N_COLOURS] for own in by_regime.values() for first in range(0, len(own), N_COLOURS)]
+    shown = sum(map(len, parts[:_MAX_CURVE_FIGURES]))
+    cut = f"Curves are drawn for {shown} of this task's {len(task.finished):,} agents." * (shown < len(task.finished))
+    measures = [TRAINING_ACCURACY, *map(held_out, task.gaps), *(task.gaps if len(task.gaps) == 1 else [])]
+    return [
+        Figure(
+            f"{task.title} curves",
+            f"Learning curves on {task.marked_title}",
+            [Panel(capital(subject(measure)), partial(curves, lines, measure=measure)) for measure in measures],
+            joined(curves_caption(lines, measures), cut),
+            [(line.marked_name, line.style) for line in lines],
+        )
+        for lines in parts[:_MAX_CURVE_FIGURES]
+    ]
+
+
+def maps_figure(name: str, title: str, shown: Mapping[str, tuple[ReportLine, str]], note: str = "") -> Figure:
+    """For each panel's title, a line's accuracy in each state on a split."""
+    first = next(iter(shown.values()))[0]
+    layout = StateMap.from_summary(first.results.task_summary)
+    if first.holds_out_by_seed:
+        layout = replace(layout, held_out=np.zeros_like(layout.held_out))
+        note = joined(note, "Each seed draws its own hold-out, so a state may be seen in some and held out in others.")
+    panels = [
+        state_panel(words, layout, np.ma.masked_invalid(scores).mean(axis=0).filled(np.nan), "accuracy")
+        for words, (line, split) in shown.items()
+        if (scores := line.results.state_accuracy.get(split)) is not None
+    ]
+    return Figure(name, title, panels, joined("Final accuracy, averaged over seeds.", layout.key(), note), columns=2)
+
+
+def task_maps(task: TaskLines) -> Figure:
+    """Each state's accuracy on training and on test images, for the first few lines."""
+    splits = {"train": "training", "test": "test"}
+    shown = {f"{x.name}, {splits[split]} images": (x, split) for x in task.finished[:_MAX_MAPS] for split in splits}
+    cut = f"The first {_MAX_MAPS} agents are drawn." * (len(task.finished) > _MAX_MAPS)
+    return maps_figure(f"{task.title} map", f"Accuracy in each state of {task.marked_title}", shown, cut)

@@ -1,0 +1,137 @@
+"""What a task's results say, in sentences."""
+
+import math
+
+from gengap.evaluation import AXES, FITTED, describe_measure
+from gengap.plot.measures import TRAINING_ACCURACY, criterion, held_out, label
+from gengap.plot.numbers import counted, listed, number
+from gengap.plot.scores import common_gaps
+from gengap.report.differences import MIN_RANKED, AgainstFirst, against_perfect_targets
+from gengap.report.lines import ReportLine, TaskLines, yardsticks_of
+from gengap.report.pages.blocks import Finding
+from gengap.report.pages.captions import joined
+from gengap.report.pages.tables import difference_text, iqm_text, other_causes, remaining_share
+
+
+def task_findings(task: TaskLines, compared: AgainstFirst | None) -> list[Finding]:
+    """The answer on all axes where there is a field to rank, then each axis, then what to distrust."""
+    lines = task.agents or task.finished
+    is_field = len(lines) >= MIN_RANKED
+    found = [_all_axes(compared)] if compared and is_field and len(compared.axes) > 1 else []
+    # An axis gets a sentence on its second criterion only where an agent with no values needs it, or a ranking does.
+    gaps = task.gaps if is_field else common_gaps(lines)
+    found += [_axis(task, lines, compared, gap) for gap in gaps if _means(lines, gap)]
+    return [*found, *filter(None, [_perfect_targets(task), _unfitted(task), _diverged(task)])]
+
+
+def _all_axes(compared: AgainstFirst) -> Finding:
+    """The answer to: does anything beat the first line on every axis at once?"""
+    first, sentences, winners = compared.first.name, [], {}
+    for what in compared.bases:
+        wins = {line: compared.wins(line, what) for line in compared.rivals}
+        most = max(map(len, wins.values()))
+        winners[what] = {line: won for line, won in wins.items() if len(won) == len(compared.axes)}
+        best = [f"{line.name} ({_won(won)})" for line, won in wins.items() if len(won) == most]
+        sentences.append(f"By {what}, " + (f"most axes are won by {listed(best)}." if most else "nothing wins any."))
+    evidence = joined(
+        *sentences,
+        "A win is a paired difference that is significant after Holm's correction over "
+        f"{counted(len(compared.rivals), 'rival')}.",
+    )
+    if swept := winners["held-out score"]:
+        # An axis's two criteria can disagree, and a headline must not claim the one that was not won.
+        whole = all(sum(map(len, won.values())) == len(compared.task.gaps) for won in swept.values())
+        names, proviso = [line.name for line in swept], "" if whole else ", by one of an axis's two criteria"
+        verb = "beats" if len(names) == 1 else "beat"
+        return Finding(f"{listed(names, 4)} {verb} {first} on every axis at once{proviso}.", evidence, "good")
+    if winners["gap"]:
+        return Finding(f"Nothing is shown to beat {first} on every held-out score, only on the gaps.", evidence)
+    return Finding(f"Nothing is shown to beat {first} on every axis at once.", evidence)
+
+
+def _won(wins: dict[str, list[str]]) -> str:
+    return "; ".join(f"{axis} by {listed(by)}" if len(AXES[axis].headlines) > 1 else axis for axis, by in wins.items())
+
+
+def _axis(task: TaskLines, lines: list[ReportLine], compared: AgainstFirst | None, gap: str) -> Finding:
+    side, score = AXES[str(describe_measure(gap).axis)].held_out_words, held_out(gap)
+    evidence = f"On {side}, {criterion(gap)} {_spread(lines, score)}"
+    for constant in yardsticks_of(task.lines)[-1:]:
+        evidence += f"; the best constant gets {number(found.value)}" if (found := constant.estimate(score)) else ""
+    against = _against_first(compared, gap) if compared else ""
+    return Finding(f"The {label(gap)} {_spread(lines, gap)}.", joined(f"{evidence}.", against))
+
+
+def _means(lines: list[ReportLine], measure: str) -> dict[ReportLine, float]:
+    return {line: found.value for line in lines if (found := line.estimate(measure)) and not math.isnan(found.value)}
+
+
+def _spread(lines: list[ReportLine], measure: str) -> str:
+    values = _means(lines, measure)
+    names = {line: ", ".join(filter(None, [line.marked_name, iqm_text(line, measure)])) for line in values}
+    if len(values) < MIN_RANKED:
+        return "is " + listed([f"{number(value)} for {names[line]}" for line, value in values.items()])
+    low, high = min(values, key=values.__getitem__), max(values, key=values.__getitem__)
+    return f"runs from {number(values[low])} ({names[low]}) to {number(values[high])} ({names[high]})"
+
+
+def _against_first(compared: AgainstFirst, gap: str) -> str:
+    found = compared.differences[gap]
+    if not found or max(each.effect.n for each in found.values()) < 2:
+        return "One seed cannot tell agents apart." if found else ""
+    narrower = [_qualified(line, gap) for line, each in found.items() if each.better]
+    wider = [line.marked_name for line, each in found.items() if each.worse]
+    detail = f" ({difference_text(*found.values())})" if len(found) == 1 else ""
+    if not narrower and not wider:
+        power = " With so few seeds none could, however large." * compared.lacks_power(gap)
+        return f"Paired by seed, no gap differs significantly from {compared.first.name}'s{detail}.{power}"
+    sides = [f"{word} for {listed(names)}" for word, names in (("narrower", narrower), ("wider", wider)) if names]
+    return f"Paired by seed against {_qualified(compared.first, gap)}, the gap is {', and '.join(sides)}{detail}."
+
+
+def _qualified(line: ReportLine, gap: str) -> str:
+    """A line's name, with whatever keeps a small gap from being to its credit."""
+    lost = line.n_diverged * (describe_measure(gap).criterion == "accuracy")
+    return line.marked_name + f" (with {counted(lost, 'diverged run')})" * bool(lost)
+
+
+def _perfect_targets(task: TaskLines) -> Finding | None:
+    """How much of the first matched agent's gaps bootstrapping explains."""
+    matched = ((agent, found) for agent in task.agents if (found := against_perfect_targets(task, agent)))
+    agent, found = next(matched, (None, {}))
+    if agent is None:
+        return None
+    # Regression on q* changes the targets and nothing else, so it is the cleaner witness.
+    witness = max((twin for _, twin in found), key=lambda twin: twin.results.settings["agent"] == "q-regression")
+    own = {gap: each for (gap, twin), each in found.items() if twin is witness}
+    gap, lead = next(iter(own.items()))
+    whole, remains = (float(side.values(gap).mean()) for side in lead.sides)  # type: ignore[union-attr]
+    whose, share = f"{agent.marked_name}'s {label(gap)}", remaining_share(lead, gap)
+    headline = f"With perfect targets, {whose} goes from {number(whole)} to {number(remains)}."
+    if share and remains <= whole:
+        headline = f"With perfect targets, {share} of {whose} remains."
+    added = "; ".join(f"{label(gap)} {difference_text(each)}" for gap, each in own.items())
+    evidence = f"What bootstrapping adds, against {witness.marked_name} and paired by seed: {added}."
+    return Finding(headline, joined(evidence, other_causes(agent, [witness])))
+
+
+def _unfitted(task: TaskLines) -> Finding | None:
+    if not (weak := _means([line for line in task.finished if line.unfitted], TRAINING_ACCURACY)):
+        return None
+    return Finding(
+        f"† {counted(len(weak), 'agent')} did not fit the training data.",
+        f"Mean training accuracy is under {FITTED} for {listed([f'{x.name} ({number(weak[x])})' for x in weak])}. A "
+        "small gap proves nothing there: read the held-out scores instead.",
+        "bad",
+    )
+
+
+def _diverged(task: TaskLines) -> Finding | None:
+    if not (lost := {line: line.n_diverged for line in task.finished if line.diverged.any()}):
+        return None
+    return Finding(
+        f"{counted(sum(lost.values()), 'run')} diverged.",
+        f"That is {listed([f'{lost[x]} of {x.runs} for {x.name}' for x in lost])}. Such a run stays in every mean, "
+        "with infinite errors and an accuracy of 0 on both sides of a gap, which makes a gap in accuracy look smaller.",
+        "bad",
+    )

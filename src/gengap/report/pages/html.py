@@ -1,0 +1,61 @@
+"""A page as one HTML file, which loads nothing and runs no script."""
+
+import base64
+import os
+from functools import cache
+from pathlib import Path
+
+import jinja2
+
+from gengap.errors import InputError
+from gengap.files import atomic_write
+from gengap.report.pages.blocks import Page, Panel
+from gengap.report.pages.pictures import panel_svg
+
+
+def render_page(page: Page) -> str:
+    """The page's HTML."""
+    return _environment().get_template("page.html").render(page=page)
+
+
+def check_page_path(path: str | os.PathLike[str]) -> Path:
+    """`path`, if it names an HTML file. A slip of the hand must not put a page in place of results or code."""
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"The page would be written to {path}, but its name must end in .html. Rename it.")
+    return Path(path)
+
+
+def write_page(page: Page, path: Path) -> Path:
+    """Write the page to `path`, whole or not at all."""
+    return write_file(render_page(page).encode(errors="replace"), path)
+
+
+def write_file(content: bytes, path: Path) -> Path:
+    """Write one of a report's files, whole or not at all."""
+    try:
+        with atomic_write(path) as file:
+            file.write(content)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose a file that you can write to.") from error
+    return path
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("gengap.report.pages"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["kind"] = lambda block: type(block).__name__
+    environment.filters["picture"] = _picture
+    return environment
+
+
+def _picture(panel: Panel) -> tuple[str, bool]:
+    """The panel's address, and whether it holds an image, whose colours a dark page must leave as they are."""
+    svg = panel_svg(panel)
+    # As an <img>, a picture can run nothing, and its ids cannot clash with another's.
+    return "data:image/svg+xml;base64," + base64.b64encode(svg).decode(), b"<image" in svg

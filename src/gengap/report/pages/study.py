@@ -1,0 +1,91 @@
+"""The page for any study: its findings, the verdicts on its claims if it has any, and each task's evidence."""
+
+from dataclasses import replace
+
+from gengap.plot.numbers import counted
+from gengap.report.claims.lines import ClaimLines
+from gengap.report.claims.protocol import load_protocol
+from gengap.report.differences import MIN_RANKED, AgainstFirst
+from gengap.report.lines import TaskLines, by_task
+from gengap.report.pages.blocks import Block, Figure, Finding, Fold, Page
+from gengap.report.pages.captions import GLOSSARY, task_sentence
+from gengap.report.pages.claims import claim_blocks
+from gengap.report.pages.figures import curve_figures, gaps_figure, ranking_figure, task_maps
+from gengap.report.pages.findings import task_findings
+from gengap.report.pages.runs import runs_fold, study_notes
+from gengap.report.pages.sweeps import AMOUNTS, find_sweeps, sweep_evidence, sweep_finding
+from gengap.report.pages.tables import differences_table, perfect_targets_table, task_tables
+from gengap.studies import StudyResults
+from gengap.version import __version__
+
+# A large study keeps all its tables, but not all its figures: they take most of the time and of the file.
+_MAX_PANELS = 40  # Once this many are drawn, later tasks get none.
+_MAX_OPEN = 4  # Findings on further tasks and sweeps stay in their folds.
+_MAX_TWINNED = 20
+
+
+def study_page(results: StudyResults) -> Page:
+    """The report of a study, finished or not."""
+    tasks = by_task(results)
+    compared = {task: AgainstFirst(task) for task in tasks if len(task.agents) > 1}
+    findings = {task: task_findings(task, compared.get(task)) for task in tasks if task.finished}
+    subtitle, panels = results.description, 0
+    opening, more, folds = _overview(tasks, findings)
+    if results.report:
+        lines = ClaimLines(results, load_protocol(results.report))
+        verdicts, more = claim_blocks(lines)
+        opening = verdicts if len(verdicts) > 1 else [*verdicts, *opening[1:]]
+        subtitle, panels = lines.protocol.subtitle or subtitle, _MAX_PANELS * bool(lines.protocol.figures)
+    evidence: list[Block] = []
+    for task in tasks:
+        blocks = _evidence(task, compared.get(task), draw=panels < _MAX_PANELS)
+        panels += sum(len(block.panels) for block in blocks if isinstance(block, Figure))
+        folded = findings.get(task, []) if len(tasks) > 1 or results.report else []
+        evidence.append(Fold(f"All numbers on {task.marked_title}", [*folded, *blocks]))
+    if len(tasks) > _MAX_OPEN:
+        evidence = [Fold(f"All numbers, on each of {counted(len(tasks), 'task')}", evidence)]
+    body = [*opening, *study_notes(results, tasks), *more, *folds, *evidence, GLOSSARY, runs_fold(results, tasks)]
+    footer = f"Drawn by gengap {__version__} from the stored runs of the study “{results.name}”."
+    return Page(results.title or results.name, subtitle, body, footer)
+
+
+def _overview(
+    tasks: list[TaskLines], findings: dict[TaskLines, list[Finding]]
+) -> tuple[list[Block], list[Block], list[Block]]:
+    """The first finding with its figure, the further findings, and a fold for each sweep."""
+    found: list[Finding] = []
+    figures: list[Block] = []
+    folds: list[Block] = []
+    swept = set()
+    for option, (_, counts) in AMOUNTS.items():
+        if sweeps := find_sweeps(tasks, option):
+            figure, table = sweep_evidence(sweeps, option)
+            own = [sweep_finding(sweep, option) for sweep in sweeps]
+            swept |= {line for sweep in sweeps for line in sweep.lines.values()}
+            found += own[:_MAX_OPEN]
+            figures.append(figure)
+            folds.append(Fold(f"All numbers against {counts}", [*own[_MAX_OPEN:], table]))
+    leading = [task for task in findings if not swept >= set(task.finished)]
+    for task in leading[:_MAX_OPEN]:
+        if len(tasks) == 1:
+            found += findings[task]
+        else:
+            kept = [each for place, each in enumerate(findings[task]) if not place or each.tone == "bad"]
+            found += [replace(each, headline=f"{task.marked_title} · {each.headline}") for each in kept]
+    figures += [gaps_figure(leading)] if leading else []
+    return [*found[:1], *figures[:1]], [*found[1:], *figures[1:]], folds
+
+
+def _evidence(task: TaskLines, compared: AgainstFirst | None, draw: bool) -> list[Block]:
+    redrawn = " That is on seed 0; each seed draws its own hold-out." * task.lines[0].holds_out_by_seed
+    gaps, *further = task_tables(task)
+    blocks: list[Block] = [task_sentence(task.summary) + redrawn, gaps]
+    for what in compared.bases if compared else ():
+        assert compared
+        blocks += [ranking_figure(compared, what)] if draw and len(task.agents) >= MIN_RANKED else []
+        blocks.append(differences_table(compared, what))
+    twinned = [*filter(None, (perfect_targets_table(task, agent) for agent in task.agents[:_MAX_TWINNED]))]
+    blocks += twinned[:1]
+    if draw and task.finished:
+        blocks += [*curve_figures(task), task_maps(task)]
+    return [*blocks, *(Fold(table.title, [table]) for table in [*twinned[1:], *further])]

@@ -1,0 +1,130 @@
+"""A task as plain text, for the terminal."""
+
+import textwrap
+from collections.abc import Callable
+
+import numpy as np
+from PIL import Image
+
+from gengap.plot.gallery import Picture, pictures, state_name
+from gengap.plot.maps import StateMap
+from gengap.plot.numbers import counted, listed
+from gengap.plot.style import printable
+from gengap.report.pages.captions import UNSOUND, task_sentence
+from gengap.report.pages.task import sample_rows, task_title
+from gengap.tasks import Task
+
+_ARROWS = {"up": "^", "down": "v", "left": "<", "right": ">"}
+_SHADES = " .:-=+*#%@"
+_MAX_STATES = 30
+_IMAGE_WIDTH = 24
+
+
+def task_text(task: Task, width: int = 80) -> str:
+    """The map, the optimal policy and values, and sample observations, in lines of about `width` characters."""
+    mdp = task.mdp
+    facts = f"{task_sentence(task.summary())} The discount is {mdp.discount:g}"
+    facts += f", and the optimal value at the start is {mdp.start @ task.truth.v_star:.6g}."
+    if not task.holdout.sound:
+        facts += f" This hold-out {UNSOUND}"
+    grids = _grids(task, width)
+    parts = [task_title(task), textwrap.fill(facts, width), *grids]
+    if len(grids) < 2:
+        parts.append(_state_list(task))
+    elif pairs := np.argwhere(task.holdout.held_out_actions).tolist():
+        names = [f"{printable(mdp.action_names[action])} in {state_name(task, state)}" for state, action in pairs]
+        parts.append(textwrap.fill(f"Held-out actions: {listed(names, 12)}.", width))
+    return "\n\n".join([*parts, *_samples(task, width)])
+
+
+def _grids(task: Task, width: int) -> list[str]:
+    """The policy and the values on the grid, as far as they fit."""
+    layout, truth = StateMap.from_summary(task.summary()), task.truth
+    if layout.walls is None:
+        return []
+    rows, columns = layout.walls.shape
+    walls, graded = layout.walls.ravel(), layout.playable
+    names = [_ARROWS.get(name.lower(), str(action)) for action, name in enumerate(task.mdp.action_names)]
+
+    def grid(title: str, content: Callable[[int], str]) -> list[str]:
+        cells = []
+        for state in range(rows * columns):
+            text = content(state) if graded[state] else "#" if walls[state] else "T"
+            cells.append(f"({text})" if layout.held_out[state] else f"[{text}]" if layout.start[state] else f"{text} ")
+        size = max(*map(len, cells), len(str(columns - 1)) + 2)
+        size += size > 3
+        if 3 + size * columns > width or rows > 60:
+            return []
+        lines = ["   " + "".join(f"{column} ".rjust(size) for column in range(columns))]
+        for row in range(rows):
+            lines.append(f"{row:>2} " + "".join(cell.rjust(size) for cell in cells[row * columns :][:columns]))
+        return ["\n".join([textwrap.fill(title, width), *(line.rstrip() for line in lines)])]
+
+    key = "# wall, T terminal, [ ] start" + ", ( ) held-out state" * bool(layout.held_out.any())
+    tied = "; where several actions are optimal, the first" * bool((truth.optimal[graded].sum(axis=1) > 1).any())
+    decimals = 1 if np.abs(truth.v_star[graded]).max() >= 10 else 2
+    values = grid("Optimal values", lambda state: f"{truth.v_star[state]:.{decimals}f}")
+    if not values and decimals == 1:
+        values = grid("Optimal values", lambda state: f"{truth.v_star[state]:.0f}")
+    return [*grid(f"Optimal policy ({key}{tied})", lambda state: names[truth.optimal[state].argmax()]), *values]
+
+
+def _state_list(task: Task) -> str:
+    mdp, holdout = task.mdp, task.holdout
+
+    def actions(mask: np.ndarray) -> str:
+        return listed([printable(mdp.action_names[action])[:20] for action in np.flatnonzero(mask)], 3)
+
+    rows = [["state", "shows", "optimal", "leads to", "value", ""]]
+    for state in range(min(mdp.n_states, _MAX_STATES)):
+        if mdp.terminal[state]:
+            rows.append([str(state), "", "", "", "0", "terminal"])
+            continue
+        following = mdp.transitions[[state * mdp.n_actions + task.truth.optimal[state].argmax()]].nonzero()[1]
+        notes = ["start"] * bool(holdout.start[state]) + ["held out"] * bool(holdout.held_out_states[state])
+        if holdout.held_out_actions[state].any():
+            notes.append(f"held-out action: {actions(holdout.held_out_actions[state])}")
+        rows.append(
+            [
+                str(state),
+                printable(task.observation_model.caption(state))[:40],
+                actions(task.truth.optimal[state]),
+                listed([str(each) for each in sorted(following)], 3),
+                f"{task.truth.v_star[state]:.3f}",
+                ", ".join(notes),
+            ]
+        )
+    sizes = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join([*map(str.rjust, row[:-1], sizes), row[-1]]).rstrip() for row in rows]
+    if mdp.n_states > _MAX_STATES:
+        lines.append(f"and {counted(mdp.n_states - _MAX_STATES, 'more state')}; --out draws them all")
+    return "\n".join(["Optimal policy and values", *lines])
+
+
+def _samples(task: Task, width: int) -> list[str]:
+    per_observation = task.observation_model.shape[0]
+    size = max(4, min(_IMAGE_WIDTH, (width - 2) // per_observation)) * per_observation
+    parts = []
+    for split, name in (("train", "training"), ("test", "test")):
+        states, rows = (each[1:] if len(each) > 1 else each for each in sample_rows(task, 5, split))
+        if not task.observation_model.is_picture:
+            with np.printoptions(precision=3, threshold=8, linewidth=10**6, suppress=True):
+                values = task.observe(rows, split).reshape(len(rows), -1)
+                lines = [f"{state_name(task, state)}: {each}" for state, each in zip(states, values, strict=True)]
+        else:
+            count = max(1, width // (size + 2))
+            blocks = [
+                [state_name(task, state).center(size), *_shaded(picture, size)]
+                for state, picture in zip(states[:count], pictures(task, rows[:count], split), strict=True)
+            ]
+            lines = ["  ".join(row).rstrip() for row in zip(*blocks, strict=True)]
+        parts.append("\n".join([f"Observations from the {name} split", *filter(None, lines)]))
+    return parts
+
+
+def _shaded(picture: Picture, width: int) -> list[str]:
+    # A character is about twice as tall as it is wide.
+    height = int(np.clip(round(width * picture.shape[0] / picture.shape[1] / 2), 1, _IMAGE_WIDTH))
+    grey = Image.fromarray(picture.mean(axis=2).astype(np.float32)).resize((width, height), Image.Resampling.BOX)
+    levels = np.clip(np.asarray(grey) * len(_SHADES), 0, len(_SHADES) - 1).astype(int)
+    return ["".join(_SHADES[level] for level in row) for row in levels]
