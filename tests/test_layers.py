@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import gengap
@@ -14,27 +15,35 @@ LAYERS = [
     *("mdps", "datasets", "levels", "observations", "tasks", "evaluation", "adapters", "training"),
     *("statistics", "executors", "studies", "plot", "report", "cli", "__main__"),
 ]
+MODULES = {
+    ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in sorted(PACKAGE.rglob("*.py"))
+}
 
 
-def imported_layers(path):
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+def imported(module):
+    """The modules of gengap that one names anywhere: at its top, inside a function or for type checking alone."""
+    for node in ast.walk(ast.parse(MODULES[module].read_text(encoding="utf-8"))):
         if isinstance(node, ast.ImportFrom):
-            assert node.level == 0, f"{path} has a relative import"
+            assert node.level == 0, f"{module} has a relative import"
             names = [f"{node.module}.{alias.name}" for alias in node.names]
+            names = [name if name in MODULES else node.module for name in names]
         else:
             names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-        for name in names:
-            if name.split(".")[0] == "gengap":
-                yield name.removeprefix("gengap.").split(".")[0]
+        yield from (name for name in names if name in MODULES)
+
+
+def layer(module):
+    return len(LAYERS) if module == "gengap" else LAYERS.index(module.split(".")[1])
 
 
 def test_no_layer_imports_one_above_it():
-    upward = []
-    for path in sorted(set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}):
-        layer = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        below = LAYERS[: LAYERS.index(layer) + 1]
-        upward += [f"{path.relative_to(PACKAGE)} imports {name}" for name in imported_layers(path) if name not in below]
-    assert upward == []
+    assert [(module, name) for module in MODULES for name in imported(module) if layer(name) > layer(module)] == []
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    order = TopologicalSorter({module: set(imported(module)) for module in MODULES}).static_order()
+    assert set(order) == set(MODULES)  # A circle raises CycleError, which names its modules.
 
 
 def test_grading_an_agent_loads_no_jax_matplotlib_or_pytorch():
