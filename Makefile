@@ -16,7 +16,7 @@ test-lowest: .venv-lowest/.ready  ## The core tests, with each dependency at its
 
 test-peers: .venv-peers/.ready .venv-d3rlpy/.ready  ## The adapters and examples, against the real libraries.
 	.venv-peers/bin/pytest -n auto -m peers -k "not d3rlpy"
-	.venv-d3rlpy/bin/pytest -m peers -k d3rlpy
+	.venv-d3rlpy/bin/pytest -m peers -k "d3rlpy or test_sb3"
 
 test-browser: .venv/.dev  ## The reports, in a Chromium that is on the PATH.
 	.venv/bin/pytest -m browser
@@ -42,7 +42,8 @@ bench: .venv-peers/.ready
 .venv-peers/.ready: FIRST = "$(TORCH)"
 .venv-peers/.ready: PACKAGES = -e ".[dev,minigrid]" stable-baselines3 sb3-contrib "minari[hdf5]>=0.5.4"
 .venv-d3rlpy/.ready: FIRST = "$(TORCH)"
-.venv-d3rlpy/.ready: PACKAGES = -e ".[dev]" d3rlpy
+# d3rlpy pins the oldest Gymnasium that we support, so the oldest Stable-Baselines3 is tested beside it.
+.venv-d3rlpy/.ready: PACKAGES = -e ".[dev]" d3rlpy stable-baselines3==2.5.0 sb3-contrib==2.5.0
 .venv-lowest/.ready: PACKAGES = -e ".[dev]" --resolution lowest-direct
 .venv-%/.ready: pyproject.toml
 	$(PYTHON) -m venv $(@D)

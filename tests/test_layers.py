@@ -13,7 +13,7 @@ SHARED = ["version", "errors", "streams", "files", "archives", "text", "referenc
 LAYERS = [
     *SHARED,
     *("mdps", "datasets", "levels", "observations", "tasks", "evaluation", "adapters", "training"),
-    *("statistics", "executors", "studies", "plot", "report", "cli", "__main__"),
+    *("statistics", "executors", "studies", "plot", "report", "gengap", "cli", "__main__"),
 ]
 MODULES = {
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): path
@@ -34,7 +34,7 @@ def imported(module):
 
 
 def layer(module):
-    return len(LAYERS) if module == "gengap" else LAYERS.index(module.split(".")[1])
+    return LAYERS.index(module.removeprefix("gengap.").split(".")[0])
 
 
 def test_no_layer_imports_one_above_it():
