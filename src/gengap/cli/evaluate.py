@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 import typer
 
-import gengap
 from gengap.cli.task_options import TASK_HELP, build_task, with_task_options
 from gengap.errors import InputError, check_choice
 from gengap.references import resolve
@@ -35,16 +34,19 @@ def evaluate(
     Give the very task that the agent was trained on. Another seed has other training images, so the agent would show
     no observation gap at all.
     """
+    from gengap.report import scorecard
     from gengap.report.pages.html import check_page_path
 
     check_choice("kind of function", kind, KINDS)
     check_page_path(out)
     result = _grade(build_task(task, seed, options), agent, kind)
     print(result)
-    print(f"\nScorecard: {gengap.scorecard(result, out, name=agent)}")
+    print(f"\nScorecard: {scorecard(result, out, name=agent)}")
 
 
 def _grade(task: Any, reference: str, kind: str) -> Any:
+    from gengap import evaluation
+
     function = resolve(reference)
     if inspect.isclass(function):
         raise InputError(f"{reference} is a class. Name a trained instance of it, or a function that calls one.")
@@ -52,7 +54,7 @@ def _grade(task: Any, reference: str, kind: str) -> Any:
         _check_arguments(
             function, reference, 1, "a batch of observations. If it is train(task, record), add --as train"
         )
-        return gengap.evaluate(task, **{kind: function})
+        return evaluation.evaluate(task, **{kind: function})
     if not callable(function):
         raise InputError(f"{reference} is a {type(function).__name__}, but it must be a function train(task, record).")
     _check_arguments(function, reference, 2, "(task, record). If it gives values for observations, drop --as train")
@@ -60,7 +62,7 @@ def _grade(task: Any, reference: str, kind: str) -> Any:
 
     def record(step: int, *arguments: Any, **keywords: Any) -> Any:
         # Graded at once: by the time training ends, the network that was passed here may have changed.
-        last[:] = [gengap.evaluate(task, *arguments, **keywords)]
+        last[:] = [evaluation.evaluate(task, *arguments, **keywords)]
         return last[0]
 
     function(task, record)

@@ -7,7 +7,6 @@ from typing import Annotated, Any
 
 import typer
 
-import gengap
 from gengap.errors import InputError
 
 TASK_HELP = (
@@ -40,7 +39,9 @@ def with_task_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def build_task(task: str, seed: int, options: dict[str, Any]) -> Any:
     """The task that the options describe."""
-    return gengap.make_task(task, seed=seed, **{name: _read(name, value) for name, value in options.items()})
+    from gengap.tasks import make_task
+
+    return make_task(task, seed=seed, **{name: _read(name, value) for name, value in options.items()})
 
 
 def _flag(name: str) -> str:
