@@ -1,6 +1,6 @@
 """Estimates and tests over seeds. None of them leaves a run out, however badly it went."""
 
-from gengap.statistics.comparison import Comparison, compare, default_test
+from gengap.statistics.comparison import Comparison, compare, default_test, seeds_needed
 from gengap.statistics.estimates import (
     Estimate,
     difference_bounds,
@@ -10,6 +10,7 @@ from gengap.statistics.estimates import (
     measure_bounds,
     median_interval,
 )
+from gengap.statistics.power import detectable_effect
 from gengap.statistics.significance import Significance, holm, paired_differences, paired_test, region_test
 
 Finding = Significance
@@ -21,6 +22,7 @@ __all__ = [
     "Significance",
     "compare",
     "default_test",
+    "detectable_effect",
     "difference_bounds",
     "holm",
     "interquartile_mean",
@@ -31,4 +33,5 @@ __all__ = [
     "paired_differences",
     "paired_test",
     "region_test",
+    "seeds_needed",
 ]

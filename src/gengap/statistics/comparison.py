@@ -1,5 +1,6 @@
 """Comparing settings in a table of results, run against run on the same task."""
 
+import math
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
@@ -7,11 +8,12 @@ from typing import Any, overload
 
 import pandas as pd
 
-from gengap.errors import InputError, check_choice, check_count, unknown_name
+from gengap.errors import InputError, check_choice, check_count, check_number, unknown_name
 from gengap.evaluation import describe_measure
-from gengap.statistics.estimates import bounds_of
+from gengap.statistics.estimates import bounds_of, difference_bounds
 from gengap.statistics.names import rows_named
-from gengap.statistics.significance import TESTS, holm, paired_test
+from gengap.statistics.power import detectable_effect, pairs_needed
+from gengap.statistics.significance import TESTS, holm, paired_differences, paired_test
 
 Selector = Mapping[str, Any] | str
 
@@ -36,6 +38,7 @@ class Comparison:
     pairs: int
     diverged: tuple[int, int]  # Among the pairs, on each side.
     unpaired: tuple[int, int]  # Runs on each side that have no partner yet, and so are not in the effect.
+    detectable_effect: float = math.nan  # The smallest that these pairs show with 80% power, before Holm's correction.
 
     def __str__(self) -> str:
         text = (
@@ -115,6 +118,26 @@ def compare(
     adjusted = holm([each.p_value for each in found])
     found = [replace(each, adjusted_p_value=float(p)) for each, p in zip(found, adjusted, strict=True)]
     return found if several else found[0]
+
+
+def seeds_needed(frame: pd.DataFrame, measure: str, a: Selector, b: Selector, effect: float, **options: Any) -> int:
+    """How many seeds in all give `compare` an 80% chance of showing a true difference of `effect`, in either direction.
+
+    `frame` is a pilot, whose paired differences give the spread. `options` are those of `compare`.
+    """
+    size = abs(check_number("effect", effect, -math.inf))
+    pilot = compare(frame, measure, a, b, **options)
+    if not isinstance(pilot, Comparison):
+        raise InputError("seeds_needed takes one measure, and one setting on each side. Call it once for each.")
+    low, high = difference_bounds(bounds_of(frame[measure].dropna()))
+    if not 0 < size <= high:
+        raise InputError(f"effect is {effect!r}, but it must be a difference other than 0, from {low:g} to {high:g}.")
+    if math.isnan(pilot.detectable_effect):
+        raise InputError(
+            f"The pilot's {pilot.pairs} paired differences in {measure} give no spread for the {pilot.test} test: they "
+            "are too few, too much alike, or infinite. Run more seeds; 10 is a fair pilot."
+        )
+    return pairs_needed(size, pilot.detectable_effect, pilot.pairs, pilot.test)
 
 
 def default_test(measure: str) -> str:
@@ -225,6 +248,7 @@ def _compare(
         pairs=len(shared),
         diverged=(diverged[0], diverged[1]),
         unpaired=(len(first) - len(shared), len(second) - len(shared)),
+        detectable_effect=detectable_effect(paired_differences(*values), kind),
     )
 
 
