@@ -14,4 +14,5 @@ def private_compile_cache():
     """Keeps the tests out of the user's own cache, while their subprocesses still share one."""
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
         patch.setenv("GENGAP_COMPILE_CACHE", folder)
+        patch.setenv("GENGAP_LEVEL_CACHE", os.path.join(folder, "levels"))
         yield

@@ -10,6 +10,7 @@ from gengap.version import __version__
 if TYPE_CHECKING:
     from gengap.datasets import load_dataset
     from gengap.evaluation import evaluate
+    from gengap.levels import Level
     from gengap.mdps import TabularMDP, solve
     from gengap.report import scorecard
     from gengap.statistics import compare
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "InputError",
+    "Level",
     "TabularMDP",
     "__version__",
     "compare",
@@ -36,6 +38,7 @@ __all__ = [
 _HOMES = {
     "TabularMDP": "mdps",
     "solve": "mdps",
+    "Level": "levels",
     "load_dataset": "datasets",
     "make_task": "tasks",
     "evaluate": "evaluation",

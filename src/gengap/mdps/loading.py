@@ -22,10 +22,12 @@ _GENERATORS: dict[str, Callable[..., TabularMDP]] = {
     "maze": generators.maze,
     "random": generators.random_mdp,
 }
+PREFIXES = (*_GENERATORS, "gymnasium")
 _MAP_SUFFIXES = (".txt", ".map", ".csv", ".tsv")
 _OTHER_FORMS = (
-    'A task can also be a TabularMDP, the path of an .npz file or a .txt map, "gymnasium:FrozenLake-v1", or a '
-    'generator: "corridor:length=20", "maze:rows=9,columns=9,seed=0" or "random:states=20,actions=4,branching=2".'
+    'A task can also be a TabularMDP, the path of an .npz file or a .txt map, "gymnasium:FrozenLake-v1", a '
+    'generator ("corridor:length=20", "maze:rows=9,columns=9,seed=0", "random:states=20,actions=4,branching=2") or a '
+    'family of levels ("mazes", "mazes-all", "key-door", "minigrid:MiniGrid-FourRooms-v0").'
 )
 
 
@@ -58,7 +60,7 @@ def load_problem(spec: Any) -> Problem:
     if os.path.isfile(spec):
         return _from_file(Path(spec))
     if colon:
-        raise InputError(f"{unknown_name('kind of task', family, [*_GENERATORS, 'gymnasium'])} {_OTHER_FORMS}")
+        raise InputError(f"{unknown_name('kind of task', family, PREFIXES)} {_OTHER_FORMS}")
     raise InputError(f"{unknown_name('task', spec, BUILTIN_PROBLEMS)} {_OTHER_FORMS}")
 
 
@@ -102,31 +104,41 @@ def _from_gymnasium(text: str) -> Problem:
     import gymnasium
 
     env_id, _, rest = (part.strip() for part in text.partition(","))
-    if env_id not in gymnasium.registry:
-        env_id = next((known for known in gymnasium.registry if known.lower() == env_id.lower()), env_id)
+    env_id = _registered(env_id)
     # The entry in the registry is part of the cache's key, since an id can be registered anew.
     return _made_by_gymnasium(env_id, rest, repr(gymnasium.registry.get(env_id)))
 
 
 @lru_cache(maxsize=8)
 def _made_by_gymnasium(env_id: str, text: str, entry: str) -> Problem:
-    import gymnasium
-
     options = parse_options(text)
     discount = options.pop("discount", 0.99)
+    with make_gymnasium(env_id, options, example="gymnasium:FrozenLake-v1,map_name=8x8,is_slippery=false") as env:
+        mdp = TabularMDP.from_gymnasium(env, discount)
+    return Problem(f"{env_id},{text}" if text else env_id, mdp)
+
+
+def make_gymnasium(env_id: str, options: dict[str, Any], example: str) -> Any:
+    """The environment that a task's text names. `example` is such a text, for the error."""
+    import gymnasium
+
     for name, value in options.items():
         if name.startswith("is_") and value not in (True, False):  # Any word would count as true, even "no".
             raise InputError(f"{name} is {value!r}, but it must be true or false.")
     try:
-        env = gymnasium.make(env_id, **options)
-    except (gymnasium.error.Error, ImportError, LookupError, TypeError, ValueError) as error:
+        return gymnasium.make(_registered(env_id), **options)
+    except (gymnasium.error.Error, AssertionError, ImportError, LookupError, TypeError, ValueError) as error:
         raise InputError(
             f"Gymnasium cannot make {env_id!r} with the options {options} ({type(error).__name__}: {error}). "
-            'Write the task like "gymnasium:FrozenLake-v1,map_name=8x8,is_slippery=false".'
+            f'Write the task like "{example}".'
         ) from error
-    with env:
-        mdp = TabularMDP.from_gymnasium(env, discount)
-    return Problem(f"{env_id},{text}" if text else env_id, mdp)
+
+
+def _registered(env_id: str) -> str:
+    """`env_id` in the letter case of Gymnasium's registry."""
+    from gymnasium import registry
+
+    return env_id if env_id in registry else next((key for key in registry if key.lower() == env_id.lower()), env_id)
 
 
 def parse_options(text: str) -> dict[str, Any]:

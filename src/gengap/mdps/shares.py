@@ -1,7 +1,7 @@
 """Drawing a share of an MDP's states or actions to hold out, among sound hold-outs only."""
 
 import heapq
-from collections import deque
+from collections import defaultdict, deque
 from itertools import compress
 from numbers import Integral, Real
 from typing import Any
@@ -12,7 +12,7 @@ from scipy.sparse import csgraph
 
 from gengap.errors import InputError, check_number
 from gengap.mdps import graphs
-from gengap.mdps.arrays import Mask
+from gengap.mdps.arrays import Ints, Mask
 from gengap.mdps.holdout import HoldOut, dependable, held_out_masks, hold_out
 from gengap.mdps.solver import Truth
 from gengap.mdps.tabular import TabularMDP
@@ -20,12 +20,13 @@ from gengap.streams import permutation
 
 
 def draw_hold_out(
-    mdp: TabularMDP, truth: Truth, states: Any, actions: Any, rng: np.random.Generator
+    mdp: TabularMDP, truth: Truth, states: Any, actions: Any, rng: np.random.Generator, level_of: Ints | None = None
 ) -> tuple[list[int], list[tuple[int, int]]]:
     """The states and (state, action) pairs to hold out. Each of `states` and `actions` is a list or a share.
 
     A share of states is a share of the non-terminal states that can be reached. A share of actions is a share of the
-    pairs still seen once the states are out. Each is rounded to the nearest count, and is at least one.
+    pairs still seen once the states are out. Each is rounded to the nearest count, and is at least one. Given
+    `level_of` [S], a share leaves a start in every level that has one.
     """
     state_share, action_share = _share("held_out_states", states), _share("held_out_actions", actions)
     held_states, held_actions = held_out_masks(
@@ -33,7 +34,8 @@ def draw_hold_out(
     )
     if state_share:
         before = hold_out(mdp, truth, (), held_actions, allow_unsound=True)
-        held_states = _draw_states(mdp, truth, before, state_share, rng)
+        level_of = np.zeros(mdp.n_states, np.int64) if level_of is None else level_of
+        held_states = _draw_states(mdp, truth, before, state_share, rng, level_of)
     if action_share:
         before = hold_out(mdp, truth, held_states, (), allow_unsound=True)
         held_actions = _draw_actions(mdp, truth, before, action_share, rng)
@@ -64,7 +66,9 @@ def _shortfall(name: str, share: float, reached: int, total: int, noun: str) -> 
     )
 
 
-def _draw_states(mdp: TabularMDP, truth: Truth, before: HoldOut, share: float, rng: np.random.Generator) -> Mask:
+def _draw_states(
+    mdp: TabularMDP, truth: Truth, before: HoldOut, share: float, rng: np.random.Generator, level_of: Ints
+) -> Mask:
     """Take states in random order, each with the states that have no optimal way on without it.
 
     States that can go alone are taken first, then ever larger groups, so that the hold-out is spread over the MDP.
@@ -73,7 +77,7 @@ def _draw_states(mdp: TabularMDP, truth: Truth, before: HoldOut, share: float, r
     candidates = seen[permutation(rng, len(seen))].tolist()
     wanted = _count(share, len(candidates))
     good = dependable(mdp, truth, before.allowed) & before.seen_actions
-    remover, hopeless = _StateRemover(mdp, good), _hopeless(mdp, good, wanted)
+    remover, hopeless = _StateRemover(mdp, good, level_of), _hopeless(mdp, good, wanted, level_of)
     pinned = _needed_by_listed_actions(mdp, before)
     largest = 1
     while len(remover.removed) < wanted and largest < 2 * wanted:
@@ -89,13 +93,14 @@ def _draw_states(mdp: TabularMDP, truth: Truth, before: HoldOut, share: float, r
     return np.isin(np.arange(mdp.n_states), list(remover.removed))
 
 
-def _hopeless(mdp: TabularMDP, good: Mask, wanted: int) -> set[int]:
-    """States that would take the only start, or more than `wanted` states, with them. Trying each would be slow."""
+def _hopeless(mdp: TabularMDP, good: Mask, wanted: int, level_of: Ints) -> set[int]:
+    """States that would take a level's only start, or over `wanted` states, with them. Trying each would be slow."""
     ways = graphs.state_graph(mdp, good).tocoo()
     needed = ways.data == good.sum(axis=1)[ways.row]  # Every good pair of the row's state can enter the column's.
     needs = sparse.csr_array((ways.data[needed], (ways.row[needed], ways.col[needed])), shape=ways.shape)
     _, group = csgraph.connected_components(needs, connection="strong")
-    staying = (np.bincount(group)[group] > wanted) | (mdp.start == 1)
+    only_start = (mdp.start > 0) & (np.bincount(level_of, mdp.start > 0)[level_of] == 1)
+    staying = (np.bincount(group)[group] > wanted) | only_start
     return set(np.flatnonzero(np.isfinite(graphs.steps_from(needs, staying))).tolist())
 
 
@@ -126,12 +131,15 @@ def _next_states(mdp: TabularMDP, pair: int) -> list[int]:
 
 
 class _StateRemover:
-    """Removes states while every other state keeps a good pair that enters no removed state, and a start is left."""
+    """Removes states while every other state keeps a good pair that enters none of them, and each level a start."""
 
-    def __init__(self, mdp: TabularMDP, good: Mask) -> None:
+    def __init__(self, mdp: TabularMDP, good: Mask, level_of: Ints) -> None:
         self.removed: set[int] = set()
         self._n_actions = mdp.n_actions
-        self._starts = set(np.flatnonzero(mdp.start).tolist())
+        self._level_of = level_of.tolist()
+        self._starts: dict[int, set[int]] = defaultdict(set)
+        for state in np.flatnonzero(mdp.start).tolist():
+            self._starts[self._level_of[state]].add(state)
         self._good = [set(compress(range(mdp.n_actions), row)) for row in good.tolist()]
         pairs = np.flatnonzero(good)
         into = mdp.transitions[pairs].tocsc()
@@ -151,12 +159,13 @@ class _StateRemover:
                     if not self._good[state] and state not in group and state not in self.removed:
                         group.add(state)
                         waiting.append(state)
-        if waiting or self._starts <= group:
+        starts = self._starts[self._level_of[first]]
+        if waiting or starts <= group:
             for state, action in lost:
                 self._good[state].add(action)
             return False
         self.removed |= group
-        self._starts -= group
+        starts -= group
         return True
 
 
