@@ -13,12 +13,9 @@ from gengap.statistics.estimates import (
 from gengap.statistics.power import detectable_effect
 from gengap.statistics.significance import Significance, holm, paired_differences, paired_test, region_test
 
-Finding = Significance
-
 __all__ = [
     "Comparison",
     "Estimate",
-    "Finding",
     "Significance",
     "compare",
     "default_test",
