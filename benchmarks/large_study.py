@@ -14,6 +14,7 @@ from pyarrow import csv
 
 from gengap import load_results, make_task
 from gengap.evaluation import diverged_measures, yardsticks
+from gengap.observations import SPLITS
 from gengap.report import write_report
 from gengap.studies.spec.planning import plan_study
 from gengap.studies.spec.study_file import read_study
@@ -21,7 +22,6 @@ from gengap.studies.store.folder import Store
 from gengap.studies.store.packing import pack
 from gengap.studies.store.record import Record, encode_floats
 from gengap.studies.store.schedule import WHOLE, schedule
-from gengap.tasks import SPLITS
 
 LINES, SEEDS, CHECKPOINTS = 20, 500, 10
 

@@ -9,7 +9,7 @@ from gymnasium.utils.env_checker import check_env
 from tasks import toys
 
 import gengap
-from gengap.tasks import SPLITS
+from gengap.observations import SPLITS
 
 
 def rollout(env, steps, seed=0):

@@ -8,7 +8,7 @@ import pytest
 from tasks import toys
 
 import gengap
-from gengap.tasks import SPLITS
+from gengap.observations import SPLITS
 
 
 def test_every_argument_that_alters_the_problem_alters_the_fingerprint():

@@ -5,7 +5,7 @@ import pytest
 from tasks import toys
 
 import gengap
-from gengap.tasks import SPLITS
+from gengap.observations import SPLITS
 
 
 def graded_states(task):

@@ -3,7 +3,8 @@ import pytest
 from tasks import toys
 
 import gengap
-from gengap.tasks import SPLITS, stream
+from gengap.observations import SPLITS
+from gengap.streams import stream
 
 
 def contents(task, split):

@@ -22,7 +22,7 @@ class ObservationFormat:
     """Flat, with the images joined in order, or [channels, height, width], with the images stacked as channels."""
 
     def __init__(self, model: ObservationModel, name: str, dtype: str) -> None:
-        self.name = self.format = check_choice("observation_format", name, FORMATS)
+        self.name = check_choice("observation_format", name, FORMATS)
         self.dtype = np.dtype(check_choice("observation_dtype", dtype, DTYPES))
         self._model = model
         shape = model.shape[1:]

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from gengap.evaluation import AXES
+from gengap.observations import SPLITS
 from gengap.plot.measures import ALL_ACTIONS_ACCURACY, TRAINING_ACCURACY
 from gengap.studies import LineResults
-from gengap.tasks import SPLITS
 
 
 def mixes_rules(lines: Sequence[LineResults]) -> bool:

@@ -6,18 +6,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from gengap.tasks.entry_points import TaskEnv, TaskVectorEnv
     from gengap.tasks.logs.log import Log
-    from gengap.tasks.logs.log import Log as Experience
     from gengap.tasks.making import make_task
     from gengap.tasks.packing import pack_task, unpack_task
-    from gengap.tasks.streams import SPLITS, stream
     from gengap.tasks.task import Task
     from gengap.tasks.visits import Visits, shown_mask
 
 # Loaded on first use: `import gengap` passes through here to register the environments, and must stay light.
 _HOMES = {
-    "Experience": "logs.log",
     "Log": "logs.log",
-    "SPLITS": "streams",
     "Task": "task",
     "TaskEnv": "entry_points",
     "TaskVectorEnv": "entry_points",
@@ -25,24 +21,10 @@ _HOMES = {
     "make_task": "making",
     "pack_task": "packing",
     "shown_mask": "visits",
-    "stream": "streams",
     "unpack_task": "packing",
 }
 
-__all__ = [
-    "SPLITS",
-    "Experience",
-    "Log",
-    "Task",
-    "TaskEnv",
-    "TaskVectorEnv",
-    "Visits",
-    "make_task",
-    "pack_task",
-    "shown_mask",
-    "stream",
-    "unpack_task",
-]
+__all__ = ["Log", "Task", "TaskEnv", "TaskVectorEnv", "Visits", "make_task", "pack_task", "shown_mask", "unpack_task"]
 
 
 def __getattr__(name: str) -> Any:

@@ -74,10 +74,6 @@ class BaseTask:
         return self.observation_model.corruption
 
     @property
-    def layout(self) -> ObservationFormat:
-        return self.format
-
-    @property
     def notes(self) -> list[str]:
         """What a reader of any result on this task should know."""
         return [*self.mdp.notes, *self.holdout.notes, *self.observation_model.notes]

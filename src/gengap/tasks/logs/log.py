@@ -30,6 +30,3 @@ class Log(Steps):
     def to_d3rlpy(self) -> Any:
         """The log as a d3rlpy `MDPDataset` with a transition for every step, the last of a truncated episode too."""
         return to_d3rlpy(self)
-
-
-Experience = Log

@@ -1,3 +1,0 @@
-from gengap.observations import channels_first
-
-__all__ = ["channels_first"]
