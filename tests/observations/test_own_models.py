@@ -160,7 +160,7 @@ def test_writing_to_a_models_array_later_does_not_alter_the_task():
     ("arguments", "message"),
     [
         ({"observations": NoisyOneHot}, "an instance of a subclass"),
-        ({"observations": NoisyOneHot(), "corruption": 0.5}, "do not apply"),
+        ({"observations": NoisyOneHot(), "corruption": 0.5}, "corruption cannot apply"),
         ({"observations": NoisyOneHot(), "task": "four-rooms"}, r"must be \[81, K\]"),
         ({"observations": NoisyOneHot(copies=0)}, "no size below 1"),
         ({"observations": PaintedStrip(range(3))}, "neither an array nor JSON"),

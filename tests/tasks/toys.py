@@ -69,3 +69,24 @@ def assert_shares(counts, probabilities):
 def assert_same_log(found, expected):
     for name in "states actions rewards next_states terminated truncated image_rows next_image_rows".split():  # noqa: SIM905
         np.testing.assert_array_equal(getattr(found, name), getattr(expected, name), err_msg=name, strict=True)
+
+
+def strip(seed):
+    """A level of seed + 2 cells in a row and a goal past the last. Action 0 stays and action 1 goes on.
+
+    Cell i shows (i, seed), but every level's first cell shows (0, 0).
+    """
+    cells = seed + 2
+    mdp = gengap.TabularMDP([[i, i + 1] for i in range(cells)] + [[0, 0]], -np.ones((cells + 1, 2)), terminal=[cells])
+    return gengap.Level(mdp, observations=[[i, seed * (i > 0)] for i in range(cells + 1)], horizon=30)
+
+
+def strips(**arguments):
+    """The levels' states are 0-2, 3-6 and 7-11 for training, 12-17 for validation, and 18-24 and 25-32 for the test."""
+    return gengap.make_task(
+        strip, **{"levels": [0, 1, 2], "validation_levels": [3], "test_levels": [4, 5], **arguments}
+    )
+
+
+def mazes(name="mazes:rows=3,columns=4", **arguments):
+    return gengap.make_task(name, **{"levels": 5, "validation_levels": 2, "test_levels": 3, **arguments})

@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gengap.errors import InputError, check_choice
-from gengap.observations.arrays import as_float, channels_first, read_only
+from gengap.observations.arrays import as_float, read_only
 from gengap.observations.model import ObservationModel
 
 FORMATS = ("flat", "image")
 DTYPES = ("float32", "uint8")
+_MOST_KEPT_VALUES = 2**26
 
 # So that many environments on one split share its pixels, for as long as one of them lives.
 _FRAMES: "WeakValueDictionary[tuple[ObservationFormat, str], NDArray[Any]]" = WeakValueDictionary()
@@ -35,29 +36,34 @@ class ObservationFormat:
                 f'observation_format is "image", but the items of {model.name} have shape {shape}, with no height '
                 'and width. Use "flat".'
             )
-        self._channels_last = name == "image" and len(shape) == 3 and not channels_first(shape)
+        as_it_is = model.keeps_shape and len(shape) == 3
+        self._channels_last = name == "image" and model.channels_last and not as_it_is
         self.size = math.prod(model.shape)
         self.shape: tuple[int, ...] = (self.size,)
         if name == "image":
             height, width = shape[:2] if self._channels_last else shape[-2:]
-            self.shape = (self.size // (height * width), height, width)
+            self.shape = shape if as_it_is else (self.size // (height * width), height, width)
 
-    def arrange(self, images: NDArray[np.float32]) -> NDArray[Any]:
-        """Rendered images, [n, images, *image_shape], as observations [n, *shape]."""
-        return self._converted(images).reshape(len(images), *self.shape)
+    def arrange(self, images: Any, xp: Any = np) -> Any:
+        """Rendered images, [n, images, *image_shape], as observations [n, *shape]. Under jit, `xp` is `jax.numpy`."""
+        return self._converted(images, xp).reshape(len(images), *self.shape)
 
-    def _converted(self, images: NDArray[np.float32]) -> NDArray[Any]:
+    def _converted(self, images: Any, xp: Any = np) -> Any:
         if self.dtype == np.uint8:
-            images = np.rint(images * np.float32(255))
-        return np.ascontiguousarray(np.moveaxis(images, -1, 2) if self._channels_last else images, self.dtype)
+            images = xp.rint(images * np.float32(255))
+        return xp.asarray(xp.moveaxis(images, -1, 2) if self._channels_last else images, self.dtype)
 
     def frames(self, split: str) -> NDArray[Any] | None:
-        """[N, P] such that the frames of a row, joined, are its observation's values. None if the model does more."""
-        if not self._model.joins_frames:
+        """[N, P] such that the frames of a row, joined, are its observation's values.
+
+        None if the model does more than join frames, or if they would take too much memory.
+        """
+        model = self._model
+        if not model.joins_frames or model.n_frames(split) * self.size // model.row_size > _MOST_KEPT_VALUES:
             return None
         frames = _FRAMES.get((self, split))
         if frames is None:
-            source = self._model.tables(split)["frames"]
+            source = model.tables(split)["frames"]
             frames = self._converted(as_float(source)[:, None]).reshape(len(source), -1)
             _FRAMES[self, split] = read_only(frames)
         return frames

@@ -9,7 +9,6 @@ from gengap.observations.arrays import read_only
 from gengap.streams import stream
 
 _TOTAL_BUDGET = 10_000  # As many observations as MNIST has test images.
-_LEAST_BUDGET = {"train": 100, "validation": 32, "test": 32}
 
 Ints = NDArray[np.integer]
 Sampler = Callable[[Ints, int, str, np.random.Generator], NDArray[np.int32]]
@@ -23,11 +22,19 @@ class GradedRows:
     """
 
     def __init__(
-        self, first: Ints, sizes: Ints, graded: NDArray[np.bool_], split: str, seed: int, even: bool, sample: Sampler
+        self,
+        first: Ints,
+        sizes: Ints,
+        graded: NDArray[np.bool_],
+        split: str,
+        seed: int,
+        even: bool,
+        sample: Sampler,
+        least: int,
     ) -> None:
         self._first, self._sizes, self._graded = first, sizes, graded
         self._split, self._seed, self._sample = split, seed, sample
-        self._budget = max(_TOTAL_BUDGET // max(int(graded.sum()), 1), _LEAST_BUDGET[split])
+        self._budget = max(_TOTAL_BUDGET // max(int(graded.sum()), 1), least)
         combinations = sizes.prod(axis=1, dtype=np.float64)
         self._listed = even & ((sizes.shape[1] == 1) | (combinations <= self._budget))
         self._counts = np.where(self._listed, combinations, self._budget).astype(np.intp)

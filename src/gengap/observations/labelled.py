@@ -130,8 +130,13 @@ def describe(summary: dict[str, Any]) -> str:
         return f"{count:,} image{'s' * (count != 1)}"
 
     text = f"A state shows {images(summary['images_per_observation'])} from {summary['dataset']}"
+    if summary.get("fixed"):
+        shape = " × ".join(map(str, summary["image_shape"]))
+        return f"A state always shows the same {shape} values ({summary['dataset']})."
     if "images_per_class" not in summary:
         return f"{text}."
+    if "tile_kinds" in summary:
+        text = f"Each of {summary['tile_kinds']} kinds of tile is painted with an image from {summary['dataset']}"
     text += f", and training sees {images(summary['images_per_class'])} of each {summary['class_noun']}."
     if summary["corruption"]:
         text += f" Labels are shuffled among {100 * summary['corruption']:g}% of each split's images."

@@ -1,18 +1,17 @@
 """The observation model: what a state looks like in each split, for environments, logs, grading and the trainer."""
 
 import copy
-import hashlib
 import json
 from functools import cached_property
 from numbers import Real
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gengap.errors import InputError, check_choice
 from gengap.mdps import TabularMDP
-from gengap.observations.arrays import as_float, as_rgb, read_only
+from gengap.observations.arrays import as_float, as_rgb, channels_first, digests, read_only
 from gengap.observations.graded import GradedRows
 from gengap.streams import uniform
 
@@ -35,6 +34,9 @@ class ObservationModel:
     """
 
     corruption = 0.0  # The share of images that stand for the wrong state on purpose.
+    has_observation_gap = True  # False if every split shows the same observations.
+    keeps_shape = False  # Whether the "image" format leaves an image's three axes in their own order.
+    least_graded: ClassVar[dict[str, int]] = {"train": 100, "validation": 32, "test": 32}  # Observations a state.
 
     def __init_subclass__(cls) -> None:
         _KINDS[cls.__name__] = cls
@@ -56,7 +58,7 @@ class ObservationModel:
     @staticmethod
     def draw(tables: Tables, states: Any, draws: Any, xp: Any = np) -> Any:
         """Rows [n, K] for `states` [n], from uniform `draws` [n, K]. Under jit, `xp` is `jax.numpy`."""
-        return tables["first"][states] + (draws * tables["sizes"][states]).astype(xp.int32)
+        return tables["first"].take(states, axis=0) + (draws * tables["sizes"].take(states, axis=0)).astype(xp.int32)
 
     @staticmethod
     def render(tables: Tables, rows: Any, xp: Any = np) -> Any:
@@ -128,6 +130,11 @@ class ObservationModel:
         return self._once("shape", "train", lambda split: self.images(self._ranges(split)[0][:1], split).shape[1:])
 
     @property
+    def channels_last(self) -> bool:
+        """Whether an image is [height, width, channels]."""
+        return len(self.shape) == 4 and not channels_first(self.shape[1:])
+
+    @property
     def is_pixels(self) -> bool:
         """Whether the values are 8-bit pixels, scaled to [0, 1]."""
         return bool(self.tables("train")["frames"].dtype == np.uint8)
@@ -161,7 +168,15 @@ class ObservationModel:
         """The rows that grade `states`, state after state, and how many each state has."""
 
         def make(split: str) -> GradedRows:
-            return GradedRows(*self._ranges(split), self._graded, split, self.seed, self.draws_uniformly, self.sample)
+            return GradedRows(
+                *self._ranges(split),
+                self._graded,
+                split,
+                self.seed,
+                self.draws_uniformly,
+                self.sample,
+                self.least_graded[split],
+            )
 
         return self._once("graded", split, make).of(states)
 
@@ -196,8 +211,7 @@ class ObservationModel:
     def identity(self) -> dict[str, Any]:
         """The model's part of the task's fingerprint, as JSON data."""
         about, arrays = self.pack()
-        digests = {name: [a.dtype.name, a.shape, hashlib.sha256(a.tobytes()).hexdigest()] for name, a in arrays.items()}
-        return {"observations": [about, digests]}
+        return {"observations": [about, digests(arrays)]}
 
     # Pages.
 
@@ -239,8 +253,12 @@ class ObservationModel:
         if not self.is_pixels:
             least, span = self._feature_ranges
             values = np.clip((values - least) / np.where(span > 0, span, 1), 0, 1)
-        drawn = as_rgb(values.reshape(-1, *self.shape[1:]))
+        drawn = self.to_rgb(values.reshape(-1, *self.shape[1:]))
         return drawn.reshape(*values.shape[:2], *drawn.shape[1:])
+
+    def to_rgb(self, images: NDArray[Any]) -> NDArray[Any]:
+        """Images [n, *image_shape], from 0 to 1, as [n, height, width, 3]."""
+        return as_rgb(images, self.channels_last)
 
     @cached_property
     def _feature_ranges(self) -> tuple[NDArray[Any], NDArray[Any]]:

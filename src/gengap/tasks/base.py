@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gengap.errors import InputError, check_count
+from gengap.levels import Levels
 from gengap.mdps import HoldOut, TabularMDP, Truth
-from gengap.observations import ObservationFormat, ObservationModel, Rows
+from gengap.observations import SPLITS, ObservationFormat, ObservationModel, Rows, digests
 
 _CHUNK_VALUES = 2**17  # Rendering this many values at a time keeps its temporary arrays in the CPU's cache.
 
@@ -30,6 +31,7 @@ class BaseTask:
     horizon: int  # Where an online episode is cut, and how many steps a return adds up.
     training_defaults: dict[str, Any]  # Settings of `train`, for where its caller gives none.
     arguments: dict[str, Any] | None  # What `make_task` was given, if all of it is plain JSON data.
+    levels: Levels | None = None  # If the MDP is a union of levels.
 
     def __repr__(self) -> str:
         unsound = "" if self.holdout.sound else ", unsound hold-out"
@@ -51,6 +53,9 @@ class BaseTask:
             **self.observation_model.identity(),
             "seed": self.seed,
         }
+        if levels := self.levels:
+            arrays = {"offsets": levels.offsets, "start": levels.level_start.round(12), "goal": levels.goal}
+            content["levels"] = [self._level_counts(), self.horizon, digests(arrays)]
         return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:32]
 
     @property
@@ -76,7 +81,43 @@ class BaseTask:
     @property
     def notes(self) -> list[str]:
         """What a reader of any result on this task should know."""
-        return [*self.mdp.notes, *self.holdout.notes, *self.observation_model.notes]
+        notes = [*self.mdp.notes, *self.holdout.notes, *self.observation_model.notes]
+        if self.levels:
+            looks, held = self.levels.frame_of, self.holdout.held_out_states
+            if alike := int(np.isin(looks[held], looks[self.holdout.seen_states]).sum()):
+                notes.append(
+                    f"{alike:,} of {held.sum():,} held-out states look like a seen one, which hides a state gap."
+                )
+            notes += self.levels.notes
+        return notes
+
+    @property
+    def has_observation_gap(self) -> bool:
+        """Whether the splits show different observations of a state."""
+        return self.observation_model.has_observation_gap
+
+    @property
+    def goal(self) -> NDArray[np.bool_]:
+        """[S]: the states in which an episode has succeeded. With no levels, every terminal one."""
+        return self.levels.goal if self.levels else self.mdp.terminal
+
+    def start(self, levels: str = "train") -> NDArray[np.float64]:
+        """[S]: where episodes begin in the levels of a split, held-out states included. One MDP serves every split."""
+        return self.levels.start(levels) if self.levels else self.mdp.start
+
+    def level_seeds(self, split: str) -> list[int]:
+        """The seeds from which the family makes the levels of a split."""
+        if self.levels is None:
+            raise InputError(f'{self.name} is one MDP, with no levels. Use a family, such as make_task("mazes").')
+        return self.levels.level_seeds(split)
+
+    @property
+    def overlap(self) -> float | None:
+        """The share of the test levels' states whose observation a training level also shows; None with none."""
+        return self.levels.overlap if self.levels else None
+
+    def _level_counts(self) -> dict[str, int]:
+        return {split: len(self.level_seeds(split)) for split in SPLITS}
 
     def graded_rows(self, states: NDArray[np.integer], split: str) -> tuple[Rows, NDArray[np.intp]]:
         """The observations that grade `states`, as rows [n, K], state after state; and how many each state has."""
@@ -120,7 +161,14 @@ class BaseTask:
     def summary(self) -> dict[str, Any]:
         """Plain JSON data: enough to describe the task and draw its map without building it."""
         mdp, holdout = self.mdp, self.holdout
-        return {
+        listed = {
+            "start": np.flatnonzero(holdout.start),
+            "terminal": np.flatnonzero(mdp.terminal),
+            "seen_states": np.flatnonzero(holdout.seen_states),
+            "held_out_states": np.flatnonzero(holdout.held_out_states),
+            "held_out_actions": np.argwhere(holdout.graded_actions),
+        }
+        summary = {
             "name": self.name,
             "fingerprint": self.fingerprint,
             "seed": self.seed,
@@ -131,10 +179,10 @@ class BaseTask:
             "action_names": list(mdp.action_names),
             "observation_size": self.observation_size,
             "grid": None if mdp.grid is None else {"shape": list(mdp.grid.shape), "walls": mdp.grid.walls.tolist()},
-            "start": np.flatnonzero(holdout.start).tolist(),
-            "terminal": np.flatnonzero(mdp.terminal).tolist(),
-            "seen_states": np.flatnonzero(holdout.seen_states).tolist(),
-            "held_out_states": np.flatnonzero(holdout.held_out_states).tolist(),
-            "held_out_actions": np.argwhere(holdout.graded_actions).tolist(),
+            **{name: [] if self.levels else items.tolist() for name, items in listed.items()},
             "sound": bool(holdout.sound),
         }
+        if self.levels:  # Lists of their states would be as large as the task.
+            counts = {name: len(listed[name]) for name in ("seen_states", "held_out_states", "held_out_actions")}
+            summary["levels"] = {**self._level_counts(), "overlap": self.overlap, "horizon": self.horizon, **counts}
+        return summary

@@ -11,13 +11,14 @@ from gengap.tasks.envs import single, vector
 from gengap.tasks.making import make_task
 from gengap.tasks.task import Task
 
-_OPTIONS = ("restrict", "max_episode_steps", "render_mode")
+_OPTIONS = ("played", "shift", "restrict", "max_episode_steps", "render_mode")
 
 
 class TaskEnv(single.TaskEnv):
     """`task` is a `Task`, or the first argument of `make_task`; its others may follow as keywords.
 
-    The `seed` among them picks the images, while `reset(seed=...)` fixes only what happens in episodes.
+    The `seed` among them picks the images, while `reset(seed=...)` fixes only what happens in episodes. `levels` is
+    make_task's, unless it names a split; `played` names one beside it.
     """
 
     def __init__(self, task: Any = None, split: str = "train", **keywords: Any) -> None:
@@ -36,7 +37,9 @@ class TaskVectorEnv(vector.TaskVectorEnv):
 def _task_and_options(task: Any, keywords: dict[str, Any]) -> tuple[Task, dict[str, Any]]:
     for name in keywords:
         check_choice("environment argument", name, [*inspect.signature(make_task).parameters, "split", *_OPTIONS])
-    options = {name: value for name, value in keywords.items() if name in _OPTIONS}
+    if isinstance(keywords.get("levels"), str) and "played" not in keywords:
+        keywords["played"] = keywords.pop("levels")
+    options = {"levels" if name == "played" else name: keywords[name] for name in _OPTIONS if name in keywords}
     arguments = {name: value for name, value in keywords.items() if name not in _OPTIONS}
     if task is None:
         raise InputError('The environment needs a task: a Task, or whatever make_task takes, such as task="corridor".')

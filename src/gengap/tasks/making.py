@@ -2,22 +2,36 @@
 
 import json
 import os
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from gengap.datasets import load_dataset
 from gengap.errors import InputError, check_count, check_number
-from gengap.mdps import draw_hold_out, hold_out, load_problem, solve, state_labels
-from gengap.observations import LabelledImages, ObservationFormat, ObservationModel
+from gengap.levels import Levels
+from gengap.mdps import HoldOut, Truth, draw_hold_out, hold_out, solve, state_labels
+from gengap.observations import (
+    FixedObservations,
+    LabelledImages,
+    ObservationFormat,
+    ObservationModel,
+    OneHotTiles,
+    PaintedTiles,
+    read_only,
+)
 from gengap.streams import MAX_SEED, stream
 from gengap.tasks.registration import HORIZON
+from gengap.tasks.sources import Source, load_source
 from gengap.tasks.task import Task
+
+_DEFAULT_DATASET = "mnist-small"
+_CORRUPTED_BUDGET = {"gradient_steps": 20_000, "online_episodes": 500}
 
 
 def make_task(
     task: Any,
-    dataset: Any = "mnist-small",
+    dataset: Any = None,
     images_per_class: int = 10,
     corruption: float = 0.0,
     seed: int = 0,
@@ -28,64 +42,57 @@ def make_task(
     observation_format: str = "flat",
     observation_dtype: str = "float32",
     *,
-    observations: ObservationModel | None = None,
+    observations: Any = None,
+    levels: Any = None,
+    test_levels: Any = None,
+    validation_levels: Any = None,
+    view: str | None = None,
 ) -> Task:
-    """Put an MDP behind the images of a dataset.
+    """Put an MDP, or a family of levels, behind observations.
 
     Args:
         task: a built-in name ("corridor", "corridor-actions", "four-rooms", "four-rooms-all"), a `TabularMDP`, the
-            path of an .npz or a drawn map, or a description such as "gymnasium:FrozenLake-v1".
-        dataset: whatever `load_dataset` takes.
+            path of an .npz or a drawn map, or a description such as "gymnasium:FrozenLake-v1". Or a family of levels:
+            "mazes", "mazes-all", "key-door", "minigrid:ID", or a function from a seed to a `Level`.
+        dataset: whatever `load_dataset` takes. None is "mnist-small" for one MDP, and a family's own observations.
+            Given a dataset, a family's tiles are painted with it.
         images_per_class: the size of each class in the train split. Validation gets the rest of the training part.
         corruption: the share of each split's images whose labels are shuffled.
-        seed: fixes the training images, the corruption, a hold-out given as a share, and the default log.
+        seed: fixes the levels, the training images, the corruption, a hold-out given as a share, and the default log.
         held_out_states: a list of states, or a share of them. None keeps the task's own, and [] holds out none.
         held_out_actions: likewise, of (state, action) pairs.
         labels: the classes that each state shows: "digits", "coordinates" or [S, K]. None keeps the task's own.
         allow_unsound: accept a hold-out under which even a perfect learner would not find q*.
         observation_format: "flat", or "image" for [channels, height, width] with the images stacked as channels.
         observation_dtype: "float32", with pixels in [0, 1], or "uint8".
-        observations: an `ObservationModel`, in place of `dataset`, `images_per_class`, `corruption` and `labels`.
+        observations: in place of a dataset, what each state shows, [S, ...]; or an `ObservationModel`.
+        levels, test_levels, validation_levels: each a count of distinct levels, or a list of the family's seeds. By
+            default 100, 200 and 50.
+        view: "centred" or "map" for the built-in families, and "partial" or "full" for MiniGrid. None is the first.
     """
     images_per_class = check_count("images_per_class", images_per_class)
     corruption = check_number("corruption", corruption, 0.0, 1.0) + 0.0  # Adding zero turns -0.0 into 0.0.
     seed = check_count("seed", seed, 0, MAX_SEED)
     if not isinstance(allow_unsound, bool | np.bool_):
         raise InputError(f"allow_unsound is {allow_unsound!r}, but it must be true or false.")
-    problem = load_problem(task)
+    choice = {"levels": levels, "test_levels": test_levels, "validation_levels": validation_levels, "view": view}
+    choice = {name: value for name, value in choice.items() if value is not None}
+    source = load_source(task, choice, seed)
+    problem, union = source.problem, source.levels
     mdp, truth = problem.mdp, solve(problem.mdp)
-    if observations is None:
-        data = load_dataset(dataset)
-        shown = state_labels(mdp, problem.labels if labels is None else labels, data.n_classes)
-        model: ObservationModel = LabelledImages(data, shown, images_per_class, corruption)
-    elif not isinstance(observations, ObservationModel):
-        raise InputError(
-            f"observations is a {type(observations).__name__}, but it must be an instance of a subclass of "
-            "gengap.observations.ObservationModel. For labelled images, use dataset=."
-        )
-    elif labels is not None or (images_per_class, corruption) != (10, 0) or str(dataset) != "mnist-small":
-        raise InputError(
-            "With observations=, dataset, images_per_class, corruption and labels do not apply. Remove them."
-        )
-    else:
-        model = observations
-        model.pack()  # Refuses a model that can have no fingerprint.
-    states, actions = draw_hold_out(
-        mdp,
-        truth,
-        problem.held_out_states if held_out_states is None else held_out_states,
-        problem.held_out_actions if held_out_actions is None else held_out_actions,
-        stream(seed, "hold-out"),
-    )
-    holdout = hold_out(mdp, truth, states, actions, allow_unsound=bool(allow_unsound))
-    model = model.for_task(mdp, (holdout.seen_states | holdout.held_out_states) & ~mdp.terminal, seed)
+    model = _observation_model(source, observations, dataset, labels, images_per_class, corruption)
+    holdout = _hold_out(source, truth, held_out_states, held_out_actions, seed, bool(allow_unsound))
+    graded = (holdout.seen_states | holdout.held_out_states) & ~mdp.terminal
+    if union:
+        graded |= union.states("validation") | union.states("test")
+    model = model.for_task(mdp, graded, seed)
     format = ObservationFormat(model, observation_format, observation_dtype)
-    budget = {"gradient_steps": problem.gradient_steps, "online_episodes": 250}  # Table 1.
-    if model.corruption:
-        budget = {"gradient_steps": max(problem.gradient_steps, 20_000), "online_episodes": 500}
+    defaults = dict(source.training_defaults)
+    if model.corruption:  # Table 1.
+        defaults |= {name: max(defaults[name], least) for name, least in _CORRUPTED_BUDGET.items()}
     arguments = _plain(
         task=task,
-        dataset=dataset,
+        dataset=_DEFAULT_DATASET if dataset is None and union is None else dataset,
         images_per_class=images_per_class,
         corruption=corruption,
         seed=seed,
@@ -95,9 +102,77 @@ def make_task(
         allow_unsound=bool(allow_unsound),
         observation_format=observation_format,
         observation_dtype=observation_dtype,
+        **choice,
     )
-    plain = arguments if observations is None else None
-    return Task(problem.name, mdp, truth, holdout, model, format, seed, HORIZON, budget, plain)
+    plain, horizon = arguments if observations is None else None, union.horizon if union else HORIZON
+    return Task(problem.name, mdp, truth, holdout, model, format, seed, horizon, defaults, plain, union)
+
+
+def _observation_model(
+    source: Source, observations: Any, dataset: Any, labels: Any, images_per_class: int, corruption: float
+) -> ObservationModel:
+    problem, union = source.problem, source.levels
+    if observations is None and union is None:
+        data = load_dataset(_DEFAULT_DATASET if dataset is None else dataset)
+        shown = state_labels(problem.mdp, problem.labels if labels is None else labels, data.n_classes)
+        return LabelledImages(data, shown, images_per_class, corruption)
+    given = {"labels": labels is not None}
+    if union and observations is None and (paint := source.dataset if dataset is None else load_dataset(dataset)):
+        _refuse(given, "to levels, where each kind of tile is a class")
+        return PaintedTiles.of(union, paint, images_per_class, corruption)
+    given |= {"dataset": dataset is not None, "images_per_class": images_per_class != 10, "corruption": corruption > 0}
+    if union and observations is None:
+        _refuse(given, f"while {union.name} shows its own observations, with no dataset= to paint its tiles")
+        if union.tile_kinds:
+            return OneHotTiles.of_levels(union)
+        return FixedObservations(union.frames, union.frame_of)
+    _refuse(given, "with observations=")
+    if isinstance(observations, ObservationModel):
+        observations.pack()  # Refuses a model that can have no fingerprint.
+        return observations
+    if union:
+        raise InputError(f"{union.name} has its own observations. Leave observations out, or give them to each Level.")
+    if callable(observations) or isinstance(observations, str | os.PathLike):
+        raise InputError(
+            f"observations is a {type(observations).__name__}, but it must be an array [S, ...], or an instance of a "
+            "subclass of gengap.observations.ObservationModel. For labelled images, use dataset=."
+        )
+    return FixedObservations.of(problem.mdp, observations)
+
+
+def _refuse(given: dict[str, bool], where: str) -> None:
+    if names := [name for name, is_given in given.items() if is_given]:
+        raise InputError(f"{' and '.join(names)} cannot apply {where}. Leave that out.")
+
+
+def _hold_out(source: Source, truth: Truth, states: Any, actions: Any, seed: int, allow_unsound: bool) -> HoldOut:
+    mdp, union = source.problem.mdp, source.levels
+    states, actions = draw_hold_out(
+        mdp,
+        truth,
+        source.held_out_states if states is None else states,
+        source.held_out_actions if actions is None else actions,
+        stream(seed, "hold-out"),
+        union.level_of if union else None,
+    )
+    holdout = hold_out(mdp, truth, states, actions, allow_unsound=allow_unsound)
+    return _within_levels(union, holdout) if union else holdout
+
+
+def _within_levels(union: Levels, holdout: HoldOut) -> HoldOut:
+    """`holdout`, if it keeps to the training levels, with each of them as likely to be played as before."""
+    training = union.splits == "train"
+    named = holdout.held_out_states | holdout.held_out_actions.any(axis=1)
+    if (outside := np.flatnonzero(named & ~training[union.level_of])).size:
+        raise InputError(
+            f"The hold-out names state {outside[0]}, of a {union.splits[union.level_of[outside[0]]]} level, which is "
+            f"unseen already. Name states of the training levels, 0 to {union.offsets[training.sum()] - 1}."
+        )
+    shares = np.bincount(union.level_of, holdout.start)
+    if (closed := union.seeds[training & (shares == 0)]).size:
+        raise InputError(f"Every start of the level of seed {closed[0]} is held out, so it is never played. Keep one.")
+    start = holdout.start / np.where(training, shares * training.sum(), 1)[union.level_of]
+    return replace(holdout, start=read_only(start))
 
 
 def _plain(**arguments: Any) -> dict[str, Any] | None:

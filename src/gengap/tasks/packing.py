@@ -1,18 +1,23 @@
 """A task as plain data, so that a saved run opens without the files that its task was made from."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from gengap.levels import Drawing, Levels
 from gengap.mdps import BUILTIN_PROBLEMS, Grid, Problem, TabularMDP, builtin_problem
-from gengap.observations import unpack_model
+from gengap.observations import read_only, unpack_model
 from gengap.tasks.making import make_task
 from gengap.tasks.task import Task
 
 _MDP_ARRAYS = ("chances", "successors", "offsets", "rewards", "start", "terminal", "walls")
 _TASK_ARRAYS = (*_MDP_ARRAYS, "held_out_states", "held_out_actions")
+_LEVEL_ARRAYS = ("seeds", "splits", "offsets", "level_start", "goal", "frames", "frame_of")
+_LEVEL_FACTS = ("name", "horizon", "tile_kinds", "family_notes")
+_DRAWING_ARRAYS = ("stages", "places", "arrows", "facing")
 _ARGUMENTS = ("seed", "allow_unsound", "observation_format", "observation_dtype")
 
 
@@ -42,7 +47,31 @@ def pack_task(task: Task) -> tuple[dict[str, Any], dict[str, Any]]:
         "held_out_actions": np.argwhere(task.holdout.held_out_actions),
         **({} if mdp.grid is None else {"walls": mdp.grid.walls}),
     }
+    if levels := task.levels:
+        about["levels"] = {name: getattr(levels, name) for name in _LEVEL_FACTS}
+        arrays |= {f"levels/{name}": getattr(levels, name) for name in _LEVEL_ARRAYS}
+        for name in _DRAWING_ARRAYS:  # They differ in shape from level to level, so they are joined flat.
+            parts = [getattr(drawing, name, None) for drawing in levels.drawings]
+            about["levels"][name] = [None if part is None else part.shape for part in parts]
+            arrays[f"levels/{name}"] = np.concatenate(
+                [np.zeros(0, np.uint8), *(p.ravel() for p in parts if p is not None)]
+            )
     return about, arrays
+
+
+def _unpack_levels(mdp: TabularMDP, about: dict[str, Any], arrays: dict[str, Any]) -> Levels:
+    def parts(name: str) -> list[Any]:
+        ends = np.cumsum([0 if shape is None else math.prod(shape) for shape in about[name]])
+        pieces = zip(np.split(arrays[f"levels/{name}"], ends[:-1]), about[name], strict=True)
+        return [None if shape is None else piece.reshape(shape) for piece, shape in pieces]
+
+    drawings = zip(*map(parts, _DRAWING_ARRAYS), strict=True)
+    return Levels(
+        mdp=mdp,
+        drawings=tuple(None if each[0] is None else Drawing(*each) for each in drawings),
+        **{name: about[name] for name in _LEVEL_FACTS},
+        **{name: read_only(arrays[f"levels/{name}"]) for name in _LEVEL_ARRAYS},
+    )
 
 
 def unpack_task(about: dict[str, Any], arrays: dict[str, Any]) -> Task:
@@ -63,11 +92,19 @@ def unpack_task(about: dict[str, Any], arrays: dict[str, Any]) -> Task:
         infer_terminal=False,
         rounding=about.get("rounding", 0.0),
     )
-    pairs = tuple((state, action) for state, action in arrays["held_out_actions"].tolist())
-    problem = Problem(about["name"], mdp, None, tuple(arrays["held_out_states"].tolist()), pairs)
-    if problem.name in BUILTIN_PROBLEMS:  # Early files hold no defaults.
-        problem = replace(problem, gradient_steps=builtin_problem(problem.name).gradient_steps)
-    own = {name.removeprefix("model/"): array for name, array in arrays.items() if name not in _TASK_ARRAYS}
-    arguments = {name: about["arguments"][name] for name in _ARGUMENTS}
-    task = make_task(problem, observations=unpack_model(about, own), **arguments)
-    return replace(task, **{name: about[name] for name in ("horizon", "training_defaults") if name in about})
+    source = _unpack_levels(mdp, about["levels"], arrays) if "levels" in about else Problem(about["name"], mdp)
+    if "training_defaults" not in about and about["name"] in BUILTIN_PROBLEMS:  # Early files hold none.
+        source = replace(builtin_problem(about["name"]), mdp=mdp)
+    own = {
+        name.removeprefix("model/"): array
+        for name, array in arrays.items()
+        if name not in _TASK_ARRAYS and not name.startswith("levels/")
+    }
+    task = make_task(
+        source,
+        held_out_states=arrays["held_out_states"].tolist(),
+        held_out_actions=arrays["held_out_actions"].tolist(),
+        observations=unpack_model(about, own),
+        **{name: about["arguments"][name] for name in _ARGUMENTS},
+    )
+    return replace(task, **{name: about[name] for name in ("name", "horizon", "training_defaults") if name in about})

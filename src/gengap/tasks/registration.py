@@ -10,6 +10,7 @@ ANY_TASK_ID = "gengap/Task-v0"
 _ARGUMENTS: dict[str, dict[str, str]] = {
     "gengap/Corridor-v0": {"task": "corridor"},
     "gengap/FourRooms-v0": {"task": "four-rooms"},
+    "gengap/Mazes-v0": {"task": "mazes"},
     ANY_TASK_ID: {},
 }
 

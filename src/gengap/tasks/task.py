@@ -1,7 +1,7 @@
 """The task that `make_task` returns: a problem, with its logs and its environments."""
 
 import os
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,13 +18,16 @@ from gengap.tasks.logs.files import read_log
 from gengap.tasks.logs.log import Log
 from gengap.tasks.logs.minari import read_minari
 
+if TYPE_CHECKING:  # It loads JAX.
+    from gengap.tasks.envs.functional import EnvParams, JaxEnv
+
 
 class Task(BaseTask):
     """Made by `gengap.make_task`."""
 
     def collect(
         self,
-        episodes: int = 50,
+        episodes: int | None = None,
         *,
         max_steps: int = 10_000,
         policy: Policy = None,
@@ -37,6 +40,9 @@ class Task(BaseTask):
         probabilities), or a function from observations [n, ...] to [n] actions or [n, A] probabilities. It is
         rescaled over the allowed actions, and a share `epsilon` of steps takes one of those at random. An episode is
         truncated after `max_steps`. `seed` defaults to the task's.
+
+        There are 50 `episodes` by default. That would cover little of a family's levels, so there, with a named
+        policy and no `epsilon`, the default is an episode of one step for each pair that the policy can take.
         """
         return Log(self, **collect(self, episodes, max_steps, policy, epsilon, self.seed if seed is None else seed))
 
@@ -56,14 +62,21 @@ class Task(BaseTask):
     def make_env(self, split: str = "train", **options: Any) -> TaskEnv:
         """A Gymnasium environment on one split, with no wrapper around it.
 
-        The options are `restrict`, `max_episode_steps` (the task's horizon by default) and `render_mode`, which
-        `TaskEnv` explains.
+        The options are `levels`, `shift`, `restrict`, `max_episode_steps` (the task's horizon by default) and
+        `render_mode`, which `TaskEnv` explains.
         """
         return make_env(self, split, **options)
 
     def make_vector_env(self, num_envs: int, split: str = "train", **options: Any) -> TaskVectorEnv:
         """`num_envs` copies of that environment, stepped as arrays. `options` are those of `make_env`."""
         return TaskVectorEnv(self, split, num_envs=num_envs, **{"max_episode_steps": self.horizon, **options})
+
+    def make_jax_env(self, split: str = "train", **options: Any) -> tuple["JaxEnv", "EnvParams"]:
+        """That environment as pure functions, and the parameters to give them. `options` are those of `make_env`."""
+        from gengap.tasks.envs.functional import JaxEnv
+
+        env = JaxEnv(self, split, **{"max_episode_steps": self.horizon, **options})
+        return env, env.default_params
 
     # A task on a labelled dataset has these too.
 

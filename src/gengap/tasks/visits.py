@@ -16,8 +16,11 @@ class Visits:
     counts: NDArray[np.int64]
     shown: NDArray[np.bool_] | None = None  # For each of the split's frames, whether it was acted on. None: not known.
     latest: NDArray[np.integer] | None = None  # [n, 2]: an environment's last states and actions, oldest first.
-    split: str = "train"
+    split: str = "train"  # Of the images; or of the levels, if only they are not for training.
     dtype: str | None = None  # Of the observations, which is no part of the fingerprint.
+    replaced: int = 0  # The steps in which a forbidden pick was replaced. `counts` has the action that was taken.
+    shifted: bool = False
+    counted: bool = True  # False if the steps were not recorded, so that only the task and the split are known.
 
 
 def shown_mask(task: BaseTask, rows: NDArray[np.integer]) -> NDArray[np.bool_]:

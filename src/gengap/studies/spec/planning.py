@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from gengap.errors import InputError, check_count
+from gengap.levels import is_family
 from gengap.studies.spec.candidates import resolve_candidate
 from gengap.studies.spec.identity import canonical, digest
 from gengap.studies.spec.inputs import Inputs, without_folders
@@ -125,6 +126,8 @@ class _Planner:
         arguments = {
             name: given.get(name, default) for name, default in TASK_DEFAULTS.items() if name not in self.hidden
         }
+        if not ("dataset" in given or "observations" in given or is_family(given["task"])):
+            arguments["dataset"] = "mnist-small"
         if (text := canonical(arguments)) not in self.first:
             loaded, shown = self.inputs.load(arguments), _shown(arguments, arguments)
             task = make_task(**loaded)

@@ -1,1 +1,1 @@
-"""A task as a Gymnasium environment, single or vector."""
+"""A task as an environment: for Gymnasium, single or vector, and for JAX."""

@@ -5,13 +5,15 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from gengap.levels.drawing import AGENT, FLOOR, GOAL, TILES, WALL
+from gengap.observations import TILE_COLOURS
 from gengap.tasks.base import BaseTask
 
 _PANEL = 224  # Pictures are enlarged to about this many pixels a side.
 _MARGIN = 8
-_SYMBOLS = ".#?G@"  # Open, wall, held out, terminal, the agent.
-_COLOURS = np.array([(235, 235, 235), (70, 70, 70), (230, 159, 0), (0, 158, 115), (0, 114, 178)], dtype=np.uint8)
-_OPEN, _WALL, _HELD_OUT, _TERMINAL, _AGENT = range(5)
+_SYMBOLS = ".#G@K+/!o?"  # For each of `TILES`, and then a held-out state.
+_COLOURS = np.vstack([TILE_COLOURS, np.uint8([230, 159, 0])])
+_HELD_OUT = len(TILES)
 
 
 def render(task: BaseTask, split: str, state: int, rows: list[int], mode: str | None) -> str | NDArray[np.uint8] | None:
@@ -29,6 +31,9 @@ def render(task: BaseTask, split: str, state: int, rows: list[int], mode: str | 
         pictures = model.pictures(np.array([rows]), split)[0]
     panels = [_enlarged(picture) for picture in np.rint(255 * pictures).astype(np.uint8)]
     panels += [_enlarged(_COLOURS[cells], ruled=True)]
+    if task.levels:  # They may differ in size, and the frames of a video may not.
+        spare = [(0, max(_PANEL - side, 0)) for side in panels[-1].shape[:2]]
+        panels[-1] = np.pad(panels[-1], (*spare, (0, 0)), constant_values=255)
     height = max(len(panel) for panel in panels) + 2 * _MARGIN
     padded = []
     for panel in panels:
@@ -40,18 +45,29 @@ def render(task: BaseTask, split: str, state: int, rows: list[int], mode: str | 
     return np.pad(frame, ((0, frame.shape[0] % 2), (0, frame.shape[1] % 2), (0, 0)), constant_values=255)
 
 
-def _cells(task: BaseTask, state: int) -> NDArray[np.int64]:
-    """What each state is, laid out as the grid; with no grid, in reading order with walls to fill the last row."""
-    mdp = task.mdp
+def _cells(task: BaseTask, state: int) -> NDArray[np.integer]:
+    """A map of the MDP, or of the level of `state`. With no grid, states are in reading order, and walls fill up."""
+    mdp, own, drawing = task.mdp, slice(0, task.mdp.n_states), None
+    if task.levels:
+        level = task.levels.level_of[state]
+        own, drawing = slice(*task.levels.offsets[level : level + 2]), task.levels.drawings[level]
+    held_out, terminal, here = task.holdout.held_out_states[own], mdp.terminal[own], state - own.start
+    if drawing:
+        stage, rows, columns = drawing.places.T
+        cells, marked = drawing.stages[stage[here]].copy(), held_out & (stage == stage[here])
+        cells[rows[marked], columns[marked]] = _HELD_OUT
+        if not terminal[here]:
+            cells[rows[here], columns[here]] = AGENT
+        return cells
     if mdp.grid is not None:
-        cells = np.where(mdp.grid.walls, _WALL, _OPEN)
+        cells = np.where(mdp.grid.walls, WALL, FLOOR)
     else:
-        columns = mdp.n_states if mdp.n_states <= 16 else math.ceil(math.sqrt(mdp.n_states))
-        cells = np.full((math.ceil(mdp.n_states / columns), columns), _WALL)
-        cells.flat[: mdp.n_states] = _OPEN
-    cells.flat[np.flatnonzero(task.holdout.held_out_states)] = _HELD_OUT
-    cells.flat[np.flatnonzero(mdp.terminal)] = _TERMINAL
-    cells.flat[state] = _AGENT
+        width = len(terminal) if len(terminal) <= 16 else math.ceil(math.sqrt(len(terminal)))
+        cells = np.full((math.ceil(len(terminal) / width), width), WALL)
+        cells.flat[: len(terminal)] = FLOOR
+    cells.flat[np.flatnonzero(held_out)] = _HELD_OUT
+    cells.flat[np.flatnonzero(terminal)] = GOAL
+    cells.flat[here] = AGENT
     return cells
 
 

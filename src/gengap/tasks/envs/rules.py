@@ -1,4 +1,4 @@
-"""What the single and the vector environment share: the rules of acting in one split of a task."""
+"""What the environments share: the rules of acting in one split of a task."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -20,19 +20,32 @@ class Rules:
     """The checked arguments of an environment: where episodes start and are cut, and what may be done in them."""
 
     def __init__(
-        self, task: BaseTask, split: str, restrict: bool, max_episode_steps: int | None, render_mode: str | None
+        self,
+        task: BaseTask,
+        split: str,
+        *,
+        levels: str | None = None,
+        shift: Any = None,
+        restrict: bool | str = True,
+        max_episode_steps: int | None = None,
+        render_mode: str | None = None,
     ) -> None:
-        self.task = task
-        check_choice("split", split, SPLITS)
-        if not isinstance(restrict, bool | np.bool_):
-            raise InputError(f"restrict is {restrict!r}, but it must be true or false.")
-        if render_mode is not None:
-            check_choice("render_mode", render_mode, RENDER_MODES)
+        self.task = task if shift is None else task.shifted(shift)
+        self.split, self.is_shifted = check_choice("split", split, SPLITS), shift is not None
+        if levels is not None:
+            task.level_seeds(check_choice("levels", levels, SPLITS))  # Refuses a task that has none.
+        self.levels = levels or split
+        if not isinstance(restrict, bool | np.bool_) and not (isinstance(restrict, str) and restrict == "replace"):
+            raise InputError(f'restrict is {restrict!r}, but it must be true or false, or "replace".')
+        self.render_mode = (
+            render_mode if render_mode is None else check_choice("render_mode", render_mode, RENDER_MODES)
+        )
         unlimited = max_episode_steps is None or max_episode_steps == -1  # The second is Gymnasium's spelling.
         self.max_episode_steps = None if unlimited else check_count("max_episode_steps", max_episode_steps)
         self.step_limit = self.max_episode_steps or np.inf
-        self.restricted = restrict and split == "train"
-        self.start = task.holdout.start if self.restricted else task.mdp.start
+        self.restricted = bool(restrict) and split == self.levels == "train"
+        self.replaces = restrict == "replace"
+        self.start = task.holdout.start if self.restricted else task.start(self.levels)
         self.allowed = task.holdout.allowed | (not self.restricted)  # [S, A]
 
     def spaces(self) -> tuple[spaces.Box, spaces.Discrete]:
@@ -61,6 +74,11 @@ class Rules:
         holdout, state = self.task.holdout, check_count("state", given, 0, self.task.mdp.n_states - 1)
         if self.task.mdp.terminal[state]:
             raise InputError(f"State {state} is terminal, so no episode can start there. Use another state.")
+        if (union := self.task.levels) and (part := union.splits[union.level_of[state]]) != self.levels:
+            raise InputError(
+                f"State {state} is in a {part} level, but this environment plays {self.levels} levels. Make it with "
+                f'levels="{part}".'
+            )
         if self.restricted and not holdout.seen_states[state]:
             why = "is held out" if holdout.held_out_states[state] else "cannot be reached by allowed actions"
             raise InputError(
@@ -80,5 +98,12 @@ class Rules:
         return InputError(
             f"Action {action} in state {state} {why}, so training may not take it. Choose among "
             f'{np.flatnonzero(self.allowed[state]).tolist()}, which info["action_mask"] and action_masks() mark. '
-            "To roll out an agent that is already trained, make the environment with restrict=False."
+            'For an agent that cannot mask, make the environment with restrict="replace". To roll out one that is '
+            "already trained, use restrict=False."
         )
+
+
+def replacements(allowed: Any, draws: Any, xp: Any = np) -> Any:
+    """A uniform choice among the `allowed` [..., A] actions, by `draws` [...]. Under jit, `xp` is `jax.numpy`."""
+    passed = xp.cumsum(allowed, axis=-1)
+    return (passed <= (draws * passed[..., -1])[..., None]).sum(axis=-1)

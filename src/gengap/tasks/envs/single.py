@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from gengap.tasks.base import BaseTask
 from gengap.tasks.envs.recorder import Recorder, training_only
 from gengap.tasks.envs.rendering import render
-from gengap.tasks.envs.rules import RENDER_FPS, RENDER_MODES, Rules
+from gengap.tasks.envs.rules import RENDER_FPS, RENDER_MODES, Rules, replacements
 from gengap.tasks.registration import ANY_TASK_ID, ENTRY_POINT, VECTOR_ENTRY_POINT
 from gengap.tasks.sampling import Categorical
 from gengap.tasks.visits import Visits
@@ -27,7 +27,10 @@ class TaskEnv(gymnasium.Env[NDArray[Any], int]):
 
     Args:
         split: "train", "validation" or "test".
-        restrict: on the train split, never start in a held-out state, and refuse held-out and blocked pairs.
+        levels: whose levels are played, if not those of `split`.
+        shift: a shift of the observations, such as "rotate:30".
+        restrict: on the train split, never start in a held-out state, and refuse held-out and blocked pairs. With
+            "replace", an allowed action is drawn in place of such a pick, and `info["action"]` is the one taken.
         max_episode_steps: where episodes are truncated; None or -1 for nowhere. Under `gymnasium.make`, its
             `TimeLimit` does that instead.
         render_mode: "rgb_array" or "ansi".
@@ -35,26 +38,18 @@ class TaskEnv(gymnasium.Env[NDArray[Any], int]):
 
     metadata = {"render_modes": list(RENDER_MODES), "render_fps": RENDER_FPS}  # noqa: RUF012
 
-    def __init__(
-        self,
-        task: BaseTask,
-        split: str = "train",
-        *,
-        restrict: bool = True,
-        max_episode_steps: int | None = None,
-        render_mode: str | None = None,
-    ) -> None:
-        self._rules = rules = Rules(task, split, restrict, max_episode_steps, render_mode)
+    def __init__(self, task: BaseTask, split: str = "train", **options: Any) -> None:
+        self._rules = rules = Rules(task, split, **options)
         self.task = task
         self.split = split
-        self.render_mode = render_mode
+        self.render_mode = rules.render_mode
         self.observation_space, self.action_space = rules.spaces()  # type: ignore[assignment]
         self._masks = rules.allowed.astype(np.int8)
         self._starts = Categorical(rules.start)
         self._successors: dict[tuple[int, int], Categorical] = {}
-        self._frames = task.format.frames(split) if task.observation_model.draws_uniformly else None
+        self._frames = rules.task.format.frames(split) if rules.task.observation_model.draws_uniformly else None
         self._ranges: dict[int, list[tuple[int, int]]] = {}
-        self._recorder = Recorder(task, split)
+        self._recorder = Recorder(rules)
         self._pending: list[int] = []  # For each step: its state, its action and its row.
         self._state: int | None = None
         self._rows: list[int] = []
@@ -78,6 +73,9 @@ class TaskEnv(gymnasium.Env[NDArray[Any], int]):
             pair = state, operator.index(action)
         except TypeError:
             raise rules.unknown_action(action) from None
+        if rules.replaces and 0 <= pair[1] < mdp.n_actions and not rules.allowed[pair]:
+            pair = state, int(replacements(rules.allowed[state], self.np_random.random()))
+            self._recorder.replaced += 1
         successors = self._successors.get(pair) or self._admit(*pair)
         self._pending += pair
         self._pending += self._rows
@@ -86,6 +84,8 @@ class TaskEnv(gymnasium.Env[NDArray[Any], int]):
         self._steps += 1
         next_state = successors.pick(self.np_random.random())
         observation, info = self._enter(next_state)
+        if rules.replaces:
+            info["action"] = pair[1]
         terminated = mdp.terminal.item(next_state)
         truncated = self._steps >= rules.step_limit and not terminated
         return observation, mdp.rewards.item(pair), terminated, truncated, info
@@ -105,7 +105,7 @@ class TaskEnv(gymnasium.Env[NDArray[Any], int]):
 
     def render(self) -> Any:
         """The images on show beside the hidden state, in the environment's render mode."""
-        return render(self.task, self.split, self._current(), self._rows, self.render_mode)
+        return render(self._rules.task, self.split, self._current(), self._rows, self.render_mode)
 
     def _current(self) -> int:
         if self._state is None:
@@ -113,8 +113,8 @@ class TaskEnv(gymnasium.Env[NDArray[Any], int]):
         return self._state
 
     def _flush(self) -> None:
-        steps = np.array(self._pending, dtype=np.int64).reshape(-1, 2 + self.task.observation_model.row_size)
-        self._recorder.add(steps[:, 0], steps[:, 1], steps[:, 2:])
+        steps = np.array(self._pending, dtype=np.int64).reshape(-1, 2 + self._rules.task.observation_model.row_size)
+        self._recorder.add(steps[:, 0] * self.task.mdp.n_actions + steps[:, 1], steps[:, 2:])
         self._pending = []
 
     def _admit(self, state: int, action: int) -> Categorical:
@@ -130,7 +130,7 @@ class TaskEnv(gymnasium.Env[NDArray[Any], int]):
         return self._successors[state, action]
 
     def _enter(self, state: int) -> tuple[NDArray[Any], dict[str, Any]]:
-        task, draw = self.task, self.np_random.random
+        task, draw = self._rules.task, self.np_random.random
         self._state = state
         if task.mdp.terminal[state]:
             self._rows = [-1] * task.observation_model.row_size
@@ -144,7 +144,7 @@ class TaskEnv(gymnasium.Env[NDArray[Any], int]):
         return observation, {"state": state, "action_mask": self._masks[state].copy()}
 
     def _look_up(self, state: int) -> list[tuple[int, int]]:
-        tables = self.task.observation_model.tables(self.split)
+        tables = self._rules.task.observation_model.tables(self.split)
         self._ranges[state] = list(zip(tables["first"][state].tolist(), tables["sizes"][state].tolist(), strict=True))
         return self._ranges[state]
 
@@ -152,12 +152,17 @@ class TaskEnv(gymnasium.Env[NDArray[Any], int]):
 def make_env(task: BaseTask, split: str, **options: Any) -> TaskEnv:
     """An environment whose spec makes it again: in plain data, as Minari needs, wherever the task's arguments are."""
     env = TaskEnv(task, split, **{"max_episode_steps": task.horizon, **options})
-    options = {"split": split, "restrict": bool(options.get("restrict", True)), "render_mode": env.render_mode}
+    restrict = "replace" if env._rules.replaces else bool(options.get("restrict", True))
+    kept = {"split": split, "restrict": restrict, "render_mode": env.render_mode}
+    # In a spec, `levels` is make_task's.
+    kept |= {
+        key: options[name] for key, name in (("played", "levels"), ("shift", "shift")) if options.get(name) is not None
+    }
     env.spec = EnvSpec(
         ANY_TASK_ID,
         entry_point=ENTRY_POINT,
         vector_entry_point=VECTOR_ENTRY_POINT,
         max_episode_steps=env._rules.max_episode_steps,
-        kwargs={**(task.arguments or {"task": task}), **options},
+        kwargs={**(task.arguments or {"task": task}), **kept},
     )
     return env

@@ -9,13 +9,15 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from gengap.errors import InputError, check_count
+from gengap.observations import Rows
 from gengap.tasks.base import BaseTask
 from gengap.tasks.envs.recorder import Recorder, training_only
 from gengap.tasks.envs.rendering import render
-from gengap.tasks.envs.rules import RENDER_FPS, RENDER_MODES, Rules
+from gengap.tasks.envs.rules import RENDER_FPS, RENDER_MODES, Rules, replacements
 from gengap.tasks.visits import Visits
 
 MAX_COPIES = 1_000_000
+_PENDING_STEPS = 4096  # Steps reach the recorder in batches, which costs less than half as much.
 
 _METADATA: dict[str, Any] = {"render_modes": list(RENDER_MODES), "render_fps": RENDER_FPS}
 if hasattr(gymnasium.vector, "AutoresetMode"):  # From Gymnasium 1.1 on. Before that, next-step was the only mode.
@@ -30,34 +32,27 @@ class TaskVectorEnv(VectorEnv[NDArray[Any], Any, NDArray[Any]]):
 
     metadata = _METADATA
 
-    def __init__(
-        self,
-        task: BaseTask,
-        split: str = "train",
-        *,
-        num_envs: int = 1,
-        restrict: bool = True,
-        max_episode_steps: int | None = None,
-        render_mode: str | None = None,
-    ) -> None:
+    def __init__(self, task: BaseTask, split: str = "train", *, num_envs: int = 1, **options: Any) -> None:
         self.num_envs = check_count("num_envs", num_envs, 1, MAX_COPIES)
-        self._rules = rules = Rules(task, split, restrict, max_episode_steps, render_mode)
+        self._rules = rules = Rules(task, split, **options)
         self.task = task
         self.split = split
-        self.render_mode = render_mode
+        self.render_mode = rules.render_mode
         self.single_observation_space, self.single_action_space = rules.spaces()
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
-        self._successors, probabilities = (part.reshape(rules.allowed.size, -1) for part in task.mdp.successors())
-        self._edges = np.cumsum(probabilities, axis=1)[:, :-1].copy()
+        successors, probabilities = (part.reshape(rules.allowed.size, -1) for part in task.mdp.successors())
+        self._successors, self._edges = successors.astype(np.int64), np.cumsum(probabilities, axis=1)[:, :-1].copy()
         self._starts = np.flatnonzero(rules.start)
         self._start_edges = np.cumsum(rules.start[self._starts])[:-1]
         self._states: NDArray[np.int64] | None = None
-        self._rows = np.zeros((self.num_envs, task.observation_model.row_size), dtype=np.int32)
+        self._rows = np.zeros((self.num_envs, rules.task.observation_model.row_size), dtype=np.int32)
         self._steps = np.zeros(self.num_envs, dtype=np.int64)
-        self._frames = task.format.frames(split)
-        self._recorder = Recorder(task, split)
-        self._ended = np.zeros(self.num_envs, dtype=bool)
+        self._ended = np.zeros(0, dtype=np.intp)  # The copies that the next step resets.
+        self._all = np.ones(self.num_envs, dtype=bool)
+        self._frames = rules.task.format.frames(split)
+        self._recorder = Recorder(rules)
+        self._pending: list[tuple[NDArray[np.int64], Rows]] = []  # Pairs and rows. A copy that was reset has pair -1.
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -71,27 +66,36 @@ class TaskVectorEnv(VectorEnv[NDArray[Any], Any, NDArray[Any]]):
         chosen = self._rules.chosen_starts(options, self.num_envs)
         super().reset(seed=seed)
         self._steps[:] = 0
-        self._ended[:] = False
-        return self._enter(self._draw_starts(self.num_envs) if chosen is None else chosen)
+        self._ended = self._ended[:0]
+        return self._enter(self._draw_starts(self.num_envs) if chosen is None else chosen, self._ended)
 
     def step(self, actions: Any) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any], NDArray[Any], dict[str, Any]]:
         """Take one action in each copy. If one of them is refused, no copy moves."""
-        rules, mdp, states = self._rules, self.task.mdp, self._current()
-        live = ~self._ended
-        actions = self._checked(actions, states, live)
-        self._recorder.add(states[live], actions[live], self._rows.compress(live, axis=0))
-        pairs = states * mdp.n_actions + actions
-        slots = (self._edges.take(pairs, axis=0) <= self.np_random.random((self.num_envs, 1))).sum(axis=1)
-        next_states = self._successors[pairs, slots].astype(np.int64)
+        rules, mdp, ended = self._rules, self.task.mdp, self._ended
+        pairs = self._checked_pairs(actions)
+        draws = self.np_random.random((self.num_envs, 1))
+        if self._edges.size:
+            next_states = self._successors[pairs, (self._edges.take(pairs, axis=0) <= draws).sum(axis=1)]
+        else:
+            next_states = self._successors.take(pairs)
         rewards = mdp.rewards.take(pairs)
         self._steps += 1
-        if not live.all():
-            next_states[self._ended] = self._draw_starts(int(self._ended.sum()))
-            rewards[self._ended] = self._steps[self._ended] = 0
-        terminated = mdp.terminal[next_states]
+        if ended.size:
+            next_states[ended], rewards[ended], self._steps[ended], pairs[ended] = (
+                self._draw_starts(ended.size),
+                0,
+                0,
+                -1,
+            )
+        self._pending.append((pairs, self._rows))
+        if len(self._pending) * self.num_envs > _PENDING_STEPS:
+            self._flush()
+        terminated = mdp.terminal.take(next_states)
         truncated = (self._steps >= rules.step_limit) & ~terminated
-        self._ended = terminated | truncated
-        observations, info = self._enter(next_states)
+        (self._ended,) = (terminated | truncated).nonzero()
+        observations, info = self._enter(next_states, *terminated.nonzero())
+        if rules.replaces:
+            info |= {"action": pairs % mdp.n_actions, "_action": pairs >= 0}
         return observations, rewards, terminated, truncated, info
 
     def action_masks(self) -> NDArray[np.bool_]:
@@ -104,6 +108,7 @@ class TaskVectorEnv(VectorEnv[NDArray[Any], Any, NDArray[Any]]):
 
     def record(self) -> Visits:
         """The same on any split. It never raises, so it is safe to call in another library's worker process."""
+        self._flush()
         return self._recorder.visits()
 
     def render(self) -> Any:
@@ -111,41 +116,65 @@ class TaskVectorEnv(VectorEnv[NDArray[Any], Any, NDArray[Any]]):
         if self.render_mode is None:
             return None
         shown = zip(self._current().tolist(), self._rows.tolist(), strict=True)
-        return tuple(render(self.task, self.split, state, rows, self.render_mode) for state, rows in shown)
+        return tuple(render(self._rules.task, self.split, state, rows, self.render_mode) for state, rows in shown)
 
     def _current(self) -> NDArray[np.int64]:
         if self._states is None:
             raise gymnasium.error.ResetNeeded("No episode has begun. Call reset() first.")
         return self._states
 
-    def _checked(self, given: Any, states: NDArray[np.int64], live: NDArray[np.bool_]) -> NDArray[np.int64]:
+    def _flush(self) -> None:
+        if self._pending:
+            pairs, rows = map(np.concatenate, zip(*self._pending, strict=True))
+            self._recorder.add(pairs[pairs >= 0], rows.compress(pairs >= 0, axis=0))
+            self._pending = []
+
+    def _checked_pairs(self, given: Any) -> NDArray[np.int64]:
+        """Each copy's state * A + action."""
+        rules, states, n_actions = self._rules, self._current(), self.task.mdp.n_actions
         actions = np.asarray(given)
         if actions.shape != (self.num_envs,) or actions.dtype.kind not in "iu":
             raise InputError(
                 f"The actions are {actions.dtype} of shape {actions.shape}, but they must be {self.num_envs} whole "
                 "numbers, one for each copy."
             )
-        unknown = live & ((actions < 0) | (actions >= self.task.mdp.n_actions))
-        if unknown.any():
-            raise self._rules.unknown_action(int(actions[unknown][0]))
-        actions = np.where(live, actions, 0).astype(np.int64, copy=False)
-        forbidden = live & ~self._rules.allowed[states, actions]
-        if forbidden.any():
-            raise self._rules.forbidden_action(int(states[forbidden][0]), int(actions[forbidden][0]))
-        return actions
+        actions = actions.astype(np.int64)
+        actions[self._ended] = 0
+        (unknown,) = (actions.view(np.uint64) >= n_actions).nonzero()  # As unsigned, a negative number is huge.
+        if unknown.size:
+            raise rules.unknown_action(int(actions[unknown[0]]))
+        pairs = states * n_actions + actions
+        is_allowed = rules.allowed.take(pairs)
+        is_allowed[self._ended] = True
+        (forbidden,) = (~is_allowed).nonzero()
+        if forbidden.size:
+            if not rules.replaces:
+                raise rules.forbidden_action(*divmod(int(pairs[forbidden[0]]), n_actions))
+            taken = replacements(rules.allowed[states[forbidden]], self.np_random.random(forbidden.size))
+            pairs[forbidden] = states[forbidden] * n_actions + taken
+            self._recorder.replaced += forbidden.size
+        return pairs
 
     def _draw_starts(self, count: int) -> NDArray[np.int64]:
-        return self._starts[np.searchsorted(self._start_edges, self.np_random.random(count), side="right")]
+        return self._starts[self._start_edges.searchsorted(self.np_random.random(count), side="right")]
 
-    def _enter(self, states: NDArray[np.int64]) -> tuple[NDArray[Any], dict[str, Any]]:
+    def _enter(self, states: NDArray[np.int64], terminal: NDArray[np.intp]) -> tuple[NDArray[Any], dict[str, Any]]:
+        """Show `states`, which are terminal in the copies `terminal`."""
+        task, model = self._rules.task, self._rules.task.observation_model
         self._states = states
-        self._rows = self.task.draw_rows(states, self.split, self.np_random.random(self._rows.shape))
+        self._rows = model.draw(model.tables(self.split), states, self.np_random.random(self._rows.shape))
+        self._rows[terminal] = -1
         if self._frames is None:
-            observations = self.task.observe(self._rows, self.split)
+            observations = task.observe(self._rows, self.split)
         else:
             observations = self._frames.take(self._rows, axis=0)
-            observations[self._rows[:, 0] < 0] = 0
-        info = {"state": states.copy(), "action_mask": self._rules.allowed.take(states, axis=0).view(np.int8)}
+            observations[terminal] = 0
+        masks = self._rules.allowed.take(states, axis=0).view(np.int8)
         # Gymnasium's convention: "_key" marks the copies that report "key".
-        info |= {f"_{key}": np.ones(self.num_envs, dtype=bool) for key in info}
-        return observations.reshape(self.num_envs, *self.task.format.shape), info
+        info = {
+            "state": states.copy(),
+            "action_mask": masks,
+            "_state": self._all.copy(),
+            "_action_mask": self._all.copy(),
+        }
+        return observations.reshape(self.num_envs, *task.format.shape), info

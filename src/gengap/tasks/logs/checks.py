@@ -37,7 +37,8 @@ def check_fingerprint(task: BaseTask, fingerprint: str, source: str, origin: str
 def describe(task: BaseTask) -> str:
     """The arguments in which two tasks most often differ."""
     model = task.observation_model
-    return f"{task.name} on {model.name}, seed={task.seed}, {model.arguments()}".removesuffix(", ")
+    levels = f" with {len(task.level_seeds('train')):,} training levels" if task.levels else ""
+    return f"{task.name}{levels} on {model.name}, seed={task.seed}, {model.arguments()}".removesuffix(", ")
 
 
 def checked_steps(task: BaseTask, arrays: Mapping[str, NDArray[Any]], source: str) -> Arrays:

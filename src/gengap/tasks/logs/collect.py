@@ -17,17 +17,20 @@ from gengap.tasks.outputs import as_array, check_policy
 from gengap.tasks.sampling import Categorical, uniforms
 
 MAX_LOG_STEPS = 20_000_000
+_EPISODES = 50  # Table 1.
 
 # A walk takes a start state and a uniform draw for each step that it may take. It returns its moves, each coded as
 # action * S + next state, so that one draw settles both the action and where it leads.
 _Walk = Callable[[int, Iterator[float]], list[int]]
 
 
-def collect(task: BaseTask, episodes: int, max_steps: int, policy: Policy, epsilon: float, seed: int) -> Arrays:
+def collect(task: BaseTask, episodes: int | None, max_steps: int, policy: Policy, epsilon: float, seed: int) -> Arrays:
     """The arrays of the log that `Task.collect` describes."""
-    episodes = check_count("episodes", episodes, 1, MAX_LOG_STEPS)
     max_steps = check_count("max_steps", max_steps, 1, MAX_LOG_STEPS)
     epsilon = check_number("epsilon", epsilon, 0.0, 1.0)
+    if episodes is None and task.levels and (policy is None or isinstance(policy, str)) and not epsilon:
+        return _every_pair(task, policy_table(task, policy, epsilon) > 0, seed)
+    episodes = check_count("episodes", _EPISODES if episodes is None else episodes, 1, MAX_LOG_STEPS)
     if callable(policy):
         walk = _observing_walk(task, policy, epsilon, stream(seed, "log-images"))
     else:
@@ -46,6 +49,23 @@ def collect(task: BaseTask, episodes: int, max_steps: int, policy: Policy, epsil
                 "steps. Use fewer episodes, or a lower max_steps."
             )
     actions, states = np.divmod(np.array(moves), task.mdp.n_states)
+    return _episodes(task, states, actions, firsts, seed)
+
+
+def _every_pair(task: BaseTask, pairs: NDArray[np.bool_], seed: int) -> Arrays:
+    """An episode of one step for each of `pairs` [S, A]."""
+    states, actions = np.nonzero(pairs)
+    following, chances = (part[states, actions] for part in task.mdp.successors())
+    draws = uniform(stream(seed, "log-steps"), (len(states), 1))
+    next_states = following[np.arange(len(states)), (np.cumsum(chances, axis=1)[:, :-1] <= draws).sum(axis=1)]
+    visited = np.column_stack([states, next_states]).ravel()
+    return _episodes(task, visited, actions.repeat(2), np.arange(0, len(visited), 2), seed)
+
+
+def _episodes(
+    task: BaseTask, states: NDArray[np.integer], actions: NDArray[np.integer], firsts: Any, seed: int
+) -> Arrays:
+    """The log of episodes that begin at `firsts`, and pass through `states`, each entered by its entry of `actions`."""
     rows = task.draw_rows(
         states, "train", uniform(stream(seed, "log-images"), (len(states), task.observation_model.row_size))
     )

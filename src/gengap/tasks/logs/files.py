@@ -36,7 +36,8 @@ def save_log(log: Steps, path: str | os.PathLike[str]) -> Path:
 
 def read_log(task: BaseTask, path: str | os.PathLike[str]) -> Arrays:
     """The log that `save_log` wrote to `path`, checked against `task`."""
-    arrays = read_npz(path, MAX_LOG_BYTES, lambda name: name in (*_STAMP, *COLUMNS, "images"))
+    names = [*_STAMP, *COLUMNS, *["images"] * bool(task.mdp.inferred_terminal.any())]
+    arrays = read_npz(path, MAX_LOG_BYTES, lambda name: name in names)
     version = arrays.get("gengap_log_format")
     if version is None:
         raise InputError(f"{path} is not a gengap log. Give a file that was written with log.save(path).")
@@ -50,8 +51,10 @@ def read_log(task: BaseTask, path: str | os.PathLike[str]) -> Arrays:
 
 
 def _images(task: BaseTask) -> NDArray[np.float32]:
-    frames = as_float(task.observation_model.tables("train")["frames"])
-    return frames.reshape(len(frames), -1)
+    frames = task.observation_model.tables("train")["frames"]
+    if task.levels and not task.has_observation_gap:  # Those of the other levels come last, and are no part of a log.
+        frames = frames[: task.levels.frame_of[task.levels.states("train")].max() + 1]
+    return as_float(frames).reshape(len(frames), -1)
 
 
 def _cut_at_inferred_ends(task: BaseTask, arrays: Arrays) -> Arrays | None:
@@ -59,7 +62,7 @@ def _cut_at_inferred_ends(task: BaseTask, arrays: Arrays) -> Arrays | None:
 
     Such a log has another fingerprint, so its images and the checks of each step vouch for it instead.
     """
-    if not task.mdp.inferred_terminal.any() or not np.array_equal(arrays.get("images", ()), _images(task)):
+    if "images" not in arrays or not np.array_equal(arrays["images"], _images(task)):
         return None
     try:
         kept = ~task.mdp.terminal[arrays["states"]]

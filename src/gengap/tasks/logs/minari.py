@@ -1,6 +1,8 @@
 """A log as a dataset of Minari, and back."""
 
 import warnings
+from collections.abc import Callable
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -96,8 +98,12 @@ def read_minari(task: BaseTask, dataset: Any) -> Arrays:
         if stamp.get("format") != MINARI_FORMAT:
             raise InputError(f"A newer gengap wrote {source}, in format {stamp.get('format')!r}. Upgrade gengap.")
         check_fingerprint(task, stamp["fingerprint"], f"The Minari dataset {dataset.id!r}", stamp["task"])
-    frames = as_float(task.observation_model.tables("train")["frames"])
-    row_of = {frame.tobytes(): row for row, frame in enumerate(frames)}
+
+    @cache
+    def row_of() -> dict[bytes, int]:
+        frames = task.observation_model.tables("train")["frames"]
+        return {as_float(frame).tobytes(): row for row, frame in enumerate(frames)}
+
     episodes = [_episode_arrays(task, episode, row_of, source) for episode in dataset.iterate_episodes()]
     if not episodes:
         raise InputError(f"There are no episodes in {source}. Collect at least one.")
@@ -106,7 +112,7 @@ def read_minari(task: BaseTask, dataset: Any) -> Arrays:
     )
 
 
-def _episode_arrays(task: BaseTask, episode: Any, row_of: dict[bytes, int], source: str) -> Arrays:
+def _episode_arrays(task: BaseTask, episode: Any, row_of: Callable[[], dict[bytes, int]], source: str) -> Arrays:
     states = np.asarray((episode.infos or {}).get("state", ()))
     if states.shape != (len(episode.actions) + 1,):
         raise InputError(
@@ -126,7 +132,7 @@ def _episode_arrays(task: BaseTask, episode: Any, row_of: dict[bytes, int], sour
         if not task.observation_model.joins_frames:
             raise InputError(f"This task's observations cannot be looked up in {source}. Write it with log.to_minari.")
         images = task.format.flatten(observations).reshape(len(states) * task.observation_model.row_size, -1)
-        rows = np.array([row_of.get(image.tobytes(), -1) for image in images]).reshape(len(states), -1)
+        rows = np.array([row_of().get(image.tobytes(), -1) for image in images]).reshape(len(states), -1)
     live = len(rows) - bool(episode.terminations[-1])
     rows[live:] = -1
     if (rows[:live] < 0).any() or not np.array_equal(task.observe(rows[:live], "train"), observations[:live]):

@@ -1,0 +1,105 @@
+"""Tiles painted with a dataset's images, so that looks and layouts are held out separately."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gengap.datasets import Dataset
+from gengap.errors import InputError
+from gengap.levels import Levels
+from gengap.observations.arrays import as_float, channels_first, digests
+from gengap.observations.fixed import FEW_GRADED
+from gengap.observations.labelled import LabelledImages
+from gengap.observations.model import ObservationModel, Rows, Tables
+from gengap.streams import uniform
+
+MAX_PAINTED_VALUES = 2**20
+
+
+@dataclass(eq=False, kw_only=True)
+class PaintedTiles(LabelledImages):
+    """Kind k of tile is class k, and an observation draws one image for each kind.
+
+    A row is the layout's place in `tiles`, then each kind's place in the split, counted on from `len(tiles)`.
+    """
+
+    tiles: NDArray[np.uint8]  # [N, H, W]
+    frame_of: NDArray[np.int32]  # [S]
+
+    least_graded: ClassVar[dict[str, int]] = FEW_GRADED
+
+    @classmethod
+    def of(cls, levels: Levels, dataset: Dataset, images_per_class: int, corruption: float) -> Self:
+        if levels.tile_kinds is None:
+            raise InputError(
+                f"{levels.name} makes its own observations, so {dataset.name} has no tiles to paint. Leave dataset "
+                "out, or give each Level tiles=."
+            )
+        if dataset.n_classes < levels.tile_kinds:
+            raise InputError(
+                f"{levels.name} has {levels.tile_kinds} kinds of tile, but {dataset.name} has only {dataset.n_classes} "
+                "classes. Use a dataset with a class for each kind."
+            )
+        if (size := levels.frames[0].size * dataset.train_images[0].size) > MAX_PAINTED_VALUES:
+            raise InputError(
+                f"Painted with {dataset.name}, an observation has {size:,} values, but the limit is "
+                f"{MAX_PAINTED_VALUES:,}. Use smaller images or levels."
+            )
+        labels = np.tile(np.arange(levels.tile_kinds), (levels.mdp.n_states, 1))
+        return cls(dataset, labels, images_per_class, corruption, tiles=levels.frames, frame_of=levels.frame_of)
+
+    def frames(self, split: str) -> NDArray[Any]:
+        """The split's images, channels last. Items with no height and width fill the channels of one pixel."""
+        images, shape = self.split(split).raw_images(np.arange(len(self.split(split)))), self.dataset.image_shape
+        if len(shape) not in (2, 3):
+            return images.reshape(len(images), 1, 1, -1)
+        return np.moveaxis(images, 1, -1) if channels_first(shape) else images
+
+    def ranges(self, split: str) -> tuple[NDArray[np.integer], NDArray[np.integer]]:
+        first, sizes = super().ranges(split)
+        return np.column_stack([self.frame_of, first + len(self.tiles)]), np.insert(sizes, 0, 1, axis=1)
+
+    def extra_tables(self, split: str) -> Tables:
+        return {"tiles": self.tiles}
+
+    @staticmethod
+    def render(tables: Tables, rows: Any, xp: Any = np) -> Any:
+        paints = as_float(tables["frames"][rows[:, 1:] - len(tables["tiles"])])  # [n, kinds, h, w, ...]
+        tiles = tables["tiles"][rows[:, 0]]  # [n, H, W]
+        painted = xp.swapaxes(paints[xp.arange(len(rows))[:, None, None], tiles], 2, 3)  # [n, H, h, W, w, ...]
+        n, tile_rows, height, tile_columns, width, *channels = painted.shape
+        return painted.reshape(n, 1, tile_rows * height, tile_columns * width, *channels)
+
+    def sample(self, states: NDArray[np.integer], count: int, split: str, rng: np.random.Generator) -> Rows:
+        """States with one layout get the same paintings, or their scores would hide that they look alike."""
+        _, one_of_each, layout = np.unique(self.frame_of[states], return_index=True, return_inverse=True)
+        draws = uniform(rng, (len(one_of_each) * count, self.row_size))
+        rows = self.draw(self.tables(split), np.repeat(states[one_of_each], count), draws)
+        return rows.reshape(len(one_of_each), count, -1)[layout]
+
+    # These follow from `ranges` and `render`, where `LabelledImages` has a shorter way.
+    images, n_frames = ObservationModel.images, ObservationModel.n_frames
+    row_size, shape = ObservationModel.row_size, ObservationModel.shape  # type: ignore[assignment]
+
+    @property
+    def channels_last(self) -> bool:
+        return len(self.shape) == 4
+
+    def identity(self) -> dict[str, Any]:
+        return super().identity() | {"labels": digests({"tiles": self.tiles, "frame_of": self.frame_of})}
+
+    def pack(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+        about, arrays = super().pack()
+        return about | {"model": "PaintedTiles"}, arrays | {"tiles": self.tiles, "frame_of": self.frame_of}
+
+    @classmethod
+    def unpack(cls, about: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Self:
+        return cls(**vars(LabelledImages.unpack(about, arrays)), tiles=arrays["tiles"], frame_of=arrays["frame_of"])
+
+    def summary(self) -> dict[str, Any]:
+        return super().summary() | {"tile_kinds": self.labels.shape[1]}
+
+    def caption(self, state: int) -> str:
+        return f"layout {self.frame_of[state]}"
