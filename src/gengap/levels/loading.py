@@ -21,11 +21,11 @@ _GRIDS: dict[str, Callable[..., Family]] = {"mazes": grids.mazes, "key-door": gr
 
 
 def is_family(spec: Any) -> bool:
-    """Whether `spec` is for `load_levels`, and not for `load_problem`."""
+    """Whether `spec` names levels and not one MDP. "mazes-all" does too, though it is a task made of mazes."""
     if not isinstance(spec, str):
         return callable(spec)
     prefix = spec.partition(":")[0].strip().lower()
-    return prefix in (*_GRIDS, "minigrid") or (is_reference(spec) and prefix not in PREFIXES)
+    return prefix in (*_GRIDS, "mazes-all", "minigrid") or (is_reference(spec) and prefix not in PREFIXES)
 
 
 def load_levels(
