@@ -3,12 +3,12 @@
 import hashlib
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gengap.datasets.labels import encode_labels
+from gengap.datasets.labels import encode_labels, listed
 from gengap.datasets.readers.contents import Contents, Doubt
 from gengap.datasets.shapes import shape_images
 from gengap.datasets.values import as_images, standardize
@@ -41,6 +41,7 @@ class Dataset:
     _class_rows: dict[str, tuple[Rows, ...]] = field(kw_only=True)
     class_noun: str = "class"
     notes: tuple[str, ...] = ()  # What was inferred or left out on reading.
+    has_own_test_part: bool = True  # False if the test part was set aside on reading.
 
     @property
     def image_shape(self) -> tuple[int, ...]:
@@ -72,6 +73,33 @@ class Dataset:
         if self.is_pixels:
             flat /= np.float32(255)
         return flat
+
+    def tested_on(self, second: "Dataset") -> "Dataset":
+        """This dataset with the test part of `second`, or with all of `second` if that came in one part."""
+        if set(second.classes) != set(self.classes):
+            ours, theirs = (listed(dataset.classes) for dataset in (self, second))
+            raise InputError(
+                f"The second dataset, {second.name}, has the classes {theirs}, but the task's are {ours}. "
+                "Give it the same labels, or keep some of its own with classes=[...]."
+            )
+        if (second.image_shape, second.is_pixels) != (self.image_shape, self.is_pixels):
+            ours, theirs = (f"{'pixels' if d.is_pixels else 'features'} of shape {d.image_shape}" for d in (self, second))
+            raise InputError(
+                f"The second dataset, {second.name}, holds {theirs}, but the task's holds {ours}. Resize its images, "
+                f"or load it with image_shape={list(self.image_shape)} and pixels={self.is_pixels}."
+            )
+        images, labels = second.test_images, second.test_labels
+        if not second.has_own_test_part:
+            images, labels = np.r_[second.train_images, images], np.r_[second.train_labels, labels]
+        labels, digests = np.array([self.classes.index(name) for name in second.classes])[labels], _digests(images)
+        if shared := len(set(digests).intersection(_digests(self.train_images))):
+            raise InputError(
+                f"The second dataset, {second.name}, has {shared:,} of the training images of {self.name} in it, "
+                "which would flatter the agent. Remove them."
+            )
+        rows = _distinct_rows_by_class(digests, labels, np.ones(len(labels), bool), self.n_classes, [])
+        class_rows = self._class_rows | {"test": tuple(rows)}
+        return replace(self, test_images=_frozen(images), test_labels=_frozen(labels), _class_rows=class_rows)
 
     def __repr__(self) -> str:
         return (
@@ -147,6 +175,7 @@ def make_dataset(
         _class_rows=class_rows,
         class_noun="digit" if contents.known_as in ("mnist", "mnist-small") else "class",
         notes=tuple(found),
+        has_own_test_part=has_test,
     )
 
 

@@ -35,7 +35,7 @@ def encode_labels(
         if omitted := len(present) - len(chosen):
             notes.append(f"Classes left out by the classes option: {omitted:,}.")
     if len(chosen) < 2:
-        raise InputError(f"{name} has too few classes ({_listed(chosen)}). It takes at least 2 to tell states apart.")
+        raise InputError(f"{name} has too few classes ({listed(chosen)}). It takes at least 2 to tell states apart.")
     if len(chosen) > MAX_CLASSES:
         raise InputError(
             f"{name} has {len(chosen):,} classes, past the limit of {MAX_CLASSES:,}. Check that the labels are the "
@@ -117,14 +117,14 @@ def _natural_order(label: str) -> tuple[int, int, list[str | int], str]:
 
 def _chosen_classes(classes: Sequence[object], present: list[str], name: str) -> list[str]:
     if not isinstance(classes, list | tuple | range | np.ndarray):
-        raise InputError(f"classes is {classes!r}, but it must be a list of labels. {name} has {_listed(present)}.")
+        raise InputError(f"classes is {classes!r}, but it must be a list of labels. {name} has {listed(present)}.")
     chosen = [label_name(label) for label in classes]
     if unknown := sorted(set(chosen) - set(present)):
-        raise InputError(f"classes names {_listed(unknown)}, which {name} lacks. Choose from {_listed(present)}.")
+        raise InputError(f"classes names {listed(unknown)}, which {name} lacks. Choose from {listed(present)}.")
     if len(set(chosen)) < len(chosen):
-        raise InputError(f"classes is {_listed(chosen)}, which names a class twice. Name each once.")
+        raise InputError(f"classes is {listed(chosen)}, which names a class twice. Name each once.")
     return chosen
 
 
-def _listed(labels: Sequence[str], most: int = 12) -> str:
+def listed(labels: Sequence[str], most: int = 12) -> str:
     return ", ".join(map(repr, labels[:most])) + (", ..." if len(labels) > most else "") or "none"

@@ -136,4 +136,4 @@ def _with_options(dataset: Dataset, options: dict[str, Any]) -> Dataset:
     }
     as_it_is = {"classes": dataset.classes, "pixels": dataset.is_pixels, "image_shape": dataset.image_shape}
     changed = make_dataset(Contents(parts, list(dataset.notes)), **{"name": dataset.name} | as_it_is | options)
-    return replace(changed, class_noun=dataset.class_noun)
+    return replace(changed, class_noun=dataset.class_noun, has_own_test_part=dataset.has_own_test_part)

@@ -1,0 +1,152 @@
+"""An observation model as a shift shows it, and the four ways to make one."""
+
+import math
+import zlib
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gengap.datasets import Dataset
+from gengap.errors import InputError
+from gengap.observations.cues import Cued
+from gengap.observations.labelled import LabelledImages
+from gengap.observations.model import ObservationModel
+from gengap.observations.shift_kinds import KINDS, Images
+from gengap.streams import stream, uniform
+
+Function = Callable[[np.random.Generator, NDArray[np.float32]], Any]
+
+_ROUNDING = 1e-5  # How far a user's function may pass 0 and 1.
+_CODES = 16  # Bytes that stay below this number things, as MiniGrid's do, and are no brightness.
+_STRIDE = 0x9E3779B97F4A7C15F39CC0605CEDC835  # An odd 128-bit number, to spread images over a stream.
+
+
+class Shifted:
+    """Shows what `source` does, after `change`, in place of `original`. It keeps no image.
+
+    Every other attribute is `source`'s, so a model of any class can be shifted.
+    """
+
+    joins_frames = False
+    pictures = ObservationModel.pictures
+
+    def __init__(
+        self,
+        original: ObservationModel,
+        change: Callable[[Images, str], Images] | None = None,
+        source: ObservationModel | None = None,
+    ) -> None:
+        self._original, self._change, self._source = original, change, source or original
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "_source"), name)
+
+    def images(self, rows: NDArray[np.integer], split: str) -> NDArray[np.float32]:
+        images = self._source.images(rows, split)
+        if self._change is None or not len(rows):
+            return images
+        return self._change(images.reshape(-1, *images.shape[2:]), split).astype(np.float32).reshape(images.shape)
+
+    def bounds(self) -> tuple[float, float]:
+        return (0.0, 1.0) if _in_unit_range(self._source) else (-math.inf, math.inf)
+
+    def identity(self) -> dict[str, Any]:
+        return self._original.identity()
+
+    @staticmethod
+    def render(*arguments: Any) -> NoReturn:
+        raise InputError("A shift is for grading, and cannot be trained on. Use transform= to change training images.")
+
+
+def by_kind(model: ObservationModel, name: str, kind: str, strength: float) -> Shifted:
+    shape = model.shape[1:]
+    frames = model.tables("train")["frames"]
+    if len(shape) not in (2, 3) or not _in_unit_range(model) or (frames.dtype == np.uint8 and frames.max() < _CODES):
+        raise InputError(
+            f"The shift {name!r} needs images, with a height, a width and brightness from 0 to 1, but the observations "
+            f"({model.name}) have the shape {shape} and values from {frames.min():g} to {frames.max():g}. Give a "
+            'function of your own, shifts={"mine": function}; or, if they are images, image_shape and pixels=True.'
+        )
+    return Shifted(model, partial(_kind_of, model, kind, strength) if strength else None)
+
+
+def _kind_of(model: ObservationModel, kind: str, strength: float, images: Images, split: str) -> Images:
+    def draw(count: int) -> NDArray[np.float64]:
+        return np.array([uniform(rng, count) for rng in _generators(images, model.seed, kind)])
+
+    channels = 3 if model.channels_last or images.ndim == 3 else 1
+    planes = np.moveaxis(images if images.ndim == 4 else images[..., None], channels, 3)
+    return np.moveaxis(KINDS[kind].change(planes, strength, draw), 3, channels).clip(0, 1)
+
+
+def by_function(model: ObservationModel, name: str, function: Function) -> Shifted:
+    """The function is tried at once, so that a flaw shows before any training."""
+    change = partial(_function_of, name, function, model.seed, _in_unit_range(model))
+    rows = model.graded_rows(np.flatnonzero(model.graded_states)[:8], "train")[0]
+    some = model.images(rows[:: len(rows) // 16 + 1], "train").reshape(-1, *model.shape[1:])
+    if np.allclose(change(some, "train"), some):
+        alone, mixed = (np.asarray(function(stream(0, "probe"), some[[0, other]]))[0] for other in (0, -1))
+        if not np.allclose(alone, mixed):
+            raise InputError(
+                f"The shift {name!r} mixes the images of a batch, but it is given one at a time, and would change "
+                "nothing. Keep the images to mix in inside the function, and pick among them with its generator."
+            )
+    return Shifted(model, change)
+
+
+def _function_of(name: str, function: Function, seed: int, bounded: bool, images: Images, split: str) -> Images:
+    """The function gets a copy of one image at a time, so that what it draws does not depend on the batch."""
+    changed = np.empty_like(images)
+    for index, rng in enumerate(_generators(images, seed, "function")):
+        image = np.asarray(function(rng, images[[index]]))
+        if image.shape != (1, *images.shape[1:]) or image.dtype.kind not in "biuf":
+            raise InputError(
+                f"The shift {name!r} returned {image.dtype} of shape {image.shape} for images of shape "
+                f"{(1, *images.shape[1:])}. It must return numbers of the same shape."
+            )
+        changed[index] = image[0]
+    if not np.isfinite(changed).all():
+        raise InputError(f"The shift {name!r} returned NaN or an infinite value. It must return finite numbers.")
+    if bounded and not -_ROUNDING <= changed.min() <= changed.max() <= 1 + _ROUNDING:
+        raise InputError(
+            f"The shift {name!r} returned values from {changed.min():g} to {changed.max():g}, but images must stay "
+            "in [0, 1]. Clip them: numpy.clip(images, 0, 1)."
+        )
+    return changed.clip(0, 1) if bounded else changed
+
+
+def by_dataset(model: ObservationModel, name: str, second: Dataset) -> Shifted:
+    if not isinstance(model, LabelledImages):
+        raise InputError(f"The shift {name!r} is a dataset, but the task shows {model.name}, and has none to replace.")
+    return Shifted(model, partial(_only_test, name), model.changed(dataset=model.dataset.tested_on(second)))
+
+
+def _only_test(name: str, images: Images, split: str) -> Images:
+    if split != "test":
+        raise InputError(f'The shift {name!r} replaces the test images, but the split is {split!r}. Use "test".')
+    return images
+
+
+def by_cue(model: ObservationModel, name: str, cue: float | None) -> Shifted:
+    if not isinstance(model, Cued):
+        raise InputError(f"The shift {name!r} changes a cue, but the task has none. Make it with cue=0.9.")
+    return Shifted(model, source=model.changed(cue=cue))
+
+
+def _in_unit_range(model: ObservationModel) -> bool:
+    least, greatest = model.bounds()
+    return least >= 0 and greatest <= 1
+
+
+def _generators(images: Images, seed: int, name: str) -> Iterator[np.random.Generator]:
+    """A generator for each image, placed by its content. States that look alike thus still do under a shift."""
+    rng = stream(seed, f"shift/{name}")
+    bits: Any = rng.bit_generator
+    start = bits.state
+    for image in images:
+        bits.state = start
+        bits.advance(zlib.crc32(image.tobytes()) * _STRIDE % 2**128)
+        yield rng
