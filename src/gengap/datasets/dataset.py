@@ -83,7 +83,9 @@ class Dataset:
                 "Give it the same labels, or keep some of its own with classes=[...]."
             )
         if (second.image_shape, second.is_pixels) != (self.image_shape, self.is_pixels):
-            ours, theirs = (f"{'pixels' if d.is_pixels else 'features'} of shape {d.image_shape}" for d in (self, second))
+            ours, theirs = (
+                f"{'pixels' if d.is_pixels else 'features'} of shape {d.image_shape}" for d in (self, second)
+            )
             raise InputError(
                 f"The second dataset, {second.name}, holds {theirs}, but the task's holds {ours}. Resize its images, "
                 f"or load it with image_shape={list(self.image_shape)} and pixels={self.is_pixels}."

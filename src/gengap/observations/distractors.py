@@ -45,6 +45,10 @@ class Distracted(LabelledImages):
     images, n_frames = ObservationModel.images, ObservationModel.n_frames
     row_size, shape = ObservationModel.row_size, ObservationModel.shape  # type: ignore[assignment]
 
+    @property
+    def state_columns(self) -> slice:  # type: ignore[override]
+        return slice(self.labels.shape[1])
+
     def _additions(self) -> dict[str, Any]:
         return {"distractors": self.distractors}
 

@@ -140,4 +140,8 @@ def describe(summary: dict[str, Any]) -> str:
     text += f", and training sees {images(summary['images_per_class'])} of each {summary['class_noun']}."
     if summary["corruption"]:
         text += f" Labels are shuffled among {100 * summary['corruption']:g}% of each split's images."
+    if summary.get("distractors"):
+        text += f" The last {images(summary['distractors'])} mean{'s' * (summary['distractors'] == 1)} nothing."
+    if summary.get("cue") is not None:
+        text += f" The colour names an optimal action {100 * summary['cue']:g}% of the time."
     return text

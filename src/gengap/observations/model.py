@@ -36,6 +36,7 @@ class ObservationModel:
     corruption = 0.0  # The share of images that stand for the wrong state on purpose.
     has_observation_gap = True  # False if every split shows the same observations.
     keeps_shape = False  # Whether the "image" format leaves an image's three axes in their own order.
+    state_columns = slice(None)  # The part of a row that shows the state, without distractors or a cue.
     least_graded: ClassVar[dict[str, int]] = {"train": 100, "validation": 32, "test": 32}  # Observations a state.
 
     def __init_subclass__(cls) -> None:
@@ -82,6 +83,16 @@ class ObservationModel:
     @property
     def seed(self) -> int:
         return self._seed
+
+    @property
+    def graded_states(self) -> NDArray[np.bool_]:
+        return self._graded
+
+    def changed(self, **settings: Any) -> Self:
+        """The model of the same task, with other values for some of its public attributes."""
+        model = self.for_task(self._mdp, self._graded, self._seed)
+        vars(model).update(settings)
+        return model
 
     def _once(self, what: str, split: str, make: Any) -> Any:
         if (what, split) not in self._cache:

@@ -61,11 +61,11 @@ def occlude(images: Images, share: float, draw: Draw) -> Images:
 
 
 def background(images: Images, brightness: float, draw: Draw) -> Images:
-    """The pattern shows through a pixel as far as that is dark."""
+    """The pattern shows through each channel as far as that is dark."""
     n, height, width, channels = images.shape
     knots = draw(_PATTERN_KNOTS**2 * channels).reshape(n, _PATTERN_KNOTS, _PATTERN_KNOTS, channels)
     places = np.meshgrid(*(np.linspace(0, _PATTERN_KNOTS - 1, side) for side in (height, width)), indexing="ij")
-    return images + (1 - images.max(axis=3, keepdims=True)) * brightness * _values_at(knots, np.stack(places, axis=-1))
+    return images + (1 - images) * brightness * _values_at(knots, np.stack(places, axis=-1))
 
 
 def _moved(images: Images, matrix: Any, offset: Any = 0) -> Images:

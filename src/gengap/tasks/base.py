@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,7 +12,16 @@ from numpy.typing import ArrayLike, NDArray
 from gengap.errors import InputError, check_count
 from gengap.levels import Levels
 from gengap.mdps import HoldOut, TabularMDP, Truth
-from gengap.observations import SPLITS, ObservationFormat, ObservationModel, Rows, digests
+from gengap.observations import (
+    SPLITS,
+    ObservationFormat,
+    ObservationModel,
+    Rows,
+    Shift,
+    digests,
+    parse_shift,
+    parse_shifts,
+)
 
 _CHUNK_VALUES = 2**17  # Rendering this many values at a time keeps its temporary arrays in the CPU's cache.
 
@@ -154,9 +163,20 @@ class BaseTask:
             observations[chunk] = self.format.arrange(model.images(rows[chunk], split))
         return observations
 
-    def observations(self, state: int, split: str) -> NDArray[Any]:
+    def observations(self, state: int, split: str, shift: Any = None) -> NDArray[Any]:
         """Exactly the observations of `state` that grading uses: [n, *observation_shape]."""
-        return self.observe(self.grading_rows(state, split), split)
+        task = self if shift is None else self.shifted(shift)
+        return task.observe(task.grading_rows(state, split), split)
+
+    def shifted(self, shift: Any) -> Self:
+        """The task as a shift shows it: "rotate:30", a function or a dataset. Its fingerprint stays."""
+        model = parse_shift(shift).applied_to(self.observation_model)
+        format = ObservationFormat(model, self.format.name, self.format.dtype.name)
+        return replace(self, observation_model=model, format=format)
+
+    def parse_shifts(self, shifts: Any) -> dict[str, Shift]:
+        """What `evaluate(shifts=)` takes, by name and checked against the task, with the shifts of its cue added."""
+        return parse_shifts(shifts, self.observation_model)
 
     def summary(self) -> dict[str, Any]:
         """Plain JSON data: enough to describe the task and draw its map without building it."""

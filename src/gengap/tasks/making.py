@@ -19,6 +19,8 @@ from gengap.observations import (
     OneHotTiles,
     PaintedTiles,
     read_only,
+    with_cue,
+    with_distractors,
 )
 from gengap.streams import MAX_SEED, stream
 from gengap.tasks.registration import HORIZON
@@ -47,6 +49,8 @@ def make_task(
     test_levels: Any = None,
     validation_levels: Any = None,
     view: str | None = None,
+    cue: float | None = None,
+    distractors: int = 0,
 ) -> Task:
     """Put an MDP, or a family of levels, behind observations.
 
@@ -69,6 +73,8 @@ def make_task(
         levels, test_levels, validation_levels: each a count of distinct levels, or a list of the family's seeds. By
             default 100, 200 and 50.
         view: "centred" or "map" for the built-in families, and "partial" or "full" for MiniGrid. None is the first.
+        cue: tint each observation with one action's colour, which is an optimal action's with this chance.
+        distractors: how many further images, which say nothing about the state, follow a state's own.
     """
     images_per_class = check_count("images_per_class", images_per_class)
     corruption = check_number("corruption", corruption, 0.0, 1.0) + 0.0  # Adding zero turns -0.0 into 0.0.
@@ -81,6 +87,7 @@ def make_task(
     problem, union = source.problem, source.levels
     mdp, truth = problem.mdp, solve(problem.mdp)
     model = _observation_model(source, observations, dataset, labels, images_per_class, corruption)
+    model = with_cue(with_distractors(model, distractors), cue)
     holdout = _hold_out(source, truth, held_out_states, held_out_actions, seed, bool(allow_unsound))
     graded = (holdout.seen_states | holdout.held_out_states) & ~mdp.terminal
     if union:
@@ -103,6 +110,8 @@ def make_task(
         observation_format=observation_format,
         observation_dtype=observation_dtype,
         **choice,
+        **({} if cue is None else {"cue": float(cue)}),
+        **({"distractors": int(distractors)} if distractors else {}),
     )
     plain, horizon = arguments if observations is None else None, union.horizon if union else HORIZON
     return Task(problem.name, mdp, truth, holdout, model, format, seed, horizon, defaults, plain, union)
