@@ -17,10 +17,9 @@ from gengap.training.agents.base import Agent
 from gengap.training.losses import Batch, Loss
 from gengap.training.networks import MLP, ConvNet, Network, splits_by_image
 from gengap.training.settings import TrainSettings
-from gengap.training.transforms import Transform, random_shift
+from gengap.training.transforms import TRANSFORMS, Transform, built_in_transform
 
 _NETWORKS = {"mlp": MLP, "conv": ConvNet}
-_TRANSFORMS = {None: None, "none": None, "random-shift": random_shift}
 _TRIAL_BATCH = 1009  # A prime that no layer is likely to have for its width.
 
 
@@ -130,15 +129,16 @@ def make_loss(settings: TrainSettings, built_in: Loss) -> Loss:
 
 
 def make_transform(settings: TrainSettings, task: Task) -> Transform | None:
-    if isinstance(settings.transform, str | None) and settings.transform in _TRANSFORMS:
-        transform = _TRANSFORMS[settings.transform]
+    if settings.transform in (None, "none"):
+        return None
+    if isinstance(settings.transform, str) and settings.transform in TRANSFORMS:
+        transform = built_in_transform(settings.transform, task.observation_model.channels_last)
     else:
         transform = _function("transform", _own(settings.transform), "(key, observations)")
-    if transform is not None:
-        before = _trial(task)
-        after = jax.eval_shape(lambda batch: transform(jax.random.key(0), batch), before)
-        if after.shape != before.shape:
-            raise InputError(f"The transform turns the shape {before.shape} into {after.shape}, but must keep it.")
+    before = _trial(task)
+    after = jax.eval_shape(lambda batch: transform(jax.random.key(0), batch), before)
+    if after.shape != before.shape:
+        raise InputError(f"The transform turns the shape {before.shape} into {after.shape}, but must keep it.")
     return transform
 
 

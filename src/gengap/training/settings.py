@@ -12,7 +12,7 @@ AGENTS = tuple(BUILT_IN)
 PERFECT_TARGET_AGENTS = tuple(name for name, agent in BUILT_IN.items() if agent.maker.startswith("perfect_targets:"))
 YARDSTICK_AGENTS = PERFECT_TARGET_AGENTS
 NETWORKS = ("mlp", "conv")
-TRANSFORMS = ("none", "random-shift")
+TRANSFORMS = ("none", "random-shift", "random-rotate", "random-scale", "noise", "warp")
 _BUILT_IN_ONLY = ("network", "transform", "loss", "depth", "width", "layer_norm", "dropout", "double", "cql")
 
 _COUNT_LIMITS = {
