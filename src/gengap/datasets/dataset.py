@@ -87,8 +87,8 @@ class Dataset:
                 f"{'pixels' if d.is_pixels else 'features'} of shape {d.image_shape}" for d in (self, second)
             )
             raise InputError(
-                f"The second dataset, {second.name}, holds {theirs}, but the task's holds {ours}. Resize its images, "
-                f"or load it with image_shape={list(self.image_shape)} and pixels={self.is_pixels}."
+                f"The second dataset, {second.name}, holds {theirs}, but the task's holds {ours}. Resize its images; "
+                "or, if they are the same in another form, load it with image_shape= or pixels=."
             )
         images, labels = second.test_images, second.test_labels
         if not second.has_own_test_part:

@@ -87,7 +87,11 @@ def by_function(model: ObservationModel, name: str, function: Function) -> Shift
     change = partial(_function_of, name, function, model.seed, _in_unit_range(model))
     rows = model.graded_rows(np.flatnonzero(model.graded_states)[:8], "train")[0]
     some = model.images(rows[:: len(rows) // 16 + 1], "train").reshape(-1, *model.shape[1:])
-    if np.allclose(change(some, "train"), some):
+    try:
+        changed = change(some, "train")
+    except TypeError as error:
+        raise InputError(f"The shift {name!r} failed ({error}). It must be a function of (rng, images).") from error
+    if np.allclose(changed, some):
         alone, mixed = (np.asarray(function(stream(0, "probe"), some[[0, other]]))[0] for other in (0, -1))
         if not np.allclose(alone, mixed):
             raise InputError(
