@@ -65,3 +65,49 @@ def noisy_q(task, seed=0):
     """A fixed, wild function of the observation, in whole numbers so that actions often tie."""
     weights = np.random.default_rng(seed).normal(size=(task.observation_size, task.mdp.n_actions)) * 20
     return lambda batch: np.round(2 * np.sin((batch[:, :, None].astype(float) * weights).sum(axis=1)))
+
+
+def slippery_level(seed, looks=None):
+    """A random stochastic level of 3 to 5 states and 3 actions, then a goal and a hazard.
+
+    A state shows its level's seed and its own number; or, given `looks`, one of that many codes and a mark of the
+    level on state 0 alone.
+    """
+    rng = np.random.default_rng(seed)
+    size = 3 + seed % 3
+    transitions = rng.random((size + 2, 3, size + 2)) ** 3
+    transitions /= transitions.sum(axis=2, keepdims=True)
+    start = np.append(rng.dirichlet(np.ones(size)), [0, 0])
+    rewards = rng.normal(size=(size + 2, 3))
+    mdp = gengap.TabularMDP(transitions, rewards, start=start, terminal=[size, size + 1], discount=0.9)
+    shown = np.stack([np.full(size + 2, seed), np.arange(size + 2)], axis=1)
+    if looks is not None:
+        shown = np.stack([seed * (np.arange(size + 2) == 0), rng.integers(looks, size=size + 2)], axis=1)
+    return gengap.Level(mdp, observations=shown.astype(float), goal=[size], horizon=4)
+
+
+LEVEL_SEEDS = {"train": [1, 2, 3, 4], "validation": [5, 6], "test": [7, 8, 9]}
+
+
+def level_task(family=slippery_level, **options):
+    train, validation, test = LEVEL_SEEDS.values()
+    return gengap.make_task(family, **{"levels": train, "validation_levels": validation, "test_levels": test} | options)
+
+
+def played(mdp, policy, horizon, start=None):
+    """The expected return of an [S, A] policy and where it ends up, by pushing the state distribution forward."""
+    transitions = mdp.transitions.toarray().reshape(mdp.n_states, mdp.n_actions, mdp.n_states)
+    total, where = 0.0, mdp.start if start is None else start
+    for _ in range(horizon):
+        total += np.einsum("s,sa,sa->", where, policy, mdp.rewards)
+        where = np.einsum("s,sa,sat->t", where, policy, transitions)
+    return total, where
+
+
+def policy_table(task, q, split, **options):
+    """[S, A]: how often `q` picks each action, state by state."""
+    one_hot = np.eye(task.mdp.n_actions)
+    table = one_hot[np.zeros(task.mdp.n_states, int)]
+    for state in np.flatnonzero(~task.mdp.terminal):
+        table[state] = one_hot[q(task.observations(state, split, **options)).argmax(axis=1)].mean(axis=0)
+    return table

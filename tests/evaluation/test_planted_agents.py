@@ -32,8 +32,8 @@ def test_an_oracle_has_no_error_and_no_gap():
     result = grade(lambda state, split: three_axes().truth.q_star[state])
     for name, value in result.measures().items():
         measure = describe_measure(name)
-        if measure.criterion == "return":
-            assert value == pytest.approx(result.optimal_return), name
+        if measure.criterion == "return" and measure.kind != "loss":
+            assert measure.start == "any" or value == pytest.approx(result.optimal_return), name
         else:
             assert value == pytest.approx(float(measure.criterion == "accuracy" and not measure.is_gap)), name
 

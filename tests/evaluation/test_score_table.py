@@ -83,7 +83,11 @@ def test_every_score_and_gap_matches_a_slow_loop(make):
     task = make()
     q, log = noisy_q(task), task.collect(episodes=5)
     measures = gengap.evaluate(task, q=q, experience=log, batch_size=37).measures()
-    measured = {name: value for name, value in measures.items() if "return" not in name}
+    measured = {
+        name: value
+        for name, value in measures.items()
+        if gengap.evaluation.describe_measure(name).kind in ("score", "gap")
+    }
     assert measured == pytest.approx(slow_measures(task, q, log), abs=1e-9)
 
 

@@ -19,7 +19,8 @@ def test_the_random_yardstick_is_chance_among_the_actions_on_offer():
 def test_for_bare_policies_the_random_yardstick_is_the_uniform_policy():
     task = three_axes()
     uniform = gengap.evaluate(task, policy=lambda batch: np.full((len(batch), 4), 0.25))
-    assert yardsticks(task, ranks_actions=False)["random"] == pytest.approx(uniform.measures())
+    expected = {name: value for name, value in uniform.measures().items() if not name.startswith(("ceiling", "lost"))}
+    assert yardsticks(task, ranks_actions=False)["random"] == pytest.approx(expected)
 
 
 def test_no_constant_beats_the_constant_yardstick_in_seen_states():

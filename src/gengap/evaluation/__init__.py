@@ -1,14 +1,17 @@
-"""Grading: the score table, the gaps read from it, returns and yardsticks."""
+"""Grading: the score table, the gaps read from it, returns, yardsticks and the diagnosis."""
 
 from gengap.evaluation.axes import AXES, CRITERIA, CRITERION_LABELS, HEADLINE_CRITERIA, MAIN_AXES, ROWS, Axis, ScoreCell
+from gengap.evaluation.diagnosis import CAUSES, Diagnosis
 from gengap.evaluation.grading import evaluate
-from gengap.evaluation.measures import Measure, describe_measure
+from gengap.evaluation.measures import Measure, describe_measure, tuning_measure
+from gengap.evaluation.probe import Probe
 from gengap.evaluation.result import Evaluation
 from gengap.evaluation.score_notes import FITTED, has_fitted
 from gengap.evaluation.yardsticks import diverged_measures, yardsticks
 
 __all__ = [
     "AXES",
+    "CAUSES",
     "CRITERIA",
     "CRITERION_LABELS",
     "FITTED",
@@ -16,12 +19,15 @@ __all__ = [
     "MAIN_AXES",
     "ROWS",
     "Axis",
+    "Diagnosis",
     "Evaluation",
     "Measure",
+    "Probe",
     "ScoreCell",
     "describe_measure",
     "diverged_measures",
     "evaluate",
     "has_fitted",
+    "tuning_measure",
     "yardsticks",
 ]

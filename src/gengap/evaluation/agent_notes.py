@@ -66,7 +66,7 @@ def play_notes(table: ScoreTable, provenance: Provenance, experience: list[Sourc
                 "the scaling of observations and the numbering of actions."
             )
     if provenance.latest_return is not None and not has_fitted(table.score("accuracy", TRAINING, "uniform")):
-        graded, best = table.expected_return("train"), table.plan.returns.optimal_return
+        graded, best = table.expected_return("train", "train"), table.optimal_return("train")
         if math.isnan(provenance.latest_return):
             yield f"The model may fit badly because a wrapper was lost when it was saved. {_LOAD_AS_TRAINED}"
         elif best - provenance.latest_return < 0.25 * (best - graded):

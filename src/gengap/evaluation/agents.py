@@ -45,7 +45,7 @@ def batches(task: Task, split: str, rows: NDArray[np.integer], batch_size: int |
     return (task.observe(rows[start : start + size], split) for start in range(0, len(rows), size))
 
 
-def check_values(output: NDArray[Any], n: int, n_actions: int) -> NDArray[np.float64]:
+def check_values(output: NDArray[Any], n: int, n_actions: int, name: str = "q") -> NDArray[np.float64]:
     """The output of a q function as floats, if it is a finite [n, A] array."""
     if output.shape != (n, n_actions):
         advice = "Return one row for each observation and one column for each action."
@@ -54,13 +54,13 @@ def check_values(output: NDArray[Any], n: int, n_actions: int) -> NDArray[np.flo
         elif output.ndim == 3 and len(output) == n:
             advice = "If these are quantiles or atoms, return their mean value for each action."
         raise InputError(
-            f"q returned shape {output.shape} for {n} observations, but it must be {(n, n_actions)}. {advice}"
+            f"{name} returned shape {output.shape} for {n} observations, but it must be {(n, n_actions)}. {advice}"
         )
     values = output.astype(np.float64)
     if not -_LARGEST_VALUE < values.min() <= values.max() < _LARGEST_VALUE:
         bad = values[~(np.abs(values) < _LARGEST_VALUE)][0]
         raise (InputError if _is_masked(output) else NotFiniteError)(
-            f"q returned {bad:g}, but values must be finite and below {_LARGEST_VALUE:g} in size. If training "
+            f"{name} returned {bad:g}, but values must be finite and below {_LARGEST_VALUE:g} in size. If training "
             "diverged, lower the learning rate. If this masks an action, drop the mask: grading applies its own."
         )
     return values

@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gengap.observations import SPLITS
 from gengap.tasks import Task
 
 Mask = NDArray[np.bool_]
@@ -20,8 +21,9 @@ CRITERION_LABELS = {
     "value_mse": "value MSE",
     "q_mse": "q MSE",
     "false_choice": "false-choice rate",
+    "critic_mse": "critic MSE",
 }
-CRITERIA = tuple(CRITERION_LABELS)
+CRITERIA = tuple(name for name in CRITERION_LABELS if name != "critic_mse")  # Those of any agent with action values.
 VALUE_CRITERIA = ("value_mse", "q_mse")  # A policy alone cannot be graded on these.
 ACTION_CRITERIA = ("q_mse", "false_choice")  # Scored for each action of a row; the rest grade the one greedy action.
 
@@ -32,16 +34,37 @@ class Row:
 
     name: str
     label: str
-    pairs: Callable[[Task], Mask]  # [S, A]
+    pairs: Callable[[Task], Mask]  # [S, A], or [S, 1] for all the actions of some states.
     states: str  # The `states=` of `Evaluation.score` that picks this row,
     actions: tuple[str, ...]  # and each `actions=` that does.
-    criteria: tuple[str, ...] = CRITERIA
+    levels: str = "train"  # The `levels=` that does.
+    criteria: tuple[str, ...] = tuple(CRITERION_LABELS)
+    splits: tuple[str, ...] = SPLITS  # The columns that are among the measures.
     unstored: tuple[str, ...] = ()  # Criteria that `score` gives, but that are not among the measures.
     restricted: bool = False  # The greedy choice ranges over seen actions, not over all.
     on_all_actions: str | None = None  # The row that takes its place under `actions="all"`, if another does.
     experienced: bool = True  # Experience visits its states. If not, they count equally under weights="experience".
     repeats: Callable[[Task], bool] | None = None  # Whether it is another row over again there, and so is not stored.
     missing: str = ""  # Why a task may have no such pair, and the way out.
+
+
+def level_states(task: Task, levels: str) -> Mask:
+    """[S]: the states of the levels of a split. A plain MDP is one training level."""
+    return np.full(task.mdp.n_states, levels == "train") if task.levels is None else task.levels.states(levels)
+
+
+def _level_row(levels: str, splits: tuple[str, ...]) -> Row:
+    return Row(
+        f"{levels}_levels",
+        f"{levels} levels",
+        lambda task: level_states(task, levels)[:, None],
+        states="seen",
+        actions=("seen", "all"),
+        levels=levels,
+        splits=splits,
+        experienced=False,
+        missing=f'this task has no {levels} levels. Use a family, as in make_task("mazes", {levels}_levels=50).',
+    )
 
 
 ROWS = {
@@ -78,18 +101,21 @@ ROWS = {
         Row(
             "held_out_states",
             "held-out states",
-            lambda task: np.broadcast_to(task.holdout.held_out_states[:, None], task.mdp.rewards.shape),
+            lambda task: task.holdout.held_out_states[:, None],
             states="held_out",
             actions=("seen", "all"),
             experienced=False,
             missing='this task holds out no state. Use "four-rooms", or make_task(..., held_out_states=...).',
         ),
+        # No measure mixes validation with test, so tuning on the one cannot look at the other.
+        _level_row("validation", ("validation",)),
+        _level_row("test", ("train", "test")),
     )
 }
 
 
 class ScoreCell(NamedTuple):
-    """A row on the observations of one split."""
+    """A row on the observations of one column: a split, the shown images, or a shift."""
 
     row: str
     split: str
@@ -139,12 +165,23 @@ class Axis:
         )
         return replace(self, held_out=held_out, familiar=familiar, same_states=True)
 
+    def under(self, shift: str) -> "Axis":
+        """The shift gap of one shift."""
+        return replace(self, held_out=self.held_out._replace(split=shifted(shift)))
+
     def __iter__(self) -> Iterator[Any]:
         return iter((self.held_out, self.familiar, self.label))
 
 
 SHOWN = "shown"  # A column beside the splits: the training observations whose images the experience showed.
+SHIFTED = "shifted"  # A column for the test images under each shift. With no shift named, it is their mean.
 TRAINING = ScoreCell("seen", "train")  # What the agent learned from.
+
+
+def shifted(shift: str) -> str:
+    """The column of one shift."""
+    return f"{SHIFTED}@{shift}"
+
 
 AXES = {
     axis.name: axis
@@ -160,6 +197,15 @@ AXES = {
             "those states' seen actions",
             headlines=("q_mse", "false_choice"),
             same_states=True,
+        ),
+        Axis("level", "level gap", ScoreCell("test_levels", "train"), TRAINING, "test levels", "training levels"),
+        Axis(
+            "shift",
+            "shift gap",
+            ScoreCell("seen", SHIFTED),
+            ScoreCell("seen", "test"),
+            "shifted images",
+            "the same images unshifted",
         ),
         Axis(
             "paper_state",

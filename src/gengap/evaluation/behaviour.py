@@ -1,21 +1,34 @@
 """From an agent's outputs on single observations to what it does, and how far off it is, in each state."""
 
 from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gengap.evaluation.plan import GradedObservations, GradingPlan
+from gengap.evaluation.plan import GradedObservations, plan_of
 from gengap.mdps import Truth
+from gengap.mdps.arrays import Floats, Mask
+from gengap.tasks import Task
 
-Floats = NDArray[np.float64]
+# How an agent chooses. Only a bare policy does not say what it would do with fewer actions, so it has them all.
+Kind = Literal["greedy", "masked_policy", "policy"]
 
 
-@dataclass(frozen=True)
+class Outputs(NamedTuple):
+    """What an agent says of n observations."""
+
+    kind: Kind
+    choices: Floats  # [n, A]: the numbers that it is greedy in, or its probabilities.
+    values: Floats | None = None  # [n, A]
+    critic: Floats | None = None  # [n]
+
+
+@dataclass(frozen=True, eq=False)
 class Behaviour:
-    """An agent on one split. Every score of that split is read from these arrays.
+    """An agent on the observations of one column. Every score of that column is read from these arrays.
 
-    Entries for states and pairs are means over the state's graded observations. "seen" marks
+    Entries for states and pairs are means over the state's graded observations, or 0 if it has none. "seen" marks
     a choice among the seen actions of a seen state; the rest range over all actions.
     """
 
@@ -24,50 +37,61 @@ class Behaviour:
     value_errors: Floats | None = None  # [S], squared; None without values, like the next two.
     seen_value_errors: Floats | None = None  # [S]
     q_errors: Floats | None = None  # [S, A]
+    critic_errors: Floats | None = None  # [S], squared, against the exact value of `seen_policy`.
+    estimates: Floats | None = None  # [S]: what the agent expects, by its critic or else by its choice's value.
     observation_actions: NDArray[np.int32] | None = None  # [n]: the likeliest "seen" choice on each observation.
     observation_regrets: NDArray[np.float32] | None = None  # [n]: the expected regret on each.
     observation_margins: NDArray[np.float32] | None = None  # [n]: the lead of that choice over the optimal actions.
 
 
-def greedy_behaviour(
-    q: Floats, graded: GradedObservations, plan: GradingPlan, truth: Truth, has_values: bool
-) -> Behaviour:
-    """The behaviour of an agent that is greedy in `q`, [n, A]. Ties go to the lowest action."""
-    each = np.arange(len(q))
-    greedy = seen_greedy = q.argmax(axis=1)
-    if plan.restricts_actions:
-        seen_greedy = np.where(plan.choices[graded.states], q, -np.inf).argmax(axis=1)
+def behaviour_of(task: Task, outputs: Outputs, graded: GradedObservations, by_observation: bool = True) -> Behaviour:
+    """The behaviour that `outputs` on `graded` amount to. Unless `by_observation`, it keeps nothing of size n."""
+    plan, truth, states = plan_of(task), task.truth, graded.states
 
-    def value_errors(actions: NDArray[np.intp]) -> Floats | None:
-        return _state_means((q[each, actions] - truth.v_star[graded.states]) ** 2, graded, plan) if has_values else None
+    def means(numbers: Floats) -> Floats:
+        """[n, ...] to [S, ...]; states that are not graded get zeros."""
+        found = np.zeros((task.mdp.n_states, *numbers.shape[1:]))
+        found[graded.distinct_states] = (np.add.reduceat(numbers, graded.starts, axis=0).T / graded.counts).T
+        return found
 
-    return Behaviour(
-        policy=_action_shares(greedy, graded, plan),
-        seen_policy=_action_shares(seen_greedy, graded, plan),
-        value_errors=value_errors(greedy),
-        seen_value_errors=value_errors(seen_greedy),
-        q_errors=_state_means((q - truth.q_star[graded.states]) ** 2, graded, plan) if has_values else None,
-        observation_actions=seen_greedy.astype(np.int32),
-        observation_regrets=plan.regrets[graded.states, seen_greedy].astype(np.float32),
-        observation_margins=_margins(q, seen_greedy, graded, truth),
-    )
+    def expected(picks: Floats, table: Floats) -> Floats:
+        return np.asarray(np.einsum("na,na->n", picks, table))
+
+    picks = seen_picks = _picks(outputs, None)
+    policy = seen_policy = means(picks)
+    if plan.restricts_actions and outputs.kind != "policy":
+        seen_picks = _picks(outputs, plan.choices[states])
+        seen_policy = means(seen_picks)
+    found: dict[str, Any] = {}
+    if (values := outputs.values) is not None:
+        chosen, v_star = expected(picks, values), truth.v_star[states]
+        found["q_errors"], found["estimates"] = means((values - truth.q_star[states]) ** 2), means(chosen)
+        found["value_errors"] = found["seen_value_errors"] = means((chosen - v_star) ** 2)
+        if seen_picks is not picks:
+            found["seen_value_errors"] = means((expected(seen_picks, values) - v_star) ** 2)
+    if (critic := outputs.critic) is not None:
+        found["estimates"] = means(critic)
+        # A critic learns the value of the policy as it played in training, which is under the mask if it took one.
+        if (own_q := plan.returns.own_q(seen_policy)) is not None:
+            found["critic_errors"] = means((critic - expected(seen_picks, own_q[states])) ** 2)
+    if by_observation:
+        likeliest = seen_picks.argmax(axis=1)
+        found["observation_actions"] = likeliest.astype(np.int32)
+        found["observation_regrets"] = expected(seen_picks, plan.regrets[states]).astype(np.float32)
+        found["observation_margins"] = _margins(outputs.choices, likeliest, graded, truth)
+    return Behaviour(policy, seen_policy, **found)
 
 
-def policy_behaviour(probabilities: Floats, graded: GradedObservations, plan: GradingPlan, truth: Truth) -> Behaviour:
-    """The behaviour of an agent that draws actions from `probabilities`, [n, A].
-
-    A policy does not say what it would do with fewer actions, so it is always graded on all of them.
-    """
-    policy = _state_means(probabilities, graded, plan)
-    policy[~policy.any(axis=1), 0] = 1.0
-    likeliest = probabilities.argmax(axis=1)
-    return Behaviour(
-        policy=policy,
-        seen_policy=policy,
-        observation_actions=likeliest.astype(np.int32),
-        observation_regrets=(probabilities * plan.regrets[graded.states]).sum(axis=1).astype(np.float32),
-        observation_margins=_margins(probabilities, likeliest, graded, truth),
-    )
+def _picks(outputs: Outputs, allowed: Mask | None) -> Floats:
+    """[n, A]: the probability of each action, or of each `allowed` one. A greedy tie goes to the lowest action."""
+    choices = outputs.choices
+    if outputs.kind == "greedy":
+        first = (choices if allowed is None else np.where(allowed, choices, -np.inf)).argmax(axis=1)
+        return np.asarray(first[:, None] == np.arange(choices.shape[1]), dtype=np.float64)
+    if allowed is None:
+        return choices
+    kept = np.where((choices * allowed).any(axis=1, keepdims=True), choices, 1.0) * allowed
+    return np.asarray(kept / kept.sum(axis=1, keepdims=True))
 
 
 def _margins(
@@ -79,18 +103,3 @@ def _margins(
     rivals = np.where(truth.optimal[graded.states[wrong]], outputs[wrong], -np.inf).max(axis=1)
     margins[wrong] = outputs[wrong, chosen[wrong]] - rivals
     return margins.clip(-1e38, 1e38).astype(np.float32)
-
-
-def _state_means(values: Floats, graded: GradedObservations, plan: GradingPlan) -> Floats:
-    """[n, ...] to [S, ...]; states that are not graded get zeros."""
-    means = np.zeros((len(plan.choices), *values.shape[1:]))
-    means[graded.distinct_states] = (np.add.reduceat(values, graded.starts, axis=0).T / graded.counts).T
-    return means
-
-
-def _action_shares(actions: NDArray[np.intp], graded: GradedObservations, plan: GradingPlan) -> Floats:
-    """[S, A]: how often each action is chosen in each state."""
-    shape = plan.choices.shape
-    counts = np.bincount(graded.states * shape[1] + actions, minlength=plan.choices.size).reshape(shape)
-    counts[~counts.any(axis=1), 0] = 1  # A state that is not graded is terminal or out of reach: any action will do.
-    return counts / counts.sum(axis=1, keepdims=True)

@@ -18,6 +18,13 @@ _LEGEND = (
     "States count equally. A positive gap means worse on the held-out side. "
     "Random and constant are agents that ignore their observations."
 )
+_SHIFT_COLUMNS = {
+    "accuracy_seen_shifted": "accuracy",
+    "shift_gap_accuracy": "gap",
+    "accuracy_test_levels_shifted": "in test levels",
+    "return_shifted": "return",
+    "success_shifted": "success",
+}
 
 
 class _Table(NamedTuple):
@@ -29,17 +36,28 @@ class Summary(NamedTuple):
     """What is displayed of an evaluation."""
 
     task: Task
+    findings: list[str]  # The diagnosis, and the probe if there is one.
     measures: dict[str, float]
     yardsticks: dict[str, dict[str, float]]
+    shifts: tuple[str, ...]
     shown_share: float | None
     notes: list[str]
+
+    def own(self, name: str, sign: str = "") -> str:
+        """The agent's measure, or nothing if it has none."""
+        return _number(self.measures[name], sign) if name in self.measures else ""
+
+    def beside(self, name: str, sign: str = "") -> list[str]:
+        """The same of each yardstick."""
+        measured = name in self.measures
+        return [_number(each[name], sign) if measured and name in each else "" for each in self.yardsticks.values()]
 
 
 def to_frame(summary: Summary) -> "pd.DataFrame":
     """The measures in long form, indexed by name."""
     import pandas as pd
 
-    columns = ("kind", "criterion", "axis", "row", "split", "weights")
+    columns = ("kind", "criterion", "axis", "row", "split", "weights", "cause", "shift")
     records = {
         name: {
             **{column: getattr(describe_measure(name), column) for column in columns},
@@ -53,8 +71,8 @@ def to_frame(summary: Summary) -> "pd.DataFrame":
 
 
 def to_text(summary: Summary) -> str:
-    """The gaps, the score table and the notes, in aligned columns."""
-    parts = [_title(summary)]
+    """The diagnosis, then the tables in aligned columns, then the notes."""
+    parts = [_title(summary), *(textwrap.fill(finding, 80) for finding in summary.findings)]
     for header, rows in _tables(summary):
         widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
         lines = (
@@ -78,6 +96,7 @@ def to_html(summary: Summary) -> str:
         return "".join(f'<{tag} style="text-align: {side}">{escape(cell)}</{tag}>' for side, cell in aligned)
 
     parts = [f"<p><strong>{escape(_title(summary))}</strong></p>"]
+    parts += [f"<p>{escape(finding)}</p>" for finding in summary.findings]
     for header, rows in _tables(summary):
         body = "".join(f"<tr>{html_row(row, 'td')}</tr>" for row in rows)
         parts.append(f"<table><thead><tr>{html_row(header, 'th')}</tr></thead><tbody>{body}</tbody></table>")
@@ -94,41 +113,69 @@ def _title(summary: Summary) -> str:
 
 
 def _legend(summary: Summary) -> str:
-    if summary.shown_share is None:
-        return _LEGEND
-    return f"{_LEGEND} The experience showed {summary.shown_share:.1%} of the training images."
+    task, sentences = summary.task, [_LEGEND]
+    if any(value < 1 for name, value in summary.measures.items() if name.startswith("ceiling_")):
+        sentences.append("A ceiling is the best accuracy that any function of the observation can have.")
+    if task.overlap is not None:
+        sentences.append(f"Training levels show {task.overlap:.1%} of the test levels' states too.")
+    if summary.shown_share is not None and task.has_observation_gap:
+        sentences.append(f"The experience showed {summary.shown_share:.1%} of the training images.")
+    return " ".join(sentences)
 
 
 def _tables(summary: Summary) -> list[_Table]:
-    measures, yardsticks = summary.measures, summary.yardsticks
+    tables = [_gaps(summary), _scores(summary), _episodes(summary), _shifts(summary)]
+    return [table for table in tables if table.rows]
 
-    def beside(name: str, sign: str = "") -> list[str]:
-        return [
-            _number(other[name], sign) if name in other and name in measures else "" for other in yardsticks.values()
-        ]
 
-    def own(name: str, sign: str = "") -> str:
-        return _number(measures[name], sign) if name in measures else _NOT_MEASURED
-
-    gaps = _Table(["Gap", "criterion", "agent", *yardsticks], [])
+def _gaps(summary: Summary) -> _Table:
+    table = _Table(["Gap", "criterion", "agent", *summary.yardsticks], [])
     for axis in AXES.values():
         for criterion in axis.headlines:
             name = axis.measure(criterion)
-            if axis.kind == "main" or (axis.kind == "paper" and name in measures):
+            if axis.kind == "main" or (axis.kind == "paper" and name in summary.measures):
                 labels = [axis.label.removesuffix(" gap"), CRITERION_LABELS[criterion]]
-                gaps.rows.append([*labels, own(name, "+"), *beside(name, "+")])
+                table.rows.append([*labels, summary.own(name, "+") or _NOT_MEASURED, *summary.beside(name, "+")])
+    return table
 
-    scores = _Table(["Score", "criterion", *SPLITS, *yardsticks], [])
+
+def _scores(summary: Summary) -> _Table:
+    by_split = summary.task.has_observation_gap
+    table = _Table(["Score", "criterion", *(SPLITS if by_split else ["agent"]), *summary.yardsticks], [])
     for row in ROWS.values():
-        cells = [ScoreCell(row.name, split) for split in SPLITS]
-        measured = [criterion for criterion in row.criteria if cells[0].measure(criterion) in measures]
-        for index, criterion in enumerate(measured):
-            names = [cell.measure(criterion) for cell in cells]
-            labels = ["" if index else row.label, CRITERION_LABELS[criterion]]
-            scores.rows.append([*labels, *map(own, names), *beside(names[0])])
-    labels = ["return", f"optimal: {_number(measures['optimal_return'])}"]
-    scores.rows.append([*labels, *(own(f"return_{split}") for split in SPLITS), *beside("return_train")])
-    return [gaps, scores]
+        cells = [ScoreCell(row.name, split) for split in (SPLITS if by_split else row.splits[:1])]
+        label = row.label
+        for criterion in row.criteria:
+            if (first := ScoreCell(row.name, row.splits[0]).measure(criterion)) in summary.measures:
+                names = [cell.measure(criterion) for cell in cells]
+                table.rows.append(
+                    [label, CRITERION_LABELS[criterion], *map(summary.own, names), *summary.beside(first)]
+                )
+                label, ceilings = "", [f"ceiling_{name}" for name in names]
+                if any(summary.measures.get(name, 1) < 1 for name in ceilings):
+                    table.rows.append(["", "its ceiling", *map(summary.own, ceilings), *summary.beside("")])
+    return table
+
+
+def _episodes(summary: Summary) -> _Table:
+    table, own = _Table(["Episodes", "", *SPLITS, *summary.yardsticks], []), summary.own
+    for name in ("return", "success"):
+        if f"{name}_test" in summary.measures:
+            table.rows.append(
+                [name, "", *(own(f"{name}_{split}") for split in SPLITS), *summary.beside(f"{name}_test")]
+            )
+    optimal = [own(f"optimal_return_{split}") or own("optimal_return") for split in SPLITS]
+    table.rows.insert(1, ["optimal return", "", *optimal, *summary.beside("")])
+    return table
+
+
+def _shifts(summary: Summary) -> _Table:
+    columns = {name: heading for name, heading in _SHIFT_COLUMNS.items() if name in summary.measures}
+    rows = [
+        [shift, "", *(summary.own(f"{name}@{shift}", "+" * ("gap" in name)) for name in columns)]
+        for shift in summary.shifts
+    ]
+    return _Table(["Shift", "", *columns.values()], rows)
 
 
 def _number(value: float, sign: str = "") -> str:

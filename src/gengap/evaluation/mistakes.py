@@ -24,12 +24,12 @@ class Mistakes:
         return len(self.states)
 
 
-def find_mistakes(task: Task, behaviour: Behaviour, split: str) -> Mistakes:
-    """The mistakes in seen and held-out states, by falling margin and then by falling regret."""
+def find_mistakes(task: Task, behaviour: Behaviour, split: str, levels: str) -> Mistakes:
+    """The mistakes in the scored states of `levels`, by falling margin and then by falling regret."""
     actions, regrets, margins = (
         getattr(behaviour, f"observation_{name}") for name in ("actions", "regrets", "margins")
     )
     graded = observations_of(task, split)
-    wrong = np.flatnonzero(plan_of(task).scored_states[graded.states] & ~task.truth.optimal[graded.states, actions])
+    wrong = np.flatnonzero(plan_of(task).states_of(levels)[graded.states] & ~task.truth.optimal[graded.states, actions])
     wrong = wrong[np.lexsort((-regrets[wrong], -margins[wrong]))]
     return Mistakes(graded.states[wrong], graded.rows[wrong], actions[wrong], regrets[wrong], margins[wrong])

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from gengap.evaluation.axes import ROWS, Mask
 from gengap.evaluation.returns import Returns
-from gengap.observations import read_only
+from gengap.mdps import graphs
+from gengap.observations import SPLITS, read_only
 from gengap.tasks import Task
 
 
@@ -33,9 +34,8 @@ class GradedObservations:
     def distinct_states(self) -> NDArray[np.intp]:
         return self.states[self.starts]
 
-    def made_of(self, images: Mask) -> Mask:
-        """[n]: the observations that have no image outside `images`, a mask over the split's rows."""
-        return np.asarray(images[self.rows].all(axis=1))
+    def __getitem__(self, kept: Mask | NDArray[np.integer] | slice) -> "GradedObservations":
+        return GradedObservations(self.rows[kept], self.states[kept])
 
 
 class GradingPlan:
@@ -46,8 +46,9 @@ class GradingPlan:
 
     def __init__(self, task: Task) -> None:
         truth, holdout = task.truth, task.holdout
-        self.row_pairs = {name: row.pairs(task) for name, row in ROWS.items()}  # [S, A]
+        self.row_pairs = {name: np.broadcast_to(row.pairs(task), truth.optimal.shape) for name, row in ROWS.items()}
         self.row_states = {name: np.asarray(pairs.any(axis=1)) for name, pairs in self.row_pairs.items()}  # [S]
+        self.rows = [name for name, states in self.row_states.items() if states.any()]  # Those that the task has.
         self.scored_states = np.any(list(self.row_states.values()), axis=0)  # [S]: in some row.
         # Returns also need the agent's choices in any other state that it could walk into.
         self.graded_states = np.flatnonzero(self.scored_states | holdout.cut_off)
@@ -55,8 +56,17 @@ class GradingPlan:
         self.restricts_actions = not self.choices.all()
         # Tied actions can differ in the last bits of their solved values; none of them has any regret.
         self.regrets = np.where(truth.optimal, 0.0, truth.v_star[:, None] - truth.q_star)  # [S, A]
-        self.returns = Returns(task.mdp, truth, task.horizon)
+        self.returns = Returns(task.mdp, truth, task.horizon, self.scored_states | holdout.cut_off)
+        # The levels that stand for each split: its own if it has any, or else the training levels.
+        self.levels_of = {split: split if f"{split}_levels" in self.rows else "train" for split in SPLITS}
+        self.starts = {levels: task.start(levels) for levels in set(self.levels_of.values())}  # [S]
         self.observations: dict[str, GradedObservations] = {}
+        self.looks: dict[str, NDArray[np.intp]] = {}  # By split; see `ceiling`.
+        self.ceilings: dict[tuple[str, bool], float] = {}  # By measure, and whether the agent ranks actions.
+
+    def states_of(self, levels: str) -> Mask:
+        """[S]: the scored states of the levels of a split."""
+        return np.any([self.row_states[row.name] for row in ROWS.values() if row.levels == levels], axis=0)
 
 
 _PLANS: WeakKeyDictionary[Task, GradingPlan] = WeakKeyDictionary()
@@ -73,6 +83,26 @@ def observations_of(task: Task, split: str) -> GradedObservations:
     """The observations of `split` that the agent is asked about."""
     plan = plan_of(task)
     if split not in plan.observations:
-        rows, counts = task.graded_rows(plan.graded_states, split)
-        plan.observations[split] = GradedObservations(read_only(rows), np.repeat(plan.graded_states, counts))
+        plan.observations[split] = list_observations(task, split, plan.graded_states)
     return plan.observations[split]
+
+
+def list_observations(task: Task, split: str, states: NDArray[np.intp]) -> GradedObservations:
+    """The observations that grade `states`, kept nowhere."""
+    rows, counts = task.graded_rows(states, split)
+    return GradedObservations(read_only(rows), np.repeat(states, counts))
+
+
+def made_of(task: Task, images: Mask) -> Mask:
+    """[n]: the graded training observations whose state shows only `images`, a mask over the split's frames."""
+    return np.asarray(images[observations_of(task, "train").rows[:, task.observation_model.state_columns]].all(axis=1))
+
+
+def distinct_splits(task: Task) -> tuple[str, ...]:
+    """The splits that differ in their observations. The others show what "train" does."""
+    return SPLITS if task.has_observation_gap else SPLITS[:1]
+
+
+def in_reach(task: Task) -> Mask:
+    """[S]: the states that an episode from the MDP's start can enter, whatever is held out."""
+    return graphs.reachable(task.mdp, np.ones(task.mdp.rewards.shape, bool), task.mdp.start > 0)

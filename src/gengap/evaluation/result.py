@@ -1,44 +1,62 @@
 """`Evaluation`: what `evaluate` returns, and the questions it answers."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gengap.errors import InputError, check_choice, check_count
 from gengap.evaluation import display
+from gengap.evaluation.arguments import column_of, gap_of, goal_of, levels_of, row_of, score_of, shift_of
 from gengap.evaluation.arrays import pack, unpack
-from gengap.evaluation.axes import AXES, CRITERIA, ROWS, SHOWN, Axis, ScoreCell
-from gengap.evaluation.behaviour import Floats
+from gengap.evaluation.axes import ROWS
+from gengap.evaluation.by_level import level_scores
+from gengap.evaluation.ceiling import ceiling
+from gengap.evaluation.diagnosis import STARTS, Diagnosis, diagnose, steps_of
+from gengap.evaluation.measuring import measures_of
 from gengap.evaluation.mistakes import Mistakes, find_mistakes
+from gengap.evaluation.probe import Probe, fit_probe
 from gengap.evaluation.returns import EPISODES
-from gengap.evaluation.score_notes import notes_on
-from gengap.evaluation.table import ScoreTable
+from gengap.evaluation.score_notes import diagnosis_notes, notes_on
+from gengap.evaluation.table import NotMeasuredError, ScoreTable
 from gengap.evaluation.yardsticks import yardsticks
+from gengap.mdps.arrays import Floats
 from gengap.observations import SPLITS
-from gengap.tasks import Task
+from gengap.tasks import Task, Visits
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_COLUMNS = (*SPLITS, SHOWN)
+
+class OwnValues(NamedTuple):
+    """The exact discounted values of an agent's own policy, and what it expects. NaN in states that are not graded."""
+
+    q: Floats  # [S, A]
+    v: Floats  # [S]
+    estimates: Floats | None  # [S]: the mean of its critic or else of its chosen action's value, if it has either.
 
 
 class Evaluation:
-    """The grades of one agent on one task. Print it for a summary."""
+    """The grades of one agent on one task. Print it for a summary.
 
-    def __init__(self, table: ScoreTable, ranks_actions: bool, notes: Sequence[str] = ()) -> None:
+    A `split` means the images of that split and, if it has any, its levels; `levels` overrides the latter. A `shift` is
+    one of `shifts`, and goes with test images.
+    """
+
+    def __init__(self, table: ScoreTable, notes: Sequence[str] = (), probe: Probe | None = None) -> None:
         self.task = table.task
-        self.ranks_actions = ranks_actions  # False for a bare policy, which is always graded on all actions.
+        self.ranks_actions = table.ranks_actions  # False for a bare policy, which is always graded on all actions.
+        self.has_values = table.has_values  # Whether the agent gave action values, for `value_mse` and `q_mse`.
+        self.shifts = tuple(table.shifts)  # The names of those that were graded.
+        self.shift_objects = {name: shift for name, shift in table.shifts.items() if shift}  # None survive storing.
+        self.features: Any = None  # A built-in agent's own, for `probe`.
         self._table = table
         self._agent_notes = tuple(notes)  # What grading found out about the agent, which the table cannot tell.
-
-    @property
-    def has_values(self) -> bool:
-        """Whether the agent gave action values, which `value_mse` and `q_mse` need."""
-        return self._table.has_values
+        self._probe = probe
 
     def score(
         self,
@@ -47,18 +65,36 @@ class Evaluation:
         actions: str = "seen",
         observations: str = "test",
         weights: str | ArrayLike = "uniform",
+        levels: str = "train",
+        shift: str | None = None,
     ) -> float:
         """One cell of the score table.
 
         Args:
-            criterion: "accuracy", "regret", "value_mse", "q_mse" or "false_choice".
+            criterion: "accuracy", "regret", "value_mse", "q_mse", "false_choice" or "critic_mse".
             states: "seen" or "held_out". Held-out states are always graded on all their actions.
             actions: "seen", "held_out" or "all".
             observations: "train", "validation" or "test"; or "shown", the training images that the experience showed.
             weights: "uniform", "experience", or an array with a weight for each state of the MDP.
+            levels: "train"; or "validation" or "test", for all the states and actions of those levels.
+            shift: Grades the test images under this shift.
         """
-        cell = ScoreCell(_row(states, actions), check_choice("split", observations, _COLUMNS))
-        return self._table.score(check_choice("criterion", criterion, CRITERIA), cell, self._weights(weights))
+        row = row_of(states, actions, levels)
+        return self._table.score(*score_of(self._table, criterion, row, observations, weights, shift))
+
+    def ceiling(
+        self,
+        criterion: str = "accuracy",
+        states: str = "seen",
+        actions: str = "seen",
+        observations: str = "test",
+        weights: str | ArrayLike = "uniform",
+        levels: str = "train",
+        shift: str | None = None,
+    ) -> float:
+        """The best `score` that any function of the observation can have: the highest accuracy, or the least error."""
+        row = row_of(states, actions, levels)
+        return ceiling(self._table, *score_of(self._table, criterion, row, observations, weights, shift))
 
     def gap(
         self,
@@ -67,17 +103,20 @@ class Evaluation:
         weights: str | ArrayLike = "uniform",
         actions: str = "seen",
         observations: str = "train",
+        shift: str | None = None,
     ) -> float:
         """How much worse the agent does on the held-out side of `axis`. Positive is worse for every criterion.
 
         Args:
-            axis: "observation", "state" or "action"; or "paper_state", "paper_action" or "held_out_state_observation".
+            axis: "observation", "state", "action", "level" or "shift"; or "paper_state", "paper_action" or
+                "held_out_state_observation".
             criterion: By default "q_mse" for actions and "accuracy" otherwise.
             weights: As in `score`.
             actions: "all" lets the agent choose among all actions in seen states too.
             observations: "shown" puts the images that the experience showed in place of all the training images.
+            shift: For the shift gap, which is otherwise the mean over `shifts`.
         """
-        return self._table.gap(*self._comparison(axis, criterion, weights, actions, observations))
+        return self._table.gap(*gap_of(self._table, axis, criterion, weights, actions, observations, shift))
 
     def sides(
         self,
@@ -86,50 +125,107 @@ class Evaluation:
         weights: str | ArrayLike = "uniform",
         actions: str = "seen",
         observations: str = "train",
+        shift: str | None = None,
     ) -> tuple[float, float]:
         """The held-out score and the familiar one that `gap` compares, given the same arguments."""
-        return self._table.sides(*self._comparison(axis, criterion, weights, actions, observations))
+        return self._table.sides(*gap_of(self._table, axis, criterion, weights, actions, observations, shift))
 
-    def state_scores(self, criterion: str = "accuracy", split: str = "test", actions: str = "seen") -> Floats:
-        """[S]: the score of each seen and held-out state, and NaN for states that are not graded."""
-        check_choice("criterion", criterion, CRITERIA)
-        check_choice("split", split, _COLUMNS)
-        scores = self._table.state_scores(criterion, ScoreCell(_row("seen", actions), split)).copy()
-        for row in ROWS.values():
-            states = self._table.plan.row_states[row.name]
-            if row.states != "seen" and actions in row.actions and states.any():
-                scores[states] = self._table.state_scores(criterion, ScoreCell(row.name, split))[states]
+    def state_scores(
+        self, criterion: str = "accuracy", split: str = "test", actions: str = "seen", shift: str | None = None
+    ) -> Floats:
+        """[S]: the score of each state, in all levels, on images of `split`; NaN for states that are not graded."""
+        table = self._table
+        _, cell, _ = score_of(table, criterion, row_of("seen", actions), split, "uniform", shift)
+        scores = table.state_scores(criterion, cell).copy()
+        for row in map(ROWS.__getitem__, table.plan.rows):
+            if not row.experienced and actions in row.actions:
+                states = table.plan.row_states[row.name]
+                with suppress(NotMeasuredError):  # None of these states was shown.
+                    scores[states] = table.state_scores(criterion, cell._replace(row=row.name))[states]
         return scores
 
-    def expected_return(self, split: str = "test") -> float:
-        """The exact expected undiscounted return over the task's horizon, acting freely on images of `split`."""
-        return self._table.expected_return(check_choice("split", split, SPLITS))
+    def level_scores(self, levels: str = "test", shift: str | None = None) -> "pd.DataFrame":
+        """A row for each level of a split, the worst first: `level` (its place in `task.levels`), `seed`, `accuracy`,
+        `return`, `optimal_return` and `success`.
+        """
+        split = check_choice("levels", levels, SPLITS) if shift is None else "test"
+        accuracies, table = self.state_scores(split=split, shift=shift), self._table
+        return level_scores(table, accuracies, column_of(table, split, shift), levels_of(table, split, levels))
 
-    def rollout_returns(self, split: str = "test", episodes: int = EPISODES, seed: int | None = None) -> Floats:
+    def policy(self, split: str = "test", shift: str | None = None) -> Floats:
+        """[S, A]: how often the agent picks each action on images of `split`; NaN for states that are not graded."""
+        return self._where_graded(self._table.behaviours[column_of(self._table, split, shift)].policy)
+
+    def own_values(self, split: str = "test", shift: str | None = None) -> OwnValues:
+        """The exact values of `policy(split, shift)`, beside the agent's own estimates."""
+        behaviour = self._table.behaviours[column_of(self._table, split, shift)]
+        if (q := self._table.plan.returns.own_q(behaviour.policy)) is None:
+            raise NotMeasuredError("Not measured: with no discount, a policy that never ends has no value.")
+        estimates = None if behaviour.estimates is None else self._where_graded(behaviour.estimates)
+        return OwnValues(self._where_graded(q), self._where_graded((behaviour.policy * q).sum(axis=1)), estimates)
+
+    def expected_return(self, split: str = "test", levels: str | None = None, shift: str | None = None) -> float:
+        """The exact expected undiscounted return over the task's horizon, acting freely. All levels count equally."""
+        return self._table.expected_return(*self._episodes(split, levels, shift))
+
+    def success(
+        self, split: str = "test", levels: str | None = None, shift: str | None = None, goal: Any = None
+    ) -> float:
+        """The exact chance of reaching a goal within the horizon. `goal` lists terminal states, if not the task's."""
+        return self._table.success(*self._episodes(split, levels, shift), goal_of(self.task, goal))
+
+    def rollout_returns(
+        self,
+        split: str = "test",
+        episodes: int = EPISODES,
+        seed: int | None = None,
+        levels: str | None = None,
+        shift: str | None = None,
+    ) -> Floats:
         """The returns of sampled episodes, whose mean estimates `expected_return`. The default seed is the task's."""
         return self._table.rollout_returns(
-            check_choice("split", split, SPLITS),
+            *self._episodes(split, levels, shift),
             check_count("episodes", episodes, 1, 100_000),
             self.task.seed if seed is None else check_count("seed", seed, 0),
         )
 
     @property
     def optimal_return(self) -> float:
-        """The `expected_return` of the optimal policy."""
-        return self._table.plan.returns.optimal_return
+        """The `expected_return` of the optimal policy, on the test split."""
+        return self._table.optimal_return(self._table.plan.levels_of["test"])
+
+    def diagnose(self, shift: str | None = None, start: str = "task") -> Diagnosis:
+        """Where the return went on the test split, cause by cause. `start="any"` begins in every graded state alike."""
+        table, start = self._table, check_choice("start", start, STARTS)
+        found = diagnose(table, steps_of(table), None if shift is None else shift_of(table, shift), start)
+        return replace(found, notes=tuple(diagnosis_notes(table, self._measures, found, start)))
+
+    def probe(self, features: Any = None) -> Probe:
+        """What a linear classifier reads from `features`: by default `evaluate`'s, or else a built-in agent's own."""
+        if features is None and self._probe is not None:
+            return self._probe
+        if not callable(features := self.features if features is None else features):
+            raise InputError("probe needs features: a function from a batch of observations to [n, F] numbers.")
+        return fit_probe(self._table, features, None)
 
     def measures(self) -> dict[str, float]:
         """Every number that was measured, under the name of its column in stored results."""
-        return dict(self._table.measures)
+        return dict(self._measures)
 
     def yardsticks(self) -> dict[str, dict[str, float]]:
         """The measures of the "random" and the "constant" agent on this task, graded the way this agent was."""
         return yardsticks(self.task, ranks_actions=self.ranks_actions)
 
-    def mistakes(self, split: str = "test") -> Mistakes:
+    def mistakes(self, split: str = "test", levels: str | None = None) -> Mistakes:
         """The graded observations on which the agent's first choice is not optimal, the worst first."""
-        behaviour = self._table.behaviours[check_choice("split", split, SPLITS)]
-        return find_mistakes(self.task, behaviour, split)
+        split, levels = self._episodes(split, levels, None)
+        return find_mistakes(self.task, self._table.behaviours[split], split, levels)
+
+    @property
+    def visits(self) -> Visits | None:
+        """The experience in brief, fit to be given to `evaluate` again; None if none was given."""
+        table = self._table
+        return None if table.visits is None else Visits(self.task.fingerprint, table.visits, table.shown)
 
     @property
     def missed_states(self) -> list[int] | None:
@@ -140,12 +236,10 @@ class Evaluation:
     @property
     def missed_actions(self) -> list[tuple[int, int]] | None:
         """The seen (state, action) pairs that the experience never takes; None if no experience was given."""
-        visits = self._table.visits
-        if visits is None:
+        if (visits := self._table.visits) is None:
             return None
-        return [
-            (state, action) for state, action in np.argwhere(self.task.holdout.seen_actions & (visits == 0)).tolist()
-        ]
+        pairs = np.argwhere(self.task.holdout.seen_actions & (visits == 0))
+        return [(state, action) for state, action in pairs.tolist()]
 
     @property
     def shown_share(self) -> float | None:
@@ -162,12 +256,13 @@ class Evaluation:
         if visits is None:
             return None
         default = self.task.collect().visits()
-        return np.array_equal(visits, default.counts) and (shown is None or np.array_equal(shown, default.shown))
+        same_images = shown is None or default.shown is None or np.array_equal(shown, default.shown)
+        return np.array_equal(visits, default.counts) and same_images
 
     @property
     def notes(self) -> list[str]:
         """What a reader should know before trusting these numbers."""
-        return [*self._agent_notes, *notes_on(self._table, self.ranks_actions)]
+        return [*self._agent_notes, *notes_on(self._table, self._measures)]
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each of `measures`: what it is, its value, and the two yardsticks where they have one."""
@@ -181,53 +276,28 @@ class Evaluation:
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """Plain arrays, fit for `numpy.savez`, from which `from_arrays` rebuilds this evaluation."""
-        return pack(self._table, self.ranks_actions, self._agent_notes)
+        return pack(self._table, self._agent_notes, self._probe)
 
     @classmethod
     def from_arrays(cls, task: Task, arrays: Mapping[str, NDArray[Any]]) -> Self:
         """The evaluation that `to_arrays` stored for `task`."""
         return cls(*unpack(task, arrays))
 
+    @cached_property
+    def _measures(self) -> dict[str, float]:
+        return measures_of(self._table) | (self._probe.measures() if self._probe else {})
+
     def _summary(self) -> display.Summary:
-        return display.Summary(self.task, self.measures(), self.yardsticks(), self.shown_share, self.notes)
+        findings = [str(each) for each in (self.diagnose(), self._probe) if each is not None]
+        return display.Summary(
+            self.task, findings, self._measures, self.yardsticks(), self.shifts, self.shown_share, self.notes
+        )
 
-    def _comparison(
-        self, name: str, criterion: str | None, weights: str | ArrayLike, actions: str, observations: str
-    ) -> tuple[str, Axis, str | Floats]:
-        """The arguments of `gap`, checked, as the table takes them."""
-        axis = AXES[check_choice("axis", name, AXES)]
-        if check_choice("actions", actions, ("seen", "all")) == "all":
-            axis = axis.on_all_actions()
-            if "all" not in ROWS[axis.held_out.row].actions:
-                raise InputError(f'The {name} gap sets its own actions on each side. Leave out actions="all".')
-        if check_choice("observations", observations, ("train", SHOWN)) == SHOWN:
-            axis = axis.on_shown_images()
-        criterion = axis.headlines[0] if criterion is None else check_choice("criterion", criterion, CRITERIA)
-        return criterion, axis, self._weights(weights)
+    def _episodes(self, split: str, levels: str | None, shift: str | None) -> tuple[str, str]:
+        """The column that the agent acts on, and the levels that it plays."""
+        return column_of(self._table, split, shift), levels_of(self._table, split, levels)
 
-    def _weights(self, weights: str | ArrayLike) -> str | Floats:
-        if isinstance(weights, str):
-            return check_choice("weights", weights, ("uniform", "experience"))
-        n_states = self.task.mdp.n_states
-        rule = f'it must be "uniform", "experience", or {n_states} finite numbers of 0 or more, one for each state'
-        try:
-            array = np.asarray(weights, dtype=np.float64)
-        except (TypeError, ValueError):
-            raise InputError(f"weights is a {type(weights).__name__}, but {rule}.") from None
-        if array.shape != (n_states,):
-            raise InputError(f"weights has shape {array.shape}, but {rule}.")
-        valid = np.isfinite(array) & (array >= 0)
-        if not valid.all():
-            raise InputError(f"weights holds {array[~valid][0]}, but {rule}.")
-        return array / (array.max() or 1.0)
-
-
-def _row(states: str, actions: str) -> str:
-    """The name of the row that these arguments of `score` pick."""
-    check_choice("actions", actions, dict.fromkeys(each for row in ROWS.values() for each in row.actions))
-    check_choice("states", states, dict.fromkeys(row.states for row in ROWS.values()))
-    rows = [row for row in ROWS.values() if row.states == states]
-    for row in rows:
-        if actions in row.actions:
-            return row.name
-    raise InputError(f'{rows[0].label.capitalize()} are graded on all their actions. Leave out actions="{actions}".')
+    def _where_graded(self, values: Floats) -> Floats:
+        kept, graded = np.full(values.shape, np.nan), self._table.plan.graded_states
+        kept[graded] = values[graded]
+        return kept

@@ -1,4 +1,4 @@
-"""Undiscounted returns of a tabular policy in the whole MDP: exact, and by rollouts."""
+"""What a tabular policy collects in the whole MDP: exactly, and by rollouts."""
 
 from functools import cached_property
 
@@ -7,40 +7,57 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from gengap.mdps import TabularMDP, Truth, graphs
+from gengap.mdps.arrays import Floats, Mask
+from gengap.mdps.linear import policy_values
 from gengap.streams import uniform
 
 EPISODES = 100
+_SETTLED_EVERY = 32  # How often to ask whether further steps would change nothing.
 _TICKS = 2**32  # Rollouts draw whole numbers, so that rounding can never pick an outcome of another state.
 
 
 class Returns:
-    """Runs policies, given as [S, A] probabilities, for `horizon` steps from the MDP's own start."""
+    """Runs policies, [S, A] probabilities, for `horizon` steps. Outside the `graded` states [S], play is optimal."""
 
-    def __init__(self, mdp: TabularMDP, truth: Truth, horizon: int) -> None:
+    def __init__(self, mdp: TabularMDP, truth: Truth, horizon: int, graded: Mask) -> None:
         self._mdp = mdp
         self._truth = truth
         self._horizon = horizon
+        self._graded = graded
 
-    def expected_return(self, policy: NDArray[np.float64]) -> float:
-        """The exact expected return, by backward induction."""
-        chain = self._chain(policy)
-        rewards = (policy * self._mdp.rewards).sum(axis=1)
+    def values(self, policy: Floats, goal: Mask | None = None) -> Floats:
+        """[S]: the exact expected return from each state, by backward induction; or the chance of reaching `goal`."""
+        mdp = self._mdp
+        chain, rewards = self._chain(self._completed(policy))
+        if goal is not None:
+            rewards = np.where(mdp.terminal, 0.0, chain @ goal.astype(np.float64))
         values = rewards
-        for _ in range(self._horizon - 1):
-            values = rewards + chain @ values
-        return float((self._mdp.start * values).sum())
+        for step in range(1, self._horizon):
+            values, before = rewards + chain @ values, values
+            if step % _SETTLED_EVERY == 0 and np.array_equal(values, before):
+                break
+        return values if goal is None else np.minimum(values + goal, 1.0)
 
-    def rollouts(self, policy: NDArray[np.float64], episodes: int, rng: np.random.Generator) -> NDArray[np.float64]:
+    def own_q(self, policy: Floats) -> Floats | None:
+        """[S, A]: the discounted value of each action, and of `policy` after it. None if that is a sum with no end."""
+        mdp, policy = self._mdp, self._completed(policy)
+        if mdp.discount == 1 and np.isinf(graphs.steps_to_end(mdp, policy > 0)).any():
+            return None
+        chain, rewards = self._chain(policy * ~mdp.terminal[:, None])
+        values, _ = policy_values(mdp.discount * chain, rewards)
+        return np.asarray(mdp.rewards + mdp.discount * (mdp.transitions @ values).reshape(policy.shape))
+
+    def rollouts(self, policy: Floats, start: Floats, episodes: int, rng: np.random.Generator) -> Floats:
         """The returns of `episodes` sampled episodes, all stepped together."""
         mdp = self._mdp
         next_states, probabilities = mdp.successors()
         # An outcome is an action and a successor. State s owns the ticks from s * _TICKS up to the next state's.
-        ticks = _last_ticks((policy[:, :, None] * probabilities).reshape(mdp.n_states, -1))
+        ticks = _last_ticks((self._completed(policy)[:, :, None] * probabilities).reshape(mdp.n_states, -1))
         ends = (ticks + np.arange(mdp.n_states, dtype=np.int64)[:, None] * _TICKS).ravel()
         first_ticks = next_states.ravel().astype(np.int64) * _TICKS
 
         draws = (uniform(rng, (self._horizon + 1, episodes)) * _TICKS).astype(np.int64)
-        position = _last_ticks(mdp.start).searchsorted(draws[self._horizon], side="right").astype(np.int64) * _TICKS
+        position = _last_ticks(start).searchsorted(draws[self._horizon], side="right").astype(np.int64) * _TICKS
         outcomes = np.empty((self._horizon, episodes), dtype=np.intp)
         for step in range(self._horizon):
             outcomes[step] = ends.searchsorted(position + draws[step], side="right")
@@ -49,7 +66,7 @@ class Returns:
         return mdp.rewards.ravel()[outcomes // next_states.shape[2]].sum(axis=0)
 
     @cached_property
-    def optimal_policy(self) -> NDArray[np.float64]:
+    def optimal_policy(self) -> Floats:
         """The policy that is greedy in q*; where actions tie, it takes the lowest."""
         mdp, optimal = self._mdp, self._truth.optimal
         one_hot = np.eye(mdp.n_actions)
@@ -61,27 +78,35 @@ class Returns:
         return policy
 
     @cached_property
-    def optimal_return(self) -> float:
-        return self.expected_return(self.optimal_policy)
+    def optimal_values(self) -> Floats:
+        return self.values(self.optimal_policy)
 
     @cached_property
-    def worst_return(self) -> float:
-        """The lowest expected return that any behaviour can have."""
+    def worst_values(self) -> Floats:
+        """[S]: the lowest expected return that any behaviour can have."""
         mdp = self._mdp
         values = np.zeros(mdp.n_states)
         for _ in range(self._horizon):
             values = (mdp.rewards + (mdp.transitions @ values).reshape(mdp.rewards.shape)).min(axis=1)
-        return float((mdp.start * values).sum())
+        return values
 
-    def _chain(self, policy: NDArray[np.float64]) -> sparse.csr_array:
-        """[S, S]: the probability of each step under `policy`."""
+    def _completed(self, policy: Floats) -> Floats:
+        return np.where(self._graded[:, None], policy, self.optimal_policy)
+
+    def _chain(self, policy: Floats) -> tuple[sparse.csr_array, Floats]:
+        """The sparse [S, S] probability of each step under `policy`, and the [S] reward that it expects."""
         n_states, n_actions = policy.shape
         pairs = np.arange(policy.size + 1)
         choices = sparse.csr_array((policy.ravel(), pairs[:-1], pairs[::n_actions]), shape=(n_states, policy.size))
-        return choices @ self._mdp.transitions
+        return choices @ self._mdp.transitions, (policy * self._mdp.rewards).sum(axis=1)
 
 
-def _last_ticks(probabilities: NDArray[np.float64]) -> NDArray[np.int64]:
+def mean_from(start: Floats, values: Floats) -> float:
+    """The mean of `values` over episodes that begin as `start` says."""
+    return float((start * values).sum())
+
+
+def _last_ticks(probabilities: Floats) -> NDArray[np.int64]:
     """Where each outcome's share of the ticks ends, along the last axis."""
     shares = np.cumsum(probabilities, axis=-1)
     return np.rint(shares / shares[..., -1:] * _TICKS).astype(np.int64)

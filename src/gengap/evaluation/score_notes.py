@@ -1,31 +1,35 @@
 """What a reader should know before trusting a score table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gengap.evaluation.axes import AXES, TRAINING
+from gengap.evaluation.axes import AXES, MAIN_AXES, TRAINING, ScoreCell
+from gengap.evaluation.diagnosis import Diagnosis
+from gengap.evaluation.plan import in_reach
 from gengap.evaluation.table import NotMeasuredError, ScoreTable
 
-FITTED = 0.9  # Below this training accuracy, a gap may be small only because there was little to lose.
+FITTED = (
+    0.9  # Below this share of the best training accuracy, a gap may be small only because there was little to lose.
+)
 _MOSTLY_SHOWN = 0.9
-_NOTICEABLE = 0.02  # A change in the observation gap, in accuracy.
+_NOTICEABLE = 0.02  # A change in a gap, in accuracy.
 _LISTED = 6
 
 
-def has_fitted(training_accuracy: float) -> bool:
+def has_fitted(training_accuracy: float, ceiling: float = 1.0) -> bool:
     """Whether an agent with this accuracy on what it learned from has learned enough for its gaps to mean much."""
-    return round(training_accuracy, 6) >= FITTED  # Stored as float32, 0.9 is just under.
+    return round(training_accuracy, 6) >= FITTED * ceiling  # Stored as float32, 0.9 is just under.
 
 
-def notes_on(table: ScoreTable, ranks_actions: bool) -> Iterator[str]:
+def notes_on(table: ScoreTable, measures: Mapping[str, float]) -> Iterator[str]:
     """The notes that follow from the task, the experience and the scores."""
     task = table.task
     yield from task.notes
     if not task.holdout.sound:
         yield "The hold-out is unsound: even a perfect learner would not find q*, so gaps include that error."
-    if not ranks_actions and table.plan.restricts_actions:
+    if not table.ranks_actions and table.plan.restricts_actions:
         yield (
             "A policy is graded on all actions, so choosing one it never took also lowers its scores in seen states. "
             "Pass values or logits as q to keep the axes apart."
@@ -39,7 +43,8 @@ def notes_on(table: ScoreTable, ranks_actions: bool) -> Iterator[str]:
                 "What it misses is still graded as seen."
             )
     yield from _unshown_images(table)
-    if not has_fitted(accuracy := table.score("accuracy", TRAINING, "uniform")):
+    yield from _levels(table, measures)
+    if not has_fitted(accuracy := measures[TRAINING.measure("accuracy")], _ceiling(measures, TRAINING)):
         check = f" Check too that the agent was trained on this very task, with seed {task.seed}."
         yield (
             f"Training accuracy is {accuracy:.3f}: the agent did not fit its training images, so a small gap may only "
@@ -47,10 +52,44 @@ def notes_on(table: ScoreTable, ranks_actions: bool) -> Iterator[str]:
         )
 
 
+def diagnosis_notes(table: ScoreTable, measures: Mapping[str, float], found: Diagnosis, start: str) -> Iterator[str]:
+    """What a diagnosis leaves out, or might be blamed for wrongly."""
+    task = table.task
+    cell = {"fit": TRAINING, "level": AXES["level"].held_out}.get(str(found.largest))
+    if cell is not None and (best := _ceiling(measures, cell)) < 1 - _NOTICEABLE:
+        yield f"Some of it may be beyond any agent: the ceiling of accuracy there is {best:.3f}."
+    if start == "task" and (held_out := task.holdout.held_out_states).any() and not in_reach(task)[held_out].any():
+        yield 'No episode can enter a held-out state; diagnose(start="any") begins in them too.'
+    if "shift" not in found.losses and table.shifts and start == "task":
+        loss, shift = max((measures[f"lost_to_shift@{shift}"], shift) for shift in table.shifts)
+        if loss > 0:
+            yield f"Under the worst shift it loses a further {loss:.4g}; see diagnose(shift={shift!r})."
+
+
+def _ceiling(measures: Mapping[str, float], cell: ScoreCell) -> float:
+    return measures.get(f"ceiling_{cell.measure('accuracy')}", 1.0)
+
+
+def _levels(table: ScoreTable, measures: Mapping[str, float]) -> Iterator[str]:
+    """Splits that have no levels of their own, and gaps that even the best function of the observation has."""
+    if table.task.levels is not None:
+        for split in ("validation", "test"):
+            if table.plan.levels_of[split] != split:
+                yield f"There are no {split} levels, so the {split} split's return and success are in training levels."
+    for axis in MAIN_AXES:
+        if axis.name != "shift" and axis.measure("accuracy") in measures:
+            new, known = _ceiling(measures, axis.held_out), _ceiling(measures, axis.familiar)
+            if abs(known - new) >= _NOTICEABLE:
+                yield (
+                    f"No agent's accuracy can pass {known:.3f} on {axis.familiar_words} or {new:.3f} on "
+                    f"{axis.held_out_words}, so {known - new:+.3f} of the {axis.label} may be the task's own."
+                )
+
+
 def _unshown_images(table: ScoreTable) -> Iterator[str]:
     """A training image that was never shown is as new as a test image, and pulls the observation gap towards 0."""
     share, axis = table.shown_share, AXES["observation"]
-    if share is None or share == 1:
+    if share is None or share == 1 or not table.task.has_observation_gap:
         return
     text = f"The experience showed {share:.1%} of the training images, but all count as seen."
     try:

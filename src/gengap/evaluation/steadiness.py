@@ -7,12 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengap.evaluation import agents
-from gengap.evaluation.plan import GradedObservations, observations_of
+from gengap.evaluation.plan import observations_of
 from gengap.streams import stream
 from gengap.tasks import Task
 from gengap.tasks.outputs import check_policy
 
-_ASKED_AGAIN = {"q": 128, "policy": 1024}  # Of each split. A policy may stray only once in some hundred choices.
+_ASKED_AGAIN = {
+    "q": 128,
+    "choose_by": 128,
+    "policy": 1024,
+}  # Of each split. A policy may stray only once in some hundred choices.
 # Many calls, as Stable-Baselines3's DQN explores for a whole batch at once. Not singly: squeeze() fails on one.
 _ASKED_IN_PAIRS = 128
 _REPEAT_TOLERANCE = 1e-4  # Accelerators vary in the last bits.
@@ -26,13 +30,12 @@ def unsteady_notes(
     """Asks `agent`, the argument `name`, again about samples of the observations on which it gave `graded`."""
     if hasattr(agent, "values_at"):
         return []
-    check = agents.check_values if name == "q" else check_policy
+    check = check_policy if name == "policy" else agents.check_values
     rng, notes = stream(task.seed, "steadiness"), []
     trials = [(split, _ASKED_AGAIN[name], batch_size) for split in graded]
-    for split, count, size in (*trials, ("test", _ASKED_IN_PAIRS, min(2, batch_size or 2))):
+    for split, count, size in (*trials, ([*graded][-1], _ASKED_IN_PAIRS, min(2, batch_size or 2))):
         picked, whole = rng.integers(len(graded[split]), size=count), observations_of(task, split)
-        sample = GradedObservations(whole.rows[picked], whole.states[picked])
-        first, second = (agents.outputs(agent, check, task, split, sample, size) for _ in range(2))
+        first, second = (agents.outputs(agent, check, task, split, whole[picked], size) for _ in range(2))
         if _differ(first, second, _REPEAT_TOLERANCE).any():
             return [
                 f"{name} gave different answers for the same observations, so these scores are partly chance. If it "

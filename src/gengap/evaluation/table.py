@@ -1,18 +1,18 @@
-"""The score table: per-state scores, their weighted means, and the gaps between its cells."""
+"""The score table: per-state scores, their weighted means, the gaps between its cells, and returns."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gengap.errors import InputError
-from gengap.evaluation.axes import AXES, ROWS, SHOWN, TRAINING, VALUE_CRITERIA, Axis, Mask, Row, ScoreCell
-from gengap.evaluation.behaviour import Behaviour, Floats, greedy_behaviour, policy_behaviour
-from gengap.evaluation.measures import Measure, all_measures
-from gengap.evaluation.plan import GradedObservations, observations_of, plan_of
-from gengap.evaluation.returns import EPISODES
+from gengap.evaluation.axes import ROWS, SHIFTED, SHOWN, TRAINING, VALUE_CRITERIA, Axis, Row, ScoreCell, shifted
+from gengap.evaluation.behaviour import Behaviour
+from gengap.evaluation.plan import made_of, observations_of, plan_of
+from gengap.evaluation.returns import mean_from
+from gengap.mdps.arrays import Floats, Mask
+from gengap.observations import Shift
 from gengap.streams import stream
 from gengap.tasks import Task
 
@@ -22,57 +22,81 @@ class NotMeasuredError(InputError):
 
 
 class ScoreTable:
-    """Reads scores, gaps and returns from an agent's behaviour. Its arguments have been checked already.
+    """Reads scores, gaps and returns from an agent's behaviour in each column. Its arguments have been checked already.
 
     `weights` is "uniform", "experience" or an [S] array. `visits` is [S, A], and `shown` marks the training images that
-    the experience showed. Either is None where it is not known.
+    the experience showed. Either is None where it is not known, and so is a shift of which only the name was stored.
     """
 
     def __init__(
-        self, task: Task, behaviours: dict[str, Behaviour], visits: NDArray[np.int64] | None, shown: Mask | None = None
+        self,
+        task: Task,
+        behaviours: dict[str, Behaviour],
+        ranks_actions: bool = True,
+        visits: NDArray[np.int64] | None = None,
+        shown: Mask | None = None,
+        shifts: Mapping[str, Shift | None] | None = None,
     ) -> None:
         self.task = task
         self.plan = plan_of(task)
         self.behaviours = behaviours
+        self.ranks_actions = ranks_actions
         self.visits = visits
         self.shown = shown
+        self.shifts = shifts or {}
         self.has_values = behaviours["train"].q_errors is not None
-        self._cells: dict[tuple[str, ScoreCell], Floats] = {}
+        # Both are by behaviour, which columns that look alike share.
+        self._scores: dict[tuple[str, str, Behaviour], Floats] = {}
+        self._values: dict[tuple[Behaviour, bytes | None], Floats] = {}
 
     def state_scores(self, criterion: str, cell: ScoreCell) -> Floats:
         """[S]: the score of each state of a cell, and NaN elsewhere."""
-        if (criterion, cell) not in self._cells:
-            row = ROWS[cell.row]
-            self._check_measurable(criterion, row)
-            states = self.plan.row_states[row.name]
-            if cell.split == SHOWN:
-                states = self._shown_among(states, row)
-            scores = self._scores(criterion, row, self.behaviours[cell.split])
-            self._cells[criterion, cell] = np.where(states, scores, np.nan)
-        return self._cells[criterion, cell]
+        row = ROWS[cell.row]
+        self._check_measurable(criterion, row, cell.split)
+        behaviour = self.behaviours[cell.split]
+        if (key := (criterion, row.name, behaviour)) not in self._scores:
+            scores = np.where(self.plan.row_states[row.name], self._score_states(criterion, row, behaviour), np.nan)
+            if cell.split.startswith(SHIFTED):
+                return scores  # There may be many shifts, so they keep no more than they must.
+            self._scores[key] = scores
+        return self._among_shown(self._scores[key], row) if cell.split == SHOWN else self._scores[key]
 
     def score(self, criterion: str, cell: ScoreCell, weights: str | Floats, among: Mask | None = None) -> float:
         """The weighted mean over the cell's states, or over those of them that are `among`."""
         scores = self.state_scores(criterion, cell)
         states = ~np.isnan(scores) if among is None else among
-        scores = scores[states]
-        if not len(scores):
+        shares = self.shares(criterion, cell, weights, states)
+        return float((scores[states] * shares).sum() / shares.sum())
+
+    def shares(self, criterion: str, cell: ScoreCell, weights: str | Floats, states: Mask) -> Floats:
+        """The weight of each of the scored `states` of a cell."""
+        if not (count := np.count_nonzero(states)):
             kind = "a non-optimal action" if criterion == "false_choice" else "an action"
             raise NotMeasuredError(f"Not measured: {criterion} needs a state with {kind} in this row of the table.")
         if isinstance(weights, str):
             if weights == "experience" and self.visits is None:
                 raise NotMeasuredError('Not measured: weights="experience" needs evaluate(..., experience=log).')
             if weights == "uniform" or not ROWS[cell.row].experienced:
-                return float(scores.sum() / len(scores))
+                return np.ones(count)
             weights = self._state_visits
-        shares = weights[states]
-        total = shares.sum()
-        if total == 0:
+        if not (shares := weights[states]).any():
             raise NotMeasuredError("Not measured: every state of this row has weight 0. Use uniform weights.")
-        return float((scores * shares).sum() / total)
+        return shares
 
     def sides(self, criterion: str, axis: Axis, weights: str | Floats) -> tuple[float, float]:
         """The held-out score of `axis` and the familiar one."""
+        columns = {axis.held_out.split, axis.familiar.split}
+        if SHIFTED in columns:
+            if not self.shifts:
+                raise NotMeasuredError('Not measured: no shift was graded. Use evaluate(..., shifts="standard").')
+            each = np.array([self.sides(criterion, axis.under(shift), weights) for shift in self.shifts])
+            known = float(each[0, 1])
+            return known + float((each[:, 0] - known).mean()), known  # Shifts that change nothing leave exactly no gap.
+        if not self.task.has_observation_gap and "test" in columns and columns & {"train", SHOWN}:
+            raise NotMeasuredError(
+                "Not measured: this task shows the same observations in every split, so it holds out no image. "
+                "Give make_task a dataset."
+            )
         among = None
         if axis.same_states:
             among = ~np.isnan(self.state_scores(criterion, axis.held_out) + self.state_scores(criterion, axis.familiar))
@@ -84,11 +108,31 @@ class ScoreTable:
         new, known = self.sides(criterion, axis, weights)
         return known - new if criterion == "accuracy" else new - known
 
-    def expected_return(self, split: str) -> float:
-        return self.plan.returns.expected_return(self.behaviours[split].policy)
+    def values(self, column: str, goal: Mask | None = None) -> Floats:
+        """[S]: the agent's expected return from each state, or its chance of reaching `goal`."""
+        behaviour = self.behaviours[column]
+        if (key := (behaviour, None if goal is None else goal.tobytes())) not in self._values:
+            self._values[key] = self.plan.returns.values(behaviour.policy, goal)
+        return self._values[key]
 
-    def rollout_returns(self, split: str, episodes: int, seed: int) -> Floats:
-        return self.plan.returns.rollouts(self.behaviours[split].policy, episodes, stream(seed, f"rollouts-{split}"))
+    def expected_return(self, column: str, levels: str) -> float:
+        return mean_from(self.plan.starts[levels], self.values(column))
+
+    def success(self, column: str, levels: str, goal: Mask) -> float:
+        # Start probabilities sum to 1 only as far as rounding lets them, and sure success should be exactly 1.
+        start = self.plan.starts[levels]
+        return mean_from(start, self.values(column, goal)) / float(start.sum())
+
+    def optimal_return(self, levels: str) -> float:
+        return mean_from(self.plan.starts[levels], self.plan.returns.optimal_values)
+
+    def rollout_returns(self, column: str, levels: str, episodes: int, seed: int) -> Floats:
+        policy, start = self.behaviours[column].policy, self.plan.starts[levels]
+        return self.plan.returns.rollouts(policy, start, episodes, stream(seed, f"rollouts-{column}"))
+
+    def shift_of(self, column: str) -> str | None:
+        """The name of the shift that `column` is for, if it is for one."""
+        return next((shift for shift in self.shifts if shifted(shift) == column), None)
 
     @cached_property
     def shown_share(self) -> float | None:
@@ -96,53 +140,27 @@ class ScoreTable:
         if self.shown is None:
             return None
         graded = observations_of(self.task, "train")
-        used = np.zeros_like(self.shown)
-        used[graded.rows[self.plan.row_states[TRAINING.row][graded.states]]] = True
+        used, columns = np.zeros_like(self.shown), self.task.observation_model.state_columns
+        used[graded.rows[self.plan.row_states[TRAINING.row][graded.states], columns]] = True
         return float(self.shown[used].mean())
-
-    @cached_property
-    def measures(self) -> dict[str, float]:
-        """Every stored measure that this task and this agent can give."""
-        repeated = {row.name for row in ROWS.values() if row.repeats and row.repeats(self.task)}
-        values = {}
-        for measure in all_measures().values():
-            if measure.row not in repeated:
-                with suppress(NotMeasuredError):
-                    values[measure.name] = self._measure(measure)
-        return values
-
-    def _measure(self, measure: Measure) -> float:
-        if measure.axis is not None:
-            return self.gap(measure.criterion, AXES[measure.axis], measure.weights)
-        if measure.split is None:
-            return self.plan.returns.optimal_return
-        if measure.row is not None:
-            return self.score(measure.criterion, ScoreCell(measure.row, measure.split), measure.weights)
-        if measure.kind == "mc_return":
-            return float(self.rollout_returns(measure.split, EPISODES, self.task.seed).mean())
-        return self.expected_return(measure.split)
 
     @cached_property
     def _state_visits(self) -> Floats:
         assert self.visits is not None
         return self.visits.sum(axis=1, dtype=np.float64)
 
-    def _shown_among(self, states: Mask, row: Row) -> Mask:
-        """[S]: those of `states` that have a graded observation made wholly of shown images."""
-        if self.shown is None:
-            raise NotMeasuredError(
-                'Not measured: observations="shown" needs to know which images the agent met. '
-                "Grade it with evaluate(..., experience=log)."
-            )
+    def _among_shown(self, scores: Floats, row: Row) -> Floats:
+        """`scores`, of only those states that have a graded observation made wholly of shown images."""
+        assert self.shown is not None
         graded = observations_of(self.task, "train")
-        states = states & (np.bincount(graded.states[graded.made_of(self.shown)], minlength=len(states)) > 0)
-        if not states.any():
+        states = np.bincount(graded.states[made_of(self.task, self.shown)], minlength=len(scores)) > 0
+        if not (states & self.plan.row_states[row.name]).any():
             raise NotMeasuredError(
                 f'Not measured: the experience showed no graded observation of the {row.label}. Use "train".'
             )
-        return states
+        return np.where(states, scores, np.nan)
 
-    def _scores(self, criterion: str, row: Row, behaviour: Behaviour) -> Floats:
+    def _score_states(self, criterion: str, row: Row, behaviour: Behaviour) -> Floats:
         """[S]: g_acc, g_mse and g_act of the paper's section 3."""
         optimal, pairs = self.task.truth.optimal, self.plan.row_pairs[row.name]
         policy = behaviour.seen_policy if row.restricted else behaviour.policy
@@ -156,11 +174,12 @@ class ScoreTable:
             assert behaviour.q_errors is not None
             return _action_means(behaviour.q_errors, pairs)
         errors = behaviour.seen_value_errors if row.restricted else behaviour.value_errors
+        errors = behaviour.critic_errors if criterion == "critic_mse" else errors
         assert errors is not None
         return errors
 
-    def _check_measurable(self, criterion: str, row: Row) -> None:
-        if not self.plan.row_states[row.name].any():
+    def _check_measurable(self, criterion: str, row: Row, column: str) -> None:
+        if row.name not in self.plan.rows:
             raise NotMeasuredError(f"Not measured: {row.missing}")
         if criterion not in row.criteria:
             choices = " or ".join(f'"{each}"' for each in row.criteria)
@@ -173,37 +192,16 @@ class ScoreTable:
                 f"Not measured: {criterion} needs action values, and this agent has none. "
                 'Use "accuracy", "regret" or, for actions, "false_choice".'
             )
-
-
-def score_table(
-    task: Task,
-    outputs: Mapping[str, Floats],
-    ranks_actions: bool,
-    has_values: bool,
-    visits: NDArray[np.int64] | None,
-    shown: Mask | None,
-) -> ScoreTable:
-    """The table of an agent with `outputs`, [n, A], on each split's graded observations.
-
-    They are probabilities unless it `ranks_actions`, and then they are action values if it `has_values`.
-    """
-    plan = plan_of(task)
-
-    def behaviour(values: Floats, graded: GradedObservations) -> Behaviour:
-        if ranks_actions:
-            return greedy_behaviour(values, graded, plan, task.truth, has_values)
-        return policy_behaviour(values, graded, plan, task.truth)
-
-    behaviours = {split: behaviour(values, observations_of(task, split)) for split, values in outputs.items()}
-    if shown is not None:
-        graded = observations_of(task, "train")
-        kept = graded.made_of(shown)
-        behaviours[SHOWN] = behaviours["train"]
-        if kept.any() and not kept.all():
-            behaviours[SHOWN] = behaviour(
-                outputs["train"][kept], GradedObservations(graded.rows[kept], graded.states[kept])
+        if column == SHOWN and self.shown is None:
+            raise NotMeasuredError(
+                'Not measured: observations="shown" needs to know which images the agent met. '
+                "Grade it with evaluate(..., experience=log)."
             )
-    return ScoreTable(task, behaviours, visits, shown)
+        if criterion == "critic_mse" and self.behaviours[column].critic_errors is None:
+            raise NotMeasuredError(
+                "Not measured: critic_mse needs evaluate(..., critic=), a whole split with no shift and, with no "
+                "discount, a policy that always ends."
+            )
 
 
 def _action_means(values: Floats, actions: Mask) -> Floats:

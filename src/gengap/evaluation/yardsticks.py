@@ -2,12 +2,17 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from gengap.evaluation.axes import shifted
 from gengap.evaluation.behaviour import Behaviour
-from gengap.evaluation.measures import describe_measure
+from gengap.evaluation.diagnosis import start_of
+from gengap.evaluation.measures import Measure, describe_measure
+from gengap.evaluation.measuring import measures_of
 from gengap.evaluation.plan import plan_of
+from gengap.evaluation.returns import mean_from
 from gengap.evaluation.table import ScoreTable
 from gengap.observations import SPLITS
 from gengap.tasks import Task
@@ -24,23 +29,37 @@ def yardsticks(task: Task, *, ranks_actions: bool = True) -> dict[str, dict[str,
     for name, behaviour in (("random", _random(task)), ("constant", _constant(task))):
         if not ranks_actions:
             behaviour = Behaviour(behaviour.policy, behaviour.policy)
-        result[name] = ScoreTable(task, dict.fromkeys(SPLITS, behaviour), None).measures
+        table = ScoreTable(task, dict.fromkeys(SPLITS, behaviour), ranks_actions)
+        result[name] = measures_of(table, without=("ceiling", "loss"))
     return result
 
 
-def diverged_measures(task: Task, experience_given: bool = True, has_values: bool = True) -> dict[str, float]:
-    """The measures of a diverged run: the same names as a healthy run's, each at its worst.
+def diverged_measures(
+    task: Task, experience_given: bool = True, has_values: bool = True, *, shifts: Any = None, critic: bool = False
+) -> dict[str, float]:
+    """The measures of a diverged run: the same names as a healthy run's with these `shifts`, each at its worst.
 
-    Accuracy is 0 on both sides of a gap, so those gaps are 0; errors and their gaps are infinite.
+    Accuracy is 0 on both sides of a gap, so those gaps are 0; errors and their gaps are infinite. The return is the
+    lowest possible, and all of it is lost to `fit`.
     """
     behaviour = _constant(task) if has_values else _random(task)
+    behaviour = replace(behaviour, critic_errors=np.zeros(task.mdp.n_states) if critic else None)
     visits = task.holdout.seen_actions.astype(np.int64) if experience_given else None
-    measures = ScoreTable(task, dict.fromkeys(SPLITS, behaviour), visits).measures
-    worst = {"accuracy": 0.0, "false_choice": 1.0, "return": plan_of(task).returns.worst_return}
-    return {
-        name: value if name == "optimal_return" else worst.get(describe_measure(name).criterion, math.inf)
-        for name, value in measures.items()
-    }
+    named = task.parse_shifts(shifts)
+    table = ScoreTable(task, dict.fromkeys((*SPLITS, *map(shifted, named)), behaviour), visits=visits, shifts=named)
+    return {name: _at_worst(table, describe_measure(name), value) for name, value in measures_of(table).items()}
+
+
+def _at_worst(table: ScoreTable, measure: Measure, value: float) -> float:
+    if measure.kind in ("optimal_return", "ceiling"):
+        return value
+    if measure.criterion != "return":
+        return {"accuracy": 0.0, "success": 0.0, "false_choice": 1.0}.get(measure.criterion, math.inf)
+    levels_of, returns = table.plan.levels_of, table.plan.returns
+    start = start_of(table, levels_of.get(str(measure.split), levels_of["test"]), measure.start)
+    if measure.kind != "loss":
+        return mean_from(start, returns.worst_values)
+    return mean_from(start, returns.optimal_values - returns.worst_values) if measure.cause == "fit" else 0.0
 
 
 def _random(task: Task) -> Behaviour:

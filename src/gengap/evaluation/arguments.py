@@ -1,0 +1,130 @@
+"""From the arguments of an evaluation's methods, checked, to the rows, columns and weights of its table."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gengap.errors import InputError, check_choice
+from gengap.evaluation.axes import AXES, CRITERION_LABELS, ROWS, SHOWN, Axis, ScoreCell, shifted
+from gengap.evaluation.plan import in_reach
+from gengap.evaluation.table import NotMeasuredError, ScoreTable
+from gengap.mdps.arrays import Floats, Mask, some, state_mask
+from gengap.observations import SPLITS, shift_name
+from gengap.tasks import Task
+
+COLUMNS = (*SPLITS, SHOWN)
+
+
+def score_of(
+    table: ScoreTable, criterion: str, row: str, observations: str, weights: str | ArrayLike, shift: str | None
+) -> tuple[str, ScoreCell, str | Floats]:
+    """The arguments of `score`, as the table takes them."""
+    cell = ScoreCell(row, column_of(table, observations, shift, COLUMNS))
+    return check_choice("criterion", criterion, CRITERION_LABELS), cell, _weights(table.task, weights)
+
+
+def gap_of(
+    table: ScoreTable,
+    name: str,
+    criterion: str | None,
+    weights: str | ArrayLike,
+    actions: str,
+    observations: str,
+    shift: str | None,
+) -> tuple[str, Axis, str | Floats]:
+    """The arguments of `gap`, as the table takes them."""
+    axis = AXES[check_choice("axis", name, AXES)]
+    if shift is not None:
+        if name != "shift":
+            raise InputError(f'The {name} gap takes no shift. Use gap("shift", shift={shift!r}), or two scores.')
+        axis = axis.under(shift_of(table, shift))
+    if check_choice("actions", actions, ("seen", "all")) == "all":
+        axis = axis.on_all_actions()
+        if "all" not in ROWS[axis.held_out.row].actions:
+            raise InputError(f'The {name} gap sets its own actions on each side. Leave out actions="all".')
+    if check_choice("observations", observations, ("train", SHOWN)) == SHOWN:
+        axis = axis.on_shown_images()
+    criterion = axis.headlines[0] if criterion is None else check_choice("criterion", criterion, CRITERION_LABELS)
+    return criterion, axis, _weights(table.task, weights)
+
+
+def row_of(states: str, actions: str, levels: str = "train") -> str:
+    """The name of the row that these arguments of `score` pick."""
+    check_choice("actions", actions, dict.fromkeys(each for row in ROWS.values() for each in row.actions))
+    check_choice("states", states, dict.fromkeys(row.states for row in ROWS.values()))
+    check_choice("levels", levels, SPLITS)
+    rows = [row for row in ROWS.values() if (row.states, row.levels) == (states, levels)]
+    if not rows:
+        raise InputError(f'Only training levels hold out states; {levels} levels are new. Leave out states="{states}".')
+    for row in rows:
+        if actions in row.actions:
+            return row.name
+    raise InputError(f'{rows[0].label.capitalize()} are graded on all their actions. Leave out actions="{actions}".')
+
+
+def column_of(table: ScoreTable, split: str, shift: str | None, choices: tuple[str, ...] = SPLITS) -> str:
+    """The column for the images of `split`, under `shift` if there is one."""
+    check_choice("split", split, choices)
+    if shift is None:
+        return split
+    if split != "test":
+        raise InputError(f'Shifts are graded on test images, not on {split!r}. Use "test", with levels= if need be.')
+    return shifted(shift_of(table, shift))
+
+
+def shift_of(table: ScoreTable, shift: str) -> str:
+    """The name under which `shift` was graded, however it is spelt."""
+    name = getattr(shift, "name", shift)
+    if not isinstance(name, str):
+        raise InputError(f"shift is a {type(shift).__name__}, but it must be the name of one in result.shifts.")
+    if name in table.shifts or (name := shift_name(name)) in table.shifts:
+        return name
+    raise NotMeasuredError(
+        f"Not measured: the shift {name!r} was not graded (these were: {', '.join(table.shifts) or 'none'}). "
+        "List it in evaluate(..., shifts=)."
+    )
+
+
+def levels_of(table: ScoreTable, split: str, levels: str | None) -> str:
+    """The levels that are asked for, or else those that stand for `split`."""
+    if levels is None:
+        return table.plan.levels_of[split]
+    if table.plan.levels_of[check_choice("levels", levels, SPLITS)] != levels:
+        raise NotMeasuredError(f"Not measured: {ROWS[f'{levels}_levels'].missing}")
+    return levels
+
+
+def goal_of(task: Task, goal: Any) -> Mask:
+    """[S]: the terminal states that count as success."""
+    mdp = task.mdp
+    if goal is not None:
+        mask = state_mask("goal", goal, mdp.n_states)
+        if (running := np.flatnonzero(mask & ~mdp.terminal)).size:
+            raise InputError(f"goal names {some(running)}, where episodes go on. Name only terminal states.")
+        return mask
+    if task.levels is None:
+        ends = np.flatnonzero(in_reach(task) & mdp.terminal)
+        if len(ends) > 1:  # One may be a hazard, and falling in is no success.
+            raise NotMeasuredError(
+                f"Not measured: episodes can end in {some(ends)}, and a plain MDP does not say which are goals. "
+                "List those, as in success(goal=[...])."
+            )
+    return task.goal
+
+
+def _weights(task: Task, weights: str | ArrayLike) -> str | Floats:
+    if isinstance(weights, str):
+        return check_choice("weights", weights, ("uniform", "experience"))
+    n_states = task.mdp.n_states
+    rule = f'it must be "uniform", "experience", or {n_states} finite numbers of 0 or more, one for each state'
+    try:
+        array = np.asarray(weights, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"weights is a {type(weights).__name__}, but {rule}.") from None
+    if array.shape != (n_states,):
+        raise InputError(f"weights has shape {array.shape}, but {rule}.")
+    valid = np.isfinite(array) & (array >= 0)
+    if not valid.all():
+        raise InputError(f"weights holds {array[~valid][0]}, but {rule}.")
+    return array / (array.max() or 1.0)
