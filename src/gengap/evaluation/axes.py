@@ -3,17 +3,15 @@
 The printed table, the stored measures, studies and pages all follow these lists, in their order.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from gengap.mdps.arrays import Mask
 from gengap.observations import SPLITS
 from gengap.tasks import Task
-
-Mask = NDArray[np.bool_]
 
 CRITERION_LABELS = {
     "accuracy": "accuracy",
@@ -168,9 +166,6 @@ class Axis:
     def under(self, shift: str) -> "Axis":
         """The shift gap of one shift."""
         return replace(self, held_out=self.held_out._replace(split=shifted(shift)))
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter((self.held_out, self.familiar, self.label))
 
 
 SHOWN = "shown"  # A column beside the splits: the training observations whose images the experience showed.
