@@ -233,4 +233,4 @@ AXES = {
     )
 }
 MAIN_AXES = tuple(axis for axis in AXES.values() if axis.kind == "main")
-HEADLINE_CRITERIA = {axis.name: axis.headlines[0] for axis in MAIN_AXES}
+HEADLINE_CRITERIA = {name: AXES[name].headlines[0] for name in ("observation", "state", "action")}  # The paper's.
