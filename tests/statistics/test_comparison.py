@@ -29,6 +29,7 @@ def runs(agent, gain, *, seeds=range(SEEDS), images=10, l2=0.0, method_version=1
                     "agent": agent,
                     "l2": l2,
                     "images_per_class": images,
+                    "grading_notes": f"Training accuracy is {value}.",
                     "final": step == 100,
                     "step": step,
                     "diverged": False,
