@@ -26,8 +26,8 @@ from gengap.studies.store.schedule import WHOLE, schedule
 LINES, SEEDS, CHECKPOINTS = 20, 500, 10
 
 
-def plant(root):
-    (root / "large.toml").write_text(f'task = "four-rooms"\nseeds = {SEEDS}\n[grid]\nwidth = {[*range(1, LINES + 1)]}')
+def plant(root, seeds=SEEDS):
+    (root / "large.toml").write_text(f'task = "four-rooms"\nseeds = {seeds}\n[grid]\nwidth = {[*range(1, LINES + 1)]}')
     manifest, task, rng = (
         plan_study(read_study(root / "large.toml")).manifest,
         make_task("four-rooms"),

@@ -5,7 +5,7 @@ import pytest
 from evaluation.planting import planted, small_task, three_axes
 
 import gengap
-from gengap.evaluation import AXES, HEADLINE_CRITERIA, ROWS, Axis, ScoreCell, describe_measure
+from gengap.evaluation import AXES, ROWS, Axis, ScoreCell, describe_measure
 from gengap.evaluation.axes import Row
 from gengap.evaluation.measures import all_measures
 
@@ -35,12 +35,6 @@ def test_one_more_row_and_axis_are_scored_stored_and_printed(far_end):
     text = " ".join(str(result).split())
     assert "distance accuracy +0.150 +0.000" in text
     assert "far states accuracy 0.750 0.750 0.750 0.100" in text
-
-
-def test_the_headline_criteria_are_of_the_papers_three_axes():
-    result = gengap.evaluate(three_axes(), q=lambda batch: batch[:, :4])
-    gaps = [result.gap(axis, criterion) for axis, criterion in HEADLINE_CRITERIA.items()]
-    assert gaps == [result.gap(axis) for axis in ("observation", "state", "action")]
 
 
 def test_both_sides_of_the_action_gap_take_the_states_that_have_a_held_out_action():

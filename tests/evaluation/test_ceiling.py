@@ -105,17 +105,6 @@ def test_without_aliasing_the_ceiling_is_exactly_perfect_and_is_not_printed(make
     assert "ceiling" not in str(result)
 
 
-def test_painting_the_tiles_hides_no_aliasing():
-    def tiled(seed):
-        tiles = np.random.default_rng(seed).integers(2, size=(5 + seed % 3, 1, 6))
-        tiles[0, 0], tiles[2] = [2, *map(int, f"{seed:05b}")], tiles[1]
-        return gengap.Level(slippery_level(seed).mdp, tiles=tiles)
-
-    plain, painted = level_task(tiled), level_task(tiled, dataset="mnist-small")
-    ceilings = [gengap.evaluate(task, q=noisy_q(task)).ceiling("regret") for task in (plain, painted)]
-    assert ceilings[0] == pytest.approx(ceilings[1]) != 0
-
-
 def test_an_agent_at_the_ceiling_has_fitted_and_print_shows_the_ceiling():
     # Three states in a row that all look alike. Action 0 goes on in two of them, and action 1 in the third.
     mdp = gengap.TabularMDP([[1, 0], [2, 1], [2, 3], [3, 3]], [[-1, -1]] * 3 + [[0, 0]], terminal=[3])

@@ -170,3 +170,12 @@ def test_too_many_states_in_all_are_refused_after_a_few_levels():
     with pytest.raises(InputError, match=r"about 3,500,000 states, but the limit is 1,000,000\. Ask for under 100,"):
         load_levels(long_halls)
     assert len(made) == 3
+
+
+def test_states_where_nothing_can_be_won_are_noted():
+    def trap(seed):  # Action 0 wins. Action 1 leads to a state from which the episode can only be lost.
+        return Level(
+            TabularMDP([[2, 1], [1, 3], [2, 2], [3, 3]], [[1, 0]] + [[0, 0]] * 3, 0, [2, 3]), range(4), goal=[2]
+        )
+
+    assert "In 50% of the levels' states nothing more can be won" in load_levels(trap, 1, 0, 0).notes[0]

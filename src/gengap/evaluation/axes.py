@@ -3,15 +3,17 @@
 The printed table, the stored measures, studies and pages all follow these lists, in their order.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gengap.mdps.arrays import Mask
 from gengap.observations import SPLITS
 from gengap.tasks import Task
+
+Mask = NDArray[np.bool_]
 
 CRITERION_LABELS = {
     "accuracy": "accuracy",
@@ -167,6 +169,9 @@ class Axis:
         """The shift gap of one shift."""
         return replace(self, held_out=self.held_out._replace(split=shifted(shift)))
 
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.held_out, self.familiar, self.label))
+
 
 SHOWN = "shown"  # A column beside the splits: the training observations whose images the experience showed.
 SHIFTED = "shifted"  # A column for the test images under each shift. With no shift named, it is their mean.
@@ -233,4 +238,4 @@ AXES = {
     )
 }
 MAIN_AXES = tuple(axis for axis in AXES.values() if axis.kind == "main")
-HEADLINE_CRITERIA = {name: AXES[name].headlines[0] for name in ("observation", "state", "action")}  # The paper's.
+HEADLINE_CRITERIA = {axis.name: axis.headlines[0] for axis in MAIN_AXES}

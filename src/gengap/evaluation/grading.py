@@ -89,7 +89,7 @@ def evaluate(
 
     choices = {split: each.choices for split, each in outputs.items()}
     notes = [
-        *setup_notes(task, provenance, sources, table.has_values or critic is not None),
+        *setup_notes(task, provenance, sources, table.has_values),
         *unsteady_notes(task, asker.chooser, parts[asker.chooser], choices, batch_size),
         *play_notes(table, provenance, sources),
     ]

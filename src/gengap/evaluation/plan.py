@@ -7,10 +7,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from gengap.evaluation.axes import ROWS
+from gengap.evaluation.axes import ROWS, Mask
 from gengap.evaluation.returns import Returns
 from gengap.mdps import graphs
-from gengap.mdps.arrays import Mask
 from gengap.observations import SPLITS, read_only
 from gengap.tasks import Task
 

@@ -74,7 +74,8 @@ class Levels:
             found.append(
                 f"{stale} of the {tests} test levels show only what training levels do, which shrinks the level gap."
             )
-        paying = graphs.leading_to(self.mdp, np.ones(self.mdp.rewards.shape, bool), self.mdp.rewards.any(axis=1))
+        everything = np.ones(self.mdp.rewards.shape, bool)
+        paying = graphs.leading_to(self.mdp, everything, np.asarray(self.mdp.rewards.any(axis=1)))
         if (lost := np.mean(~paying[self._in_play])) >= 0.01:
             found.append(
                 f"In {lost:.0%} of the levels' states nothing more can be won, so any action there counts as right. "
