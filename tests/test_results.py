@@ -39,3 +39,9 @@ def test_the_shipped_baselines_are_those_of_the_stored_studies():
     assert (Path(baselines.__file__).parent / baselines.FILE).read_text() == text, "Run scripts/make_baselines.py."
     for task in ("corridor", "corridor-actions", "four-rooms", "four-rooms-all"):
         assert {each.agent for each in baselines.baselines_for(gengap.make_task(task, seed=77))} == {"dqn", "qr-dqn"}
+
+
+def test_the_shipped_advice_is_that_of_the_stored_studies():
+    script = runpy.run_path(str(ROOT / "scripts" / "make_advice.py"))
+    text = script["advice"](stored(folder.name) for folder in script["folders"]())
+    assert script["FILE"].read_text(encoding="utf-8") == text, "Run scripts/make_advice.py."

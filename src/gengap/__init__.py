@@ -48,7 +48,7 @@ _HOMES = {
     "load_results": "studies",
     "scorecard": "report",
 }
-_PACKAGES = ("adapters", "statistics", "training")
+_PACKAGES = ("adapters", "plot", "statistics", "training")
 
 
 def __getattr__(name: str) -> Any:

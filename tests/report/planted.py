@@ -78,6 +78,7 @@ def line(
             "run_id": [f"run{seed}" for seed in by_row],
             "block": block,
             "line": agent,
+            "regime": (settings or {}).get("regime", "offline"),
             "seed": by_row,
             "fingerprint": [f"{summary['fingerprint']}{seed}" for seed in by_row],
             "sound": summary["sound"],
@@ -107,7 +108,7 @@ def line(
         tuning=pd.DataFrame({"seed": [1_000_000] if chosen else []}),
         task_summary=summary,
         yardsticks=sticks if len(seeds) else {},
-        state_accuracy={"train": accuracy(train), "test": accuracy(test)} if len(seeds) else {},
+        state_accuracy={"train": accuracy(train), "test": accuracy(test)} if len(seeds) and not made.levels else {},
     )
 
 

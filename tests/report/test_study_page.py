@@ -243,3 +243,10 @@ def test_a_study_from_several_devices_says_which_trained_each_line():
     mixed = replace(results, provenance=results.provenance | {"devices": ["H100", "cpu"]})
     rows = table(study_page(mixed), "Settings and seeds").values()
     assert [str(row["Trained on"]) for row in rows] == ["cpu", "H100 and cpu"]
+
+
+def test_a_difference_that_is_not_significant_says_what_the_seeds_could_have_shown():
+    page = page_of(line(), line("qr-dqn", test=0.7 + 10 * WOBBLE))
+    # Ten pairs have 80% power at 0.996 standard deviations (Cohen's tables give d = 1.0), and this one is 0.0673.
+    assert "could show 0.067" in table(page, "Differences in gaps")["qr-dqn"][OBSERVATION].detail
+    assert "the seeds could show an effect of 0.067" in headline(page, "observation gap").evidence

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,18 +10,19 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from numpy.typing import ArrayLike, NDArray
 
-from gengap.evaluation import describe_measure
-from gengap.plot.measures import unit
+from gengap.errors import InputError
+from gengap.evaluation import Evaluation
+from gengap.plot.measures import TRAINING_ACCURACY, held_out, label, meaning_of, unit
 from gengap.plot.numbers import NOT_MEASURED
-from gengap.plot.scores import Scores
-from gengap.plot.style import MUTED, REFERENCE, Style, plain_ticks
+from gengap.plot.scores import Scores, common_gaps
+from gengap.plot.sources import lines_of, measured
+from gengap.plot.style import FAINT, MUTED, REFERENCE, Style, add_legend, axes_or_new, plain_ticks
 from gengap.statistics import Estimate, mean_band, measure_bounds
 
 Array = NDArray[np.float64]
 
 _REACH = 3  # A mean this many times the largest median is the work of a few runs, and sets no limit of the plot.
 _MAX_POINTS = 200
-_STEPS = {"offline": "gradient steps", "online": "episodes"}
 
 
 @dataclass(frozen=True)
@@ -73,25 +74,42 @@ class Scale(NamedTuple):
         return cls(low - margin, high + margin)
 
 
-def curves(lines: Sequence[Scores], ax: Axes, *, measure: str, scale: Scale | None = None) -> Axes:
-    """Each line's `measure` during training."""
-    regimes = {regime for line in lines for regime in line.frame.get("regime", [])[:1]}
-    steps = _STEPS.get(regimes.pop(), "step") if len(regimes) == 1 else "step"
+def curves(
+    source: Any,
+    ax: Axes | None = None,
+    *,
+    measure: str | None = None,
+    scale: Scale | None = None,
+    legend: bool = True,
+) -> Axes:
+    """A measure during training, for a run or each line of a study: the mean over seeds with its 95% band.
+
+    By default it is the held-out score of the first gap that was measured, such as accuracy on test images.
+    """
+    if isinstance(source, Evaluation):
+        raise InputError("An Evaluation is one checkpoint, so it has no curves. Give the run, or a study's results.")
+    lines = lines_of(source)
+    measure = measured(lines, measure or held_out([*common_gaps(lines), TRAINING_ACCURACY][0]))
+    steps = " or ".join(dict.fromkeys(line.steps for line in lines))
     drawn, references = learning_curves(lines, measure)
     # The errors of a line that did not fit would flatten all the others.
     fitted = [curve for curve, line in zip(drawn, lines, strict=True) if not line.unfitted]
-    scale = scale or curve_scale((describe_measure(measure).is_error and fitted) or drawn, measure, references)
-    draw_curves(ax, drawn, scale, steps, unit(measure), references)
+    scale = scale or curve_scale((meaning_of(measure).is_error and fitted) or drawn, measure, references)
+    ax = axes_or_new(ax)
+    draw_curves(ax, drawn, scale, steps, label(measure) if legend else unit(measure), references)
+    if legend and len(lines) > 1:
+        add_legend(ax, {line.marked_name: line.style for line in lines})
     return ax
 
 
 def learning_curves(lines: Sequence[Scores], measure: str) -> tuple[list[Curve], list[float]]:
     """A curve for each line, and the level to hold them against: 0 for a gap, and the optimum for a return."""
-    meaning, references = describe_measure(measure), []
+    meaning, references = meaning_of(measure), []
     if meaning.is_gap:
         references = [0.0]
-    elif meaning.criterion == "return":
-        references = [found.value for line in lines[:1] if (found := line.estimate("optimal_return"))]
+    elif meaning.kind in ("return", "mc_return"):
+        optima = (line.estimate(f"optimal_return_{meaning.split}") or line.estimate("optimal_return") for line in lines)
+        references = list({round(found.value, 4) for found in optima if found})
     return [Curve.of_runs(line.frame, line.column(measure), line.style) for line in lines], references
 
 
@@ -100,8 +118,8 @@ def curve_scale(drawn: Sequence[Curve], measure: str, references: Sequence[float
 
     For an error it may be logarithmic, and it leaves out whatever is far beyond the medians over runs.
     """
-    meaning = describe_measure(measure)
-    if meaning.criterion == "accuracy" and not meaning.is_gap:
+    meaning = meaning_of(measure)
+    if meaning.criterion in ("accuracy", "success") and not meaning.is_gap:
         return Scale.around([0.0, 1.0])
     values = np.concatenate([references, *(part for each in drawn for part in (each.mean, each.low, each.high))])
     typical = np.ma.masked_invalid(np.concatenate([[], *(each.median for each in drawn)])).compressed()
@@ -140,8 +158,9 @@ def draw_curves(
         ax.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
     ax.xaxis.set_major_formatter(plain_ticks())
     ax.yaxis.set_major_formatter(plain_ticks())
-    ax.set(ylim=(scale.low, scale.high), xlabel=x_label, ylabel=y_label)
-    ax.grid(axis="y")
+    ax.set(ylim=(scale.low, scale.high), xlabel=x_label)
+    ax.set_ylabel(y_label, parse_math=False)
+    ax.grid(axis="y", color=FAINT)
     for level in references:
         ax.axhline(level, **REFERENCE.keywords() | {"linewidth": 1.0})
     for curve in drawn:

@@ -3,39 +3,59 @@
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
-from gengap.evaluation import describe_measure
+from gengap.errors import InputError
 from gengap.plot.bands import Scale
-from gengap.plot.measures import unit
+from gengap.plot.measures import GAPS, meaning_of, subject, unit
 from gengap.plot.numbers import NOT_MEASURED, number
-from gengap.plot.scores import Scores, Summarize
-from gengap.plot.style import MUTED, REFERENCE, Style, plain_ticks, wrapped
+from gengap.plot.scores import Summarize
+from gengap.plot.sources import lines_of, measured
+from gengap.plot.style import FAINT, MUTED, REFERENCE, Style, axes_or_new, plain_ticks, wrapped
 from gengap.statistics import Estimate
 
 _REACH = 8  # Beyond this many times the middle row's size, a value would squeeze the others into a dot.
 
 
 def gaps(
-    lines: Sequence[Scores],
-    ax: Axes,
+    source: Any,
+    ax: Axes | None = None,
     *,
-    measure: str,
+    measure: str | Sequence[str] | None = None,
     reference: float | None = None,
     scale: Scale | None = None,
     summarize: Summarize | None = None,
 ) -> Axes:
-    """Each line's `measure` with its interval, and a dashed line at `reference`, which for a gap is 0."""
-    meaning = describe_measure(measure)
+    """The gaps of one agent, or of each line of a study: the mean over seeds with its 95% interval.
+
+    By default there is a row for each axis, in accuracy or, for actions, in the false-choice rate. `measure` names one
+    or several others, gaps or not. A dashed line marks `reference`, which for gaps is 0.
+    """
+    lines = lines_of(source)
+    if measure is None:
+        measure = [gap for gap in GAPS if not meaning_of(gap).is_error and any(line.estimate(gap) for line in lines)]
+    if not (measures := [measured(lines, each) for each in ([measure] if isinstance(measure, str) else measure)]):
+        raise InputError("This task holds nothing out, so it has no gap. Name another measure.")
+    several, meaning = len(measures) > 1, meaning_of(measures[0])
     reference = 0.0 if reference is None and meaning.is_gap else reference
-    rows = [IntervalRow(line.marked_name, line.estimate(measure, summarize), line.style) for line in lines]
+    rows = [
+        IntervalRow(
+            ", ".join([line.marked_name] * (len(lines) > 1 or not several) + [subject(each)] * several),
+            line.estimate(each, summarize),
+            line.style,
+        )
+        for each in measures
+        for line in lines
+    ]
     scale = scale or interval_scale([row.estimate for row in rows], reference, log=meaning.is_error)
-    direction = "higher" if meaning.higher_is_better else "lower"
-    draw_intervals(ax, rows, scale, f"{unit(measure)} ({direction} is better)", reference)
+    units = " or ".join(dict.fromkeys(map(unit, measures)))
+    direction = f" ({'higher' if meaning.higher_is_better else 'lower'} is better)" * bool(meaning.criterion)
+    ax = axes_or_new(ax)
+    draw_intervals(ax, rows, scale, units + direction, reference)
     return ax
 
 
@@ -78,7 +98,7 @@ def draw_intervals(ax: Axes, rows: Sequence[IntervalRow], scale: Scale, x_label:
     ax.spines["left"].set_visible(False)
     ax.xaxis.set_major_locator(LogLocator(numticks=5) if scale.log else MaxNLocator(4, steps=[1, 2, 5, 10]))
     ax.xaxis.set_major_formatter(plain_ticks())
-    ax.grid(axis="both")
+    ax.grid(axis="both", color=FAINT)
     if reference is not None:
         ax.axvline(reference, **REFERENCE.keywords() | {"linewidth": 1.0})
     write = partial(ax.text, va="center", fontsize=8, backgroundcolor="white")

@@ -14,7 +14,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from gengap.plot.style import BLUE, INK, MUTED, VERMILION, plain_ticks
+from gengap.plot.style import BLUE, FAINT, INK, MUTED, VERMILION, plain_ticks
 
 WALL, FLOOR = "#b9c0c9", "#eff2f5"
 MAX_WRITTEN_SIDE = 14  # On a larger grid, a cell has no room for a number.
@@ -139,4 +139,4 @@ def _draw_bars(
     ax.set(ylim=(limits[0] - margin, limits[1] + margin), xlabel="state", ylabel=label)
     ax.xaxis.set_major_locator(MaxNLocator(11 if len(values) <= 100 else 5, integer=True, min_n_ticks=1))
     ax.yaxis.set_major_formatter(plain_ticks())
-    ax.grid(axis="y")
+    ax.grid(axis="y", color=FAINT)

@@ -1,19 +1,17 @@
 """A drawing of an MDP, made from its own tables: a grid, a chain, a ring of states, or a matrix."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import FancyArrowPatch
 from matplotlib.ticker import MaxNLocator
 
-from gengap.plot.maps import MAX_WRITTEN_SIDE, WALL, StateMap, draw_grid
+from gengap.plot.maps import WALL, StateMap
+from gengap.plot.policies import Sheet, draw_policy, sheet_key
 from gengap.plot.style import BLUE, INK, MUTED, VERMILION
 from gengap.tasks import Task
 
-# Each direction's step in (row, column).
-DIRECTIONS = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1)}
 _MAX_CHAIN, _MAX_RING = 13, 24
 CHAIN_SIZE = (1.35, 4.6)  # Height and width, in inches.
 
@@ -41,18 +39,19 @@ def mdp_shape(task: Task) -> str:
 
 def draw_mdp(ax: Axes, task: Task) -> None:
     """The task's MDP, with its optimal policy and what is held out."""
-    draw = {"grid": _draw_policy, "matrix": _draw_matrix}.get(mdp_shape(task), _draw_graph)
-    draw(ax, task, StateMap.from_summary(task.summary()))
+    if sheet := Sheet.of(task):
+        draw_policy(ax, task, sheet)
+    else:
+        draw = _draw_matrix if mdp_shape(task) == "matrix" else _draw_graph
+        draw(ax, task, StateMap.from_summary(task.summary()))
 
 
 def mdp_key(task: Task) -> str:
     """How to read `draw_mdp`, for its caption."""
-    shape, steps = mdp_shape(task), _steps(task)
+    if sheet := Sheet.of(task):
+        return f"Arrows are optimal actions. {sheet_key(task, sheet)}"
+    shape = mdp_shape(task)
     states, actions = bool(task.holdout.held_out_states.any()), bool(task.holdout.held_out_actions.any())
-    if shape == "grid":
-        key = "Arrows are optimal actions." if steps else "A cell gives the number of its first optimal action."
-        key += (" An orange cross marks a held-out action" + ("." if steps else "'s state.")) * actions
-        return f"{key} {StateMap.from_summary(task.summary()).key()}"
     if shape == "matrix":
         key = "A dot joins a state to one that its first optimal action can lead to."
         return key + " Orange crosses start from held-out states." * states
@@ -62,38 +61,6 @@ def mdp_key(task: Task) -> str:
     if shape == "chain":
         key += " The number on an arrow is its action." + " Each state's held-out actions are below it." * actions
     return key
-
-
-def _steps(task: Task) -> list[tuple[int, int]]:
-    """Each action's step on the grid, or nothing unless every action is named after a direction."""
-    names = [name.lower() for name in task.mdp.action_names]
-    return [DIRECTIONS[name] for name in names] if set(names) <= set(DIRECTIONS) else []
-
-
-def _draw_policy(ax: Axes, task: Task, layout: StateMap) -> None:
-    mdp, truth, holdout = task.mdp, task.truth, task.holdout
-    assert layout.walls is not None
-    draw_grid(ax, layout)
-    columns, side = layout.walls.shape[1], max(layout.walls.shape)
-    steps = np.array(_steps(task), float) if _steps(task) else np.full((mdp.n_actions, 2), 0.3)
-    states, actions = np.nonzero(truth.optimal & layout.playable[:, None])
-    if _steps(task):
-        down, across = steps[actions].T
-        # A lone arrow is centred in its cell; tied ones fan out from the middle.
-        tail = np.where(truth.optimal.sum(axis=1)[states] == 1, -0.26, 0.0)
-        length = np.where(tail < 0, 0.52, 0.42)
-        x, y = states % columns + tail * across, states // columns + tail * down
-        units: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "units": "xy"}
-        shape: dict[str, Any] = {"scale": 1, "width": 0.06, "headwidth": 4, "headlength": 3.6, "headaxislength": 3.2}
-        ax.quiver(x, y, length * across, length * down, color=BLUE, rasterized=side > 30, **units, **shape)
-    elif side <= 2 * MAX_WRITTEN_SIDE:
-        for state in np.unique(states):
-            text = str(truth.optimal[state].argmax())
-            ax.text(state % columns, state // columns, text, ha="center", va="center", size=min(9, 90 / side), c=BLUE)
-    states, actions = np.nonzero(holdout.held_out_actions)
-    down, across = steps[actions].T * (0.36 if _steps(task) else 1)
-    size = min(4.0, 36 / side)
-    ax.plot(states % columns + across, states // columns + down, "x", color=VERMILION, ms=size, mew=size / 3.5)
 
 
 def _moves(task: Task) -> list[_Move]:

@@ -1,49 +1,72 @@
 """The measures that a report leads with, and the words for any measure. Both follow the list of axes."""
 
-from gengap.evaluation import AXES, CRITERION_LABELS, MAIN_AXES, ROWS, describe_measure
+from gengap.evaluation import AXES, CAUSES, CRITERION_LABELS, MAIN_AXES, ROWS, Measure, describe_measure
+from gengap.plot.style import printable
 
 TRAINING_ACCURACY = "accuracy_seen_train"
 ALL_ACTIONS_ACCURACY = "accuracy_seen_all_actions_train"  # The same with a free choice, where actions are held out.
 GAPS = tuple(axis.measure(criterion) for axis in MAIN_AXES for criterion in axis.headlines)
 
-_SPLITS = {"train": "training", "validation": "validation", "test": "test"}
+_SPLITS = {"train": "training", "validation": "validation", "test": "test", "shifted": "shifted"}
+_OF_TRAINING = ("loss", "training_loss", "gradient_norm")
+
+
+def is_extra(column: object) -> bool:
+    """Whether a column of results holds numbers that the grader did not make: the user's own, or the trainer's."""
+    return str(column).startswith("extra_") or column in _OF_TRAINING[1:]
+
+
+def meaning_of(measure: str) -> Measure:
+    """What `describe_measure` says; an extra column is a score with no criterion, and so no better direction."""
+    if is_extra(measure) or measure in _OF_TRAINING:
+        return Measure(measure, printable(measure.removeprefix("extra_").replace("_", " ")), "score", "")
+    return describe_measure(measure)
 
 
 def held_out(measure: str) -> str:
     """The score on the held-out side of a gap. A score is its own."""
-    meaning = describe_measure(measure)
-    return AXES[meaning.axis].held_out.measure(meaning.criterion) if meaning.axis else measure
+    meaning = meaning_of(measure)
+    if not meaning.axis:
+        return measure
+    return AXES[meaning.axis].held_out.measure(meaning.criterion) + f"@{meaning.shift}" * bool(meaning.shift)
 
 
 def criterion(measure: str) -> str:
     """`accuracy`, `q MSE` or `return`."""
-    name = describe_measure(measure).criterion
+    name = meaning_of(measure).criterion
     return CRITERION_LABELS.get(name, name)
 
 
 def unit(measure: str) -> str:
     """`accuracy`, or `gap in accuracy`."""
-    return "gap in " * describe_measure(measure).is_gap + criterion(measure)
+    return "gap in " * meaning_of(measure).is_gap + criterion(measure) or "value"
 
 
 def subject(measure: str) -> str:
     """What a measure is taken on: `state gap`, `test images` or `held-out states, test images`."""
-    meaning = describe_measure(measure)
+    meaning = meaning_of(measure)
+    shift = f" ({printable(meaning.shift)})" * bool(meaning.shift)
     if meaning.axis:
-        return AXES[meaning.axis].label
-    if meaning.split is None:
-        return "optimal policy"
-    images = f"{_SPLITS[meaning.split]} images"
-    if meaning.row in (None, "seen"):
-        return images + ", sampled" * (meaning.kind == "mc_return")
-    return ROWS[meaning.row].label + f", {images}" * (meaning.split != "train")
+        return AXES[meaning.axis].label + shift
+    if meaning.cause:
+        return f"lost to {CAUSES[meaning.cause].words}{shift}" + ", from any state" * (meaning.start == "any")
+    if meaning.kind == "optimal_return":
+        return "optimal policy" + (f", {_SPLITS[meaning.split]}" if meaning.split else "")
+    if meaning.split is None or meaning.kind == "ceiling":
+        return meaning.label
+    if meaning.row is None:  # Of episodes, whose split picks the levels as well as the images.
+        return _SPLITS[meaning.split] + ", sampled" * (meaning.kind == "mc_return") + shift
+    images = f"{_SPLITS[meaning.split]} images{shift}"
+    return images if meaning.row == "seen" else ROWS[meaning.row].label + f", {images}" * (meaning.split != "train")
 
 
 def label(measure: str) -> str:
     """A measure in a sentence: `state gap`, `action gap in q MSE`, `test accuracy` or `q MSE on held-out actions`."""
-    meaning = describe_measure(measure)
+    meaning = meaning_of(measure)
     if meaning.axis:
         return subject(measure) + f" in {criterion(measure)}" * (AXES[meaning.axis].headlines != (meaning.criterion,))
-    if meaning.split and meaning.row in (None, "seen"):
+    if meaning.split is None or meaning.shift or meaning.kind in ("ceiling", "optimal_return"):
+        return printable(meaning.label)
+    if meaning.row in (None, "seen"):
         return "sampled " * (meaning.kind == "mc_return") + f"{_SPLITS[meaning.split]} {criterion(measure)}"
     return f"{criterion(measure)} on {subject(measure)}"

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gengap.evaluation import MAIN_AXES, describe_measure, has_fitted
-from gengap.plot.measures import GAPS, TRAINING_ACCURACY
+from gengap.evaluation import MAIN_AXES, has_fitted
+from gengap.evaluation.measures import all_measures
+from gengap.plot.measures import GAPS, TRAINING_ACCURACY, meaning_of
 from gengap.plot.style import INK, Style
 from gengap.statistics import Estimate, interquartile_mean, mean_interval, measure_bounds
 
@@ -59,15 +60,19 @@ class Scores:
     def unfitted(self) -> bool:
         """Whether it falls short on its training images, so that its gaps cannot be taken at face value."""
         accuracy = self.estimate(TRAINING_ACCURACY)
-        return bool(self.runs and not self.is_yardstick and not (accuracy and has_fitted(accuracy.value)))
+        return bool(
+            self.runs
+            and not self.is_yardstick
+            and not (accuracy and has_fitted(accuracy.value, self.ceiling(TRAINING_ACCURACY)))
+        )
 
     @property
     def marked_name(self) -> str:
         return self.name + " †" * self.unfitted
 
     def column(self, measure: str) -> str:
-        """The column that holds `measure` under these weights. Returns have no weights."""
-        is_weighted = self.weights != "uniform" and describe_measure(measure).criterion != "return"
+        """The column that holds `measure` under these weights. Only scores and gaps of seen levels have weights."""
+        is_weighted = self.weights != "uniform" and f"{measure}_{self.weights}" in all_measures()
         return f"{measure}_{self.weights}" if is_weighted else measure
 
     def values(self, measure: str) -> NDArray[np.float64] | None:
@@ -79,7 +84,9 @@ class Scores:
 
     def estimate(self, measure: str, summarize: Summarize | None = None) -> Estimate | None:
         """The measure over the runs, with its 95% interval."""
-        summarize = summarize or (self.summarize_errors if describe_measure(measure).is_error else mean_interval)
+        if self.column(measure) not in self.frame:
+            return None
+        summarize = summarize or (self.summarize_errors if meaning_of(measure).is_error else mean_interval)
         if (measure, summarize) not in self._estimates:
             values = self.values(measure)
             found = None if values is None else summarize(values).within(measure_bounds(measure))
@@ -88,11 +95,24 @@ class Scores:
 
     def typical(self, measure: str) -> Estimate | None:
         """The estimate that one run which blows up cannot decide: for an error, the interquartile mean."""
-        return self.estimate(measure, interquartile_mean if describe_measure(measure).is_error else None)
+        return self.estimate(measure, interquartile_mean if meaning_of(measure).is_error else None)
+
+    def ceiling(self, measure: str) -> float:
+        """The highest accuracy that any agent can have there, as a mean over the runs; 1 where none is stored."""
+        values = self.values(f"ceiling_{measure}")
+        return 1.0 if values is None else float(values.mean())
+
+    @property
+    def steps(self) -> str:
+        """What the column `step` counts."""
+        first = self.frame.iloc[0]
+        if pd.notna(first.get("env_steps")):
+            return "environment steps"
+        return {"offline": "gradient steps", "online": "episodes"}.get(first.get("regime", ""), "step")
 
     def earns(self, measure: str) -> bool:
         """Whether a good `measure` is to the runs' credit. Not fitting, or diverging, also makes a gap small."""
-        meaning = describe_measure(measure)
+        meaning = meaning_of(measure)
         return not (meaning.is_gap and (self.unfitted or (self.diverged.any() and meaning.criterion == "accuracy")))
 
     def on_seeds(self, seeds: NDArray[np.int64]) -> Self:

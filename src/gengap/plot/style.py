@@ -2,12 +2,14 @@
 
 import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import matplotlib.style
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter
 
 PANEL_WIDTH = 3.6  # Inches: the width of a phone, so that type is drawn there at about its real size.
@@ -84,6 +86,24 @@ def house_style() -> Iterator[None]:
         warnings.filterwarnings("ignore", message="Glyph .* missing from font")
         warnings.filterwarnings("ignore", message="Matplotlib currently does not support")
         yield
+
+
+def axes_or_new(ax: Axes | None) -> Axes:
+    """`ax`, or the axes of a new figure that `pyplot.show` will show."""
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot  # Only here, since it picks a backend.
+
+    return pyplot.subplots(layout="constrained")[1]
+
+
+def add_legend(target: Any, styles: Mapping[str, Style], **options: Any) -> None:
+    """A legend on axes or on a figure, whose labels are printed as they are."""
+    handles = [Line2D([], [], **style.keywords()) for style in styles.values()]
+    # Older Matplotlib drops a label that starts with an underscore, so the words go in afterwards.
+    legend = target.legend(handles, ["-"] * len(styles), **{"fontsize": 8, "frameon": False} | options)
+    for text, label in zip(legend.get_texts(), styles, strict=True):
+        text.set(text=label, parse_math=False)
 
 
 def printable(text: object) -> str:

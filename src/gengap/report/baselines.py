@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gengap.plot.measures import ALL_ACTIONS_ACCURACY, GAPS, TRAINING_ACCURACY, held_out
+from gengap.plot.measures import ALL_ACTIONS_ACCURACY, GAPS, TRAINING_ACCURACY, held_out, meaning_of
 from gengap.plot.scores import Scores
 from gengap.plot.style import line_style
 from gengap.report.lines import ReportLine, by_task
@@ -26,7 +26,7 @@ AGENT_NAMES = {"dqn": "DQN", "qr-dqn": "QR-DQN"}
 
 _FREE_SETTINGS = ("learning_rate", "gradient_steps", "online_episodes")
 _MEASURES = (
-    *(name for gap in GAPS for name in (gap, held_out(gap))),
+    *(name for gap in GAPS if not meaning_of(gap).is_of_shifts for name in (gap, held_out(gap))),
     TRAINING_ACCURACY,
     ALL_ACTIONS_ACCURACY,
     "accuracy_seen_all_actions_test",
@@ -80,7 +80,7 @@ def summarize(studies: Iterable[StudyResults]) -> str:
     for results in studies:
         if results.provenance["method_version"] != METHOD_VERSION:
             continue
-        for line in (line for task in by_task(results) for line in task.finished if _is_plain(line)):
+        for line in (line for task in by_task(results) for line in task.finished if is_plain(line)):
             baseline = _baseline(line)
             key = (baseline.fingerprint, baseline.regime, baseline.agent)
             if key not in found or len(baseline.seeds) > len(found[key].seeds):
@@ -90,12 +90,14 @@ def summarize(studies: Iterable[StudyResults]) -> str:
     return f'{{"format":{FORMAT},"method_version":{METHOD_VERSION},"baselines":[\n{entries}\n]}}\n'
 
 
-def _is_plain(line: ReportLine) -> bool:
+def is_plain(line: ReportLine) -> bool:
+    """Whether it is DQN or QR-DQN with its default log and settings, but for the learning rate and the budget."""
     settings = line.results.settings
     fixed = {k: v for k, v in TrainSettings().as_dict().items() if k not in ("agent", "regime", *_FREE_SETTINGS)}
     return (
         settings.get("agent") in AGENT_NAMES
         and not line.holds_out_by_seed
+        and not any(value for name, value in settings.items() if name.startswith(("log_", "same_for")))
         and all(settings.get(name, default) == default for name, default in fixed.items())
     )
 

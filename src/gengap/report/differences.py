@@ -5,11 +5,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from gengap.evaluation import describe_measure
-from gengap.plot.measures import criterion, held_out
+import numpy as np
+
+from gengap.plot.measures import criterion, held_out, meaning_of
 from gengap.plot.scores import Scores, paired
 from gengap.report.lines import ReportLine, TaskLines
-from gengap.statistics import Estimate, default_test, holm, measure_bounds, paired_test
+from gengap.statistics import (
+    Estimate,
+    default_test,
+    detectable_effect,
+    holm,
+    measure_bounds,
+    paired_differences,
+    paired_test,
+)
 from gengap.statistics.estimates import ALPHA
 
 Key = TypeVar("Key")
@@ -30,6 +39,14 @@ class Difference:
     effect: Estimate
     p_value: float
     favourable: bool  # The direction alone, significant or not.
+    measure: str
+    tests: int = 1  # In its family.
+
+    @property
+    def detectable(self) -> float:
+        """The smallest true difference that these seeds would have shown 80% of the time, after the correction."""
+        ours, theirs = (np.asarray(side.values(self.measure)) for side in self.sides)
+        return detectable_effect(paired_differences(ours, theirs), default_test(self.measure), ALPHA / self.tests)
 
     @property
     def better(self) -> bool:
@@ -48,10 +65,12 @@ def differences(family: Mapping[Key, tuple[Scores, Scores, str]]) -> dict[Key, D
         ours, theirs = (side.values(measure) for side in sides)
         if ours is not None and theirs is not None:
             test = paired_test(ours, theirs, default_test(measure), bounds=measure_bounds(measure))
-            favourable = test.inside == describe_measure(measure).higher_is_better
-            found[key] = Difference(sides, test.effect, test.p_value, favourable)
+            favourable = test.inside == meaning_of(measure).higher_is_better
+            found[key] = Difference(sides, test.effect, test.p_value, favourable, measure)
     adjusted = holm([each.p_value for each in found.values()])
-    return {key: replace(each, p_value=float(p)) for (key, each), p in zip(found.items(), adjusted, strict=True)}
+    return {
+        key: replace(found[key], p_value=float(p), tests=len(found)) for key, p in zip(found, adjusted, strict=True)
+    }
 
 
 class AgainstFirst:
@@ -60,7 +79,7 @@ class AgainstFirst:
     def __init__(self, task: TaskLines) -> None:
         self.task = task
         self.first, *self.rivals = task.agents
-        self.axes = list(dict.fromkeys(describe_measure(gap).axis for gap in task.gaps))
+        self.axes = list(dict.fromkeys(meaning_of(gap).axis for gap in task.gaps))
         # Lines are compared by each of these.
         self.bases = {"held-out score": [held_out(gap) for gap in task.gaps], "gap": task.gaps}
         self.differences = {
@@ -81,18 +100,13 @@ class AgainstFirst:
         won: dict[str, list[str]] = {}
         for gap, measure in zip(self.task.gaps, self.bases[basis], strict=True):
             if self.outcome(line, measure) == "better":
-                won.setdefault(str(describe_measure(gap).axis), []).append(criterion(gap))
+                won.setdefault(str(meaning_of(gap).axis), []).append(criterion(gap))
         return won
-
-    def lacks_power(self, measure: str) -> bool:
-        """Whether a signed-rank test of `measure` could not be significant even if every seed agreed."""
-        pairs = [each.effect.n for each in self.differences[measure].values()]
-        return bool(pairs) and describe_measure(measure).is_error and len(pairs) * 2.0 ** (1 - max(pairs)) >= ALPHA
 
 
 def ranks(lines: Sequence[ReportLine], measure: str) -> dict[ReportLine, int]:
     """Each line's rank, best first, with ties sharing one. A line has no rank by a gap that it did not earn."""
-    sign = -1 if describe_measure(measure).higher_is_better else 1
+    sign = -1 if meaning_of(measure).higher_is_better else 1
     costs = {
         line: sign * found.value
         for line in lines

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from inspect import signature
 from typing import Any
 
 from gengap.plot.measures import GAPS
@@ -11,9 +12,11 @@ from gengap.plot.style import line_style, printable
 from gengap.report.regrading import mixes_rules, on_all_actions
 from gengap.statistics.names import line_names, numbered, setting_text, varying_keys
 from gengap.studies import LineResults, StudyResults
+from gengap.tasks import make_task
 from gengap.training.settings import YARDSTICK_AGENTS
 
-_TASK_SETTINGS = ("dataset", "images_per_class", "corruption", "held_out_states", "held_out_actions", "labels")
+_SAME_TASK = ("task", "seed", "allow_unsound", "observation_format", "observation_dtype")
+TASK_SETTINGS = tuple(name for name in signature(make_task).parameters if name not in _SAME_TASK)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -72,7 +75,7 @@ def by_task(study: StudyResults) -> list[TaskLines]:
         groups.setdefault(line.task_summary["fingerprint"], []).append(line)
     titles = _task_titles([lines[0] for lines in groups.values()])
     among_others = len({line.block for line in study.lines}) > 1
-    names = [line_names(lines, ("task", *_TASK_SETTINGS), among_others) for lines in groups.values()]
+    names = [line_names(lines, ("task", *TASK_SETTINGS), among_others) for lines in groups.values()]
     distinct = dict.fromkeys(name for group in names for name in group)
     styles = {name: line_style(place) for place, name in enumerate(distinct)}  # The same from task to task.
     tasks = []
@@ -99,6 +102,6 @@ def _task_titles(lines: Sequence[LineResults]) -> list[str]:
     titles = []
     for line in lines:
         name = line.task_summary["name"]
-        keys = [key for key in _TASK_SETTINGS if key in varying[name] and line.settings.get(key) is not None]
+        keys = [key for key in TASK_SETTINGS if key in varying[name] and line.settings.get(key) is not None]
         titles.append(", ".join([name, *(setting_text(key, line.settings[key]) for key in keys)]))
     return numbered(map(printable, titles))

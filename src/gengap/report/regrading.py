@@ -35,14 +35,15 @@ def on_all_actions(line: LineResults) -> LineResults:
 def stand_ins(scores: Any) -> dict[str, Any]:
     """The measures, of a mapping or a frame, that are different on all actions."""
     found = {}
-    for criterion, weights in product(("accuracy", "regret"), ("", "_experience")):
+    for criterion, weights in product(("accuracy", "regret", "ceiling_accuracy"), ("", "_experience")):
         for split in SPLITS:
             if (free := f"{criterion}_seen_all_actions_{split}{weights}") in scores:
                 found[f"{criterion}_seen_{split}{weights}"] = scores[free]
         for axis in AXES.values():
             gap = axis.measure(criterion) + weights
             new, known = (cell.measure(criterion) + weights for cell in (axis.held_out, axis.familiar))
-            if gap in scores and known in found:
+            # Shifted images are stored under the agent's own rule alone.
+            if gap in scores and known in found and axis.name != "shift":
                 with np.errstate(invalid="ignore"):
                     rise = (found[new] if new in found else scores[new]) - found[known]
                 # A diverged run's regret is infinite on both sides, and its gap stays infinite.

@@ -7,12 +7,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from gengap.evaluation import describe_measure
-from gengap.plot.measures import TRAINING_ACCURACY, held_out
+from gengap.plot.measures import TRAINING_ACCURACY, held_out, meaning_of
 from gengap.plot.scores import Scores, paired
 from gengap.report.claims.lines import ClaimLines
 from gengap.report.claims.protocol import Case, Claim, VerdictRules
-from gengap.statistics import Significance, default_test, holm, measure_bounds, paired_differences, region_test
+from gengap.statistics import (
+    Significance,
+    default_test,
+    detectable_effect,
+    holm,
+    measure_bounds,
+    paired_differences,
+    region_test,
+)
 
 VERDICTS = ("holds", "contradicted", "inconclusive")
 PROVISIONAL, NOT_RUN = "provisional", "not run yet"
@@ -26,6 +33,8 @@ class Judgement:
     lines: list[Scores]  # The line, then its reference if it has one, or those of a trend; on their common seeds.
     test: Significance | None = None  # None with no runs.
     margin: float = math.nan
+    sample: NDArray[np.float64] | None = None  # Each seed's effect.
+    tests: int = 1  # The cases that share its correction.
     p_value: float = 1.0  # After Holm's correction.
     verdict: str = "inconclusive"
     is_open: bool = True  # Runs still to come may change the verdict.
@@ -37,6 +46,12 @@ class Judgement:
     @property
     def seeds(self) -> int:
         return self.test.effect.n if self.test else 0
+
+    def detectable(self, alpha: float) -> float:
+        """How far from the region's edge an effect must be for these seeds to show it 80% of the time."""
+        if self.sample is None:
+            return math.nan
+        return detectable_effect(self.sample, default_test(self.case.measure), alpha / self.tests)
 
     @property
     def status(self) -> str:
@@ -72,7 +87,10 @@ def _family(claim: Claim, lines: ClaimLines, read: Callable[[Scores], Scores]) -
     # Which cases would pass or fail, were those that lack seeds to come out at either extreme.
     best, worst = (holm(np.where(lacking, p, raw)) < rules.alpha for p in (0.0, 1.0))
     return [
-        _decide(replace(each, p_value=float(p), is_open=bool(is_open) or _awaits_rivals(each.case, lines)), rules)
+        _decide(
+            replace(each, tests=len(raw), p_value=float(p), is_open=bool(is_open) or _awaits_rivals(each.case, lines)),
+            rules,
+        )
         for each, p, is_open in zip(tested, holm(raw), (best != worst) | lacking, strict=True)
     ]
 
@@ -107,17 +125,19 @@ def _test(case: Case, sides: list[Scores], rules: VerdictRules) -> Judgement:
         samples = [np.asarray(side.values(case.measure)) for side in sides]
     sample, kind = _effects(case, samples), default_test(case.measure)
     margin = rules.accuracy_margin if case.margin is None else case.margin
-    if describe_measure(case.measure).is_error and case.margin is None:
+    if meaning_of(case.measure).is_error and case.margin is None:
         reference = sides[0 if case.trend else -1]
         margin = rules.error_margin * float(np.median(np.asarray(reference.values(held_out(case.measure)))))
     if case.expect in ("similar", "no-better") and not math.isfinite(margin):
         # Most of the reference's runs diverged, so there is an effect to show but no margin to hold it to.
-        return Judgement(case, sides, region_test(sample, kind, low=0.0), margin)
+        return Judgement(case, sides, region_test(sample, kind, low=0.0), margin, sample)
     low, high = _region(case, margin)
     test = region_test(sample, kind, low=low, high=high)
     if len(sides) == 1:
         test = replace(test, effect=test.effect.within(measure_bounds(case.measure)))
-    return Judgement(case, sides, test, margin, 1.0 if len(sample) < rules.minimum_seeds else test.p_value)
+    return Judgement(
+        case, sides, test, margin, sample, p_value=1.0 if len(sample) < rules.minimum_seeds else test.p_value
+    )
 
 
 def _effects(case: Case, samples: list[NDArray[np.float64]]) -> NDArray[np.float64]:
@@ -140,7 +160,7 @@ def _averaged(line: Scores, measure: str) -> Scores:
 def _region(case: Case, margin: float) -> tuple[float, float]:
     """Where the effect lies if the claim is right."""
     edge = case.threshold
-    higher_is_better = describe_measure(case.measure).higher_is_better
+    higher_is_better = meaning_of(case.measure).higher_is_better
     return {
         "lower": (-math.inf, edge),
         "higher": (edge, math.inf),
@@ -156,7 +176,7 @@ def _decide(judgement: Judgement, rules: VerdictRules) -> Judgement:
     verdict = "holds" if test.inside else "contradicted"
     line, reference = judgement.lines[-1 if case.trend else 0], judgement.lines[0 if case.trend else -1]
     # The guard is for the lines that the verdict credits with a small gap.
-    if not describe_measure(case.measure).is_gap or (len(judgement.lines) == 1 and test.effect.value > case.threshold):
+    if not meaning_of(case.measure).is_gap or (len(judgement.lines) == 1 and test.effect.value > case.threshold):
         favoured = []
     elif len(judgement.lines) == 1:
         favoured = judgement.lines

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gengap.evaluation import AXES, Evaluation, describe_measure
-from gengap.plot.measures import GAPS, TRAINING_ACCURACY, criterion, held_out
+from gengap.evaluation import AXES, Evaluation
+from gengap.plot.measures import GAPS, TRAINING_ACCURACY, criterion, held_out, meaning_of
 from gengap.plot.numbers import counted, number
 from gengap.plot.scores import Scores, common_gaps, single_run, yardstick_scores
 from gengap.report.baselines import Baseline, baselines_for
@@ -28,8 +28,9 @@ def baselines_fold(result: Evaluation, name: str) -> Fold:
     measures = [*(gap for gap in GAPS if own.estimate(gap)), TRAINING_ACCURACY]
     if not found:
         note = "gengap ships no baseline for this very task. To get one, run a study of DQN on it."
-        return Fold("Beside agents that learn nothing", [score_table("gaps", "Beside", lines, measures, note)])
-    gaps, first = common_gaps([own]), next(iter(found))
+        return Fold("Beside agents that learn nothing", [score_table("gaps", "Beside agents", lines, measures, note)])
+    first = next(iter(found))
+    gaps = [gap for gap in common_gaps([own]) if first.estimate(gap)]
     note = joined(
         "Each seed of a baseline draws its own training images. Offline baselines learn from task.collect(), and "
         "online ones from their own episodes.",
@@ -60,7 +61,7 @@ def _spread(values: np.ndarray) -> Estimate:
 def _finding(result: Evaluation, gap: str, line: Scores, baseline: Baseline, same_log: bool) -> Finding:
     """Where one run falls among a baseline's seeds. That is no test, and claims no more than it counts."""
     score, theirs = result.measures()[held_out(gap)], np.asarray(line.values(held_out(gap)))
-    sign = 1 if describe_measure(held_out(gap)).higher_is_better else -1
+    sign = 1 if meaning_of(held_out(gap)).higher_is_better else -1
     tied = np.isclose(score, theirs, rtol=1e-4)  # The file keeps five figures.
     better, worse = (int(np.sum((side * (score - theirs) > 0) & ~tied)) for side in (sign, -sign))
     runs = f"{counted(len(theirs), 'run')} of {line.name}"
@@ -74,5 +75,5 @@ def _finding(result: Evaluation, gap: str, line: Scores, baseline: Baseline, sam
         twin = theirs[baseline.seeds.index(result.task.seed)]
         evidence += f" The one with this seed, and so these training images, has {number(twin)}."
     tone: Tone = "good" if better == len(theirs) else "bad" if worse == len(theirs) else "plain"
-    side = AXES[str(describe_measure(gap).axis)].held_out_words
+    side = AXES[str(meaning_of(gap).axis)].held_out_words
     return Finding(f"On {side} it does {place}.", evidence, tone if same_log else "plain")

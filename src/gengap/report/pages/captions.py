@@ -1,11 +1,13 @@
 """The sentences that give a figure or a table its evidence, and those that explain the terms."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gengap.evaluation import FITTED, MAIN_AXES, describe_measure
+from gengap.evaluation import FITTED, MAIN_AXES
 from gengap.observations import describe
-from gengap.plot.numbers import counted, listed
+from gengap.plot.measures import label, meaning_of
+from gengap.plot.numbers import counted, listed, number
 from gengap.plot.scores import Scores
 from gengap.plot.style import printable
 from gengap.report.lines import ReportLine
@@ -34,6 +36,11 @@ GLOSSARY = Fold(
         "stochastic policy it is the probability of a best action. Regret is the value that the chosen action loses. "
         "Value MSE and q MSE are squared errors against the exact values v* and q*. The false-choice rate is how often "
         "the agent picks a given non-optimal action. The return is the sum of an episode's rewards, computed exactly.",
+        "The diagnosis starts from the optimal policy and hands the agent control one cause at a time. A cause's part "
+        "is the further return lost, so the parts add up, one may be negative, and their order matters. Success is the "
+        "chance of reaching a goal in time. A ceiling is the best accuracy that any agent can have, where states with "
+        "different best actions look alike. An effect that the seeds “could show” is the smallest true one that their "
+        "test would find 80% of the time.",
         "A gap is also small when nothing was learned, so read it with the held-out score. The random policy and the "
         "best constant (one action or value for all observations) show what no learning looks like. The method is from "
         "the paper “Disentangling Generalization in Reinforcement Learning”.",
@@ -59,7 +66,7 @@ def basis(lines: Sequence[Scores], measures: Sequence[str] = ()) -> str:
     text = f"Means over {seed_span([line.runs for line in lines])} at the end of training, with 95% t intervals."
     if max(line.runs for line in lines) == 1:
         text = "One seed, so there are no intervals."
-    elif lines[0].summarize_errors is not mean_interval and any(describe_measure(m).is_error for m in measures):
+    elif lines[0].summarize_errors is not mean_interval and any(meaning_of(m).is_error for m in measures):
         text += " Errors are medians, with 95% intervals."
     return joined(text, marks(lines))
 
@@ -69,8 +76,8 @@ def marks(lines: Sequence[Scores]) -> str:
     lost = [f"{line.n_diverged} of {line.runs} for {line.name}" for line in lines if line.diverged.any()]
     return joined(
         "Seen states count by their share of experience." * any(line.weights != "uniform" for line in lines),
-        f"† Mean training accuracy is under {FITTED}, so a small gap may only mean that little was learned."
-        * any(line.unfitted for line in lines),
+        f"† Mean training accuracy is under {FITTED} of the best possible, so a small gap may only mean that little "
+        "was learned." * any(line.unfitted for line in lines),
         f"Diverged runs stay in, with {DIVERGED_SCORES}: {listed(lost, 12)}." * bool(lost),
         REGRADED * any(line.regraded for line in lines),
     )
@@ -81,9 +88,9 @@ def tuning(lines: Sequence[ReportLine]) -> str:
     tuned = [line.results for line in lines if line.results.chosen]
     if not tuned:
         return "No setting was tuned."
-    splits = " or ".join(sorted({each.selected_on.replace("train", "training") for each in tuned}))
+    measures = " or ".join(sorted({label(f"accuracy_seen_{each.selected_on}") for each in tuned}))
     reused = any(set(each.tuning["seed"]) & set(each.frame["seed"]) for each in tuned)
-    how = f"Settings were chosen by final {splits} accuracy, on {'these same' if reused else 'separate'} seeds"
+    how = f"Settings were chosen by final {measures}, on {'these same' if reused else 'separate'} seeds"
     choices: dict[str, list[str]] = {}
     for line in lines:
         choices.setdefault(settings_text(line.results.chosen), []).append(line.name)
@@ -99,10 +106,21 @@ def settings_text(settings: Mapping[str, Any]) -> str:
 
 def task_sentence(summary: Mapping[str, Any]) -> str:
     """The task that `Task.summary` describes."""
-    kinds = {"held_out_states": "state", "held_out_actions": "state-action pair"}
-    held = [counted(len(summary[key]), kind) for key, kind in kinds.items() if summary[key]]
-    return joined(
-        f"{counted(summary['n_states'], 'state')} and {counted(summary['n_actions'], 'action')}.",
-        printable(describe(dict(summary))),
-        f"Held out: {' and '.join(held)}." if held else "No state or action is held out.",
-    )
+    levels, kinds = summary.get("levels"), {"held_out_states": "state", "held_out_actions": "state-action pair"}
+    counts = {kind: levels[key] if levels else len(summary[key]) for key, kind in kinds.items()}
+    held = [counted(count, kind) for kind, count in counts.items() if count]
+    size = f"{counted(summary['n_states'], 'state')} and {counted(summary['n_actions'], 'action')}."
+    if levels:
+        size = f"{counted(levels['train'], 'training level')} and {levels['test']:,} for the test, with {size}"
+        if levels["overlap"] is not None:
+            size += f" Overlap: {levels['overlap']:.1%} of the test levels' states look like one in training."
+    unheld = "" if levels else "No state or action is held out."
+    return joined(size, printable(describe(dict(summary))), f"Held out: {' and '.join(held)}." if held else unheld)
+
+
+def could_show(effects: Sequence[float]) -> str:
+    """How large an effect the seeds could have shown, given that of each test."""
+    known = [effect for effect in effects if not math.isnan(effect)]
+    if not known:
+        return "these seeds are too few, or too alike, to say what they could show"
+    return f"the seeds could show an effect of {' to '.join(dict.fromkeys(map(number, (min(known), max(known)))))}"

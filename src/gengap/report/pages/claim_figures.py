@@ -4,10 +4,9 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from gengap.evaluation import describe_measure
 from gengap.plot.intervals import interval_scale
 from gengap.plot.mdp import mdp_key
-from gengap.plot.measures import held_out, label, subject
+from gengap.plot.measures import held_out, label, meaning_of, subject
 from gengap.plot.numbers import capital, listed
 from gengap.plot.style import REFERENCE
 from gengap.report.claims.lines import ClaimLines
@@ -49,7 +48,7 @@ def _blocks(lines: ClaimLines, spec: dict[str, Any], name: str, places: list[str
         figure = figures.maps_figure(name, title, maps, caption)
     elif spec["kind"] == "curves":
         legend = {line.marked_name: line.style for line in every}
-        legend |= {"optimal": REFERENCE} if describe_measure(measures[0]).criterion == "return" else {}
+        legend |= {"optimal": REFERENCE} if meaning_of(measures[0]).criterion == "return" else {}
         missing = [
             lines.protocol.label(x) for e in shown for x in lines.protocol.experiments[e].lines if x not in shown[e]
         ]

@@ -4,13 +4,13 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 
-from gengap.evaluation import describe_measure
-from gengap.plot.measures import label
+from gengap.plot.measures import label, meaning_of
 from gengap.plot.numbers import counted, estimate_texts, listed, number, p_value
 from gengap.plot.scores import Scores
 from gengap.report.claims.protocol import Case, Protocol
 from gengap.report.claims.verdicts import NOT_RUN, PROVISIONAL, VERDICTS, Judgement
 from gengap.report.pages.blocks import Entry, Tone
+from gengap.report.pages.captions import could_show
 
 _NARROW = 0.5  # A verdict with a p-value above this share of alpha could easily go otherwise in a rerun.
 TONES: dict[str, Tone] = dict(zip(VERDICTS, ("good", "bad", "neutral"), strict=True))
@@ -22,12 +22,17 @@ def tally(cases: Iterable[Judgement]) -> dict[str, int]:
     return {status: counts[status] for status in (*VERDICTS, PROVISIONAL, NOT_RUN) if counts[status]}
 
 
-def outcome(cases: list[Judgement]) -> str:
+def outcome(cases: list[Judgement], protocol: Protocol) -> str:
     """`holds`, or where the cases differ, `holds in 2 cases and contradicted in 1`."""
     (first, count), *rest = tally(cases).items()
-    if not rest:
-        return first
-    return listed([f"{first} in {counted(count, 'case')}", *(f"{status} in {n}" for status, n in rest)])
+    text = listed([f"{first} in {counted(count, 'case')}", *(f"{x} in {n}" for x, n in rest)]) if rest else first
+    return text + f" ({power(cases, protocol)})" * bool(power(cases, protocol))
+
+
+def power(cases: list[Judgement], protocol: Protocol) -> str:
+    """What the seeds could have shown in those of `cases` that are inconclusive."""
+    effects = [case.detectable(protocol.rules.alpha) for case in cases if case.test and case.verdict == "inconclusive"]
+    return could_show(effects) if effects else ""
 
 
 def measure_text(case: Case) -> str:
@@ -72,7 +77,7 @@ def remarks(judgement: Judgement, protocol: Protocol) -> list[str]:
     if judgement.test is None:
         return []
     rules, case, effect, found = protocol.rules, judgement.case, judgement.test.effect, []
-    meaning, margin = describe_measure(case.measure), judgement.margin
+    meaning, margin = meaning_of(case.measure), judgement.margin
     is_better = effect.low > 0 if meaning.higher_is_better else effect.high < 0
     if effect.n < rules.minimum_seeds:
         found.append(f"only {counted(effect.n, 'seed')}, and a test needs {rules.minimum_seeds}")
@@ -92,6 +97,7 @@ def remarks(judgement: Judgement, protocol: Protocol) -> list[str]:
         found.append("the same on every seed" + ", so the sign test stands in" * (judgement.p_value < 1))
     elif case.expect in ("lower", "higher") and judgement.lines[1:] and -margin < effect.low <= effect.high < margin:
         found.append(f"any effect is under {number(margin)}")
+    found += filter(None, [power([judgement], protocol)])
     found += [f"with uniform weights: {judgement.uniform_verdict}"] * bool(judgement.uniform_verdict)
     for line in judgement.lines:
         found += [f"{counted(line.n_diverged, 'run')} of {_name(line, judgement)} diverged"] * bool(line.n_diverged)

@@ -1,7 +1,6 @@
 """A study's claims on its page: the count of verdicts, then each claim with its evidence."""
 
-from gengap.evaluation import describe_measure
-from gengap.plot.measures import TRAINING_ACCURACY, held_out
+from gengap.plot.measures import TRAINING_ACCURACY, held_out, meaning_of
 from gengap.plot.numbers import capital, counted, listed, number, p_value
 from gengap.report.claims.lines import ClaimLines
 from gengap.report.claims.protocol import Claim, Protocol
@@ -40,7 +39,7 @@ def claim_blocks(lines: ClaimLines) -> tuple[list[Block], list[Block]]:
     for claim, cases in judged.items():
         statuses = list(words.tally(cases))
         tone = words.TONES.get(statuses[0], "muted") if len(statuses) == 1 else "plain"
-        title = f"{claim.number}. {claim.says}: {words.outcome(cases)}"
+        title = f"{claim.number}. {claim.says}: {words.outcome(cases, protocol)}"
         blocks.append(Fold(title, [_claim_table(claim, cases, protocol)], tone))
     explanations = [Finding(*each) for each in protocol.explanations.items()]
     blocks += [
@@ -57,13 +56,17 @@ def _count(judged: dict[Claim, list[Judgement]], protocol: Protocol) -> Finding:
     failed = [f"“{claim.says}”" for claim, cases in judged.items() if "contradicted" in words.tally(cases)]
     return Finding(
         f"The {len(judged)} claims of {protocol.source} make {counted(sum(counts.values()), 'case')}: {listed(parts)}.",
-        f"Contradicted in at least one case: {listed(failed)}." * bool(failed),
+        joined(
+            f"Contradicted in at least one case: {listed(failed)}." * bool(failed),
+            "Inconclusive does not mean no effect: each such case says how large an effect the seeds could show."
+            * ("inconclusive" in counts),
+        ),
     )
 
 
 def _claim_table(claim: Claim, cases: list[Judgement], protocol: Protocol) -> Table:
     """A row for each case. A gap comes with the held-out score and the training accuracy that give it meaning."""
-    has_gaps = any(describe_measure(case.measure).is_gap for case in claim.cases)
+    has_gaps = any(meaning_of(case.measure).is_gap for case in claim.cases)
     rows = []
     for each in cases:
         case, said = each.case, words.remarks(each, protocol)
@@ -103,10 +106,15 @@ def _summary_table(judged: dict[Claim, list[Judgement]], protocol: Protocol) -> 
             lost = any(line.diverged.any() for line in each.lines)
             signs = "*" * bool(each.uniform_verdict) + "†" * bool(each.withheld) + "‡" * lost
             verdict = words.verdict_entry(each)
-            verdict = Entry(verdict.text + signs, tone=verdict.tone)
+            verdict = Entry(
+                verdict.text + signs,
+                words.power([each], protocol).replace("the seeds ", "").replace("an effect of ", ""),
+                verdict.tone,
+            )
             rows.append([Entry(str(claim.number)), words.case_entry(each, protocol), verdict, words.effect_entry(each)])
     caption = (
-        "Effects are paired differences, except against a threshold. *: uniform weights give another verdict. "
+        "Effects are paired differences, except against a threshold. “Could show” is the smallest true effect, from "
+        "the claim's edge, that the seeds would find 80% of the time. *: uniform weights give another verdict. "
         f"†: withheld from an agent whose training accuracy is under {protocol.rules.guard_accuracy:g}. "
         "‡: some runs diverged."
     )

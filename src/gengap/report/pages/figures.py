@@ -8,27 +8,35 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gengap.evaluation import describe_measure
+from gengap.plot import shifts, waterfall
 from gengap.plot.bands import curve_scale, curves, learning_curves
+from gengap.plot.causes import mean_diagnosis
 from gengap.plot.gallery import Gallery, pictures
 from gengap.plot.intervals import gaps, row_label
 from gengap.plot.maps import StateMap, draw_states
 from gengap.plot.mdp import CHAIN_SIZE, draw_mdp, mdp_shape
-from gengap.plot.measures import TRAINING_ACCURACY, held_out, subject
+from gengap.plot.measures import TRAINING_ACCURACY, held_out, meaning_of, subject
 from gengap.plot.numbers import capital
+from gengap.plot.policies import Sheet
 from gengap.plot.scores import Scores, common_gaps
+from gengap.plot.sources import lines_of
+from gengap.plot.strengths import shifts_by_kind
 from gengap.plot.style import N_COLOURS
 from gengap.report.differences import AgainstFirst, ranks
 from gengap.report.lines import ReportLine, TaskLines
 from gengap.report.pages.blocks import Figure, Panel
 from gengap.report.pages.captions import ACCURACY, GAP, basis, joined, marks, seed_span, tuning
+from gengap.report.pages.tables import extras
 from gengap.statistics import interquartile_mean
-from gengap.tasks import Task
+from gengap.tasks import Task, make_task
 
 _MAX_GAP_ROWS = 14
 _MAX_RANKED_ROWS = 24
 _MAX_CURVE_FIGURES = 3
 _MAX_MAPS = 3
+_MAX_EXTRAS = 6
+_MAX_DIAGNOSED = 4
+WATERFALL = "The return is the sum of an episode's rewards. Each bar is what one more cause loses of it, exactly."
 CUT = "An arrow marks an interval that goes on past the edge."
 
 
@@ -43,10 +51,13 @@ def curve_panels(panels: Mapping[str, tuple[Sequence[Scores], str]]) -> list[Pan
     """For each title, some lines and their measure. The panels share a scale, unless they show errors."""
     measure = next(iter(panels.values()))[1]
     scale = None
-    if not describe_measure(measure).is_error:
+    if not meaning_of(measure).is_error:
         found = [learning_curves(*each) for each in panels.values()]
         scale = curve_scale([curve for drawn, _ in found for curve in drawn], measure, found[0][1])
-    return [Panel(title, partial(curves, lines, measure=own, scale=scale)) for title, (lines, own) in panels.items()]
+    return [
+        Panel(title, partial(curves, lines, measure=own, scale=scale, legend=False))
+        for title, (lines, own) in panels.items()
+    ]
 
 
 def curves_caption(lines: Sequence[ReportLine], measures: Sequence[str]) -> str:
@@ -56,7 +67,7 @@ def curves_caption(lines: Sequence[ReportLine], measures: Sequence[str]) -> str:
         "Each curve is one seed." * (max(counts) == 1),
         "Each panel of errors has its own scale. A hollow triangle at its edge marks a mean beyond it, and a thin line "
         "then gives the median; a three-pointed mark is a band that is cut."
-        * any(describe_measure(measure).is_error for measure in measures),
+        * any(meaning_of(measure).is_error for measure in measures),
         marks(lines),
         tuning(lines),
     )
@@ -74,6 +85,12 @@ def mdp_panel(title: str, task: Task) -> Panel:
     if shape == "chain":
         return Panel(title, draw, *CHAIN_SIZE)
     return Panel(title, draw, _height(StateMap.from_summary(task.summary()), 3.2) if shape == "grid" else 3.3)
+
+
+def sheet_height(task: Task, level: int | None) -> float:
+    """The height of a panel of `plot.errors`."""
+    sheet = Sheet.of(task, level)
+    return float(np.clip(3.3 * sheet.tiles.shape[0] / sheet.tiles.shape[1], 1.3, 2.5)) if sheet else 2.2
 
 
 def _height(layout: StateMap, width: float) -> float:
@@ -102,6 +119,47 @@ def gaps_figure(tasks: Sequence[TaskLines]) -> Figure:
     return Figure("gaps", title, panels, joined(GAP, ACCURACY, basis(lines), CUT, cut))
 
 
+def waterfall_panel(title: str, source: Any, causes: int, **options: Any) -> Panel:
+    """`options` are those of `plot.waterfall`."""
+    height = 0.6 + (causes + 1) * max(0.42, 0.19 * len(lines_of(source)))
+    return Panel(title, partial(waterfall, source, legend=False, **options), height)
+
+
+def diagnosis_figure(tasks: Sequence[TaskLines]) -> Figure | None:
+    """A waterfall for each task, of its first few agents. None if no run stores a diagnosis."""
+    panels, shown = [], []
+    for task in tasks:
+        found = {line: each for line in task.agents[:_MAX_DIAGNOSED] if (each := mean_diagnosis(line))}
+        if found:
+            panels.append(waterfall_panel(task.marked_title, [*found], max(len(x.losses) for x in found.values())))
+            shown += found
+    cut = f"The first {_MAX_DIAGNOSED} agents are drawn." * any(len(task.agents) > _MAX_DIAGNOSED for task in tasks)
+    legend = [*{line.marked_name: line.style for line in shown}.items()]
+    caption = joined(WATERFALL, basis(shown), cut)
+    return Figure("diagnosis", "Where the return went", panels, caption, legend) if panels else None
+
+
+def shifts_figure(name: str, title: str, source: Any, note: str = "", **options: Any) -> Figure:
+    """A panel for each kind of shift. `options` are those of `plot.shifts`."""
+    lines = lines_of(source)
+    panels = [
+        Panel(capital(kind), partial(shifts, source, kind=kind, legend=False, **options), 2.5)
+        for kind in shifts_by_kind(lines)
+    ]
+    caption = joined("Accuracy on test images of the states seen in training, changed only when grading.", note)
+    legend = [(line.marked_name, line.style) for line in lines if len(lines) > 1]
+    return Figure(name, title, panels, caption, legend)
+
+
+def task_shifts(task: TaskLines) -> Figure:
+    """A study stores no images. Where they are the digits that ship with gengap, one of those shows the shifts."""
+    lines, summary = task.finished[:N_COLOURS], task.summary
+    is_digits = shifts_by_kind(lines) and summary["dataset"] == "mnist-small" and "levels" not in summary
+    example = make_task("corridor", cue=summary.get("cue")) if is_digits else None
+    note = joined("The pictures are of one such digit." * bool(is_digits), basis(lines))
+    return shifts_figure(f"{task.title} shifts", f"Shifts on {task.marked_title}", lines, note, task=example)
+
+
 def ranking_figure(compared: AgainstFirst, what: str) -> Figure:
     """The agents in order, by each held-out score or by each gap."""
     task, first, panels = compared.task, compared.first, []
@@ -114,7 +172,7 @@ def ranking_figure(compared: AgainstFirst, what: str) -> Figure:
         ]
         level = first.typical(measure)
         reference = level.value if level and np.isfinite(level.value) else None
-        summarize = interquartile_mean if describe_measure(measure).is_error else None
+        summarize = interquartile_mean if meaning_of(measure).is_error else None
         panels.append(interval_panel(shown, measure, reference=reference, summarize=summarize))
     caption = joined(
         f"Best first; the dashed line is {first.name}. Better and worse are by the paired test with Holm's correction, "
@@ -131,18 +189,24 @@ def ranking_figure(compared: AgainstFirst, what: str) -> Figure:
 
 def curve_figures(task: TaskLines) -> list[Figure]:
     """Learning curves, a few lines to a figure. Lines whose steps count different things never share one."""
-    by_regime: dict[object, list[ReportLine]] = {}
+    by_unit: dict[str, list[ReportLine]] = {}
     for line in task.finished:
-        by_regime.setdefault(line.results.settings.get("regime"), []).append(line)
-    parts = [own[first : first + N_COLOURS] for own in by_regime.values() for first in range(0, len(own), N_COLOURS)]
+        by_unit.setdefault(line.steps, []).append(line)
+    parts = [own[first : first + N_COLOURS] for own in by_unit.values() for first in range(0, len(own), N_COLOURS)]
     shown = sum(map(len, parts[:_MAX_CURVE_FIGURES]))
     cut = f"Curves are drawn for {shown} of this task's {len(task.finished):,} agents." * (shown < len(task.finished))
-    measures = [TRAINING_ACCURACY, *map(held_out, task.gaps), *(task.gaps if len(task.gaps) == 1 else [])]
+    own = [gap for gap in task.gaps if not meaning_of(gap).is_of_shifts]  # Shifts are graded at the end alone.
+    recorded = [name for name in extras(task.finished) if name.startswith("extra_")][:_MAX_EXTRAS]
+    measures = [TRAINING_ACCURACY, *map(held_out, own), *(own if len(own) == 1 else []), *recorded]
     return [
         Figure(
             f"{task.title} curves",
             f"Learning curves on {task.marked_title}",
-            [Panel(capital(subject(measure)), partial(curves, lines, measure=measure)) for measure in measures],
+            [
+                Panel(capital(subject(measure)), partial(curves, lines, measure=measure, legend=False))
+                for measure in measures
+                if any(measure in line.frame for line in lines)
+            ],
             joined(curves_caption(lines, measures), cut),
             [(line.marked_name, line.style) for line in lines],
         )

@@ -2,15 +2,16 @@
 
 import math
 
-from gengap.evaluation import AXES, FITTED, describe_measure
-from gengap.plot.measures import TRAINING_ACCURACY, criterion, held_out, label
+from gengap.evaluation import AXES, CAUSES, FITTED
+from gengap.plot.causes import mean_diagnosis
+from gengap.plot.measures import TRAINING_ACCURACY, criterion, held_out, label, meaning_of
 from gengap.plot.numbers import counted, listed, number
-from gengap.plot.scores import common_gaps
+from gengap.plot.scores import Scores, common_gaps
 from gengap.report.differences import MIN_RANKED, AgainstFirst, against_perfect_targets
 from gengap.report.lines import ReportLine, TaskLines, yardsticks_of
 from gengap.report.pages.blocks import Finding
-from gengap.report.pages.captions import joined
-from gengap.report.pages.tables import difference_text, iqm_text, other_causes, remaining_share
+from gengap.report.pages.captions import could_show, joined
+from gengap.report.pages.tables import difference_text, entry, iqm_text, other_causes, remaining_share
 
 
 def task_findings(task: TaskLines, compared: AgainstFirst | None) -> list[Finding]:
@@ -18,10 +19,24 @@ def task_findings(task: TaskLines, compared: AgainstFirst | None) -> list[Findin
     lines = task.agents or task.finished
     is_field = len(lines) >= MIN_RANKED
     found = [_all_axes(compared)] if compared and is_field and len(compared.axes) > 1 else []
+    found += filter(None, [diagnosis_finding(lines[0])])
     # An axis gets a sentence on its second criterion only where an agent with no values needs it, or a ranking does.
     gaps = task.gaps if is_field else common_gaps(lines)
     found += [_axis(task, lines, compared, gap) for gap in gaps if _means(lines, gap)]
     return [*found, *filter(None, [_perfect_targets(task), _unfitted(task), _diverged(task)])]
+
+
+def diagnosis_finding(line: Scores) -> Finding | None:
+    """The cause that costs a line the most, and what helped against it. None for runs that store no diagnosis."""
+    if (found := mean_diagnosis(line)) is None:
+        return None
+    returns = f"Its mean return is {number(found.expected_return)}, where the best is {number(found.optimal_return)}."
+    if found.largest is None:
+        return Finding(f"{line.marked_name} loses no return.", returns)
+    cause = CAUSES[found.largest]
+    part = f"This cause costs {entry(line.estimate(cause.measure()))}."
+    headline = f"{line.marked_name} loses the most return to {cause.words}."
+    return Finding(headline, joined(returns, part, f"What to try: {found.advice}"))
 
 
 def _all_axes(compared: AgainstFirst) -> Finding:
@@ -33,10 +48,12 @@ def _all_axes(compared: AgainstFirst) -> Finding:
         winners[what] = {line: won for line, won in wins.items() if len(won) == len(compared.axes)}
         best = [f"{line.name} ({_won(won)})" for line, won in wins.items() if len(won) == most]
         sentences.append(f"By {what}, " + (f"most axes are won by {listed(best)}." if most else "nothing wins any."))
+    gap = compared.task.gaps[0]
     evidence = joined(
         *sentences,
         "A win is a paired difference that is significant after Holm's correction over "
         f"{counted(len(compared.rivals), 'rival')}.",
+        f"In the {label(gap)}, {could_show([each.detectable for each in compared.differences[gap].values()])}.",
     )
     if swept := winners["held-out score"]:
         # An axis's two criteria can disagree, and a headline must not claim the one that was not won.
@@ -54,10 +71,12 @@ def _won(wins: dict[str, list[str]]) -> str:
 
 
 def _axis(task: TaskLines, lines: list[ReportLine], compared: AgainstFirst | None, gap: str) -> Finding:
-    side, score = AXES[str(describe_measure(gap).axis)].held_out_words, held_out(gap)
+    side, score = AXES[str(meaning_of(gap).axis)].held_out_words, held_out(gap)
     evidence = f"On {side}, {criterion(gap)} {_spread(lines, score)}"
     for constant in yardsticks_of(task.lines)[-1:]:
         evidence += f"; the best constant gets {number(found.value)}" if (found := constant.estimate(score)) else ""
+    best = lines[0].ceiling(score)
+    evidence += f"; no agent can pass {number(best)}" * (best < 0.9995)
     against = _against_first(compared, gap) if compared else ""
     return Finding(f"The {label(gap)} {_spread(lines, gap)}.", joined(f"{evidence}.", against))
 
@@ -83,15 +102,15 @@ def _against_first(compared: AgainstFirst, gap: str) -> str:
     wider = [line.marked_name for line, each in found.items() if each.worse]
     detail = f" ({difference_text(*found.values())})" if len(found) == 1 else ""
     if not narrower and not wider:
-        power = " With so few seeds none could, however large." * compared.lacks_power(gap)
-        return f"Paired by seed, no gap differs significantly from {compared.first.name}'s{detail}.{power}"
+        power = could_show([each.detectable for each in found.values()])
+        return f"Paired by seed, no gap differs significantly from {compared.first.name}'s{detail}; {power}."
     sides = [f"{word} for {listed(names)}" for word, names in (("narrower", narrower), ("wider", wider)) if names]
     return f"Paired by seed against {_qualified(compared.first, gap)}, the gap is {', and '.join(sides)}{detail}."
 
 
 def _qualified(line: ReportLine, gap: str) -> str:
     """A line's name, with whatever keeps a small gap from being to its credit."""
-    lost = line.n_diverged * (describe_measure(gap).criterion == "accuracy")
+    lost = line.n_diverged * (meaning_of(gap).criterion == "accuracy")
     return line.marked_name + f" (with {counted(lost, 'diverged run')})" * bool(lost)
 
 
@@ -120,8 +139,9 @@ def _unfitted(task: TaskLines) -> Finding | None:
         return None
     return Finding(
         f"† {counted(len(weak), 'agent')} did not fit the training data.",
-        f"Mean training accuracy is under {FITTED} for {listed([f'{x.name} ({number(weak[x])})' for x in weak])}. A "
-        "small gap proves nothing there: read the held-out scores instead.",
+        f"Mean training accuracy is under {FITTED} of the best possible for "
+        f"{listed([f'{x.name} ({number(weak[x])})' for x in weak])}. A small gap proves nothing there: read the "
+        "held-out scores instead.",
         "bad",
     )
 

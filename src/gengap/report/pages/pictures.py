@@ -4,9 +4,8 @@ import io
 import math
 
 from matplotlib.figure import Figure as Canvas
-from matplotlib.lines import Line2D
 
-from gengap.plot.style import house_style, wrapped
+from gengap.plot.style import add_legend, house_style, wrapped
 from gengap.report.pages.blocks import Figure, Panel
 
 # With no date inside, the same results give the same file.
@@ -48,13 +47,8 @@ def figure_files(figure: Figure, formats: tuple[str, ...]) -> dict[str, bytes]:
             panel.draw(axes)
             axes.set_title(wrapped(panel.title, int(11 * panel.width)))
         if labels:
-            handles = [Line2D([], [], **style.keywords()) for _, style in figure.legend]
-            # Older Matplotlib drops a label that starts with an underscore, so the words go in afterwards.
-            legend = canvas.legend(
-                handles, ["-"] * len(labels), loc="outside lower center", ncols=legend_columns, handlelength=3
-            )
-            for text, label in zip(legend.get_texts(), labels, strict=True):
-                text.set_text(label)
+            styles = {label: style for label, (_, style) in zip(labels, figure.legend, strict=True)}
+            add_legend(canvas, styles, loc="outside lower center", ncols=legend_columns, handlelength=3, fontsize=9)
         return {format: _saved(canvas, format) for format in formats}
 
 

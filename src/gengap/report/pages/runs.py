@@ -1,5 +1,7 @@
 """What a study's numbers rest on: which runs there are, which are missing, and what made them."""
 
+from gengap.evaluation import CAUSES
+from gengap.plot.measures import label
 from gengap.plot.numbers import counted, listed
 from gengap.plot.style import printable
 from gengap.report.lines import TaskLines
@@ -10,6 +12,7 @@ from gengap.studies import FailedRun, LineResults, StudyResults
 from gengap.training.settings import AGENTS, TrainSettings
 from gengap.version import METHOD_VERSION
 
+_DIAGNOSED = CAUSES["fit"].measure()
 _MAX_FAILURES = 20
 _MAX_TRACEBACK = 4000
 _SHOWN_WITH_THE_TASK = ("task", "dataset", "images_per_class", "corruption", "allow_unsound", "seed")
@@ -35,7 +38,10 @@ def study_notes(results: StudyResults, tasks: list[TaskLines]) -> list[Note]:
     if unsound := [task.title for task in tasks if not task.sound]:
         texts.append(f"The hold-out of {listed(unsound)} {UNSOUND}")
     if mixed := [task.title for task in tasks if task.lines[0].regraded]:
-        texts.append(f"On {listed(mixed)}: {REGRADED} The maps alone keep each agent's own rule.")
+        texts.append(f"On {listed(mixed)}: {REGRADED} Only maps and shifts keep each agent's own rule.")
+    lines = (line for task in tasks for line in task.finished if _DIAGNOSED in line.frame)
+    if partly := [line.name for line in lines if line.values(_DIAGNOSED) is None]:
+        texts.append(f"Some runs of {listed(partly)} were stored before there was a diagnosis, so none is given.")
     if (version := results.provenance["method_version"]) != METHOD_VERSION:
         texts.append(f"These runs have method version {version}. Do not pool them with version {METHOD_VERSION}'s.")
     return [Note(printable(text)) for text in [*texts, *results.notes]]
@@ -87,7 +93,7 @@ def _settings(line: LineResults) -> str:
 
 def _choice(line: LineResults) -> Entry:
     if line.chosen:
-        return Entry(settings_text(line.chosen), f"by {line.selected_on} accuracy")
+        return Entry(settings_text(line.chosen), f"by {label(f'accuracy_seen_{line.selected_on}')}")
     return Entry("not yet chosen" if len(line.tuning) else "none", tone="muted")
 
 

@@ -1,5 +1,6 @@
 """The scorecard: one agent's gaps on one task, where it errs, and how DQN and QR-DQN do there."""
 
+import math
 import os
 from pathlib import Path
 from typing import Any
@@ -9,23 +10,24 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gengap.errors import InputError
-from gengap.evaluation import AXES, CRITERIA, CRITERION_LABELS, ROWS, Evaluation, ScoreCell, describe_measure
+from gengap.evaluation import AXES, CRITERION_LABELS, ROWS, Evaluation, ScoreCell
 from gengap.observations import SPLITS
 from gengap.plot.gallery import state_name
-from gengap.plot.maps import StateMap
-from gengap.plot.measures import ALL_ACTIONS_ACCURACY, TRAINING_ACCURACY, criterion, held_out
-from gengap.plot.numbers import NOT_MEASURED, capital, counted, number
-from gengap.plot.scores import common_gaps, single_run
+from gengap.plot.measures import ALL_ACTIONS_ACCURACY, TRAINING_ACCURACY, criterion, held_out, meaning_of
+from gengap.plot.numbers import NOT_MEASURED, capital, counted, listed, number
+from gengap.plot.scores import Scores, common_gaps, single_run
+from gengap.plot.sources import lines_of
+from gengap.plot.strengths import shifts_by_kind
 from gengap.plot.style import printable
 from gengap.report.pages.beside_baselines import baselines_fold
 from gengap.report.pages.blocks import Block, Entry, Figure, Finding, Fold, Note, Page, Table
 from gengap.report.pages.captions import ACCURACY, GAP, GLOSSARY, joined, task_sentence
-from gengap.report.pages.figures import gallery_panel, state_panel
+from gengap.report.pages.figures import gallery_panel, shifts_figure
 from gengap.report.pages.html import check_page_path, write_page
-from gengap.report.pages.task import FEATURES, task_title
+from gengap.report.pages.task import FEATURES, side_name, task_title
+from gengap.report.pages.wrong_turns import more_errors, where_it_errs
 from gengap.version import __version__
 
-_IMAGES = {"train": "Training images", "test": "Test images"}
 _GALLERY = 12
 _NOTICEABLE = 0.05
 
@@ -33,8 +35,8 @@ _NOTICEABLE = 0.05
 def scorecard(result: Any, path: str | os.PathLike[str] = "scorecard.html", *, name: str = "this agent") -> Path:
     """Write one agent's scorecard, a self-contained HTML page, and return its path.
 
-    It has the gaps with the scores on both sides, a map of where the agent errs, the images that it gets most wrong,
-    and DQN and QR-DQN beside it where gengap ships their results for the same task.
+    It says where the return went and what to try. It has the gaps with the scores on both sides, the agent's policy
+    with its wrong turns, the effect of each shift, and DQN and QR-DQN where gengap ships their results for the task.
 
     Args:
         result: What `gengap.evaluate` returned, or a run of `gengap.train`.
@@ -59,13 +61,17 @@ def scorecard_page(result: Evaluation, name: str) -> Page:
             f"Training accuracy is {number(measures[TRAINING_ACCURACY])} among the actions seen in training, but "
             f"{number(free)} when the agent may choose any: it often prefers one that it never took."
         )
-    new, known = result.sides("observation")
+    # Under its cue, a shortcut costs nothing. What it hides shows once the colour says nothing.
+    shift = "cue:chance" if "cue:chance" in result.shifts else None
+    diagnosis = result.diagnose(shift)
+    cue = "That is with the colour cue made meaningless, on the same images." * bool(shift)
     body: list[Block] = [
-        Finding(f"Its accuracy is {number(known)} on training images, and {number(new)} on test images.", ACCURACY),
-        _map(result),
-        _gaps_table(result),
+        Finding(diagnosis.finding, joined(cue, f"What to try: {diagnosis.advice}" * bool(diagnosis.advice))),
+        *where_it_errs(result, shift, len(diagnosis.losses), diagnosis.notes),
+        *_gaps_table(result),
+        *_shifts(result),
         *map(Note, notes),
-        Fold("The observations that it gets most wrong", _mistakes(result)),
+        Fold("More on where it errs", [*more_errors(result), *_mistakes(result)]),
         baselines_fold(result, name),
         Fold("All scores", _tables(result)),
         GLOSSARY,
@@ -78,25 +84,53 @@ def _number(value: float | None) -> Entry:
     return Entry(number(value), tone="muted" if number(value) == NOT_MEASURED else "plain")
 
 
-def _gaps_table(result: Evaluation) -> Table:
+def _gaps_table(result: Evaluation) -> list[Table]:
     measures, constant, rows = result.measures(), result.yardsticks()["constant"], []
-    for gap in common_gaps([single_run("", measures)]):
-        meaning, score = describe_measure(gap), held_out(gap)
+    for gap in common_gaps([own := single_run("", measures)]):
+        meaning, score = meaning_of(gap), held_out(gap)
         axis = AXES[str(meaning.axis)]
         new, known = result.sides(axis.name, meaning.criterion)
-        lead = (measures[score] - constant[score]) * (1 if describe_measure(score).higher_is_better else -1)
+        level = constant.get(
+            score, constant.get(axis.familiar.measure(meaning.criterion), math.nan)
+        )  # No shift moves it.
+        lead = (measures[score] - level) * (1 if meaning_of(score).higher_is_better else -1)
         rows.append(
             [
                 Entry(capital(axis.label), criterion(gap)),
-                _number(known).above(axis.familiar_words),
-                _number(new).above(axis.held_out_words),
+                _number(known).above(axis.familiar_words, _ceiling(own, axis.familiar.measure(meaning.criterion))),
+                _number(new).above(axis.held_out_words, _ceiling(own, score)),
                 _number(measures[gap]),
-                Entry(number(constant[score]), "beats this agent", "bad") if lead < -1e-9 else _number(constant[score]),
+                Entry(number(level), "beats this agent", "bad") if lead < -1e-9 else _number(level),
             ]
         )
     columns = [*map(Entry, ("", "Trained on", "Held out", "Gap")), Entry("Best constant", "held out")]
-    caption = joined(GAP, "The best constant ignores its observations. The task holds out nothing else.")
-    return Table("main gaps", "Its gaps", columns, rows, caption)
+    caption = joined(
+        GAP,
+        ACCURACY,
+        "Q MSE is the squared error of its action values." * any("MSE" in row[0].detail for row in rows),
+        "The best constant makes one choice whatever it sees.",
+        "No agent can pass a ceiling, since some states look alike." * any("ceiling" in row[2].detail for row in rows),
+    )
+    return [Table("main gaps", "Its gaps", columns, rows, caption)] if rows else []
+
+
+def _ceiling(line: Scores, measure: str) -> str:
+    return f"ceiling {number(line.ceiling(measure))}" * (line.ceiling(measure) < 0.9995)
+
+
+def _shifts(result: Evaluation) -> list[Block]:
+    """The worst shift of each kind, and the figure."""
+    if not result.shifts:
+        return []
+    scores = {name: result.score(shift=name) for name in result.shifts}
+    kinds = shifts_by_kind(lines_of(result)).values()
+    worst = sorted((min(filter(None, names), key=scores.__getitem__) for names in kinds), key=scores.__getitem__)
+    first, *rest = (f"{number(scores[name])} under {printable(name)}" for name in worst)
+    evidence = f"At the worst strength of each other kind it is {listed(rest, 10)}." * bool(rest)
+    if "cue:0" in scores and scores["cue:0"] < result.score() - _NOTICEABLE:
+        evidence = joined("It takes a shortcut: it follows the colour, which under cue:0 always lies.", evidence)
+    finding = Finding(f"Its accuracy on test images goes from {number(result.score())} to {first}.", evidence)
+    return [finding, shifts_figure("shifts", "Accuracy under each kind of shift", result)]
 
 
 def _rule(result: Evaluation) -> str:
@@ -105,16 +139,11 @@ def _rule(result: Evaluation) -> str:
     return "In a seen state it chooses among the actions seen in training." * restricted
 
 
-def _map(result: Evaluation) -> Figure:
-    layout = StateMap.from_summary(result.task.summary())
-    panels = [state_panel(_IMAGES[s], layout, result.state_scores("accuracy", s), "accuracy") for s in _IMAGES]
-    return Figure("map", "Accuracy in each state", panels, joined(_rule(result), layout.key()), columns=2)
-
-
 def _mistakes(result: Evaluation) -> list[Block]:
     task, panels, right = result.task, [], []
     names = task.mdp.action_names
-    for split, images in _IMAGES.items():
+    for split in ("train", "test") if task.levels or task.has_observation_gap else ("train",):
+        images = side_name(task, split)
         mistakes = result.mistakes(split)
         if not len(mistakes):
             right.append(joined(f"The agent's first choice is optimal on all graded {images.lower()}.", _rule(result)))
@@ -152,27 +181,34 @@ def _tables(result: Evaluation) -> list[Block]:
         return [
             label,
             *(_number(measures.get(x)) for x in names),
-            *(_number(x.get(names[0])) for x in yardsticks.values()),
+            *(_number(x.get(names[-1], x.get(names[1]))) for x in yardsticks.values()),
         ]
 
     scores = [
         row(Entry(CRITERION_LABELS[each], ROWS[name].label), [ScoreCell(name, split).measure(each) for split in SPLITS])
         for name in ROWS
-        for each in CRITERIA
+        for each in CRITERION_LABELS
         if any(ScoreCell(name, split).measure(each) in measures for split in SPLITS)
     ]
     scores.append(row(Entry("return", f"optimal: {number(result.optimal_return)}"), [f"return_{s}" for s in SPLITS]))
-    columns = [Entry("Score"), *(Entry(words, "images") for words in ("Training", "Validation", "Test"))]
+    scores += [row(Entry("success", "chance of a goal"), [f"success_{s}" for s in SPLITS])] * (
+        "success_test" in measures
+    )
+    columns = [Entry("Score"), *map(Entry, ("Training", "Validation", "Test"))]
     columns += [Entry("Random", "policy"), Entry("Best", "constant")]
-    criteria = [each for each in CRITERIA if any(axis.measure(each) in measures for axis in AXES.values())]
+    criteria = [each for each in CRITERION_LABELS if any(axis.measure(each) in measures for axis in AXES.values())]
     gaps = [
         [Entry(axis.label), *(_number(measures.get(axis.measure(each))) for each in criteria)]
         for axis in AXES.values()
         if any(axis.measure(each) in measures for each in criteria)
     ]
     headings = [Entry("Gap"), *(Entry(CRITERION_LABELS[each]) for each in criteria)]
-    note = f"The return is exact and undiscounted, over {result.task.horizon} steps."
+    note = (
+        f"Columns are the images of a split. The return and the success are exact, over {result.task.horizon} steps, "
+        "and on the levels of that split if there are any."
+    )
     return [
+        *([str(result.probe())] if "probe_state_accuracy" in measures else []),
         Table("scores", "Scores", columns, scores, note),
         Table("all gaps", "Every gap, by every criterion", headings, gaps, "Positive is worse on the held-out side."),
     ]

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from gengap.plot.amounts import AMOUNTS
 from gengap.plot.numbers import counted
 from gengap.report.claims.lines import ClaimLines
 from gengap.report.claims.protocol import load_protocol
@@ -10,10 +11,17 @@ from gengap.report.lines import TaskLines, by_task
 from gengap.report.pages.blocks import Block, Figure, Finding, Fold, Page
 from gengap.report.pages.captions import GLOSSARY, task_sentence
 from gengap.report.pages.claims import claim_blocks
-from gengap.report.pages.figures import curve_figures, gaps_figure, ranking_figure, task_maps
+from gengap.report.pages.figures import (
+    curve_figures,
+    diagnosis_figure,
+    gaps_figure,
+    ranking_figure,
+    task_maps,
+    task_shifts,
+)
 from gengap.report.pages.findings import task_findings
 from gengap.report.pages.runs import runs_fold, study_notes
-from gengap.report.pages.sweeps import AMOUNTS, find_sweeps, sweep_evidence, sweep_finding
+from gengap.report.pages.sweeps import find_sweeps, sweep_evidence, sweep_finding
 from gengap.report.pages.tables import differences_table, perfect_targets_table, task_tables
 from gengap.studies import StudyResults
 from gengap.version import __version__
@@ -70,9 +78,12 @@ def _overview(
         if len(tasks) == 1:
             found += findings[task]
         else:
-            kept = [each for place, each in enumerate(findings[task]) if not place or each.tone == "bad"]
+            kept = [each for place, each in enumerate(findings[task]) if place < 2 or each.tone == "bad"]
             found += [replace(each, headline=f"{task.marked_title} · {each.headline}") for each in kept]
-    figures += [gaps_figure(leading)] if leading else []
+    if leading:
+        # Among many agents the first finding is on who wins, and among few on where the return went.
+        own_figures = [diagnosis_figure(leading[:_MAX_OPEN]), gaps_figure(leading)]
+        figures += filter(None, own_figures[:: 1 if len(leading[0].agents) < MIN_RANKED else -1])
     return [*found[:1], *figures[:1]], [*found[1:], *figures[1:]], folds
 
 
@@ -87,5 +98,5 @@ def _evidence(task: TaskLines, compared: AgainstFirst | None, draw: bool) -> lis
     twinned = [*filter(None, (perfect_targets_table(task, agent) for agent in task.agents[:_MAX_TWINNED]))]
     blocks += twinned[:1]
     if draw and task.finished:
-        blocks += [*curve_figures(task), task_maps(task)]
+        blocks += [task_shifts(task), *curve_figures(task), task_maps(task)]
     return [*blocks, *(Fold(table.title, [table]) for table in [*twinned[1:], *further])]

@@ -6,19 +6,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from gengap.evaluation import AXES, describe_measure
-from gengap.plot.measures import GAPS, TRAINING_ACCURACY, criterion, held_out, subject
+from gengap.evaluation import AXES, CAUSES
+from gengap.plot.measures import GAPS, TRAINING_ACCURACY, criterion, held_out, is_extra, meaning_of, subject
 from gengap.plot.numbers import NOT_MEASURED, capital, counted, estimate_texts, listed, number, p_value
 from gengap.plot.scores import Scores
+from gengap.plot.strengths import SHIFTED, shift_names
 from gengap.report.differences import MIN_RANKED, AgainstFirst, Difference, against_perfect_targets, ranks
 from gengap.report.lines import ReportLine, TaskLines, yardsticks_of
 from gengap.report.pages.blocks import Entry, Table, Tone
 from gengap.report.pages.captions import basis, joined, marks, tuning
 from gengap.statistics import Estimate
+from gengap.statistics.estimates import ALPHA
 
 HELD_OUT_BELOW = "A positive gap means worse on the held-out side, whose own score is below it."
 _TONES: dict[str, Tone] = {"better": "good", "worse": "bad", "neither": "plain"}
-_RETURNS = ("return_train", "return_test", "optimal_return")
+_RETURNS = ("return_train", "return_test", "optimal_return_train", "optimal_return", "success_train", "success_test")
+_FURTHER = ("critic_mse_seen_train", "critic_mse_seen_test", "probe_state_accuracy", "probe_action_accuracy")
 
 
 def entry(estimate: Estimate | None, *, signed: bool = False) -> Entry:
@@ -35,7 +38,7 @@ def heading(measure: str) -> Entry:
 def iqm_text(line: Scores, measure: str) -> str:
     """`IQM 3.10` if a few runs dominate the mean of an error; else nothing."""
     values = line.values(measure)
-    if values is None or not describe_measure(measure).is_error:
+    if values is None or not meaning_of(measure).is_error:
         return ""
     dominated = np.isinf(values).any() or np.abs(values).mean() > 2 * max(np.median(np.abs(values)), 1e-3)
     middle = line.typical(measure) if dominated else None
@@ -48,7 +51,9 @@ def score_entry(line: Scores, measure: str) -> Entry:
         return Entry("no run yet", tone="muted")
     found = line.estimate(measure)
     score = line.estimate(held_out(measure)) if found and measure in GAPS else None
-    return entry(found).above(iqm_text(line, measure), f"held out {number(score.value)}" if score else "")
+    best = 1.0 if line.is_yardstick or not found else line.ceiling(held_out(measure))
+    below = f"held out {number(score.value)}" if score else ""
+    return entry(found).above(iqm_text(line, measure), below, f"ceiling {number(best)}" * (best < 0.9995))
 
 
 def seeds_entry(line: Scores) -> Entry:
@@ -77,6 +82,11 @@ def score_table(name: str, title: str, lines: Sequence[Scores], measures: Sequen
     return Table(name, title, [Entry("Agent"), *map(heading, measures), Entry("Seeds")], rows, caption)
 
 
+def extras(lines: Sequence[Scores]) -> list[str]:
+    """The columns that hold the user's own numbers, or the trainer's."""
+    return list(dict.fromkeys(str(column) for line in lines for column in line.frame if is_extra(column)))
+
+
 def task_tables(task: TaskLines) -> list[Table]:
     """The gaps; then the held-out scores with their intervals, the paper's gaps, the other criteria, and returns."""
     lines = [*task.lines, *yardsticks_of(task.lines)]
@@ -84,6 +94,8 @@ def task_tables(task: TaskLines) -> list[Table]:
     weighted = weighted if any(line.estimate(TRAINING_ACCURACY) for line in weighted) else task.finished
     paper = [axis.measure() for axis in AXES.values() if axis.kind != "main"]
     others = [axis.measure(each) for axis in AXES.values() if axis.kind == "main" for each in axis.criteria]
+    losses = [cause.measure() for name, cause in CAUSES.items() if name != "shift"]
+    any_start = [f"{loss}_any" for loss in losses if any(line.estimate("lost_to_state") for line in task.finished)]
     paper_note = (
         "The paper's state gap changes the images as well as the states: it is the state gap plus the observation gap "
         "in held-out states. Its action gap changes only the images, on held-out actions."
@@ -91,6 +103,9 @@ def task_tables(task: TaskLines) -> list[Table]:
     parts = [
         ("Gaps", lines, [*task.gaps, TRAINING_ACCURACY], tuning(task.lines)),
         ("Held-out scores", lines, [held_out(gap) for gap in task.gaps], ""),
+        ("Where the return went", task.finished, [*losses, *any_start], ""),
+        ("Accuracy under shifts", task.finished, [f"{SHIFTED}@{name}" for name in shift_names(task.finished)], ""),
+        ("Further numbers", task.finished, [*_FURTHER, *extras(task.finished)], ""),
         ("The paper's gaps", weighted, paper, paper_note),
         ("Gaps by other criteria", lines, [each for each in others if each not in GAPS], ""),
         ("Returns", lines, _RETURNS, "Exact and undiscounted, for an agent that is free to take any action."),
@@ -122,6 +137,7 @@ def differences_table(compared: AgainstFirst, what: str) -> Table:
         "the Hodges-Lehmann estimate and the signed-rank test. A word marks a difference that is significant at 5% "
         "after Holm's correction down its column; the p-values are corrected and the intervals are not. Errors are "
         "ranked by their interquartile mean.",
+        "“Could show” is the smallest true difference that the seeds would find 80% of the time.",
         "An agent that did not fit, or diverged, gets no rank and no win by a gap." * (what == "gap"),
         marks(task.agents),
     )
@@ -136,12 +152,13 @@ def _difference(compared: AgainstFirst, line: ReportLine, measure: str) -> Entry
         return entry(line.estimate(measure))
     if (found := compared.differences[measure].get(line)) is None:
         return entry(None) if line.values(measure) is None else Entry("no pair", tone="muted")
-    words = (" narrower", " wider") if describe_measure(measure).is_gap else (" better", " worse")
+    words = (" narrower", " wider") if meaning_of(measure).is_gap else (" better", " worse")
     text, interval = estimate_texts(found.effect, signed=True)
     text += words[0] * found.better + words[1] * found.worse
     pairs = found.effect.n
     return Entry(text, interval, _TONES[compared.outcome(line, measure)]).above(
         p_value(found.p_value) if pairs > 1 else "one seed",
+        f"could show {number(found.detectable)}" if found.p_value >= ALPHA and found.detectable > 0 else "",
         counted(pairs, "pair") * (1 < pairs < max(line.runs, compared.first.runs)),
     )
 

@@ -1,19 +1,25 @@
 """A task as a page or a picture: its map, its optimal policy and values, and some of its observations."""
 
 import os
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from matplotlib.colors import to_hex
 
 from gengap.errors import InputError
-from gengap.plot.gallery import state_name
+from gengap.levels import Levels
+from gengap.observations import action_colours
+from gengap.plot.gallery import sample_rows, state_name
 from gengap.plot.maps import StateMap
 from gengap.plot.mdp import mdp_key
-from gengap.plot.style import printable
-from gengap.report.pages.blocks import Figure, Finding, Note, Page
+from gengap.plot.numbers import listed
+from gengap.plot.policies import Sheet, draw_bars, draw_policy, sheet_key
+from gengap.plot.style import Style, printable
+from gengap.report.pages.blocks import Figure, Finding, Note, Page, Panel
 from gengap.report.pages.captions import UNSOUND, joined, task_sentence
-from gengap.report.pages.figures import gallery_panel, mdp_panel, state_panel
+from gengap.report.pages.figures import gallery_panel, mdp_panel, sheet_height, state_panel
 from gengap.report.pages.html import write_file, write_page
 from gengap.report.pages.pictures import FORMATS, figure_files
 from gengap.tasks import Task
@@ -21,22 +27,30 @@ from gengap.version import __version__
 
 FEATURES = "Each square is one feature; brighter is larger."
 _SAMPLES = 12
+_LEVELS = 3
 
 
-def write_task(task: Task, path: str | os.PathLike[str]) -> Path:
-    """Write the task as a page (.html) or a picture (.png, .pdf or .svg)."""
+def write_task(task: Task, path: str | os.PathLike[str], shifts: Any = None) -> Path:
+    """Write the task as a page (.html) or a picture (.png, .pdf or .svg). `shifts` is as in `evaluate`."""
     path = Path(path)
     format = path.suffix.lower().removeprefix(".")
     if format not in ("html", *FORMATS):
         raise InputError(f"The file {path} has no known ending. Use .html for a page, or .png, .pdf or .svg.")
-    figures = [_solution(task), _samples(task)]
+    figures = [_levels(task, task.levels) if task.levels else _solution(task), _samples(task, shifts)]
     if format != "html":
-        whole = Figure("task", "", [panel for figure in figures for panel in figure.panels], columns=2)
+        whole = Figure(
+            "task", "", [panel for figure in figures for panel in figure.panels], columns=2 + bool(task.levels)
+        )
         return write_file(figure_files(whole, (format,))[format], path)
-    lead = Finding(
-        "The agent must find the best action of a hidden state from its looks.", task_sentence(task.summary())
+    new = {"levels": task.levels and task.level_seeds("test"), "images": task.has_observation_gap}
+    new |= {"states": task.holdout.held_out_states.any(), "actions": task.holdout.held_out_actions.any()}
+    tested = f", and is tested on {listed([what for what in new if new[what]])} that training never showed" * any(
+        new.values()
     )
-    notes = [*task.holdout.notes, *[f"This hold-out {UNSOUND}"] * (not task.holdout.sound)]
+    lead = Finding(
+        f"The agent must pick the best action from how a state looks{tested}.", task_sentence(task.summary())
+    )
+    notes = [*task.notes, *[f"This hold-out {UNSOUND}"] * (not task.holdout.sound)]
     footer = f"Drawn by gengap {__version__} from the task with fingerprint {task.fingerprint}."
     return write_page(Page(task_title(task), "", [lead, *figures, *map(Note, notes)], footer), path)
 
@@ -44,15 +58,6 @@ def write_task(task: Task, path: str | os.PathLike[str]) -> Path:
 def task_title(task: Task) -> str:
     """The task's name and seed."""
     return f"{printable(task.name)}, seed {task.seed}" + " (unsound hold-out)" * (not task.holdout.sound)
-
-
-def sample_rows(task: Task, count: int, split: str) -> tuple[NDArray[np.intp], NDArray[np.int32]]:
-    """Up to `count` seen states, evenly spread, and the rows [n, K] of one graded observation of each."""
-    seen = np.flatnonzero(task.holdout.seen_states)
-    states = seen[np.unique(np.linspace(0, len(seen) - 1, count).round().astype(int))]
-    graded = [task.grading_rows(int(state), split) for state in states]
-    # Each state takes another place in its list, so that states with a class in common show different images.
-    return states, np.array([rows[(11 * index + 1) % len(rows)] for index, rows in enumerate(graded)])
 
 
 def _solution(task: Task) -> Figure:
@@ -67,11 +72,49 @@ def _solution(task: Task) -> Figure:
     return Figure("mdp", "What is hidden: the world and its exact solution", [policy, worth], caption, columns=2)
 
 
-def _samples(task: Task) -> Figure:
-    panels = []
-    for split, name in (("train", "Training images"), ("test", "Test images")):
-        states, rows = sample_rows(task, _SAMPLES, split)
-        panels.append(gallery_panel(name, task, rows, split, [[state_name(task, state)] for state in states]))
-    note = "Every step draws a fresh observation of the hidden state. The agent trains on training images alone."
-    caption = joined(note, FEATURES * (not task.observation_model.is_picture))
-    return Figure("observations", "What the agent sees", panels, caption, columns=2)
+def _levels(task: Task, levels: Levels) -> Figure:
+    """The first few levels for training and for the test."""
+    shown = [place for split in ("train", "test") for place in np.flatnonzero(levels.splits == split)[:_LEVELS]]
+    panels, keys = [], []
+    for level in shown:
+        sheet = Sheet.of(task, level)
+        draw = partial(draw_bars, task=task, level=level, values=task.truth.v_star, label="v*")
+        draw = partial(draw_policy, task=task, sheet=sheet) if sheet else draw
+        keys += [f"Arrows are optimal actions. {sheet_key(task, sheet)}" if sheet else "Bars are optimal values."]
+        panels.append(Panel(level_title(levels, level), draw, min(sheet_height(task, level), 2.0)))
+    return Figure("levels", "What is hidden: some levels and their exact solutions", panels, max(keys, key=len))
+
+
+def level_title(levels: Levels, level: int) -> str:
+    return f"{levels.splits[level].replace('train', 'training').capitalize()} level, seed {levels.seeds[level]}"
+
+
+def side_name(task: Task, split: str) -> str:
+    """`Training images`, `Test levels`, or `Observations` where the splits are alike."""
+    what = ["levels"] * bool(task.levels and task.level_seeds("test")) + ["images"] * task.has_observation_gap
+    return f"{'Training' if split == 'train' else 'Test'} {' and '.join(what)}" if what else "Observations"
+
+
+def views(task: Task, shifts: Any) -> dict[str, tuple[Task, str]]:
+    """What is worth showing of a task, by title: a task and a split. The shifts of a cue come unasked."""
+    shown = {side_name(task, split): (task, split) for split in ("train", "test")}
+    for name, shift in task.parse_shifts(shifts).items():
+        shown[f"Under {printable(name)}"] = (task.shifted(shift), "test")
+    return shown
+
+
+def _samples(task: Task, shifts: Any) -> Figure:
+    panels, shown = [], views(task, shifts)
+    for title, (own, split) in shown.items():
+        states, rows = sample_rows(own, _SAMPLES if len(shown) <= 6 else 4, split)
+        panels.append(gallery_panel(title, own, rows, split, [[state_name(task, state)] for state in states]))
+    has_cue = task.summary().get("cue") is not None
+    caption = joined(
+        "Every step draws a fresh observation of the hidden state." * task.has_observation_gap,
+        "The agent trains on the first kind alone." * (len(shown) > 1),
+        "Each colour names an action. Under cue:chance it says nothing, and under cue:0 it always lies." * has_cue,
+        FEATURES * (not task.observation_model.is_picture),
+    )
+    colours = zip(task.mdp.action_names, action_colours(task.mdp.n_actions), strict=True) if has_cue else ()
+    legend = [(f"action {printable(name)}", Style(to_hex(colour), (), "s")) for name, colour in colours]
+    return Figure("observations", "What the agent sees", panels, caption, legend)

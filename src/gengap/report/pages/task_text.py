@@ -2,16 +2,19 @@
 
 import textwrap
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from gengap.plot.gallery import Picture, pictures, state_name
+from gengap.levels.drawing import TILES
+from gengap.plot.gallery import Picture, pictures, sample_rows, state_name
 from gengap.plot.maps import StateMap
 from gengap.plot.numbers import counted, listed
+from gengap.plot.policies import MARKS, Sheet
 from gengap.plot.style import printable
 from gengap.report.pages.captions import UNSOUND, task_sentence
-from gengap.report.pages.task import sample_rows, task_title
+from gengap.report.pages.task import level_title, task_title, views
 from gengap.tasks import Task
 
 _ARROWS = {"up": "^", "down": "v", "left": "<", "right": ">"}
@@ -20,7 +23,7 @@ _MAX_STATES = 30
 _IMAGE_WIDTH = 24
 
 
-def task_text(task: Task, width: int = 80) -> str:
+def task_text(task: Task, width: int = 80, shifts: Any = None) -> str:
     """The map, the optimal policy and values, and sample observations, in lines of about `width` characters."""
     mdp = task.mdp
     facts = f"{task_sentence(task.summary())} The discount is {mdp.discount:g}"
@@ -29,12 +32,14 @@ def task_text(task: Task, width: int = 80) -> str:
         facts += f" This hold-out {UNSOUND}"
     grids = _grids(task, width)
     parts = [task_title(task), textwrap.fill(facts, width), *grids]
-    if len(grids) < 2:
+    if task.levels:
+        parts += _level(task, width)
+    elif len(grids) < 2:
         parts.append(_state_list(task))
     elif pairs := np.argwhere(task.holdout.held_out_actions).tolist():
         names = [f"{printable(mdp.action_names[action])} in {state_name(task, state)}" for state, action in pairs]
         parts.append(textwrap.fill(f"Held-out actions: {listed(names, 12)}.", width))
-    return "\n\n".join([*parts, *_samples(task, width)])
+    return "\n\n".join([*parts, *_samples(task, width, shifts)])
 
 
 def _grids(task: Task, width: int) -> list[str]:
@@ -69,6 +74,20 @@ def _grids(task: Task, width: int) -> list[str]:
     return [*grid(f"Optimal policy ({key}{tied})", lambda state: names[truth.optimal[state].argmax()]), *values]
 
 
+def _level(task: Task, width: int) -> list[str]:
+    """The first training level with its optimal moves, if it can be drawn."""
+    if not task.levels or not (sheet := Sheet.of(task, 0)) or 2 * sheet.tiles.shape[1] > width:
+        return []
+    signs = {"wall": "#", "floor": ".", "open door": "/"} | {tile: x for tile, (x, _) in MARKS.items() if x}
+    cells = np.array([*(signs.get(tile, ".") for tile in TILES), " "])[sheet.tiles]
+    key = ", ".join(f"{sign} {tile}" for tile, sign in signs.items() if sign in cells and tile != "floor")
+    if sheet.facing is None:
+        moves = sheet.arrows[np.arange(len(sheet.states)), task.truth.optimal[sheet.states].argmax(axis=1)]
+        places = tuple(sheet.cells.T)
+        cells[places] = np.where(cells[places] == ".", np.array([*_ARROWS.values(), "."])[moves], cells[places])
+    return ["\n".join([f"{level_title(task.levels, 0)} ({key})", *(" ".join(row) for row in cells)])]
+
+
 def _state_list(task: Task) -> str:
     mdp, holdout = task.mdp, task.holdout
 
@@ -101,24 +120,24 @@ def _state_list(task: Task) -> str:
     return "\n".join(["Optimal policy and values", *lines])
 
 
-def _samples(task: Task, width: int) -> list[str]:
+def _samples(task: Task, width: int, shifts: Any) -> list[str]:
     per_observation = task.observation_model.shape[0]
     size = max(4, min(_IMAGE_WIDTH, (width - 2) // per_observation)) * per_observation
     parts = []
-    for split, name in (("train", "training"), ("test", "test")):
-        states, rows = (each[1:] if len(each) > 1 else each for each in sample_rows(task, 5, split))
+    for title, (shown, split) in views(task, shifts).items():
+        states, rows = (each[1:] if len(each) > 1 else each for each in sample_rows(shown, 5, split))
         if not task.observation_model.is_picture:
             with np.printoptions(precision=3, threshold=8, linewidth=10**6, suppress=True):
-                values = task.observe(rows, split).reshape(len(rows), -1)
+                values = shown.observe(rows, split).reshape(len(rows), -1)
                 lines = [f"{state_name(task, state)}: {each}" for state, each in zip(states, values, strict=True)]
         else:
             count = max(1, width // (size + 2))
             blocks = [
                 [state_name(task, state).center(size), *_shaded(picture, size)]
-                for state, picture in zip(states[:count], pictures(task, rows[:count], split), strict=True)
+                for state, picture in zip(states[:count], pictures(shown, rows[:count], split), strict=True)
             ]
             lines = ["  ".join(row).rstrip() for row in zip(*blocks, strict=True)]
-        parts.append("\n".join([f"Observations from the {name} split", *filter(None, lines)]))
+        parts.append("\n".join([title, *filter(None, lines)]))
     return parts
 
 

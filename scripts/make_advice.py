@@ -1,0 +1,101 @@
+"""Work out what helped against each cause in results/, for the diagnosis to quote: python scripts/make_advice.py
+
+Each line is paired by seed with plain DQN on the same task and regime. It is judged by the held-out score, never by
+the gap, and only if it fitted its training data. Intervals have Bonferroni's correction over all that was tried against
+the cause, so they hold for the best of them too.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+from scipy import stats
+
+from gengap.evaluation import AXES, CAUSES
+from gengap.plot.measures import TRAINING_ACCURACY, label, meaning_of
+from gengap.plot.numbers import counted, number
+from gengap.plot.scores import paired
+from gengap.report.baselines import is_plain
+from gengap.report.lines import TASK_SETTINGS, by_task
+from gengap.statistics import paired_differences
+from gengap.statistics.estimates import ALPHA
+from gengap.studies import open_results
+from gengap.training.settings import TrainSettings
+
+ROOT = Path(__file__).resolve().parents[1]
+FILE = ROOT / "src" / "gengap" / "evaluation" / "advice.json"
+# What a user may change of a task without changing the question, and the values that the reference may have.
+DATA = {"images_per_class": (None, 10), "levels": (None, 100), "view": (None, "centred")}
+MEASURES = {
+    cause: AXES[cause].held_out.measure(AXES[cause].headlines[-1]) if cause in AXES else TRAINING_ACCURACY
+    for cause in CAUSES
+}
+
+
+def pairs(study):
+    """Each line with its plain DQN. That has the task's default data if it can, and else the line's own."""
+    lines = [line for task in by_task(study) if task.sound and not task.summary["corruption"] for line in task.agents]
+    plain = [line for line in lines if is_plain(line) and line.results.settings["agent"] == "dqn"]
+    for line in lines:
+        same = ["task", "regime", *(key for key in TASK_SETTINGS if key not in DATA)]
+        alike = [each for each in plain if not changes(line, each).keys() & set(same)]
+        usual = [each for each in alike if all(each.results.settings.get(key) in DATA[key] for key in DATA)]
+        own = [each for each in alike if not changes(line, each).keys() & DATA.keys()]
+        # A method is compared on its own data, and plain DQN on other data with the usual.
+        for reference in (usual if line in plain else own)[:1]:
+            if changes(line, reference):
+                yield line, reference
+
+
+def changes(line, reference):
+    """The settings of `line` that are not the reference's, less defaults that the reference has no use for."""
+    ours, theirs, defaults = line.results.settings, reference.results.settings, TrainSettings().as_dict()
+    keys = dict.fromkeys([*ours, *(key for key in theirs if key in (*TASK_SETTINGS, "task", "regime"))])
+    return {
+        key: ours.get(key) for key in keys if ours.get(key) != theirs.get(key, defaults.get(key)) and key != "shifts"
+    }
+
+
+def sentences(tried, measure):
+    """The advice on one cause, from every (line, reference) that has its measure."""
+    sign, helped = 1 if meaning_of(measure).higher_is_better else -1, {}
+    for line, reference in tried:
+        ours, theirs = paired(line, reference)
+        effects = paired_differences(ours.values(measure), theirs.values(measure))
+        reach = stats.t.isf(ALPHA / 2 / len(tried), len(effects) - 1) * stats.sem(effects)
+        least = sign * effects.mean() - reach
+        kind = "data" if changes(line, reference).keys() & DATA.keys() else "method"
+        if reach > 0 and not ours.unfitted and least > helped.get(kind, (0,))[0]:
+            settings = ", ".join(f"{key}={value!r}" for key, value in changes(line, reference).items())
+            low, high = (number(effects.mean() + side * reach) for side in (-1, 1))
+            change = number(effects.mean(), signed=True)
+            where = f"{line.results.settings['task']}, {line.results.settings['regime']}, {len(effects)} seeds"
+            helped[kind] = (
+                least,
+                f"{settings} took DQN's {label(measure)} from {number(np.mean(theirs.values(measure)))} to "
+                f"{number(np.mean(ours.values(measure)))} ({change} [{low}, {high}]; {where})",
+            )
+    count = counted(len(tried), "change")
+    if not helped:
+        return f"Of {count} to DQN in gengap's studies, none that fitted was shown to improve its {label(measure)}."
+    best = "; and ".join(text for _, text in sorted(helped.values(), reverse=True))
+    return f"In gengap's studies, {best}. Intervals are 95%, corrected for the {count} tried.".replace("−", "-")
+
+
+def advice(studies):
+    """The file's text. A cause against which nothing was tried is left out."""
+    found, every = {}, [pair for study in studies for pair in pairs(study)]
+    for cause, measure in MEASURES.items():
+        tried = [pair for pair in every if all(side.runs > 1 and side.estimate(measure) for side in paired(*pair))]
+        if tried:
+            found[cause] = sentences(tried, measure)
+    return json.dumps(found, indent=1) + "\n"
+
+
+def folders():
+    return sorted(path.parent for path in ROOT.glob("results/*/study.json"))
+
+
+if __name__ == "__main__":
+    FILE.write_text(advice(map(open_results, folders())), encoding="utf-8")
+    print(FILE.read_text(encoding="utf-8"))

@@ -1,0 +1,80 @@
+"""The diagnosis as a waterfall: the return that each cause loses, one after another."""
+
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from gengap.errors import InputError, check_choice
+from gengap.evaluation import CAUSES, Diagnosis
+from gengap.evaluation.diagnosis import STARTS
+from gengap.observations import shift_name
+from gengap.plot.numbers import number
+from gengap.plot.scores import Scores
+from gengap.plot.sources import evaluation_of, lines_of
+from gengap.plot.style import FAINT, INK, MUTED, add_legend, axes_or_new, plain_ticks, wrapped
+
+
+def waterfall(
+    source: Any, ax: Axes | None = None, *, shift: str | None = None, start: str = "task", legend: bool = True
+) -> Axes:
+    """Where the return went. Each cause's bar begins where the last one ended, and the bottom bar is their sum.
+
+    `shift` and `start` are those of `Evaluation.diagnose`. Over several seeds, bars are means with 95% intervals.
+    """
+    lines, shift = lines_of(source), shift and shift_name(shift)
+    if result := evaluation_of(source):
+        found = {lines[0]: result.diagnose(shift, start)}
+    else:
+        found = {
+            line: each for line in lines if (each := mean_diagnosis(line, shift, check_choice("start", start, STARTS)))
+        }
+    if not found:
+        raise InputError(
+            "These runs store no such diagnosis. Run the study again into a new folder, with any shift in it."
+        )
+    ax, thickness = axes_or_new(ax), 0.72 / len(found)
+    causes = [name for name in CAUSES if any(name in each.losses for each in found.values())]
+    for index, (line, diagnosis) in enumerate(found.items()):
+        offset, lost, colour = (index - (len(found) - 1) / 2) * thickness, 0.0, line.style.colour
+        for name, loss in diagnosis.losses.items():
+            place, right = causes.index(name) + offset, max(lost, lost + loss)
+            strength = 1.0 if name == diagnosis.largest else 0.45
+            ax.barh(place, loss, thickness, left=lost, color=colour, alpha=strength, edgecolor=colour)
+            if line.runs > 1 and (part := line.estimate(_column(name, shift, start))):
+                ax.hlines(place, lost + part.low, lost + part.high, color=INK, linewidth=0.8)
+                right = max(right, lost + part.high)
+            _write(ax, loss, right, place)
+            lost += loss
+        ax.barh(len(causes) + offset, lost, thickness, facecolor="none", edgecolor=colour, hatch="////")
+        _write(ax, lost, max(lost, 0.0), len(causes) + offset)
+    labels = [CAUSES[name].words + f" ({shift})" * (name == "shift") for name in causes]
+    ax.set_yticks(range(len(causes) + 1), [*(wrapped(x, 22, 3) for x in labels), "in all"], size=8, parse_math=False)
+    ax.use_sticky_edges = False
+    low, high = ax.dataLim.intervalx
+    span = high - low or 1.0
+    ax.set(xlim=(low - 0.02 * span, low + 1.25 * span), ylim=(len(causes) + 0.55, -0.55))
+    ax.set_xlabel("return lost, against the best policy")
+    ax.axvline(0, color=MUTED, linewidth=0.8)
+    ax.xaxis.set(major_locator=MaxNLocator(4), major_formatter=plain_ticks())
+    ax.tick_params(axis="y", length=0)
+    ax.grid(axis="x", color=FAINT)
+    ax.set_axisbelow(True)
+    if legend and len(found) > 1:
+        add_legend(ax, {line.marked_name: line.style for line in found})
+    return ax
+
+
+def mean_diagnosis(line: Scores, shift: str | None = None, start: str = "task") -> Diagnosis | None:
+    """The diagnosis of a line's mean run. None unless every run stores one."""
+    names = [f"optimal_return{STARTS[start]}", *(_column(name, shift, start) for name in CAUSES)]
+    means = {name: found.value for name in names if (found := line.estimate(name))}
+    return Diagnosis.from_measures(means, shift, start)
+
+
+def _column(cause: str, shift: str | None, start: str) -> str:
+    return CAUSES[cause].measure(start) + f"@{shift}" * (cause == "shift" and shift is not None)
+
+
+def _write(ax: Axes, value: float, x: float, y: float) -> None:
+    ax.annotate(number(value) if value else "0", (x, y), (3, 0), textcoords="offset points", va="center", size=8)

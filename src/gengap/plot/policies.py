@@ -1,0 +1,195 @@
+"""A policy as arrows on a grid or on one level: the optimal one, or an agent's with its wrong turns marked."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
+from numpy.typing import NDArray
+
+from gengap.errors import InputError, check_count
+from gengap.levels.drawing import TILES, WALL, grid_drawing
+from gengap.plot.intervals import gaps
+from gengap.plot.maps import FLOOR, MAX_WRITTEN_SIDE, StateMap, draw_grid, draw_states
+from gengap.plot.measures import GAPS, TRAINING_ACCURACY, held_out, meaning_of
+from gengap.plot.sources import evaluation_of, lines_of
+from gengap.plot.style import BLUE, INK, VERMILION, axes_or_new
+from gengap.tasks import Task
+
+# The letter and the colour of each kind of tile that has them.
+MARKS = {
+    "goal": ("G", "#9bdcbf"),
+    "key": ("K", "#f5e58c"),
+    "door": ("D", "#d9b98a"),
+    "open door": ("", "#efe0c8"),
+    "hazard": ("X", "#c9a3c9"),
+    "object": ("O", "#bcd9ee"),
+}
+_STEPS = np.array([(-1, 0), (1, 0), (0, -1), (0, 1), (0, 0)])  # Up, down, left and right; and last, no move.
+_WRONG = "#ffab7d"
+_MAX_STAGES = 3
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A grid's states, or one level's, laid out on cells. A level's stages stand side by side."""
+
+    tiles: NDArray[np.uint8]  # [rows, columns]
+    states: NDArray[np.intp]  # [n]: those of the task that are drawn.
+    cells: NDArray[np.intp]  # [n, 2]: the row and the column of each.
+    arrows: NDArray[np.int8]  # [n, A]
+    facing: NDArray[np.int8] | None  # [n]
+
+    @classmethod
+    def of(cls, task: Task, level: int | None = None) -> Self | None:
+        """None where there is nothing to lay out."""
+        states = states_of(task, level)
+        drawing = task.levels.drawings[level or 0] if task.levels else grid_drawing(task.mdp, task.goal)
+        if drawing is None:
+            return None
+        stage, row, column = drawing.places.T
+        stages = [0]
+        if len(drawing.stages) > 1:
+            stages = list(dict.fromkeys(stage[_best_path(task, states) - states[0]].tolist()))[:_MAX_STAGES]
+        is_wall = drawing.stages[stage, row, column] == WALL
+        kept = np.isin(stage, stages) & ~task.mdp.terminal[states] & (~is_wall | task.holdout.held_out_states[states])
+        left = np.argmax(stage[:, None] == stages, axis=1) * (drawing.stages.shape[2] + 1)
+        apart = np.pad(drawing.stages[stages], ((0, 0), (0, 0), (0, 1)), constant_values=len(TILES))
+        facing = None if drawing.facing is None else drawing.facing[kept]
+        cells = np.column_stack([row, column + left])[kept]
+        return cls(np.hstack(list(apart))[:, :-1], states[kept], cells, drawing.arrows[kept], facing)
+
+    def marked(self, mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """[cells]: those that hold a state of `mask` [S]."""
+        found = np.zeros(self.tiles.shape, bool)
+        found[tuple(self.cells[mask[self.states]].T)] = True
+        return found.ravel()
+
+
+def states_of(task: Task, level: int | None) -> NDArray[np.intp]:
+    """The states of one level, or of a task that has none."""
+    return np.arange(*task.levels.offsets[level or 0 :][:2]) if task.levels else np.arange(task.mdp.n_states)
+
+
+def _best_path(task: Task, states: NDArray[np.intp]) -> NDArray[np.intp]:
+    """The likeliest states of an optimal episode in a level, from the start that is worst off."""
+    assert task.levels
+    starts = states[task.levels.level_start[states] > 0]
+    path = [starts[task.truth.v_star[starts].argmin()]]
+    for _ in range(min(len(states), task.horizon)):
+        following = task.mdp.transitions[
+            [path[-1] * task.mdp.n_actions + task.truth.optimal[path[-1]].argmax()]
+        ].argmax()
+        if task.mdp.terminal[following]:
+            break
+        path.append(following)
+    return np.array(path)
+
+
+def errors(
+    source: Any, ax: Axes | None = None, *, split: str = "test", level: int | None = None, shift: str | None = None
+) -> Axes:
+    """Where an agent errs on images of `split`: the map with its commonest choices as arrows, wrong ones in orange.
+
+    `level` is a place in `task.levels`, by default that of the split's worst level. A task with no grid gets each
+    state's accuracy as a bar. A study stores no policy, so its frame gives the accuracy on each kind of state.
+    """
+    if (result := evaluation_of(source)) is None:
+        lines = lines_of(source)
+        scores = [held_out(gap) for gap in GAPS if meaning_of(gap).criterion == "accuracy"]
+        return gaps(lines, ax, measure=[x for x in (TRAINING_ACCURACY, *scores) if any(y.estimate(x) for y in lines)])
+    task, policy = result.task, result.policy(split, shift)
+    if task.levels is None and level is not None:
+        raise InputError(f"level is {level!r}, but {task.name} is one MDP, with no levels. Leave it out.")
+    if task.levels and level is None:
+        level = int(result.level_scores(split if task.level_seeds(split) else "train", shift)["level"].iloc[0])
+    if task.levels:
+        level = check_count("level", level, 0, len(task.levels.seeds) - 1)
+    ax = axes_or_new(ax)
+    if sheet := Sheet.of(task, level):
+        draw_policy(ax, task, sheet, policy)
+    else:
+        draw_bars(ax, task, level, (policy * task.truth.optimal).sum(axis=1), "accuracy")
+    return ax
+
+
+def draw_bars(ax: Axes, task: Task, level: int | None, values: NDArray[np.float64], label: str) -> None:
+    """`values` [S] of the states of a level, or of a task, that has no grid."""
+    states = states_of(task, level)
+    shown = np.where(task.mdp.terminal, np.nan, values)[states]
+    layout = StateMap(
+        None, *(mask[states] for mask in (task.holdout.start > 0, task.mdp.terminal, task.holdout.held_out_states))
+    )
+    limits = (min(np.nanmin(shown), 0.0), max(np.nanmax(shown), float(label == "accuracy"), 1e-9))
+    draw_states(ax, layout, shown, label, limits)
+
+
+def draw_policy(ax: Axes, task: Task, sheet: Sheet, policy: NDArray[np.float64] | None = None) -> None:
+    """The optimal actions; or the commonest picks of `policy` [S, A], on cells tinted by how often it is wrong."""
+    optimal, side = task.truth.optimal[sheet.states], max(sheet.tiles.shape)
+    palette = [to_rgba(MARKS[tile][1]) if tile in MARKS else (0.0,) * 4 for tile in TILES]
+    colours = np.array([*palette, to_rgba("white")])[sheet.tiles]
+    picks = optimal & (optimal.cumsum(axis=1) == 1) if sheet.facing is not None or np.all(sheet.arrows < 0) else optimal
+    if policy is not None:
+        own = policy[sheet.states]
+        picks = (np.arange(own.shape[1]) == own.argmax(axis=1)[:, None]) & ~np.isnan(own)
+        wrong = np.zeros(sheet.tiles.shape)
+        np.maximum.at(wrong, tuple(sheet.cells.T), np.nan_to_num(1 - (own * optimal).sum(axis=1)))
+        tint = np.add(to_rgba(FLOOR), wrong[..., None] * np.subtract(to_rgba(_WRONG), to_rgba(FLOOR)))
+        colours = np.where(wrong[..., None] > 0.005, tint, colours)
+    start = sheet.marked((task.levels.level_start if task.levels else task.holdout.start) > 0)
+    held = sheet.marked(task.holdout.held_out_states)
+    layout = StateMap(sheet.tiles == WALL, start & (start.sum() <= 4), np.zeros_like(start), held)
+    draw_grid(ax, layout, colours.reshape(-1, 4))
+    for tile, (letter, _) in MARKS.items():
+        for row, column in np.argwhere(sheet.tiles == TILES.index(tile))[:50]:
+            ax.text(
+                column, row, letter, ha="center", va="center_baseline", size=min(9, 130 / side), weight="bold", c=INK
+            )
+    for right, colour in ((True, BLUE), (False, "#b83200")):
+        _draw_arrows(ax, sheet, picks & (optimal == right), picks.sum(axis=1) == 1, colour, 1.0 if right else 1.5)
+    states, actions = np.nonzero(task.holdout.held_out_actions[sheet.states])
+    steps = _STEPS[sheet.arrows[states, actions]]
+    rows, columns = (sheet.cells[states] + np.where(steps.any(axis=1)[:, None], 0.36 * steps, 0.3)).T
+    ax.plot(columns, rows, "x", color=VERMILION, ms=min(4.0, 36 / side), mew=min(1.1, 10 / side), rasterized=side > 30)
+    if task.levels:
+        ax.set(xticks=[], yticks=[])
+
+
+def _draw_arrows(
+    ax: Axes, sheet: Sheet, picks: NDArray[np.bool_], alone: NDArray[np.bool_], colour: str, weight: float
+) -> None:
+    """`picks` is [n, A]. An action that moves nowhere is written as its number, or is a dot where there is no room."""
+    states, actions = np.nonzero(picks)
+    steps, centres, size = _STEPS[sheet.arrows[states, actions]], sheet.cells[states].astype(float), 1.0
+    if sheet.facing is not None:  # Each state stands at the side of its cell that it faces.
+        centres, size = centres + 0.28 * _STEPS[sheet.facing[states]], 0.6
+    # A lone arrow is centred; tied ones fan out from the middle.
+    tails = centres - 0.26 * size * steps * alone[states, None]
+    lengths = size * steps * np.where(alone[states, None], 0.52, 0.42)
+    moves, side = steps.any(axis=1), max(sheet.tiles.shape)
+    units: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "units": "xy", "scale": 1}
+    shape: dict[str, Any] = {"width": 0.06 * size * weight, "headwidth": 4, "headlength": 3.6, "headaxislength": 3.2}
+    if moves.any():
+        ax.quiver(*tails[moves].T[::-1], *lengths[moves].T[::-1], color=colour, rasterized=side > 30, **units, **shape)
+    if sheet.facing is None and side <= 2 * MAX_WRITTEN_SIDE:
+        for (row, column), action in zip(centres[~moves], actions[~moves], strict=True):
+            ax.text(column, row, str(action), ha="center", va="center", size=min(9, 90 / side), c=colour)
+    else:
+        ax.plot(*centres[~moves].T[::-1], ".", color=colour, ms=min(5, 60 / side), rasterized=side > 30)
+
+
+def sheet_key(task: Task, sheet: Sheet) -> str:
+    """How to read the marks of `draw_policy`, for its caption."""
+    tiles = [f"{letter} {tile}" for tile, (letter, _) in MARKS.items() if letter and TILES.index(tile) in sheet.tiles]
+    parts = {
+        f"Grey is wall; {', '.join([*tiles, 'S the start, if there is just one'])}.": True,
+        "A level's stages, such as before and after its key, stand side by side.": len(TILES) in sheet.tiles,
+        "A state stands at the side of its cell that it faces, and a dot neither moves nor turns.": sheet.facing
+        is not None,
+        "A number is an action that moves nowhere.": sheet.facing is None and (sheet.arrows < 0).any(),
+        "Held-out states have an orange frame.": task.holdout.held_out_states[sheet.states].any(),
+        "A cross marks a held-out action.": task.holdout.held_out_actions[sheet.states].any(),
+    }
+    return " ".join(text for text, applies in parts.items() if applies)

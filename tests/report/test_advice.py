@@ -1,0 +1,48 @@
+"""The advice against each cause is what the stored runs show."""
+
+import json
+import runpy
+from pathlib import Path
+
+import numpy as np
+from report.planted import line, study
+from scipy import stats
+
+advice = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "make_advice.py"))["advice"]
+WOBBLE = np.linspace(-0.01, 0.01, 10)
+
+
+def on_corridor(*changes):
+    lines = [line(task="corridor", block=str(place), **each) for place, each in enumerate([{}, *changes])]
+    return json.loads(advice([study(*lines)]))
+
+
+def test_the_surest_help_is_quoted_with_an_interval_widened_for_all_that_was_tried():
+    found = on_corridor(
+        {"settings": {"l2": 0.01}, "test": 0.8 + WOBBLE}, {"settings": {"width": 9}, "test": 0.75 + WOBBLE}
+    )
+    low, high = stats.ttest_1samp(0.1 + WOBBLE, 0).confidence_interval(0.975)
+    assert (
+        f"l2=0.01 took DQN's test accuracy from 0.700 to 0.800 (+0.100 [{low:.3f}, {high:.3f}]" in found["observation"]
+    )
+    assert "width" not in found["observation"]
+    assert list(found) == ["fit", "observation"]  # The corridor has no other cause to try anything against.
+
+
+def test_a_marginal_gain_is_no_help_among_several_tries():
+    marginal = {"settings": {"l2": 0.01}, "test": 0.7052 + WOBBLE}  # p = 0.037.
+    assert "l2=0.01" in on_corridor(marginal)["observation"]
+    assert "none that fitted was shown" in on_corridor(marginal, {"settings": {"width": 9}})["observation"]
+
+
+def test_a_narrower_gap_from_fitting_worse_is_no_help():
+    worse = [{"settings": {"l2": 0.1}, "train": 0.91, "test": 0.69 + WOBBLE}]
+    worse += [{"settings": {"l2": 1.0}, "train": 0.8, "test": 0.8 + WOBBLE}]
+    assert "Of 2 changes" in on_corridor(*worse)["observation"]
+
+
+def test_more_data_is_told_beside_a_method_and_never_credited_to_one():
+    more = {"task_arguments": {"images_per_class": 30}, "test": 0.9 + WOBBLE}
+    text = on_corridor(more, more | {"settings": {"l2": 0.01}})["observation"]
+    assert "images_per_class=30 took" in text
+    assert "l2" not in text
