@@ -150,13 +150,10 @@ def test_any_observation_model_trains_online_and_is_drawn_its_own_way(task):
 
 
 @pytest.fixture(scope="module")
-def twin_q(tmp_path_factory):
-    """The manual's agent, as the one new file that a user would write."""
-    page = (Path(__file__).parents[2] / "docs" / "extending.md").read_text(encoding="utf-8")
-    folder = tmp_path_factory.mktemp("user")
-    (folder / "twin_q.py").write_text(page.split("<!-- file: twin_q.py -->\n```python")[1].split("```")[0])
+def twin_q():
+    """The one new file that a user would write."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.syspath_prepend(folder)
+        patch.syspath_prepend(Path(__file__).parents[2] / "examples" / "methods")
         yield importlib.import_module("twin_q")
 
 
@@ -213,12 +210,13 @@ def altered(**methods):
     ("agent", "settings", "message"),
     [
         (Linear(), {}, "or a gengap.training.Agent"),
-        (None, {}, "Unknown agent"),
+        (3, {}, "Unknown agent"),
         (Agent, {}, "lacks init, update, values"),
         (Counter(), {"dropout": 0.1}, "dropout acts only on the built-in agents"),
         (Counter(action=3), {}, "took action 3"),
         (altered(values=lambda self, params, observations: params), {}, r"must give \(1009, 3\)"),
         (altered(update=lambda self, state, steps, context: None), {}, "update returned"),
+        (altered(update=lambda self, state, *_: state._replace(params=jnp.zeros(2))), {}, "shapes of state.params"),
     ],
 )
 def test_a_faulty_agent_is_told_what_is_wrong(task, agent, settings, message):

@@ -47,6 +47,17 @@ def test_online_steps_follow_the_mdp_and_keep_to_the_hold_out():
     assert (states[inside] == following[inside - 1]).all()
     assert (steps.shown.picks[inside] == steps.next_shown.picks[inside - 1]).all()
 
+    # Three steps at once stop at a termination, at a cut and at the newest step, which here is made to lie mid-episode.
+    replay = progress.replay._replace(oldest=progress.replay.end - len(states), end=progress.replay.end - 1)
+    context = replace(Training(task, TrainSettings(width=8)).context, n_step=3)
+    ahead = replay.sample(context, np.arange(len(states) - 1, dtype=np.uint32), np.zeros(6))
+    for first in range(len(states) - 1):
+        stop = min(first + 3, ends[ends > first][0], len(states) - 1)
+        discount = 0 if task.mdp.terminal[following[stop - 1]] else 0.99 ** (stop - first)
+        expected = [steps.rewards[first:stop] @ 0.99 ** np.arange(stop - first), discount, following[stop - 1]]
+        found = [np.asarray(each)[first] for each in (ahead.rewards, ahead.discounts, ahead.next_shown.states)]
+        np.testing.assert_allclose(found, expected, rtol=1e-5)
+
     stayed = states == following  # A fresh pair of images is the old one once in a hundred.
     assert (steps.shown.picks == steps.next_shown.picks).all(axis=1)[stayed].mean() < 0.04
     assert set(steps.next_shown.picks.ravel()) == set(range(10))

@@ -2,6 +2,7 @@
 
 import jax
 import numpy as np
+import optax
 import pytest
 
 import gengap
@@ -30,7 +31,7 @@ def gradients(training, batches):
     def gradient(state, replay, context, steps):
         target = agent.refresh(state._replace(params=jax.tree.map(lambda w: -1.5 * w, state.params)), context).target
         sample = replay.sample(context, steps, np.arange(6, dtype=np.uint32))
-        return agent.gradient(state._replace(target=target), sample, context)[1]
+        return agent.gradient(state._replace(target=target), sample, context, state.params)[1]
 
     replay = training.progress.replay
     results = [jax.tree.map(np.array, gradient(state, replay, context, steps.astype(np.uint32))) for steps in batches]
@@ -82,14 +83,26 @@ def test_short_runs_match_on_test_images(task, settings):
     assert fast.curves["updates"].tolist() == plain.curves["updates"].tolist()
 
 
-def test_a_run_matches_textbook_dqn_in_numpy():
+def falling(step):
+    return 2e-3 * 0.9**step
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"target_update_steps": 7},
+        {"polyak": 0.2, "n_step": 3, "clip_norm": 22.0, "learning_rate": falling},
+        {"target_update_steps": 7, "optimizer": optax.sgd, "learning_rate": falling},
+    ],
+    ids=lambda more: " ".join(more),
+)
+def test_a_run_matches_textbook_dqn_in_numpy(more):
     """Hand-derived backpropagation and Adam in float64, on pixels from the log, over several target copies."""
-    task, steps, period, l2, rate = gengap.make_task("four-rooms", seed=2), 30, 7, 0.01, 1e-3
+    task, steps, l2 = gengap.make_task("four-rooms", seed=2), 30, 0.01
     log = task.collect(episodes=20, max_steps=60)
     assert log.truncated.any()
     assert log.terminated.any()
-    settings = {"gradient_steps": steps, "target_update_steps": period, "l2": l2, "batch_size": 512}
-    run = gengap.train(task, experience=log, **settings, **SMALL)
+    run = gengap.train(task, experience=log, gradient_steps=steps, l2=l2, batch_size=512, **more, **SMALL)
 
     # Nothing is read from the trainer: the first weights and the batches follow from the task's seed.
     def key(name):
@@ -107,27 +120,43 @@ def test_a_run_matches_textbook_dqn_in_numpy():
         return h1, h2, h2 @ w[2] + w[5]
 
     w, observations, next_observations = as_list(start), log.observations, log.next_observations
-    m, v = [0 * p for p in w], [0 * p for p in w]
+    m, v, target, measured, clipped = [0 * p for p in w], [0 * p for p in w], w, [], set()
+    rewards, discounts, lasts = np.zeros(len(log)), np.ones(len(log)), np.zeros(len(log), int)
+    for episode in log.episodes():
+        for i in range(episode.start, episode.stop):
+            for j in range(i, min(i + more.get("n_step", 1), episode.stop)):
+                rewards[i] += discounts[i] * log.rewards[j]
+                discounts[i], lasts[i] = discounts[i] * 0.99 * ~log.terminated[j], j
+
     for t in range(steps):
-        if t % period == 0:
+        if "polyak" not in more and t % 7 == 0:
             target = w
-        i = bits[t] % len(log)
-        y = log.rewards[i] + 0.99 * ~log.terminated[i] * forward(target, next_observations[i])[2].max(axis=1)
+        i, rate = bits[t] % len(log), falling(t) if "learning_rate" in more else 1e-3
+        y = rewards[i] + discounts[i] * forward(target, next_observations[lasts[i]])[2].max(axis=1)
         h1, h2, q = forward(w, observations[i])
-        d3 = np.eye(4)[log.actions[i]] * 2 * (q - y[:, None]) / 512
+        errors = np.eye(4)[log.actions[i]] * (q - y[:, None])
+        d3 = 2 * errors / 512
         d2 = d3 @ w[2].T * (h2 > 0)
         d1 = d2 @ w[1].T * (h1 > 0)
         g = [observations[i].T @ d1, h1.T @ d2, h2.T @ d3, d1.sum(0), d2.sum(0), d3.sum(0)]
-        g = [gi + l2 * wi for gi, wi in zip(g, w, strict=True)]
+        norm = np.sqrt(sum((gi**2).sum() for gi in g))
+        measured.append([(errors**2).sum() / 512, norm])
+        clipped.add(norm > more.get("clip_norm", np.inf))
+        g = [gi * min(1, more.get("clip_norm", np.inf) / norm) + l2 * wi for gi, wi in zip(g, w, strict=True)]
         m = [0.9 * mi + 0.1 * gi for mi, gi in zip(m, g, strict=True)]
         v = [0.999 * vi + 0.001 * gi**2 for vi, gi in zip(v, g, strict=True)]
-        w = [
-            wi - rate * mi / (1 - 0.9 ** (t + 1)) / (np.sqrt(vi / (1 - 0.999 ** (t + 1))) + 1e-8)
-            for wi, mi, vi in zip(w, m, v, strict=True)
+        adam = [
+            mi / (1 - 0.9 ** (t + 1)) / (np.sqrt(vi / (1 - 0.999 ** (t + 1))) + 1e-8)
+            for mi, vi in zip(m, v, strict=True)
         ]
+        w = [wi - rate * di for wi, di in zip(w, g if "optimizer" in more else adam, strict=True)]
+        target = [ti + more.get("polyak", 0) * (wi - ti) for ti, wi in zip(target, w, strict=True)]
 
-    for ours, theirs in zip(as_list(run.q.params), w, strict=True):
+    assert clipped == {False, "clip_norm" in more}
+    for ours, theirs in zip([*run.params["weights"], *run.params["biases"]], w, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=5e-5)  # A weight moves by up to 0.03.
+    expected = [measured[0], np.mean(measured[::16], axis=0)]  # After 15 steps, and after 30.
+    np.testing.assert_allclose(run.curves[["loss", "gradient_norm"]], expected, rtol=1e-3)
 
 
 @pytest.mark.parametrize("images", [1, 10, 70, 100, 300, 5000])

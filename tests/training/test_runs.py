@@ -4,6 +4,7 @@ import warnings
 
 import jax
 import numpy as np
+import optax
 import pandas as pd
 import pytest
 
@@ -195,6 +196,17 @@ class WrongSize:
         ({"agent": "supervised", "regime": "online"}, "offline"),
         ({"regime": "online", "gradient_steps": 10}, "online_episodes"),
         ({"experience": [1, 2]}, "must be a log"),
+        ({"polyak": 0.01, "target_update_steps": 10}, "polyak and target_update_steps cannot go together"),
+        ({"optimizer": optax.sgd, "weight_decay": 0.1}, "optimizer and weight_decay cannot"),
+        ({"optimizer": optax.sgd(0.1), "learning_rate": 0.1}, "optimizer and learning_rate cannot"),
+        ({"optimizer": "sgd"}, "optax:sgd"),
+        ({"optimizer": optax.constant_schedule(0.1)}, "must be one of Optax"),
+        ({"learning_rate": lambda step: step * np.ones(2)}, "must give one number"),
+        ({"agent": "q-regression", "n_step": 3}, "n_step has no meaning for q-regression"),
+        ({"clip_norm": 0}, "clip_norm is 0"),
+        ({"polyak": 2}, "polyak is 2"),
+        ({"callback": 3}, "must be a function"),
+        ({"shifts": ["spin:3"]}, "spin"),
         ({"network": "cnn"}, "Unknown network"),
         ({"network": object()}, "needs the methods"),
         ({"network": WrongSize}, r"must give \(1009, 4\)"),

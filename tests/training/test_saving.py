@@ -75,7 +75,7 @@ def test_other_files_are_refused_with_the_reason(tmp_path):
     (tmp_path / "cut.npz").write_bytes(whole[: len(whole) // 2])
     np.savez(tmp_path / "other.npz", x=[1])
     np.savez(tmp_path / "pickled.npz", gengap_run=np.array([{}]))
-    np.savez(tmp_path / "newer.npz", **arrays | {"gengap_run": json.dumps(header | {"format": 2})})
+    np.savez(tmp_path / "newer.npz", **arrays | {"gengap_run": json.dumps(header | {"format": 3})})
     np.savez(tmp_path / "altered.npz", **arrays | {"task/rewards": arrays["task/rewards"] * 2})
     np.savez(tmp_path / "lacking.npz", **{key: array for key, array in arrays.items() if key != "task/start"})
     reasons = {

@@ -7,6 +7,7 @@ from gengap.training.settings import TrainSettings
 
 if TYPE_CHECKING:
     from gengap.training.agents.base import Agent
+    from gengap.training.checking import check
     from gengap.training.learner import Learner
     from gengap.training.losses import Batch, Loss, take
     from gengap.training.networks import MLP, Network
@@ -22,6 +23,7 @@ _HOMES = {
     "MLP": "networks",
     "Network": "networks",
     "Run": "run",
+    "check": "checking",
     "load_run": "run",
     "take": "losses",
     "train": "trainer",
@@ -37,6 +39,7 @@ __all__ = [
     "Network",
     "Run",
     "TrainSettings",
+    "check",
     "load_run",
     "take",
     "train",

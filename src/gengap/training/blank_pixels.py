@@ -45,6 +45,10 @@ class BlankPixels(NamedTuple):
         return {**params, "first": first}
 
 
+class NeedsAllPixels(Exception):
+    """Raised, while an update is traced, by what cannot do without the weights that were set aside."""
+
+
 def set_aside(params: Params, context: Context) -> tuple[Params, BlankPixels | None]:
     """The parameters of an MLP that its training images can move, and the rest if there is any."""
     flat = np.asarray(context.table.frames()).reshape(context.table.n_frames, -1)

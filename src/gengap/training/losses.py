@@ -2,26 +2,47 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 import optax
 from jax import Array
 
+from gengap.errors import InputError
 
-class Batch(NamedTuple):
-    """What a loss is given besides the network's outputs. No gradient flows through any of it."""
 
+class _Arrays(NamedTuple):
     actions: Array  # [B]
     rewards: Array  # [B]
     discounts: Array  # [B]: 0 where the step terminated, else the MDP's discount. A truncated step bootstraps.
     next_outputs: Array  # [B, A, N], from the target network.
-    next_actions: Array  # [B]: greedy among all actions, in the target network or, with `double`, the online one.
+    next_actions: Array  # [B]: preferred among all actions, in the target network or, with `double`, the online one.
     # The rest describes the hidden state. A loss that reads the last two has perfect targets.
     allowed: Array  # [B, A] bool
     optimal: Array  # [B, A] bool
     q_star: Array  # [B, A]
+
+
+class Batch(_Arrays):
+    """What a loss is given besides the network's outputs. No gradient flows through its fields.
+
+    It also has the members of `agents.q_learning.OnDemand`, such as `observations`, `features` and `key`.
+    """
+
+    on_demand: Any = None
+
+    def __getattr__(self, name: str) -> Any:
+        if self.on_demand is None and name in ("observations", "next_observations", "features", "key"):
+            raise InputError(f"batch.{name} does not pass through jit or vmap. Read it first, and pass the array.")
+        if name.startswith("_") or not hasattr(type(self.on_demand), name):
+            raise AttributeError(f"A batch has no {name!r}.")
+        return getattr(self.on_demand, name)
+
+    def _replace(self, **changes: Any) -> Self:  # type: ignore[override]
+        batch = super()._replace(**changes)
+        batch.on_demand = self.on_demand
+        return batch
 
 
 def take(outputs: Array, actions: Array) -> Array:
@@ -43,6 +64,14 @@ class Loss(ABC):
     def values(self, outputs: Array) -> Array:
         """[..., N] -> [...]: the action value that the outputs stand for."""
         return outputs.mean(axis=-1)
+
+    def preferences(self, outputs: Array) -> Array:
+        """[B, A, N] -> [B, A]: the highest is the agent's choice, in acting, in targets and in grading."""
+        return self.values(outputs)
+
+    @property
+    def has_preferences(self) -> bool:
+        return type(self).preferences is not Loss.preferences
 
     def td_targets(self, batch: Batch) -> Array:
         """[B]: the reward plus the discounted value of the next action."""

@@ -7,6 +7,7 @@ from typing import Any, Protocol, runtime_checkable
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from gengap.errors import InputError
@@ -20,7 +21,10 @@ _glorot_uniform = jax.nn.initializers.glorot_uniform()
 
 @runtime_checkable
 class Network(Protocol):
-    """What the trainer asks of a network. An observation is [K, *image_shape]: the K images that show a state."""
+    """What the trainer asks of a network. An observation is [K, *image_shape]: the K images that show a state.
+
+    One that also has `last_hidden(params, observations)`, [B, F], gives features to losses, runs and the probe.
+    """
 
     def init(self, key: Array, observation_shape: tuple[int, ...], outputs: int) -> Params:
         """The first parameters."""
@@ -79,23 +83,37 @@ class MLP:
 
     def head(self, params: Params, embedded: Array, dropout: Dropout) -> Array:
         """[B, width] -> [B, outputs]: everything after the first layer's sum."""
-        x = embedded + params["biases"][0]
-        for layer, weights in enumerate(params["later"]):
+        return self._dense(params, self.depth, self._hidden(params, embedded, dropout))
+
+    def apply(self, params: Params, observations: Array, dropout: Dropout = no_dropout) -> Array:
+        return self.head(params, self._first(params, observations), dropout)
+
+    def last_hidden(self, params: Params, observations: Array) -> Array:
+        """[B, *observation_shape] -> [B, width]."""
+        return self._hidden(params, self._first(params, observations), no_dropout)
+
+    def _first(self, params: Params, observations: Array) -> Array:
+        shares = [
+            self.embed(params, self.features(params, observations[:, position]), position)
+            for position in range(observations.shape[1])
+        ]
+        return sum(shares[1:], shares[0])
+
+    def _hidden(self, params: Params, embedded: Array, dropout: Dropout) -> Array:
+        x = embedded
+        for layer in range(self.depth):
+            x = self._dense(params, layer, x) if layer else x + params["biases"][0]
             if self.layer_norm:
                 # The variance in two passes. JAX's own takes one, which loses digits where the mean is large.
                 mean = x.mean(axis=-1, keepdims=True)
                 variance = jnp.square(x - mean).mean(axis=-1, keepdims=True)
                 x = jax.nn.standardize(x, mean=mean, variance=variance, epsilon=1e-5)
                 x = x * params["gains"][layer] + params["shifts"][layer]
-            x = jnp.einsum("bi,oi->bo", dropout(jax.nn.relu(x)), weights) + params["biases"][layer + 1]
+            x = dropout(jax.nn.relu(x))
         return x
 
-    def apply(self, params: Params, observations: Array, dropout: Dropout = no_dropout) -> Array:
-        shares = [
-            self.embed(params, self.features(params, observations[:, position]), position)
-            for position in range(observations.shape[1])
-        ]
-        return self.head(params, sum(shares[1:], shares[0]), dropout)
+    def _dense(self, params: Params, layer: int, x: Array) -> Array:
+        return jnp.einsum("bi,oi->bo", x, params["later"][layer - 1]) + params["biases"][layer]
 
 
 @dataclass(frozen=True)
@@ -147,6 +165,21 @@ def _convolve(x: Array, kernel: Array) -> Array:
         ]
     )
     return (kernel.reshape(-1, filters).T @ patches.reshape(len(patches), -1)).reshape(filters, rows, columns, n)
+
+
+def plain_layout(params: Params) -> Params:
+    """`params` in NumPy. The matrices of each built-in network become one list, "weights", of [inputs, outputs]."""
+
+    def is_built_in(part: Any) -> bool:
+        return isinstance(part, dict) and {"first", "later", "biases"} <= part.keys()
+
+    def plain(part: Any) -> Any:
+        part = jax.tree.map(np.array, part)
+        if is_built_in(part):
+            part["weights"] = [np.vstack(part.pop("first")), *(matrix.T for matrix in part.pop("later"))]
+        return part
+
+    return jax.tree.map(plain, params, is_leaf=is_built_in)
 
 
 def splits_by_image(network: Network) -> bool:

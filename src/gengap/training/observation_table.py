@@ -1,7 +1,7 @@
 """The training observations on the device: the tables of the task's observation model, and indices into them."""
 
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -18,6 +18,17 @@ from gengap.training.bits import below, uniform
 def lookup(table: Array, indices: Array) -> Array:
     """table[indices], without the code for indices that are negative or out of range."""
     return table.at[indices].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def padded(task: Task, array: NDArray[Any]) -> NDArray[Any]:
+    """On levels, `array` with its last row repeated up to a round length, at most a quarter longer.
+
+    Each seed draws levels of other sizes. Round lengths let them share a compiled program.
+    """
+    if task.levels is None:
+        return array
+    missing = -len(array) % (1 << max(0, len(array).bit_length() - 3))
+    return np.pad(array, [(0, missing)] + [(0, 0)] * (array.ndim - 1), "edge")
 
 
 class ObservationIndex(NamedTuple):
@@ -54,8 +65,8 @@ class ObservationTable:
             # Terminal states keep row 0. Their targets are looked up like any other, and get a discount of 0.
             first = np.zeros_like(arrays["first"])
             first[seen_states] = np.searchsorted(kept, arrays["first"][seen_states])
-            arrays = {"frames": arrays["frames"][kept], "first": first}
-        arrays, *seen = jax.device_put((arrays, seen_states, seen_index))
+            arrays = {"frames": arrays["frames"][padded(task, kept)], "first": padded(task, first)}
+        arrays, *seen = jax.device_put((arrays, padded(task, seen_states), padded(task, seen_index)))
         return cls(arrays, seen[0], seen[1], type(model), choices)
 
     @property

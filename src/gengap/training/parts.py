@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 import jax
+import optax
 from jax import Array
 
 from gengap.errors import InputError
@@ -62,8 +63,23 @@ class _FunctionLoss(Loss):
     def values(self, outputs: Array) -> Array:
         return self.head.values(outputs)
 
+    def preferences(self, outputs: Array) -> Array:
+        return self.head.preferences(outputs)
+
+    @property
+    def has_preferences(self) -> bool:
+        return self.head.has_preferences
+
     def __call__(self, outputs: Array, batch: Batch) -> Array:
         return self.function(outputs, batch)
+
+
+@dataclass(frozen=True)
+class _WithOwnRate:
+    optimizer: _Own
+
+    def __call__(self, learning_rate: Any) -> optax.GradientTransformation:
+        return self.optimizer.wrapped
 
 
 def make_agent(settings: TrainSettings, task: Task) -> Agent:
@@ -140,6 +156,35 @@ def make_transform(settings: TrainSettings, task: Task) -> Transform | None:
     if after.shape != before.shape:
         raise InputError(f"The transform turns the shape {before.shape} into {after.shape}, but must keep it.")
     return transform
+
+
+def make_schedule(settings: TrainSettings) -> Callable[[Array], Array] | None:
+    if isinstance(settings.learning_rate, float):
+        return None
+    schedule = _function("learning_rate", _own(settings.learning_rate), "the step, or a number")
+    if getattr(rate := jax.eval_shape(lambda step: 1.0 * schedule(step), 0), "shape", None) != ():
+        raise InputError(f"The schedule of learning_rate gave {rate} for a step, but must give one number.")
+    return schedule
+
+
+def make_optimizer(settings: TrainSettings) -> Callable[[Any], optax.GradientTransformation] | None:
+    """The user's optimizer, if there is one, as a function of the learning rate."""
+    if settings.optimizer is None:
+        return None
+    optimizer = _own(settings.optimizer)
+    if isinstance(optimizer.wrapped, optax.GradientTransformation):
+        if "learning_rate" in settings.changed():
+            raise InputError(
+                "optimizer and learning_rate cannot go together: that optimizer has its own rate. Leave learning_rate "
+                "out, or give a function of it, as in optimizer=optax.sgd."
+            )
+        return _WithOwnRate(optimizer)
+    if not (callable(optimizer.wrapped) and isinstance(optimizer(1.0), optax.GradientTransformation)):
+        raise InputError(
+            f"optimizer is {settings.optimizer!r}, but it must be one of Optax, such as optax.sgd(0.01), or a function "
+            "from the learning rate to one, such as optax.sgd."
+        )
+    return optimizer
 
 
 def _own(given: Any) -> Any:

@@ -1,9 +1,11 @@
 """A trained agent as a q function, with a fast way to grade it."""
 
-from collections.abc import Iterator
+import copy
+import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import jax
 import numpy as np
@@ -14,49 +16,38 @@ from gengap.tasks import Task
 from gengap.training.agents.base import Agent
 from gengap.training.networks import Params
 from gengap.training.observation_table import lookup
-from gengap.training.runtime import compiled
+from gengap.training.runtime import compiled, on_accelerator
 
-# Everything is computed in chunks of this many rows: one compiled shape for any count, and small enough for the cache.
-_CHUNK = 256
-
-
-def _chunks(array: NDArray[Any]) -> list[Array]:
-    """`array` on the device in pieces of `_CHUNK` rows, the last one padded with zeros."""
-    pieces = [array[start : start + _CHUNK] for start in range(0, len(array), _CHUNK)]
-    pieces[-1] = np.pad(pieces[-1], [(0, _CHUNK - len(pieces[-1]))] + [(0, 0)] * (array.ndim - 1))
-    return [jax.device_put(piece) for piece in pieces]
-
-
-def _joined(pieces: list[Array], length: int) -> NDArray[np.float32]:
-    return np.concatenate(pieces)[:length]
+# Everything is computed in chunks, so that one compiled shape serves any count. A CPU's should fit its cache.
+_CPU_CHUNK = 256
+_ACCELERATOR_CHUNK_VALUES = 2**22
+_MOST_KEPT_VALUES = 2**25  # Of one split, between checkpoints: 128 MB. More are rendered anew each time.
 
 
 class _Programs:
-    """The compiled passes of one agent."""
+    """The compiled passes of one method of one agent."""
 
-    def __init__(self, agent: Agent) -> None:
-        self.whole = compiled(agent.values)
-        if (by_image := agent.by_image) is not None:
+    def __init__(self, agent: Agent, method: str) -> None:
+        self.whole = compiled(getattr(agent, method))
+        self.by_image = (by_image := agent.by_image) is not None and method in by_image.heads
+        if by_image is not None:
 
             def head(params: Params, embedded: list[Array], slots: Array) -> Array:
                 shares = [lookup(share, slots[:, position]) for position, share in enumerate(embedded)]
-                return by_image.head(params, sum(shares[1:], shares[0]))
+                return by_image.heads[method](params, sum(shares[1:], shares[0]))
 
-            self.embed, self.head = (
-                compiled(lambda params, images: by_image.embed(params, images[:, 0])),
-                compiled(head),
-            )
+            self.embed = compiled(lambda params, images: by_image.embed(params, images[:, 0]))
+            self.head = compiled(head)
 
 
-_programs = lru_cache(maxsize=6)(_Programs)
+_programs = lru_cache(maxsize=12)(_Programs)
 
 
-@dataclass
-class _Prepared:
+class _Prepared(NamedTuple):
     """The graded observations of a split, on the device."""
 
     rows: NDArray[np.integer]
-    images: list[Array]  # Whole observations; or, with `slots`, their distinct images, each as an observation of one.
+    images: Iterable[Array]  # Whole observations; or, with `slots`, their distinct images, each as an observation.
     slots: list[Array] | None
 
 
@@ -68,52 +59,83 @@ class QFunction:
     agent: Agent
     params: Params
     # A run's checkpoints pass this on, so that it moves each split to the device once.
-    prepared: dict[str, _Prepared] | None = field(default=None, repr=False)
+    prepared: dict[tuple[str, bool], _Prepared] | None = field(default=None, repr=False)
+    method: str = "values"
 
     def __post_init__(self) -> None:
         self.params = jax.device_put(self.params, may_alias=False)  # A copy: training goes on in the same memory.
         self.fingerprint = self.task.fingerprint
         self.has_values = self.agent.has_values
+        values = math.prod(self.task.observation_model.shape)
+        self._chunk = min(4096, max(256, _ACCELERATOR_CHUNK_VALUES // values)) if on_accelerator() else _CPU_CHUNK
+        self._latest: tuple[str, str, NDArray[np.integer], NDArray[np.float32]] | None = None
 
     def __repr__(self) -> str:
         return f"<QFunction of {self.task!r}>"
 
     def __call__(self, observations: ArrayLike) -> NDArray[np.float32]:
-        flat = self.task.format.flatten(observations)
-        if not len(flat):
-            return np.zeros((0, self.task.mdp.n_actions), np.float32)
-        programs = _programs(self.agent)
+        flat, whole = self.task.format.flatten(observations), _programs(self.agent, self.method).whole
         batch = flat.reshape(len(flat), *self.task.observation_model.shape)
-        return _joined([programs.whole(self.params, chunk) for chunk in _chunks(batch)], len(flat))
+        return _joined((whole(self.params, chunk) for chunk in self._chunks(batch)), len(flat))
+
+    def of(self, method: str) -> Self:
+        """The same for another `method(params, observations)` of the agent."""
+        other = copy.copy(self)
+        other.method = method
+        return other
+
+    def features(self, observations: ArrayLike) -> NDArray[np.float32]:
+        """[n, F]: the last hidden layer."""
+        return self.of("features")(observations)
+
+    @property
+    def choose_by(self) -> Self | None:
+        """The numbers in which the agent is greedy, if they are not its values."""
+        return self.of("preferences") if self.agent.has_preferences and self.method == "values" else None
 
     def values_at(self, task: Task, split: str, rows: NDArray[np.integer]) -> NDArray[np.float32]:
         """The values of the observations that [n, K] `rows` of a split stand for. No image is embedded twice."""
-        programs, model = _programs(self.agent), self.task.observation_model
-        if self.agent.by_image is None or not model.joins_frames:
-            # Chunk by chunk: every graded observation at once could be too much to hold.
-            pieces = [np.asarray(programs.whole(self.params, chunk)) for chunk in self._rendered(rows, split)]
-            return np.concatenate(pieces)[: len(rows)]
-        prepared = self._prepare(split, rows)
-        if prepared.slots is None:
-            return _joined([programs.whole(self.params, chunk) for chunk in prepared.images], len(rows))
-        shares = zip(*(programs.embed(self.params, chunk) for chunk in prepared.images), strict=True)
-        embedded = [jax.device_put(np.concatenate(share)) for share in shares]
-        return _joined([programs.head(self.params, embedded, slots) for slots in prepared.slots], len(rows))
+        # The check for divergence has just asked what the grader asks first.
+        if self._latest is None or self._latest[:2] != (self.method, split) or self._latest[2] is not rows:
+            self._latest = (self.method, split, rows, self._compute(split, rows))
+        return self._latest[3].copy()
 
-    def _prepare(self, split: str, rows: NDArray[np.integer]) -> _Prepared:
-        known = None if self.prepared is None else self.prepared.get(split)
+    def _compute(self, split: str, rows: NDArray[np.integer]) -> NDArray[np.float32]:
+        programs = _programs(self.agent, self.method)
+        by_image = programs.by_image and rows.shape[1] > 1 and self.task.observation_model.joins_frames
+        _, images, slots = self._prepare(split, rows, by_image)
+        if slots is None:
+            return _joined((programs.whole(self.params, chunk) for chunk in images), len(rows))
+        shares = zip(*(programs.embed(self.params, chunk) for chunk in images), strict=True)
+        embedded = [jax.device_put(np.concatenate(share)) for share in shares]
+        return _joined((programs.head(self.params, embedded, chunk) for chunk in slots), len(rows))
+
+    def _prepare(self, split: str, rows: NDArray[np.integer], by_image: bool) -> _Prepared:
+        known = None if self.prepared is None else self.prepared.get((split, by_image))
         if known is not None and np.array_equal(known.rows, rows):
             return known
-        if rows.shape[1] == 1:
-            prepared = _Prepared(rows, list(self._rendered(rows, split)), None)
-        else:
-            distinct, slots = np.unique(rows, return_inverse=True)
-            slot_chunks = _chunks(slots.reshape(rows.shape).astype(np.int32))
-            prepared = _Prepared(rows, list(self._rendered(distinct[:, None], split)), slot_chunks)
-        if self.prepared is not None:
-            self.prepared[split] = prepared
-        return prepared
+        rendered, slots, shape = rows, None, self.task.observation_model.shape
+        if by_image:
+            distinct, places = np.unique(rows, return_inverse=True)
+            rendered, shape = distinct[:, None], shape[1:]
+            slots = list(self._chunks(places.reshape(rows.shape).astype(np.int32)))
+        if self.prepared is None or len(rendered) * math.prod(shape) > _MOST_KEPT_VALUES:
+            return _Prepared(rows, self._rendered(rendered, split), slots)
+        self.prepared[split, by_image] = _Prepared(rows, list(self._rendered(rendered, split)), slots)
+        return self.prepared[split, by_image]
 
     def _rendered(self, rows: NDArray[np.integer], split: str) -> Iterator[Array]:
-        for start in range(0, len(rows), _CHUNK):
-            yield from _chunks(self.task.observation_model.images(rows[start : start + _CHUNK], split))
+        for start in range(0, len(rows), self._chunk):
+            yield from self._chunks(self.task.observation_model.images(rows[start : start + self._chunk], split))
+
+    def _chunks(self, array: NDArray[Any]) -> Iterator[Array]:
+        """`array` on the device in pieces of one size, the last padded with zeros."""
+        for start in range(0, max(1, len(array)), self._chunk):
+            piece = array[start : start + self._chunk]
+            if missing := self._chunk - len(piece):
+                piece = np.pad(piece, [(0, missing)] + [(0, 0)] * (array.ndim - 1))
+            yield jax.device_put(piece)
+
+
+def _joined(pieces: Iterable[Array], length: int) -> NDArray[np.float32]:
+    return np.concatenate([np.asarray(piece) for piece in pieces])[:length]

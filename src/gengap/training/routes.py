@@ -46,16 +46,16 @@ class PlainRoute:
 
     def gradient(
         self,
-        loss: Callable[[Array], Array],
+        loss: Callable[[Array, Params], Array],
         params: Params,
         table: ObservationTable,
         shown: ObservationIndex,
         key: Array,
         new_dropout: Callable[[], Dropout] | None,
     ) -> tuple[Array, Params]:
-        """`loss` of the [B, outputs] for `shown`, and its gradient."""
+        """`loss` of the [B, outputs] for `shown` and of the parameters, and its gradient."""
         dropout = new_dropout() if new_dropout else no_dropout
-        return jax.value_and_grad(lambda params: loss(self.outputs(params, table, shown, key, dropout)))(params)
+        return jax.value_and_grad(lambda params: loss(self.outputs(params, table, shown, key, dropout), params))(params)
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ class FastRoute:
         positions = len(embedded)
         picks = np.indices([self.choices] * positions, np.int32).reshape(positions, -1).T
         rows = lookup(table.arrays["first"], table.seen_states)[:, None] + picks
-        if rows.size <= 1024:
+        if rows.size <= 1024 or picks.size == 1:
             return self._finish(params, embedded, rows.reshape(-1, positions))
         # State by state, which keeps the activations in the CPU's cache.
         outputs = jax.lax.map(partial(self._finish, params, embedded), rows)
@@ -123,7 +123,7 @@ class FastRoute:
 
     def gradient(
         self,
-        loss: Callable[[Array], Array],
+        loss: Callable[[Array, Params], Array],
         params: Params,
         table: ObservationTable,
         shown: ObservationIndex,
@@ -134,13 +134,15 @@ class FastRoute:
             return new_dropout() if new_dropout else no_dropout
 
         if not self.capacities:
-            return jax.value_and_grad(lambda params: loss(self.outputs(params, table, shown, None, dropout())))(params)
+            return jax.value_and_grad(lambda params: loss(self.outputs(params, table, shown, None, dropout()), params))(
+                params
+            )
 
         distinct, slots, counts = jax.vmap(partial(_distinct, size=table.n_frames))(table.rows(shown).T)
 
         def objective(capacity: int, params: Params) -> Array:
             embedded = [self._embed(params, table, rows[:capacity], position) for position, rows in enumerate(distinct)]
-            return loss(self._finish(params, embedded, slots.T, dropout()))
+            return loss(self._finish(params, embedded, slots.T, dropout()), params)
 
         branches = [jax.value_and_grad(partial(objective, capacity)) for capacity in self.capacities]
         return jax.lax.switch(jnp.sum(counts.max() > jnp.array(self.capacities)), branches, params)

@@ -1,29 +1,34 @@
-"""What `train` returns, and its .npz file: a JSON header, the task, the weights, the curves and the last evaluation."""
+"""What `train` returns, and its .npz file: a JSON header, and the arrays of each of the run's parts."""
 
 import json
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 import jax
 import numpy as np
-import pandas as pd
+from numpy.typing import ArrayLike, NDArray
 
 from gengap.archives import read_npz
 from gengap.errors import InputError
-from gengap.evaluation import Evaluation
+from gengap.evaluation import Evaluation, diverged_measures
 from gengap.files import atomic_write
 from gengap.references import is_reference
 from gengap.tasks import Task, pack_task, unpack_task
+from gengap.training.networks import Params, plain_layout
 from gengap.training.parts import make_agent
 from gengap.training.q_function import QFunction
 from gengap.training.settings import TrainSettings
 from gengap.version import METHOD_VERSION
 
-RUN_FORMAT = 1
+if TYPE_CHECKING:
+    import pandas as pd
+
+RUN_FORMAT = 2  # Format 1 has no progress.
 MAX_RUN_BYTES = 16 * 2**30
-_PARTS = ("agent", "network", "transform", "loss")
+_NOT_MEASURES = ("step", "updates", "diverged", "loss", "gradient_norm")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,7 +36,7 @@ class Run:
     """A trained agent with its grades.
 
     `curves` has a row for each checkpoint: `step` (gradient steps offline, episodes online), `updates` (gradient steps
-    in either case), `diverged`, and every measure. `evaluation` is the last checkpoint's.
+    in either case), `diverged`, `loss`, `gradient_norm` and every measure. `evaluation` is the last checkpoint's.
 
     A run that diverged ended at that checkpoint, and has no `evaluation`. Its later rows are still there, with an
     accuracy of 0 and infinite errors, so that a mean over runs cannot leave it out.
@@ -40,11 +45,19 @@ class Run:
     task: Task
     settings: TrainSettings
     seed: int
-    curves: pd.DataFrame
+    rows: list[dict[str, Any]]  # Those of `curves`.
     evaluation: Evaluation | None
     _q: QFunction | None
     made_with: dict[str, str]  # Library versions and the device.
     method_version: int = METHOD_VERSION
+    progress: dict[str, NDArray[Any]] = field(default_factory=dict)  # The loop's arrays, for `train(resume=)`.
+    parts: dict[str, Any] = field(default_factory=dict)  # The user's own that are at hand; never what a file names.
+
+    @cached_property
+    def curves(self) -> "pd.DataFrame":
+        import pandas as pd  # A study's workers do without it, and its 80 MB.
+
+        return pd.DataFrame(self.rows)
 
     @property
     def q(self) -> QFunction:
@@ -57,28 +70,67 @@ class Run:
         return self._q
 
     @property
+    def params(self) -> Params:
+        """The last parameters, in NumPy. A built-in network has lists of "weights", [inputs, outputs], and "biases"."""
+        return plain_layout(self.q.params)
+
+    def features(self, observations: ArrayLike) -> NDArray[np.float32]:
+        """Observations [n, ...] -> the last hidden layer, [n, F]."""
+        return self.q.features(observations)
+
+    @property
     def fingerprint(self) -> str:
         """The fingerprint of the task that it was trained on."""
         return self.task.fingerprint
 
     @property
     def diverged(self) -> bool:
-        return bool(self.curves["diverged"].iloc[-1])
+        return bool(self.rows[-1]["diverged"])
+
+    @property
+    def why_not_resumable(self) -> str | None:
+        if self.diverged:
+            return "it diverged"
+        if self.method_version != METHOD_VERSION:
+            return f"it was trained by version {self.method_version} of the method, and this is {METHOD_VERSION}"
+        if not self.progress:
+            return (
+                "it holds its weights but not its optimizer, target network or replay, as it was saved by an older "
+                "gengap (run format 1) or trained in a batch of runs"
+            )
+        return None
+
+    def regrade(self, shifts: Any) -> Self:
+        """This run as if it had been trained with `shifts=`: its evaluation and its last row are graded under them."""
+        if self.evaluation is None:
+            evaluation, measures = None, worst_measures(self.q, shifts)
+        else:
+            evaluation = self.q.agent.grade(self.task, self.q, self.evaluation.visits, shifts=shifts)
+            measures = evaluation.measures()
+        *rows, last = self.rows
+        last = {name: value for name, value in last.items() if name in _NOT_MEASURES} | measures
+        rows = [{name: value for name, value in row.items() if name in last} for row in rows]
+        return replace(self, rows=[*rows, last], evaluation=evaluation)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write the run and its task to one file, for `gengap.load_run`."""
         return _save(self, Path(path))
 
     def __repr__(self) -> str:
-        updates = int(self.curves["updates"].iloc[-1])
+        updates = self.rows[-1]["updates"]
         outcome = "diverged by" if self.diverged else "finished after"
         return f"<Run: {self.settings.regime} {self.settings.agent} on {self.task.name}, {outcome} {updates:,} updates>"
 
 
+def worst_measures(q: QFunction, shifts: Any) -> dict[str, float]:
+    """The measures of an agent that has diverged."""
+    names = q.task.parse_shifts(shifts)
+    return diverged_measures(q.task, has_values=q.has_values, shifts=names, critic=hasattr(q.agent, "critic"))
+
+
 def _save(run: Run, path: Path) -> Path:
     """Write `run` to exactly `path`. A part of the user's own is recorded by name: the file holds no code."""
-    settings = run.settings.changed()
-    settings |= {name: _name_of(settings[name]) for name in _PARTS if not isinstance(settings.get(name, ""), str)}
+    settings = run.settings.changed() | {name: name_of(part) for name, part in run.settings.own_parts().items()}
     task_header, task_arrays = pack_task(run.task)
     header = {
         "format": RUN_FORMAT,
@@ -89,11 +141,13 @@ def _save(run: Run, path: Path) -> Path:
         "settings": settings,
         "task": task_header,
     }
+    columns = dict.fromkeys(name for row in run.rows for name in row)
     groups = {
         "task": task_arrays,
-        "weights": _by_path(run.q.params),
-        "curves": {name: run.curves[name].to_numpy() for name in run.curves},
+        "weights": by_path(run.q.params),
+        "curves": {name: np.array([row.get(name, np.nan) for row in run.rows]) for name in columns},
         "evaluation": {} if run.evaluation is None else run.evaluation.to_arrays(),
+        "progress": run.progress,
     }
     arrays = {f"{group}/{name}": array for group, members in groups.items() for name, array in members.items()}
     try:
@@ -119,7 +173,7 @@ def load_run(path: str | os.PathLike[str], *, agent: Any = None, network: Any = 
 
     try:
         header = json.loads(str(arrays["gengap_run"]))
-        if header["format"] != RUN_FORMAT:
+        if header["format"] not in (1, RUN_FORMAT):
             raise InputError(
                 f"{path} has run format {header['format']}, which this gengap cannot read. Upgrade gengap."
             )
@@ -128,17 +182,18 @@ def load_run(path: str | os.PathLike[str], *, agent: Any = None, network: Any = 
             raise InputError(f"{path} does not hold the task that it was trained on. Copy it or save it again.")
         settings = TrainSettings.from_keywords(header["settings"])
         evaluation = Evaluation.from_arrays(task, group("evaluation")) if group("evaluation") else None
-        curves = pd.DataFrame(group("curves"))
-        run = Run(
-            task, settings, header["seed"], curves, evaluation, None, header["made_with"], header["method_version"]
-        )
+        curves = {name: column.tolist() for name, column in group("curves").items()}
+        rows = [{name: column[index] for name, column in curves.items()} for index in range(len(curves["step"]))]
+        run = Run(task, settings, header["seed"], rows, evaluation, None, header["made_with"], header["method_version"])
     except InputError:
         raise
     except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is not a whole run ({error!r}). Copy it or save it again.") from error
-    return replace(
-        run, _q=_q_function(task, settings, {"agent": agent, "network": network, "loss": loss}, group("weights"))
-    )
+    given = {"agent": agent, "network": network, "loss": loss}
+    q, parts = _q_function(task, settings, given, group("weights")), {k: v for k, v in given.items() if v is not None}
+    if evaluation is not None and q is not None:
+        evaluation.features = q.features
+    return replace(run, _q=q, progress=group("progress"), parts=parts)
 
 
 def _q_function(
@@ -152,18 +207,21 @@ def _q_function(
         return None
     agent = make_agent(replace(settings, transform="none", **{name: given[name] for name in own}), task)
     template = jax.eval_shape(lambda: agent.init(jax.random.key(0), task.observation_model.shape, task.mdp.n_actions))
-    wanted = {name: leaf.shape for name, leaf in _by_path(template).items()}
+    wanted = {name: leaf.shape for name, leaf in by_path(template).items()}
     if wanted != {name: array.shape for name, array in weights.items()}:
         raise InputError("The saved weights do not fit what was passed. Pass the parts that the run was trained with.")
     return QFunction(task, agent, jax.tree.unflatten(jax.tree.structure(template), [weights[name] for name in wanted]))
 
 
-def _by_path(params: Any) -> dict[str, Any]:
+def by_path(params: Any) -> dict[str, Any]:
     leaves = jax.tree.leaves_with_path(params)
     return {jax.tree_util.keystr(path, simple=True, separator="."): leaf for path, leaf in leaves}
 
 
-def _name_of(part: Any) -> str:
+def name_of(part: Any) -> str:
+    """A user's part as "module:name"."""
+    if isinstance(part, str):
+        return part
     named = part if hasattr(part, "__name__") else type(part)
     name = f"{named.__module__}:{named.__name__}"
     return name if is_reference(name) else "unknown:unnamed"

@@ -1,6 +1,7 @@
 """The settings of a training run, as frozen data. Reading and checking them needs no JAX."""
 
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from typing import Any, Self
 
 from gengap.errors import InputError, check_choice, check_count, check_number, unknown_name
@@ -13,6 +14,13 @@ PERFECT_TARGET_AGENTS = tuple(name for name, agent in BUILT_IN.items() if agent.
 YARDSTICK_AGENTS = PERFECT_TARGET_AGENTS
 NETWORKS = ("mlp", "conv")
 TRANSFORMS = ("none", "random-shift", "random-rotate", "random-scale", "noise", "warp")
+BUDGETS = {"offline": "gradient_steps", "online": "online_episodes"}
+_PARTS = ("agent", "network", "transform", "loss", "optimizer", "learning_rate")  # Those that can be the user's code.
+_PLAIN = str | float | None
+_CONFLICTS = {
+    ("polyak", "target_update_steps"): "with polyak, the target network moves after every update",
+    ("optimizer", "weight_decay"): "weight_decay belongs to the built-in Adam, and Optax has its own, as in adamw",
+}
 _BUILT_IN_ONLY = ("network", "transform", "loss", "depth", "width", "layer_norm", "dropout", "double", "cql")
 
 _COUNT_LIMITS = {
@@ -23,6 +31,7 @@ _COUNT_LIMITS = {
     "random_episodes": (1, 10**6),
     "replay_episodes": (1, 10**6),
     "checkpoints": (1, 10_000),
+    "n_step": (1, 100),
     "depth": (1, 64),
     "width": (1, 16_384),
 }
@@ -34,7 +43,7 @@ class TrainSettings:
 
     agent: Any = "dqn"  # A name, "module:name", or an `Agent`.
     regime: str = "offline"
-    learning_rate: float = 1e-3  # One of the paper's four.
+    learning_rate: float | Callable[..., Any] | str = 1e-3  # One of the paper's four. Or a schedule, or its name.
     l2: float = 0.0  # Our reading: adds l2 * parameter to the gradient, ahead of Adam.
     dropout: float = 0.0  # After each hidden layer, in the loss only.
     gradient_steps: int | None = None  # Offline. None: the task's own.
@@ -56,6 +65,11 @@ class TrainSettings:
     network: Any = "mlp"  # A name, "module:name", or a `Network`.
     transform: Any = "none"  # A name, "module:name", or a function.
     loss: Any = None  # "module:name" or a `Loss`, in place of the agent's own.
+    _: KW_ONLY
+    optimizer: Any = None  # In place of Adam: one of Optax, a function from the learning rate to one, or "module:name".
+    n_step: int = 1  # The rewards that a TD target adds up before it bootstraps.
+    polyak: float | None = None  # The share of the way that the target network moves after each update.
+    clip_norm: float | None = None  # The largest norm of the loss's whole gradient.
 
     def __post_init__(self) -> None:
         checked: dict[str, Any] = {
@@ -63,10 +77,17 @@ class TrainSettings:
             "epsilon": check_number("epsilon", self.epsilon, 0.0, 1.0),
             "dropout": check_number("dropout", self.dropout, 0.0, 0.99),
         }
-        for name in ("learning_rate", "l2", "cql", "weight_decay"):
+        for name in ("l2", "cql", "weight_decay"):
             checked[name] = check_number(name, getattr(self, name))
-        if checked["learning_rate"] == 0:
-            raise InputError("learning_rate is 0, but it must be above 0. The paper tries 0.0001 to 0.005.")
+        if not (callable(self.learning_rate) or is_reference(self.learning_rate)):
+            checked["learning_rate"] = check_number("learning_rate", self.learning_rate)
+        if self.polyak is not None:
+            checked["polyak"] = check_number("polyak", self.polyak, 0.0, 1.0)
+        if self.clip_norm is not None:
+            checked["clip_norm"] = check_number("clip_norm", self.clip_norm)
+        for name, usual in (("learning_rate", "0.0001 to 0.005"), ("polyak", "0.005"), ("clip_norm", "10")):
+            if checked.get(name) == 0:
+                raise InputError(f"{name} is 0, but it must be above 0. Try {usual}, or leave it out.")
         for name, (minimum, maximum) in _COUNT_LIMITS.items():
             checked[name] = check_count(name, getattr(self, name), minimum, maximum)
         for name in ("gradient_steps", "online_episodes"):
@@ -75,6 +96,7 @@ class TrainSettings:
         for name, value in checked.items():
             object.__setattr__(self, name, value)
         self._check_parts()
+        self._check_together()
 
     def _check_parts(self) -> None:
         for name in ("double", "layer_norm"):
@@ -86,18 +108,38 @@ class TrainSettings:
                 raise unknown_name(name, part, [*known, "module:name"])
         if isinstance(self.agent, int | float | list | dict | None):
             raise unknown_name("agent", self.agent, AGENTS)
+        if isinstance(self.optimizer, str) and not is_reference(self.optimizer):
+            raise InputError(f'optimizer is {self.optimizer!r}, but a name must be "module:name", such as "optax:sgd".')
+
+    def _check_together(self) -> None:
+        changed = self.changed()
+        for (one, other), reason in _CONFLICTS.items():
+            if one in changed and other in changed:
+                raise InputError(f"{one} and {other} cannot go together: {reason}. Leave one out.")
         if self.built_in is None:
-            if ignored := [name for name in self.changed() if name in _BUILT_IN_ONLY]:
+            if ignored := [name for name in changed if name in _BUILT_IN_ONLY]:
                 raise InputError(
                     f"{ignored[0]} acts only on the built-in agents. Leave it out, or build it into yours."
                 )
         elif self.regime not in (regimes := self.built_in.regimes):
             raise InputError(f'{self.agent} cannot learn {self.regime}. Use regime="{regimes[0]}".')
+        elif refused := [name for name in self.built_in.refuses if name in changed]:
+            raise InputError(f"{refused[0]} has no meaning for {self.agent}. Leave it out.")
 
     @property
     def built_in(self) -> BuiltIn | None:
         """What is known of the agent, unless it is the user's own."""
         return BUILT_IN.get(self.agent) if isinstance(self.agent, str) else None
+
+    @property
+    def budget(self) -> str:
+        """The name of the setting that says how long the run is."""
+        return (self.built_in and self.built_in.budget) or BUDGETS[self.regime]
+
+    def own_parts(self) -> dict[str, Any]:
+        """The settings that are the user's code, or name it."""
+        parts = {name: getattr(self, name) for name in _PARTS}
+        return {name: part for name, part in parts.items() if is_reference(part) or not isinstance(part, _PLAIN)}
 
     @classmethod
     def from_keywords(cls, keywords: dict[str, Any]) -> Self:
@@ -110,7 +152,8 @@ class TrainSettings:
 
     def unused(self) -> tuple[str, ...]:
         """The settings that have no effect, given the agent and the regime."""
-        names = ["online_episodes", "epsilon", "replay_episodes"] if self.regime == "offline" else ["gradient_steps"]
+        names = [name for name in BUDGETS.values() if name != self.budget]
+        names += ["epsilon", "replay_episodes"] if self.regime == "offline" else []
         own = self.built_in.settings if self.built_in else ()
         names += [name for agent in BUILT_IN.values() for name in agent.settings if name not in own]
         return tuple(dict.fromkeys(names))
@@ -118,8 +161,12 @@ class TrainSettings:
     def resolved(self, task: Task) -> Self:
         """The one spelling of these settings on `task`: its budget filled in, unused ones at their defaults."""
         changes = {name: getattr(TrainSettings, name) for name in self.unused()}
-        budget = "online_episodes" if self.regime == "online" else "gradient_steps"
-        changes[budget] = getattr(self, budget) or task.training_defaults[budget]
+        changes[self.budget] = getattr(self, self.budget) or task.training_defaults[self.budget]
+        if task.levels is not None and self.regime == "offline" and "random_episodes" in self.changed():
+            raise InputError(
+                "random_episodes has no effect offline on levels, where the default log holds every allowed pair once. "
+                "For random episodes, give experience=task.collect(episodes=...)."
+            )
         return replace(self, **changes)
 
     def as_dict(self) -> dict[str, Any]:

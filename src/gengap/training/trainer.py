@@ -1,17 +1,17 @@
 """`train`: run the compiled loop from checkpoint to checkpoint, and grade the agent at each."""
 
+import os
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import lru_cache, partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import pandas as pd
 
 from gengap.errors import InputError, check_count
-from gengap.evaluation import Evaluation, diverged_measures
+from gengap.evaluation import Evaluation
 from gengap.evaluation.plan import observations_of
 from gengap.evaluation.provenance import visit_counts
 from gengap.streams import MAX_SEED
@@ -22,65 +22,91 @@ from gengap.training.bits import stream_key
 from gengap.training.context import make_context
 from gengap.training.divergence import is_out_of_range
 from gengap.training.loops import off_policy
-from gengap.training.parts import make_agent
+from gengap.training.parts import make_agent, make_optimizer, make_schedule
 from gengap.training.q_function import QFunction
-from gengap.training.run import Run
-from gengap.training.settings import TrainSettings
+from gengap.training.resuming import keep, restore, settings_to_resume
+from gengap.training.run import Run, load_run, worst_measures
+from gengap.training.settings import BUDGETS, TrainSettings
 
 
-@runtime.compile_cache()
 def train(
     task: Task,
-    agent: str | Agent | type[Agent] = "dqn",
-    regime: str = "offline",
+    agent: str | Agent | type[Agent] | None = None,
+    regime: str | None = None,
     *,
     experience: Log | None = None,
     seed: int | None = None,
+    shifts: Any = None,
+    callback: Callable[[Run], object] | None = None,
+    resume: Run | str | os.PathLike[str] | None = None,
     **settings: Any,
 ) -> Run:
     """Train an agent on `task`, and grade it at regular checkpoints.
 
     Args:
         task: From `gengap.make_task`.
-        agent: "dqn", "qr-dqn", "c51" or "hl-gauss"; a perfect-target agent, "supervised" or "q-regression"; or a
-            `gengap.training.Agent` of your own, as itself or as "module:name".
-        regime: "offline" learns from a log; "online" acts ε-greedily, with one update for each step.
-        experience: The log to learn from or, online, to start from. By default, 50 episodes of the random policy.
+        agent: A built-in agent's name, by default "dqn"; or a `gengap.training.Agent` of your own, as itself or as
+            "module:name".
+        regime: "offline", the default, learns from a log; "online" acts, with one update for each step.
+        experience: The log to learn from or, online, to start from. By default, `task.collect()`.
         seed: Fixes the default log, the first weights, the batches and the exploration. By default, the task's.
+        shifts: As in `gengap.evaluate`. They are graded at the last checkpoint, and change nothing that is learned.
+        callback: Called at each checkpoint with the run so far.
+        resume: A run, or its file, to go on with. Its settings hold, and its length is now the total that is given.
         **settings: `learning_rate`, `l2`, `dropout`, `gradient_steps`, `online_episodes`, and the other fields of
             `gengap.training.TrainSettings`. The defaults are the paper's.
 
     A run that diverges ends there and says so in `run.diverged`; it raises nothing.
     """
-    chosen = TrainSettings.from_keywords({"agent": agent, "regime": regime, **settings})
-    budgets = {"offline": "gradient_steps", "online": "online_episodes"}
-    if getattr(chosen, budgets[regime]) is None and (chosen.gradient_steps or chosen.online_episodes):
-        raise InputError(f"An {regime} run's length is not set that way. Give {budgets[regime]}, or change the regime.")
+    _check_task(task)
+    given = {name: value for name, value in (("agent", agent), ("regime", regime)) if value is not None} | settings
+    if callback is not None and not callable(callback):
+        raise InputError(f"callback is {callback!r}, but it must be a function of the run so far.")
+    earlier = load_run(resume) if isinstance(resume, str | os.PathLike) else resume
+    if earlier is None:
+        chosen = TrainSettings.from_keywords(given)
+    elif not isinstance(earlier, Run):
+        raise InputError(f"resume is a {type(resume).__name__}, but it must be a run of gengap.train, or its file.")
+    elif experience is not None:
+        raise InputError("resume and experience cannot go together: the run holds its own log. Leave experience out.")
+    else:
+        chosen, seed = settings_to_resume(earlier, task, seed, given), earlier.seed
+    if chosen.budget not in given and any(given.get(name) for name in BUDGETS.values()):
+        raise InputError(f"This run's length is not set that way. Give {chosen.budget}, or change the regime.")
     if experience is not None and chosen.random_episodes != TrainSettings.random_episodes:
         raise InputError("random_episodes sets the length of the default log, which experience replaces. Give one.")
-    return train_alone(Training(task, chosen, seed, experience))
+    return train_alone(Training(task, chosen, seed, experience, shifts=shifts, earlier=earlier), callback)
 
 
-@runtime.compile_cache()
-def train_many(tasks: Sequence[Task], settings: Sequence[TrainSettings], batched: bool | None = None) -> list[Run]:
-    """One run for each task and its settings. If `batched`, runs of one shape share a `vmap`.
+def train_many(
+    tasks: Sequence[Task],
+    settings: Sequence[TrainSettings],
+    batched: bool | None = None,
+    experiences: Sequence[Log | None] | None = None,
+    shifts: Sequence[Any] | None = None,
+) -> list[Run]:
+    """One run for each task, with its settings, log and shifts. If `batched`, runs of one shape share a `vmap`.
 
     That is the default on an accelerator. A CPU gains nothing from it, so there they run one after another.
     """
-    if not (runtime.on_accelerator() if batched is None else batched):
-        return [train_alone(Training(task, each)) for task, each in zip(tasks, settings, strict=True)]
-    trainings = [Training(task, each, batched=True) for task, each in zip(tasks, settings, strict=True)]
-    groups = defaultdict(list)
+    batched, nothing = runtime.on_accelerator() if batched is None else batched, [None] * len(tasks)
+    trainings: Iterable[Training] = (
+        Training(task, each, None, log, shifts=shifted, batched=batched)
+        for task, each, log, shifted in zip(tasks, settings, experiences or nothing, shifts or nothing, strict=True)
+    )
+    if not batched:
+        return [train_alone(training) for training in trainings]
+    trainings, groups = list(trainings), defaultdict(list)
     for training in trainings:
         groups[training.program, tuple(training.checkpoints)].append(training)
     for group in groups.values():
         _train_together(group)
-    return [training.finish() for training in trainings]
+    return [training.so_far() for training in trainings]
 
 
 def checkpoint_steps(settings: TrainSettings) -> list[int]:
-    """Evenly spaced gradient steps, or online episodes, the last at the end of the run."""
-    total = settings.gradient_steps or settings.online_episodes or 0
+    """Evenly spaced in the unit of the run's budget, the last at its end."""
+    total = getattr(settings, settings.budget)
     count = min(settings.checkpoints, total)
     return [total * (index + 1) // count for index in range(count)]
 
@@ -88,9 +114,11 @@ def checkpoint_steps(settings: TrainSettings) -> list[int]:
 class Training:
     """A run in the making: its agent, its loop's arrays, and what its checkpoints have shown so far.
 
-    A loop is a module with `start` and `advance`. Its progress has `state`, `updates`, `clock`, `stride` and `visits`.
+    A loop is a module with `start` and `advance`. Its progress is a pytree like `off_policy.Progress`, with `state`,
+    `updates`, `clock`, `stride`, `visits` and `with_room`.
     """
 
+    @runtime.compile_cache()
     def __init__(
         self,
         task: Task,
@@ -98,66 +126,86 @@ class Training:
         seed: int | None = None,
         experience: Log | None = None,
         *,
+        shifts: Any = None,
+        earlier: Run | None = None,
         batched: bool = False,
         plain: bool = False,
     ) -> None:
-        if not isinstance(task, Task):
-            raise InputError(f"task is {task!r}, but it must be a task, such as gengap.make_task('corridor').")
-        if experience is not None:
-            _check_log(task, experience)
-        self.task, self.settings = task, settings.resolved(task)
+        _check_task(task)
+        self.task, self.settings, self.shifts = task, settings.resolved(task), task.parse_shifts(shifts)
         self.seed = task.seed if seed is None else check_count("seed", seed, 0, MAX_SEED)
+        if earlier is None:
+            _check_log(task, self.settings, self.seed, experience)
         self.agent = make_agent(self.settings, task)
-        self.context = make_context(task, self.settings, batched, plain)
+        optimizer, schedule = make_optimizer(self.settings), make_schedule(self.settings)
+        self.context = make_context(
+            task, self.settings, optimizer=optimizer, schedule=schedule, batched=batched, plain=plain
+        )
         init = _compiled_init(self.agent, task.observation_model.shape, task.mdp.n_actions)
+        state = self.agent.start(init(stream_key(self.seed, "weights")), self.context)
         # A copy: the loop reuses the state's memory, so no array may stand in it twice, or be anyone else's.
-        state = jax.device_put(self.agent.start(init(stream_key(self.seed, "weights")), self.context), may_alias=False)
+        state = jax.device_put(state, may_alias=False)
 
         loop = self.agent.loop or off_policy
-        self.progress, self.constants = loop.start(task, self.settings, self.seed, experience, state, self.context)
+        progress, self.constants = loop.start(task, self.settings, self.seed, experience, state, self.context)
+        self.checkpoints = checkpoint_steps(self.settings)
+        self._rows: list[dict[str, Any]] = []
+        if earlier is not None:
+            progress = restore(progress, earlier.progress)
+            self._take_over(earlier.rows)
+        self.progress = progress.with_room(task, self.settings)
         leaves, structure = jax.tree.flatten((self.progress, self.constants))
         self.program = (loop.advance, self.agent, (structure, *(leaf.shape for leaf in leaves)))
 
-        self.checkpoints = checkpoint_steps(self.settings)
         self.diverged = False
-        self._rows: list[dict[str, Any]] = []
-        self._prepared: dict[str, Any] = {}
+        self._prepared: dict[Any, Any] = {}
         self._evaluation: Evaluation | None = None
+
+    def _take_over(self, rows: list[dict[str, Any]]) -> None:
+        """Start from an earlier run's rows: just those that one longer run would have, if they are all there."""
+        passed = [step for step in self.checkpoints if step <= rows[-1]["step"]]
+        if passed and set(passed) <= {row["step"] for row in rows}:
+            rows = [row for row in rows if row["step"] in passed]
+        self._rows, self.checkpoints = list(rows), self.checkpoints[len(passed) :]
 
     def grade(self, step: int) -> None:
         """Record `progress` as the checkpoint at `step`. After a divergence the run is over, and its row repeats."""
+        shifts = self.shifts if step == self.checkpoints[-1] else None
         if self.diverged:
-            self._rows.append({**self._rows[-1], "step": step})
+            self._rows.append(self._rows[-1] | {"step": step} | worst_measures(self._q, shifts))
             return
         state, params = self.agent.checkpoint(self.progress.state, self.context)
         self.progress = self.progress._replace(state=state)
         self._q = QFunction(self.task, self.agent, params, self._prepared)
         visits = self.progress.visits(self.task)
         self.diverged = _has_diverged(self._q, visits)
-        if self.diverged:
-            self._evaluation = None
-            measures = diverged_measures(self.task, has_values=self._q.has_values)
-        else:
-            self._evaluation = self.agent.grade(self.task, self._q, visits)
-            measures = self._evaluation.measures()
-        self._rows.append({"step": step, "updates": int(self.progress.updates), "diverged": self.diverged, **measures})
-
-    def finish(self) -> Run:
+        self._evaluation = None if self.diverged else self.agent.grade(self.task, self._q, visits, shifts=shifts)
         self._q.prepared = None  # A kept run should not hold on to every split's pixels.
-        curves = pd.DataFrame(self._rows)
-        return Run(self.task, self.settings, self.seed, curves, self._evaluation, self._q, runtime.made_with())
+        measures = worst_measures(self._q, shifts) if self._evaluation is None else self._evaluation.measures()
+        row = {"step": step, "updates": int(self.progress.updates), "diverged": self.diverged}
+        self._rows.append(row | state.progress() | measures)
+
+    def so_far(self) -> Run:
+        """The run at its latest checkpoint."""
+        graded = (list(self._rows), self._evaluation, self._q, runtime.made_with())
+        progress = {} if self.context.batched else keep(self.progress)
+        return Run(self.task, self.settings, self.seed, *graded, progress=progress, parts=self.settings.own_parts())
 
 
-def train_alone(training: Training) -> Run:
+def train_alone(training: Training, callback: Callable[[Run], object] | None = None) -> Run:
     loop, stride = compiled_loop(*training.program), training.progress.stride
     for step in training.checkpoints:
-        while not training.diverged and (clock := int(training.progress.clock)) < step:
-            stop = min((clock // stride + 1) * stride, step)
-            training.progress = loop(training.progress, training.constants, np.int32(stop))
-        training.grade(step)
-    return training.finish()
+        with runtime.compile_cache():
+            while not training.diverged and (clock := int(training.progress.clock)) < step:
+                stop = min((clock // stride + 1) * stride, step)
+                training.progress = loop(training.progress, training.constants, np.int32(stop))
+            training.grade(step)
+        if callback is not None:
+            callback(training.so_far())
+    return training.so_far()
 
 
+@runtime.compile_cache()
 def _train_together(group: list[Training]) -> None:
     progress, constants = _stack([(each.progress, each.constants) for each in group])
     loop = compiled_loop(*group[0].program, runs=len(group))
@@ -196,12 +244,25 @@ def _member(stacked: Any, index: jax.Array) -> Any:
     return jax.tree.map(lambda leaf: leaf[index], stacked)
 
 
-def _check_log(task: Task, log: object) -> None:
-    if not isinstance(log, Log):
-        raise InputError(
-            f"experience is a {type(log).__name__}, but it must be a log from task.collect() or load_log()."
-        )
-    visit_counts(task, log)  # Refuses another task's log, an empty one, and one that breaks the hold-out.
+def _check_task(task: object) -> None:
+    if not isinstance(task, Task):
+        raise InputError(f"task is {task!r}, but it must be a task, such as gengap.make_task('corridor').")
+
+
+def _check_log(task: Task, settings: TrainSettings, seed: int, log: Log | None) -> None:
+    if log is not None:
+        if not isinstance(log, Log):
+            raise InputError(
+                f"experience is a {type(log).__name__}, but it must be a log from task.collect() or load_log()."
+            )
+        visit_counts(task, log)  # Refuses another task's log, an empty one, and one that breaks the hold-out.
+    if settings.n_step > 1 and settings.regime == "offline":
+        log = log or off_policy.default_log(task, settings, seed)
+        if (log.terminated | log.truncated).all():
+            raise InputError(
+                f"n_step is {settings.n_step}, but every episode of the log is one step long, as in the default log "
+                "of levels. Give experience=task.collect(episodes=...), or leave n_step out."
+            )
 
 
 def _has_diverged(q: QFunction, visits: Visits) -> bool:

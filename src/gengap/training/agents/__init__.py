@@ -11,6 +11,8 @@ class BuiltIn(NamedTuple):
     maker: str  # "file:function" in this package. The function takes the settings and the task, and gives the agent.
     settings: tuple[str, ...] = ()  # Those that have no effect on an agent that does not list them.
     regimes: tuple[str, ...] = REGIMES
+    refuses: tuple[str, ...] = ()  # Settings that must be left at their defaults.
+    budget: str | None = None  # The setting that says how long it trains, if not the regime's.
 
 
 BUILT_IN = {
@@ -18,6 +20,6 @@ BUILT_IN = {
     "qr-dqn": BuiltIn("q_learning:qr_dqn", ("quantiles",)),
     "c51": BuiltIn("histograms:c51", ("bins",)),
     "hl-gauss": BuiltIn("histograms:hl_gauss", ("bins",)),
-    "supervised": BuiltIn("perfect_targets:supervised", regimes=("offline",)),
-    "q-regression": BuiltIn("perfect_targets:q_regression", regimes=("offline",)),
+    "supervised": BuiltIn("perfect_targets:supervised", regimes=("offline",), refuses=("n_step", "polyak")),
+    "q-regression": BuiltIn("perfect_targets:q_regression", regimes=("offline",), refuses=("n_step", "polyak")),
 }

@@ -6,8 +6,10 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
+import optax
 from jax import Array
 
+from gengap.errors import InputError
 from gengap.evaluation import Evaluation, evaluate
 from gengap.tasks import Task, Visits
 from gengap.training.bits import below, uniform
@@ -17,10 +19,10 @@ from gengap.training.networks import Params
 
 
 class ByImage(NamedTuple):
-    """Values as `head` of the sum of each image's `embed`, so that grading embeds no image twice."""
+    """Values as a head on the sum of each image's `embed`, so that grading embeds no image twice."""
 
     embed: Callable[[Params, Array], list[Array]]  # [n, *image_shape] -> an [n, width] for each position.
-    head: Callable[[Params, Array], Array]  # [B, width] -> [B, A]
+    heads: dict[str, Callable[[Params, Array], Array]]  # [B, width] -> what the agent's method of that name gives.
 
 
 class Agent(ABC):
@@ -34,6 +36,10 @@ class Agent(ABC):
     by_image: ByImage | None = None
     loop: ModuleType | None = None  # One with the functions of `loops.off_policy`, in place of that.
 
+    @property
+    def has_preferences(self) -> bool:
+        return type(self).preferences is not Agent.preferences
+
     # These are traced and compiled, so they must be pure functions of arrays.
 
     @abstractmethod
@@ -46,15 +52,25 @@ class Agent(ABC):
 
     @abstractmethod
     def values(self, params: Params, observations: Array) -> Array:
-        """[B, *observation_shape] -> [B, A]. The highest is the agent's choice."""
+        """[B, *observation_shape] -> [B, A]."""
+
+    def preferences(self, params: Params, observations: Array) -> Array:
+        """[B, A]: the highest is the agent's choice. Its values are still what is graded against q*."""
+        return self.values(params, observations)
+
+    def features(self, params: Params, observations: Array) -> Array:
+        """[B, F]: the last hidden layer, for `run.features` and the probe."""
+        raise InputError(f"{type(self).__name__} has no features. Give it a method features(params, observations).")
 
     def refresh(self, state: Learner, context: Context) -> Learner:
-        """Called before the first update, then every `target_update_steps`."""
-        return state._replace(target=state.params)
+        """Called before the first update, then every `target_update_steps`; or, with `polyak`, after each update."""
+        if (share := context.rates.polyak) is None:
+            return state._replace(target=state.params)
+        return state._replace(target=optax.incremental_update(state.params, state.target, share))
 
     def act(self, state: Learner, view: View, context: Context) -> Array:
         """Online: [B] actions, each an allowed one."""
-        return epsilon_greedy(self.values(state.params, view.observations), view, context.rates.epsilon)
+        return epsilon_greedy(self.preferences(state.params, view.observations), view, context.rates.epsilon)
 
     # These run as plain Python, between compiled calls.
 
@@ -66,9 +82,9 @@ class Agent(ABC):
         """The state to go on with, and the parameters to grade."""
         return state, state.params
 
-    def grade(self, task: Task, q: Any, visits: Visits) -> Evaluation:
-        """The evaluation at a checkpoint. `q` is `values` with that checkpoint's parameters."""
-        return evaluate(task, q=q, experience=visits)
+    def grade(self, task: Task, q: Any, visits: Visits, **options: Any) -> Evaluation:
+        """The evaluation at a checkpoint. `q` is `values` with its parameters, and `q.of(name)` any other method."""
+        return evaluate(task, q=q, experience=visits, **options)
 
 
 def epsilon_greedy(values: Array, view: View, epsilon: Array) -> Array:

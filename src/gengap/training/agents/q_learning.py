@@ -4,9 +4,11 @@ Sources: "Human-level control through deep reinforcement learning", and "Distrib
 Quantile Regression".
 """
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import cast
+from typing import Any, cast
 
 import jax
 import jax.numpy as jnp
@@ -17,13 +19,13 @@ from gengap.errors import InputError
 from gengap.tasks import Task
 from gengap.training.agents.base import Agent, ByImage, epsilon_greedy
 from gengap.training.bits import as_key
-from gengap.training.blank_pixels import BlankPixels, set_aside
+from gengap.training.blank_pixels import BlankPixels, NeedsAllPixels, set_aside
 from gengap.training.context import Context, Steps, View
 from gengap.training.dropout import make_dropout
-from gengap.training.learner import Learner
+from gengap.training.learner import Learner, one_number
 from gengap.training.losses import Batch, Loss, QuantileHuber, SquaredTD, conservative_penalty
 from gengap.training.networks import MLP, Network, Params, no_dropout, splits_by_image
-from gengap.training.observation_table import ObservationTable, lookup
+from gengap.training.observation_table import ObservationIndex, ObservationTable, lookup
 from gengap.training.parts import make_loss, make_network, make_transform
 from gengap.training.routes import FastRoute, Route, choose_route
 from gengap.training.settings import TrainSettings
@@ -53,85 +55,190 @@ class QLearning(Agent):
     double: bool
     drops_out: bool
     conservative: bool
-    lowers_untaken: bool
+    is_users_loss: bool
+
+    @property
+    def lowers_untaken(self) -> bool:  # type: ignore[override]
+        return self.conservative or self.is_users_loss
 
     @property
     def has_values(self) -> bool:  # type: ignore[override]
         return self.loss.has_values
 
     @property
+    def has_preferences(self) -> bool:
+        return self.loss.has_preferences
+
+    @property
     def by_image(self) -> ByImage | None:  # type: ignore[override]
         if not splits_by_image(self.network):
             return None
         network = cast(MLP, self.network)
-        return ByImage(network.embed_all, lambda params, sums: self._values(network.head(params, sums, no_dropout)))
+
+        def head(read: Callable[[Array], Array], params: Params, sums: Array) -> Array:
+            return read(self.by_action(network.head(params, sums, no_dropout)))
+
+        heads = {"values": partial(head, self.loss.values), "preferences": partial(head, self.loss.preferences)}
+        return ByImage(network.embed_all, dict(heads))
 
     def init(self, key: Array, observation_shape: tuple[int, ...], n_actions: int) -> Params:
         return self.network.init(key, observation_shape, n_actions * self.loss.outputs_per_action)
 
+    def outputs(self, params: Params, observations: Array) -> Array:
+        """[B, A, N]"""
+        return self.by_action(self.network.apply(params, observations, no_dropout))
+
     def values(self, params: Params, observations: Array) -> Array:
-        return self._values(self.network.apply(params, observations, no_dropout))
+        return self.loss.values(self.outputs(params, observations))
+
+    def preferences(self, params: Params, observations: Array) -> Array:
+        return self.loss.preferences(self.outputs(params, observations))
+
+    def features(self, params: Params, observations: Array) -> Array:
+        if not hasattr(self.network, "last_hidden"):
+            raise InputError("The network has no features. Give it a method last_hidden(params, observations).")
+        return self.network.last_hidden(params, observations)
 
     def start(self, params: Params, context: Context) -> Learner:
-        route, blank = choose_route(self.network, self.transform, context), None
-        if isinstance(route, FastRoute) and type(self.network) is MLP and not context.batched:
-            params, blank = set_aside(params, context)
+        route = choose_route(self.network, self.transform, context)
+        # Another optimizer may tie the weights of one pixel to those of the others.
+        is_simple = type(self.network) is MLP and context.optimizer is None and not context.batched
+        if isinstance(route, FastRoute) and is_simple:
+            with suppress(NeedsAllPixels):
+                state = self._start(*set_aside(params, context), route, context)
+                if self.is_users_loss:
+                    jax.eval_shape(
+                        lambda state, context: self.update(state, Steps.zeros(context), context), state, context
+                    )
+                return state
+        return self._start(params, None, route, context)
+
+    def _start(self, params: Params, blank: BlankPixels | None, route: Route, context: Context) -> Learner:
         state = Learner.of(params, context, Shortcuts(blank, route))
+        if context.rates.polyak is not None:
+            return state
         # The loop's first act is to refresh the target, so only its shape matters.
         shapes = jax.eval_shape(self.refresh, state, context).target
         return state._replace(target=jax.tree.map(lambda like: np.zeros(like.shape, like.dtype), shapes))
 
     def refresh(self, state: Learner, context: Context) -> Learner:
+        if context.rates.polyak is not None:
+            return super().refresh(state, context)
         return state._replace(target=state.extra.route.freeze(state.params, state.extra.table(context)))
 
     def act(self, state: Learner, view: View, context: Context) -> Array:
         outputs = state.extra.route.outputs(state.params, state.extra.table(context), view.shown, None)
-        return epsilon_greedy(self._values(outputs), view, context.rates.epsilon)
+        return epsilon_greedy(self.loss.preferences(self.by_action(outputs)), view, context.rates.epsilon)
 
     def update(self, state: Learner, steps: Steps, context: Context) -> Learner:
-        return state.descend(*self.gradient(state, steps, context), context)
+        def loss_alone(params: Params) -> Array:
+            route = state.extra.route  # Without capacities: each would be compiled once more.
+            simpler = replace(
+                state.extra, route=replace(route, capacities=()) if isinstance(route, FastRoute) else route
+            )
+            return self.gradient(state._replace(extra=simpler), steps, context, params)[0]
 
-    def gradient(self, state: Learner, steps: Steps, context: Context) -> tuple[Array, Params]:
-        """The loss on `steps`, and its gradient."""
-        route, params, table = state.extra.route, state.params, state.extra.table(context)
-        next_key = as_key(steps.bits[2])
-        next_outputs = route.target_outputs(state.target, table, steps.next_shown, next_key)
-        choosing = route.outputs(params, table, steps.next_shown, next_key) if self.double else next_outputs
+        return state.descend(partial(self.gradient, state, steps, context), context, loss_alone)
+
+    def gradient(self, state: Learner, steps: Steps, context: Context, params: Params) -> tuple[Array, Params]:
+        """The loss of `params` on `steps`, and its gradient."""
+        more = OnDemand(self, state, steps, context, params)
+        next_outputs = more.of_target(steps.next_shown, as_key(steps.bits[2]))
         batch = Batch(
             actions=steps.actions,
             rewards=steps.rewards,
             discounts=steps.discounts,
-            next_outputs=self._by_action(next_outputs),
-            next_actions=jnp.argmax(self._values(choosing), axis=1),
+            next_outputs=next_outputs,
+            next_actions=jnp.argmax(
+                self.loss.preferences(more.next_online_outputs if self.double else next_outputs), 1
+            ),
             allowed=steps.allowed,
             optimal=lookup(context.optimal, steps.shown.states),
             q_star=lookup(context.q_star, steps.shown.states),
         )
 
-        def loss(flat_outputs: Array) -> Array:
-            outputs = self._by_action(flat_outputs)
-            total = self.loss(outputs, batch)
-            if jnp.shape(total) != ():
-                raise InputError(f"The loss returned the shape {jnp.shape(total)}, not one number. Take its mean.")
+        def loss(flat_outputs: Array, params: Params) -> Array:
+            outputs, batch.on_demand = self.by_action(flat_outputs), replace(more, params=params)
+            total = one_number(self.loss(outputs, batch))
             if self.conservative:
                 total += context.rates.cql * conservative_penalty(self.loss.values(outputs), batch.actions)
             return total
 
         new_dropout = partial(make_dropout, steps.bits[0], context.rates.dropout) if self.drops_out else None
-        return route.gradient(loss, params, table, steps.shown, steps.key, new_dropout)
+        return state.extra.route.gradient(loss, params, state.extra.table(context), steps.shown, steps.key, new_dropout)
 
     def checkpoint(self, state: Learner, context: Context) -> tuple[Learner, Params]:
         if state.extra.blank is None:
             return state, state.params
-        blank = state.extra.blank.catch_up(context, state.optimizer_state.count)
+        blank = state.extra.blank.catch_up(context, state.steps)
         return state._replace(extra=replace(state.extra, blank=blank)), blank.restore(state.params)
 
-    def _by_action(self, outputs: Array) -> Array:
+    def by_action(self, outputs: Array) -> Array:
         """[B, A·N] -> [B, A, N]."""
         return outputs.reshape(len(outputs), -1, self.loss.outputs_per_action)
 
-    def _values(self, outputs: Array) -> Array:
-        return self.loss.values(self._by_action(outputs))
+
+@dataclass(frozen=True)
+class OnDemand:
+    """The members of a `Batch` that are computed only for a loss that reads them."""
+
+    agent: QLearning
+    state: Learner
+    steps: Steps
+    context: Context
+    params: Params  # Those that the gradient is taken of.
+
+    @property
+    def observations(self) -> Array:
+        """[B, images, *image_shape], before any transform."""
+        return self.steps.observations
+
+    @property
+    def next_observations(self) -> Array:
+        """Where the step terminated, some other state's."""
+        return self.steps.next_observations
+
+    @property
+    def key(self) -> Array:
+        """New for each update, and apart from the transform's."""
+        return jax.random.fold_in(self.steps.key, 2**31 - 1)
+
+    @property
+    def features(self) -> Array:
+        return self.features_of(self.observations)
+
+    def features_of(self, observations: Array) -> Array:
+        """[n, F]: the last hidden layer, without dropout. The gradient flows through it."""
+        return self.agent.features(self._whole_params(), observations)
+
+    def outputs_of(self, observations: Array) -> Array:
+        """[n, A, N]: the network's outputs, without dropout. The gradient flows through them."""
+        return self.agent.outputs(self._whole_params(), observations)
+
+    @property
+    def target_outputs(self) -> Array:
+        """[B, A, N]: the target network's, on the observations that were acted on."""
+        return self.of_target(self.steps.shown, self.steps.key)
+
+    @property
+    def next_online_outputs(self) -> Array:
+        """[B, A, N]: the online network's, on the next observations, with no gradient."""
+        return self._through(
+            self.state.extra.route.outputs, self.state.params, self.steps.next_shown, as_key(self.steps.bits[2])
+        )
+
+    def of_target(self, shown: ObservationIndex, key: Array) -> Array:
+        route = self.state.extra.route
+        outputs = route.target_outputs if self.context.rates.polyak is None else route.outputs
+        return self._through(outputs, self.state.target, shown, key)
+
+    def _through(self, outputs: Callable[..., Array], weights: Any, shown: ObservationIndex, key: Array) -> Array:
+        return self.agent.by_action(outputs(weights, self.state.extra.table(self.context), shown, key))
+
+    def _whole_params(self) -> Params:
+        if self.state.extra.blank is not None:
+            raise NeedsAllPixels
+        return self.params
 
 
 def q_learning(settings: TrainSettings, task: Task, loss: Loss) -> QLearning:
@@ -144,7 +251,7 @@ def q_learning(settings: TrainSettings, task: Task, loss: Loss) -> QLearning:
         settings.double,
         drops_out=settings.dropout > 0,
         conservative=settings.cql > 0,
-        lowers_untaken=settings.cql > 0 or settings.loss is not None,
+        is_users_loss=settings.loss is not None,
     )
 
 

@@ -1,6 +1,6 @@
 """The loop that learns from a replay. Online, an environment step comes before each update; offline, none does."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -72,21 +72,31 @@ class Progress(NamedTuple):
         """The experience that the agent is learning from now."""
         return self.replay.visits(task)
 
+    def with_room(self, task: Task, settings: TrainSettings) -> Self:
+        """This progress, new or resumed, with room for the rest of the run."""
+        episodes = min(settings.replay_episodes + 1, settings.online_episodes or 0)
+        return self._replace(replay=self.replay.with_room(task.horizon * episodes))
+
+
+def default_log(task: Task, settings: TrainSettings, seed: int) -> Log:
+    """Random episodes; or, offline on levels, every allowed pair once."""
+    if settings.regime == "online":
+        return task.collect(settings.random_episodes, max_steps=task.horizon, seed=seed)
+    return task.collect(settings.random_episodes, seed=seed) if task.levels is None else task.collect(seed=seed)
+
 
 def start(
     task: Task, settings: TrainSettings, seed: int, log: Log | None, state: Learner, context: Context
 ) -> tuple[Progress, Constants]:
-    """A run that is ready for its first step. The replay holds `log` or, by default, random episodes."""
-    simulator, episode, spare = None, None, 0
+    """A run before its first step. The replay holds `log`, or the default one."""
+    simulator, episode, log = None, None, log or default_log(task, settings, seed)
     if settings.regime == "online":
-        log = log or task.collect(settings.random_episodes, max_steps=task.horizon, seed=seed)
         simulator = Simulator.of(task)
         bits = stream(seed, "first-sight").bit_generator.random_raw(1 + context.table.positions).astype(np.uint32)
         starts = [0] * settings.replay_episodes + [each.start for each in log.episodes()] + [len(log)]
         counters = (np.int32(0), np.int32(0), np.array(starts[-settings.replay_episodes :], np.int32))
         episode = Episode(_first_shown(simulator, context.table, bits), *jax.device_put(counters))
-        spare = task.horizon * min(settings.replay_episodes + 1, settings.online_episodes or 0)
-    replay = Replay.of(task, log or task.collect(settings.random_episodes, seed=seed), spare)
+    replay = Replay.of(task, log)
     keys = Streams(*(stream_key(seed, name) for name in Streams._fields))
     return Progress(state, jax.device_put(np.int32(0)), replay, episode), Constants(context, keys, simulator)
 
@@ -96,23 +106,22 @@ def advance(agent: Agent, progress: Progress, constants: Constants, until: Array
     context, keys, simulator = constants
     widths = (context.batch_size, 6, 4 + 2 * context.table.positions)  # The uint32 a step, for each stream.
 
+    def refresh(state: Learner) -> Learner:
+        return _like(state, agent.refresh(state, context), "refresh")
+
     def step(block: Streams, progress: Progress) -> Progress:
         state, updates, replay, episode = progress
         bits = Streams(*(each[updates % BLOCK_STEPS] for each in block))
         if episode is not None and simulator is not None:
             episode, replay = _interact(agent, state, episode, replay, simulator, context, bits.exploration)
         state = _like(state, agent.update(state, replay.sample(context, bits.batches, bits.noise), context), "update")
-        return Progress(state, updates + 1, replay, episode)
+        return Progress(state if context.rates.polyak is None else refresh(state), updates + 1, replay, episode)
 
     def stretch(progress: Progress) -> Progress:
         """The steps up to the agent's next refresh, the next block of random bits, or the end."""
         state, updates, period = progress.state, progress.updates, context.rates.target_update_steps
-        state = jax.lax.cond(
-            updates % period == 0,
-            lambda old: _like(old, agent.refresh(old, context), "refresh"),
-            lambda old: old,
-            state,
-        )
+        if context.rates.polyak is None:
+            state = jax.lax.cond(updates % period == 0, refresh, lambda state: state, state)
         block = Streams(
             *(
                 jax.random.bits(jax.random.fold_in(key, updates // BLOCK_STEPS), (BLOCK_STEPS, width), jnp.uint32)
@@ -138,10 +147,9 @@ def _interact(
     view = View(context.allowed[shown.states], shown, table, bits[None, :2])
     action = agent.act(state, view, context).reshape(()).astype(jnp.int32)
     next_shown, reward = simulator.step(table, episode.shown.states, action, step_bits)
-    replay = replay.add(Transitions(episode.shown, action, reward, next_shown))
-
-    # A cut at the horizon is a truncation, so nothing in the replay marks it.
     over = simulator.terminal[next_shown.states] | (episode.steps + 1 >= simulator.horizon)
+    replay = replay.add(Transitions(episode.shown, action, reward, next_shown, over))
+
     starts = jnp.append(episode.starts[1:], replay.end)
     fresh = Episode(simulator.reset(table, reset_bits), jnp.int32(0), episode.finished + 1, starts)
     going_on = Episode(next_shown, episode.steps + 1, episode.finished, episode.starts)
@@ -151,6 +159,10 @@ def _interact(
 
 
 def _like(old: Learner, new: Learner, method: str) -> Learner:
-    if (found := jax.tree.structure(new)) != (wanted := jax.tree.structure(old)):
-        raise InputError(f"The agent's {method} returned {found}, but must return a state like the old one: {wanted}.")
+    if not isinstance(new, Learner):
+        raise InputError(f"The agent's {method} returned a {type(new).__name__}, but must return its state, a Learner.")
+    for name in old._fields:
+        before, after = (jax.tree.map(jnp.shape, getattr(state, name)) for state in (old, new))
+        if jax.tree.flatten(before) != jax.tree.flatten(after):
+            raise InputError(f"The agent's {method} must keep the shapes of state.{name}, {before}, but gave {after}.")
     return new

@@ -1,8 +1,10 @@
 """The replay buffer: a ring of indices, never pixels."""
 
+from functools import partial
 from typing import NamedTuple, Self
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -24,6 +26,7 @@ class Transitions(NamedTuple):
     actions: Array
     rewards: Array
     next_shown: ObservationIndex
+    last: Array  # Of its episode, whether that terminated or was cut.
 
 
 class Replay(NamedTuple):
@@ -34,29 +37,53 @@ class Replay(NamedTuple):
     end: Array
 
     @classmethod
-    def of(cls, task: Task, log: Log, spare: int) -> Self:
-        """A buffer that holds `log`, with room for `spare` more steps."""
-        capacity = max(_SMALLEST_CAPACITY, 1 << (len(log) + spare - 1).bit_length())
+    def of(cls, task: Task, log: Log) -> Self:
+        """A buffer that holds `log`. It is ready for use after `with_room`."""
 
-        def padded(column: np.ndarray, dtype: type = np.int32) -> Array:
-            whole: np.ndarray = np.zeros((capacity, *column.shape[1:]), dtype)
-            whole[: len(column)] = column
+        def index(states: np.ndarray, rows: np.ndarray) -> ObservationIndex:
+            return ObservationIndex(*jax.device_put((states, picks_of(task, states, rows).astype(np.int32))))
+
+        actions, rewards, last = jax.device_put((log.actions, np.float32(log.rewards), log.terminated | log.truncated))
+        shown, next_shown = index(log.states, log.image_rows), index(log.next_states, log.next_image_rows)
+        return cls(
+            Transitions(shown, actions, rewards, next_shown, last), *jax.device_put((np.int32(0), np.int32(len(log))))
+        )
+
+    def with_room(self, spare: int) -> Self:
+        """The same steps, with room for `spare` more than are held."""
+        held, old = np.arange(int(self.oldest), int(self.end)), len(self.steps.actions)
+        capacity = max(_SMALLEST_CAPACITY, 1 << (len(held) + spare - 1).bit_length())
+
+        def moved(column: Array) -> Array:
+            whole: np.ndarray = np.zeros((capacity, *column.shape[1:]), column.dtype)
+            whole[held % capacity] = np.asarray(column)[held % old]
             return jax.device_put(whole)
 
-        steps = Transitions(
-            ObservationIndex(padded(log.states), padded(picks_of(task, log.states, log.image_rows))),
-            padded(log.actions),
-            padded(log.rewards, np.float32),
-            ObservationIndex(padded(log.next_states), padded(picks_of(task, log.next_states, log.next_image_rows))),
-        )
-        return cls(steps, *jax.device_put((np.int32(0), np.int32(len(log)))))
+        return self._replace(steps=jax.tree.map(moved, self.steps))
 
     def sample(self, context: Context, bits: Array, noise: Array) -> Steps:
         """One step for each random uint32 of `bits`: uniform, with replacement. `noise` is six more, for the agent."""
-        places = self._place(self.oldest + below(bits, self.end - self.oldest))
-        shown, actions, rewards, next_shown = jax.tree.map(lambda column: lookup(column, places), self.steps)
+        numbers = self.oldest + below(bits, self.end - self.oldest)
+        shown, actions, rewards, next_shown, _ = self._at(numbers)
         discounts, allowed = lookup(context.discounts, next_shown.states), lookup(context.allowed, shown.states)
+        if context.n_step > 1:
+            rewards, discounts, next_shown = jax.vmap(partial(self._ahead, context))(numbers)
         return Steps(actions, rewards, discounts, allowed, shown, next_shown, context.table, noise.reshape(3, 2))
+
+    def _ahead(self, context: Context, first: Array) -> tuple[Array, Array, ObservationIndex]:
+        """The discounted reward of `n_step` steps from step `first`, their whole discount, and where they lead.
+
+        They stop early where their episode does, and at the newest step.
+        """
+        numbers = first + jnp.arange(context.n_step)
+        steps = self._at(numbers)
+        final = jnp.argmax((steps.last | (numbers == self.end - 1)).at[-1].set(True))
+        discounts = jnp.cumprod(lookup(context.discounts, steps.next_shown.states))
+        reward = jnp.sum(jnp.append(1.0, discounts[:-1]) * steps.rewards, where=numbers <= first + final)
+        return reward, discounts[final], jax.tree.map(lambda part: part[final], steps.next_shown)
+
+    def _at(self, numbers: Array) -> Transitions:
+        return jax.tree.map(lambda column: lookup(column, self._place(numbers)), self.steps)
 
     def add(self, step: Transitions) -> Self:
         steps = jax.tree.map(lambda column, entry: column.at[self._place(self.end)].set(entry), self.steps, step)

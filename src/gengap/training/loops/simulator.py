@@ -9,7 +9,7 @@ from jax import Array
 
 from gengap.tasks import Task
 from gengap.training.bits import uniform
-from gengap.training.observation_table import ObservationIndex, ObservationTable
+from gengap.training.observation_table import ObservationIndex, ObservationTable, padded
 
 
 class Simulator(NamedTuple):
@@ -31,9 +31,8 @@ class Simulator(NamedTuple):
             task.mdp.rewards.astype(np.float32),
             _cumulative(task.holdout.start),
             task.mdp.terminal,
-            np.int32(task.horizon),
         )
-        return cls(*jax.device_put(parts))
+        return cls(*jax.device_put([*(padded(task, part) for part in parts), np.int32(task.horizon)]))
 
     def reset(self, table: ObservationTable, bits: Array) -> ObservationIndex:
         """The start of an episode, from 1 + K random uint32."""
@@ -51,4 +50,5 @@ def _cumulative(probabilities: np.ndarray) -> np.ndarray:
 
 
 def _draw(chances: Array, bits: Array) -> Array:
-    return jnp.sum(chances <= uniform(bits), dtype=jnp.int32)
+    method = "compare_all" if len(chances) <= 256 else "scan_unrolled"
+    return jnp.searchsorted(chances, uniform(bits), side="right", method=method).astype(jnp.int32)
