@@ -40,7 +40,7 @@ bench: .venv-peers/.ready
 	touch $@
 
 .venv-peers/.ready: FIRST = "$(TORCH)"
-.venv-peers/.ready: PACKAGES = -e ".[dev,minigrid]" stable-baselines3 sb3-contrib "minari[hdf5]>=0.5.4"
+.venv-peers/.ready: PACKAGES = -e ".[dev,minigrid]" stable-baselines3 sb3-contrib "minari[hdf5]>=0.5.4" "tensorboardX>=2.6"
 .venv-d3rlpy/.ready: FIRST = "$(TORCH)"
 # d3rlpy pins the oldest Gymnasium that we support, so the oldest Stable-Baselines3 is tested beside it.
 .venv-d3rlpy/.ready: PACKAGES = -e ".[dev]" d3rlpy stable-baselines3==2.5.0 sb3-contrib==2.5.0
