@@ -63,6 +63,11 @@ class FixedObservations(ObservationModel):
     def summary(self) -> dict[str, Any]:
         return super().summary() | {"fixed": True}
 
+    def to_rgb(self, images: NDArray[Any]) -> NDArray[Any]:
+        """Brightened, since small codes such as MiniGrid's would all look black."""
+        gain = 255 / max(int(self.distinct.max()), 1) if self.is_pixels else 1
+        return super().to_rgb(np.minimum(gain * images, 1))
+
     def caption(self, state: int) -> str:
         return f"observation {self.frame_of[state]}"
 
