@@ -110,3 +110,8 @@ def test_a_batch_of_actions_asks_for_vmap():
     key = jax.random.PRNGKey(0)
     with pytest.raises(gengap.InputError, match="Use vmap"):
         env.step(key, jax.eval_shape(env.reset, key)[1], np.zeros(3, int), params)
+
+
+def test_a_shift_is_refused_before_anything_compiles():
+    with pytest.raises(gengap.InputError, match="no shift"):
+        toys.slippery().make_jax_env("test", shift="noise:0.1")

@@ -60,7 +60,7 @@ class Discrete(NamedTuple):
 
 
 class JaxEnv:
-    """`reset` and `step` work under jit, vmap and scan. The options are those of `TaskEnv`.
+    """`reset` and `step` work under jit, vmap and scan. It takes `levels`, `restrict` and `max_episode_steps`.
 
     Compiled code cannot raise an error. So a pick that is forbidden, or is no action, is always replaced by an allowed
     one, as with `restrict="replace"`. An agent that follows `action_mask` is never overruled.
@@ -68,10 +68,13 @@ class JaxEnv:
 
     def __init__(self, task: BaseTask, split: str = "train", **options: Any) -> None:
         self._rules = rules = Rules(task, split, **options)
-        if rules.render_mode is not None:
-            raise InputError("The JAX environment does not render. Use task.make_env(render_mode=...) for that.")
+        if rules.render_mode is not None or rules.is_shifted:
+            raise InputError(
+                "The JAX environment takes no render_mode and no shift, since neither can be compiled. Use "
+                "task.make_env for those, or evaluate(shifts=) for exact returns under a shift."
+            )
         self.task, self.split, self.name, self.num_actions = task, split, task.name, task.mdp.n_actions
-        tables, frames = rules.task.observation_model.tables(split), rules.task.format.frames(split)
+        tables, frames = task.observation_model.tables(split), task.format.frames(split)
         self._joins_frames = frames is not None
         successors, chances = task.mdp.successors()
         starts = np.flatnonzero(rules.start)
@@ -145,7 +148,7 @@ class JaxEnv:
         return Discrete(self.num_actions)
 
     def observation_space(self, params: EnvParams | None = None) -> Box:
-        format = self._rules.task.format
+        format = self.task.format
         return Box(*format.bounds(), format.shape, format.dtype)
 
     def visits(self, infos: Mapping[str, Any] | None = None) -> Visits:
@@ -155,7 +158,7 @@ class JaxEnv:
         """
         recorder, rules = Recorder(self._rules), self._rules
         if infos is None:
-            if (rules.allowed != rules.task.holdout.allowed).any() and rules.split == rules.levels == "train":
+            if (rules.allowed != self.task.holdout.allowed).any() and rules.split == rules.levels == "train":
                 raise InputError("With restrict=False the environment shows what is held out. Train on one without it.")
             return training_only(replace(recorder.visits(), counted=False))
         if missing := [name for name in _RECORDED if name not in infos]:
@@ -166,11 +169,11 @@ class JaxEnv:
         return training_only(replace(recorder.visits(), latest=None, replaced=int(replaced.sum())))
 
     def _draw_row(self, params: EnvParams, state: Array, bits: Array) -> Array:
-        model = self._rules.task.observation_model
+        model = self.task.observation_model
         return model.draw(params.tables, state[None], _uniform(bits)[None], jnp)[0].astype(jnp.int32)
 
     def _render(self, row: Array, params: EnvParams) -> Array:
-        task = self._rules.task
+        task = self.task
         if self._joins_frames:
             return params.tables["frames"][row].reshape(task.format.shape)
         return task.format.arrange(task.observation_model.render(params.tables, row[None], jnp), jnp)[0]
