@@ -107,6 +107,25 @@ def test_a_packed_task_comes_back_with_its_levels_and_their_drawings(make, tmp_p
     np.testing.assert_array_equal(*frames)
 
 
+def test_mazes_all_holds_out_levels_images_states_and_actions():
+    task = toys.mazes(" Mazes-All")
+    counts = task.summary()["levels"]
+    assert (counts["held_out_states"], counts["test"], task.observation_shape) == (
+        5,
+        3,
+        (9 * 9 * 3,),
+    )  # 5% of 5 × 18.
+    assert counts["held_out_actions"] > 0
+    assert (task.split("train").sizes.tolist(), task.name, task.notes) == ([1] * 4, "mazes-all", [])
+    assert task.fingerprint == "f8db23354b4383106e33df49d1ee204a"
+    other = toys.mazes("mazes-all:rows=3", images_per_class=10, held_out_states=[], view="map")
+    assert (other.image_shape, other.holdout.held_out_states.any(), len(other.split("train"))) == (
+        (3, 5, 3),
+        False,
+        40,
+    )
+
+
 def test_the_summary_does_not_grow_with_the_levels():
     few, many = (toys.mazes(levels=count, held_out_states=0.1).summary() for count in (5, 100))
     assert len(json.dumps(many)) < len(json.dumps(few)) + 30

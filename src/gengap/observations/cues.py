@@ -108,4 +108,5 @@ def with_cue(model: ObservationModel, cue: float | None) -> ObservationModel:
             f"A cue tints grey images, but {model.name} holds {'pixels' if model.is_pixels else 'features'} of shape "
             f"{model.dataset.image_shape}. Use a dataset of grey pixels, [height, width], or leave cue out."
         )
-    return Cued(**{"distractors": 0} | vars(model), cue=cue)
+    settings: dict[str, Any] = {"distractors": 0} | vars(model)
+    return Cued(**settings, cue=cue)

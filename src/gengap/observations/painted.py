@@ -66,11 +66,12 @@ class PaintedTiles(LabelledImages):
 
     @staticmethod
     def render(tables: Tables, rows: Any, xp: Any = np) -> Any:
-        paints = as_float(tables["frames"][rows[:, 1:] - len(tables["tiles"])])  # [n, kinds, h, w, ...]
-        tiles = tables["tiles"][rows[:, 0]]  # [n, H, W]
-        painted = xp.swapaxes(paints[xp.arange(len(rows))[:, None, None], tiles], 2, 3)  # [n, H, h, W, w, ...]
-        n, tile_rows, height, tile_columns, width, *channels = painted.shape
-        return painted.reshape(n, 1, tile_rows * height, tile_columns * width, *channels)
+        paints = as_float(tables["frames"][rows[:, 1:] - len(tables["tiles"])])
+        n, kinds, height, width, *channels = paints.shape
+        tiles = tables["tiles"][rows[:, 0]] + kinds * xp.arange(n)[:, None, None]  # [n, H, W], among all the paints.
+        lines = tiles[:, :, None] * height + xp.arange(height)[:, None]  # [n, H, height, W], among their pixel rows.
+        painted = paints.reshape(n * kinds * height, -1).take(lines, axis=0, mode="clip")
+        return painted.reshape(n, 1, tiles.shape[1] * height, tiles.shape[2] * width, *channels)
 
     def sample(self, states: NDArray[np.integer], count: int, split: str, rng: np.random.Generator) -> Rows:
         """States with one layout get the same paintings, or their scores would hide that they look alike."""

@@ -34,7 +34,7 @@ _CORRUPTED_BUDGET = {"gradient_steps": 20_000, "online_episodes": 500}
 def make_task(
     task: Any,
     dataset: Any = None,
-    images_per_class: int = 10,
+    images_per_class: int | None = None,
     corruption: float = 0.0,
     seed: int = 0,
     held_out_states: Any = None,
@@ -60,7 +60,8 @@ def make_task(
             "mazes", "mazes-all", "key-door", "minigrid:ID", or a function from a seed to a `Level`.
         dataset: whatever `load_dataset` takes. None is "mnist-small" for one MDP, and a family's own observations.
             Given a dataset, a family's tiles are painted with it.
-        images_per_class: the size of each class in the train split. Validation gets the rest of the training part.
+        images_per_class: the size of each class in the train split: by default 10, and 1 in "mazes-all". Validation
+            gets the rest of the training part.
         corruption: the share of each split's images whose labels are shuffled.
         seed: fixes the levels, the training images, the corruption, a hold-out given as a share, and the default log.
         held_out_states: a list of states, or a share of them. None keeps the task's own, and [] holds out none.
@@ -76,7 +77,6 @@ def make_task(
         cue: tint each observation with one action's colour, which is an optimal action's with this chance.
         distractors: how many further images, which say nothing about the state, follow a state's own.
     """
-    images_per_class = check_count("images_per_class", images_per_class)
     corruption = check_number("corruption", corruption, 0.0, 1.0) + 0.0  # Adding zero turns -0.0 into 0.0.
     seed = check_count("seed", seed, 0, MAX_SEED)
     if not isinstance(allow_unsound, bool | np.bool_):
@@ -85,6 +85,9 @@ def make_task(
     choice = {name: value for name, value in choice.items() if value is not None}
     source = load_source(task, choice, seed)
     problem, union = source.problem, source.levels
+    images_per_class = check_count(
+        "images_per_class", source.images_per_class if images_per_class is None else images_per_class
+    )
     mdp, truth = problem.mdp, solve(problem.mdp)
     model = _observation_model(source, observations, dataset, labels, images_per_class, corruption)
     model = with_cue(with_distractors(model, distractors), cue)
@@ -129,7 +132,11 @@ def _observation_model(
     if union and observations is None and (paint := source.dataset if dataset is None else load_dataset(dataset)):
         _refuse(given, "to levels, where each kind of tile is a class")
         return PaintedTiles.of(union, paint, images_per_class, corruption)
-    given |= {"dataset": dataset is not None, "images_per_class": images_per_class != 10, "corruption": corruption > 0}
+    given |= {
+        "dataset": dataset is not None,
+        "images_per_class": images_per_class != source.images_per_class,
+        "corruption": corruption > 0,
+    }
     if union and observations is None:
         _refuse(given, f"while {union.name} shows its own observations, with no dataset= to paint its tiles")
         if union.tile_kinds:

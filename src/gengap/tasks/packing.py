@@ -66,12 +66,9 @@ def _unpack_levels(mdp: TabularMDP, about: dict[str, Any], arrays: dict[str, Any
         return [None if shape is None else piece.reshape(shape) for piece, shape in pieces]
 
     drawings = zip(*map(parts, _DRAWING_ARRAYS), strict=True)
-    return Levels(
-        mdp=mdp,
-        drawings=tuple(None if each[0] is None else Drawing(*each) for each in drawings),
-        **{name: about[name] for name in _LEVEL_FACTS},
-        **{name: read_only(arrays[f"levels/{name}"]) for name in _LEVEL_ARRAYS},
-    )
+    fields: dict[str, Any] = {name: read_only(arrays[f"levels/{name}"]) for name in _LEVEL_ARRAYS}
+    fields |= {name: about[name] for name in _LEVEL_FACTS}
+    return Levels(mdp=mdp, drawings=tuple(None if each[0] is None else Drawing(*each) for each in drawings), **fields)
 
 
 def unpack_task(about: dict[str, Any], arrays: dict[str, Any]) -> Task:

@@ -1,12 +1,17 @@
 """What the first argument of `make_task` stands for: one MDP or a family's levels, and the defaults that go with it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
-from gengap.datasets import Dataset
+import numpy as np
+
+from gengap.datasets import Dataset, load_dataset
 from gengap.errors import InputError
-from gengap.levels import Levels, is_family, load_levels
+from gengap.levels import TILES, Levels, is_family, load_levels
 from gengap.mdps import Problem, load_problem
+from gengap.mdps.loading import parse_options
+from gengap.streams import stream, uniform
 
 _LEVEL_DEFAULTS = {"gradient_steps": 10_000, "online_episodes": 2_000}
 
@@ -19,10 +24,13 @@ class Source:
     held_out_states: Any = ()  # A list or a share.
     held_out_actions: Any = ()
     dataset: Dataset | None = None  # It paints the levels' tiles.
+    images_per_class: int = 10
 
 
 def load_source(task: Any, choice: dict[str, Any], seed: int) -> Source:
     """`choice` holds the arguments of `load_levels` that were given."""
+    if isinstance(task, str) and task.partition(":")[0].strip().lower() == "mazes-all":
+        return _mazes_all(task.strip().lower(), choice, seed)
     if is_family(task):
         task = load_levels(task, **choice, seed=seed)
     elif choice:
@@ -35,3 +43,26 @@ def load_source(task: Any, choice: dict[str, Any], seed: int) -> Source:
     problem = load_problem(task)
     budget = {"gradient_steps": problem.gradient_steps, "online_episodes": 250}  # Table 1.
     return Source(problem, None, budget, problem.held_out_states, problem.held_out_actions)
+
+
+def _mazes_all(name: str, choice: dict[str, Any], seed: int) -> Source:
+    """Small painted mazes, with states and actions held out. `name` may end in options of "mazes".
+
+    The default log shows a pair in one painting. With several looks of each tile, DQN does not fit that reliably.
+    """
+    options = {"rows": 5, "columns": 5} | parse_options(name.partition(":")[2])
+    mazes = "mazes:" + ",".join(f"{option}={value}" for option, value in options.items())
+    levels = replace(load_levels(mazes, **choice, seed=seed), name=name)
+    return Source(Problem(name, levels.mdp), levels, _LEVEL_DEFAULTS, 0.05, 0.05, _colour_tiles(), images_per_class=1)
+
+
+@cache
+def _colour_tiles() -> Dataset:
+    """Images of one pixel: shades of blue for the floor, black for walls, green for the goal and red for the agent."""
+    least = np.array([[0, 0, 0.4], [0, 0, 0], [0, 0.4, 0], [0.4, 0, 0]])
+    spans = np.array([[0.3, 0.3, 0.6], [0.04, 0.04, 0.04], [0.3, 0.6, 0.3], [0.6, 0.3, 0.3]])
+    kinds = np.arange(4).repeat(200)
+    colours = least[kinds] + spans[kinds] * uniform(stream(0, "colour-tiles"), (len(kinds), 3))
+    images = np.rint(255 * colours).astype(np.uint8).reshape(-1, 1, 1, 3)
+    data = load_dataset((images[::2], kinds[::2], images[1::2], kinds[1::2]), image_shape=(1, 1, 3))
+    return replace(data, name="colour-tiles", classes=TILES[:4], class_noun="kind")

@@ -128,6 +128,8 @@ class _Planner:
         }
         if not ("dataset" in given or "observations" in given or is_family(given["task"])):
             arguments["dataset"] = "mnist-small"
+        if not ("images_per_class" in given or is_family(given["task"])):
+            arguments["images_per_class"] = 10
         if (text := canonical(arguments)) not in self.first:
             loaded, shown = self.inputs.load(arguments), _shown(arguments, arguments)
             task = make_task(**loaded)

@@ -19,7 +19,7 @@ class Recorder:
         self._rules, task = rules, rules.task
         self._counts = np.zeros(task.mdp.rewards.shape, dtype=np.int64)
         self._shown = np.zeros(task.observation_model.n_frames(rules.split), dtype=bool)
-        self._latest = np.zeros(0, dtype=np.int64)
+        self._latest: Ints = np.zeros(0, dtype=np.int64)
         self.replaced = 0
 
     def add(self, pairs: Ints, rows: Ints) -> None:

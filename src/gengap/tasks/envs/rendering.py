@@ -12,7 +12,7 @@ from gengap.tasks.base import BaseTask
 _PANEL = 224  # Pictures are enlarged to about this many pixels a side.
 _MARGIN = 8
 _SYMBOLS = ".#G@K+/!o?"  # For each of `TILES`, and then a held-out state.
-_COLOURS = np.vstack([TILE_COLOURS, np.uint8([230, 159, 0])])
+_COLOURS = np.vstack([TILE_COLOURS, np.array([230, 159, 0], np.uint8)])
 _HELD_OUT = len(TILES)
 
 

@@ -41,8 +41,9 @@ class TaskVectorEnv(VectorEnv[NDArray[Any], Any, NDArray[Any]]):
         self.single_observation_space, self.single_action_space = rules.spaces()
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
-        successors, probabilities = (part.reshape(rules.allowed.size, -1) for part in task.mdp.successors())
-        self._successors, self._edges = successors.astype(np.int64), np.cumsum(probabilities, axis=1)[:, :-1].copy()
+        successors, chances = task.mdp.successors()
+        self._successors = successors.reshape(rules.allowed.size, -1).astype(np.int64)
+        self._edges = np.cumsum(chances.reshape(rules.allowed.size, -1), axis=1)[:, :-1].copy()
         self._starts = np.flatnonzero(rules.start)
         self._start_edges = np.cumsum(rules.start[self._starts])[:-1]
         self._states: NDArray[np.int64] | None = None

@@ -55,9 +55,9 @@ def collect(task: BaseTask, episodes: int | None, max_steps: int, policy: Policy
 def _every_pair(task: BaseTask, pairs: NDArray[np.bool_], seed: int) -> Arrays:
     """An episode of one step for each of `pairs` [S, A]."""
     states, actions = np.nonzero(pairs)
-    following, chances = (part[states, actions] for part in task.mdp.successors())
+    following, chances = task.mdp.successors()
     draws = uniform(stream(seed, "log-steps"), (len(states), 1))
-    next_states = following[np.arange(len(states)), (np.cumsum(chances, axis=1)[:, :-1] <= draws).sum(axis=1)]
+    next_states = following[states, actions, (np.cumsum(chances[pairs], axis=1)[:, :-1] <= draws).sum(axis=1)]
     visited = np.column_stack([states, next_states]).ravel()
     return _episodes(task, visited, actions.repeat(2), np.arange(0, len(visited), 2), seed)
 
