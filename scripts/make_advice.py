@@ -34,7 +34,8 @@ MEASURES = {
 
 def pairs(study):
     """Each line with its plain DQN. That has the task's default data if it can, and else the line's own."""
-    lines = [line for task in by_task(study) if task.sound and not task.summary["corruption"] for line in task.agents]
+    tasks = [x for x in by_task(study) if x.sound and not x.summary["corruption"] and x.summary.get("cue") is None]
+    lines = [line for task in tasks for line in task.agents]
     plain = [line for line in lines if is_plain(line) and line.results.settings["agent"] == "dqn"]
     for line in lines:
         same = ["task", "regime", *(key for key in TASK_SETTINGS if key not in DATA)]
@@ -66,7 +67,8 @@ def sentences(tried, measure):
         least = sign * effects.mean() - reach
         kind = "data" if changes(line, reference).keys() & DATA.keys() else "method"
         if reach > 0 and not ours.unfitted and least > helped.get(kind, (0,))[0]:
-            settings = ", ".join(f"{key}={value!r}" for key, value in changes(line, reference).items())
+            changed = sorted(changes(line, reference).items(), key=lambda item: item[0] == "learning_rate")
+            settings = " with ".join(f"{key}={value!r}" for key, value in changed)
             low, high = (number(effects.mean() + side * reach) for side in (-1, 1))
             change = number(effects.mean(), signed=True)
             where = f"{line.results.settings['task']}, {line.results.settings['regime']}, {len(effects)} seeds"
@@ -78,7 +80,7 @@ def sentences(tried, measure):
     count = counted(len(tried), "change")
     if not helped:
         return f"Of {count} to DQN in gengap's studies, none that fitted was shown to improve its {label(measure)}."
-    best = "; and ".join(text for _, text in sorted(helped.values(), reverse=True))
+    best = ". Also, ".join(text for _, text in sorted(helped.values(), reverse=True))
     return f"In gengap's studies, {best}. Intervals are 95%, corrected for the {count} tried.".replace("−", "-")
 
 

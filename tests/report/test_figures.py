@@ -158,3 +158,8 @@ def test_errors_decades_apart_share_a_log_axis_but_a_gap_that_can_be_negative_do
 def test_a_long_action_name_is_shortened_but_keeps_its_end_and_its_role():
     panel = Gallery([np.zeros((28, 28, 3))], [["chose move north-east", "best up"]])
     assert drawn(panel).texts[0].get_text() == "chose …rth-east\nbest up"
+
+
+def test_a_hole_in_the_ice_is_not_drawn_as_a_goal():
+    letters = [text.get_text() for text in drawn(draw_mdp, task_named("gymnasium:FrozenLake-v1")).texts]
+    assert sorted(letters) == ["S", *"TTTTT"]

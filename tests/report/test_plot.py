@@ -141,14 +141,14 @@ def test_show_prints_a_level_and_the_shifts_of_a_cue():
 
 def test_a_shortcut_is_drawn_with_its_pictures_and_called_one(follows_the_colour):
     ax = plot.shifts(follows_the_colour, axes())
-    assert [each.get_text() for each in ax.get_xticklabels()] == ["none", "chance", "0"]
+    assert [each.get_text() for each in ax.get_xticklabels()] == ["as trained", "chance", "0"]
     assert ax.lines[0].get_ydata() == pytest.approx([1, 0.1, 0], abs=0.02)
     strip = [each.offsetbox.get_data() for each in ax.artists if isinstance(each, AnnotationBbox)]
     assert len(strip) == 3
     np.testing.assert_allclose(strip[0].max(axis=2), strip[2].max(axis=2), atol=0.01)  # The same digit,
     assert not np.allclose(strip[0], strip[2], atol=0.01)  # in another colour.
     found = findings(scorecard_page(follows_the_colour, "mine"))
-    assert "(shift)" in found[0].headline
+    assert "a shortcut" in found[0].headline
     assert "It takes a shortcut" in found[1].evidence
 
 

@@ -1,5 +1,6 @@
 """The diagnosis as a waterfall: the return that each cause loses, one after another."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -41,7 +42,7 @@ def waterfall(
             place, right = causes.index(name) + offset, max(lost, lost + loss)
             strength = 1.0 if name == diagnosis.largest else 0.45
             ax.barh(place, loss, thickness, left=lost, color=colour, alpha=strength, edgecolor=colour)
-            if line.runs > 1 and (part := line.estimate(_column(name, shift, start))):
+            if line.runs > 1 and (part := line.estimate(loss_measure(name, shift, start))):
                 ax.hlines(place, lost + part.low, lost + part.high, color=INK, linewidth=0.8)
                 right = max(right, lost + part.high)
             _write(ax, loss, right, place)
@@ -67,12 +68,17 @@ def waterfall(
 
 def mean_diagnosis(line: Scores, shift: str | None = None, start: str = "task") -> Diagnosis | None:
     """The diagnosis of a line's mean run. None unless every run stores one."""
-    names = [f"optimal_return{STARTS[start]}", *(_column(name, shift, start) for name in CAUSES)]
+    names = [f"optimal_return{STARTS[start]}", *(loss_measure(name, shift, start) for name in CAUSES)]
     means = {name: found.value for name in names if (found := line.estimate(name))}
     return Diagnosis.from_measures(means, shift, start)
 
 
-def _column(cause: str, shift: str | None, start: str) -> str:
+def cue_shift(lines: Sequence[Scores]) -> str | None:
+    """The shift under which pages diagnose a task with a cue: a shortcut costs nothing until it says nothing."""
+    return "cue:chance" if all(line.estimate(loss_measure("shift", "cue:chance")) for line in lines) else None
+
+
+def loss_measure(cause: str, shift: str | None, start: str = "task") -> str:
     return CAUSES[cause].measure(start) + f"@{shift}" * (cause == "shift" and shift is not None)
 
 

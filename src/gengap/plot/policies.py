@@ -1,6 +1,6 @@
 """A policy as arrows on a grid or on one level: the optimal one, or an agent's with its wrong turns marked."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +14,7 @@ from gengap.plot.intervals import gaps
 from gengap.plot.maps import FLOOR, MAX_WRITTEN_SIDE, StateMap, draw_grid, draw_states
 from gengap.plot.measures import GAPS, TRAINING_ACCURACY, held_out, meaning_of
 from gengap.plot.sources import evaluation_of, lines_of
-from gengap.plot.style import BLUE, INK, VERMILION, axes_or_new
+from gengap.plot.style import BLUE, INK, MUTED, VERMILION, axes_or_new
 from gengap.tasks import Task
 
 # The letter and the colour of each kind of tile that has them.
@@ -48,6 +48,8 @@ class Sheet:
         drawing = task.levels.drawings[level or 0] if task.levels else grid_drawing(task.mdp, task.goal)
         if drawing is None:
             return None
+        if not task.levels:  # A plain MDP does not say which of its terminal states are goals.
+            drawing = replace(drawing, stages=np.where(drawing.stages == WALL, WALL, 0).astype(np.uint8))
         stage, row, column = drawing.places.T
         stages = [0]
         if len(drawing.stages) > 1:
@@ -65,6 +67,11 @@ class Sheet:
         found = np.zeros(self.tiles.shape, bool)
         found[tuple(self.cells[mask[self.states]].T)] = True
         return found.ravel()
+
+    def start(self, task: Task) -> NDArray[np.bool_]:
+        """[cells]: where episodes begin, if that is in just a few."""
+        start = self.marked((task.levels.level_start if task.levels else task.holdout.start) > 0)
+        return start & (start.sum() <= 4)
 
 
 def states_of(task: Task, level: int | None) -> NDArray[np.intp]:
@@ -138,9 +145,9 @@ def draw_policy(ax: Axes, task: Task, sheet: Sheet, policy: NDArray[np.float64] 
         np.maximum.at(wrong, tuple(sheet.cells.T), np.nan_to_num(1 - (own * optimal).sum(axis=1)))
         tint = np.add(to_rgba(FLOOR), wrong[..., None] * np.subtract(to_rgba(_WRONG), to_rgba(FLOOR)))
         colours = np.where(wrong[..., None] > 0.005, tint, colours)
-    start = sheet.marked((task.levels.level_start if task.levels else task.holdout.start) > 0)
+    start = sheet.start(task)
     held = sheet.marked(task.holdout.held_out_states)
-    layout = StateMap(sheet.tiles == WALL, start & (start.sum() <= 4), np.zeros_like(start), held)
+    layout = StateMap(sheet.tiles == WALL, start, np.zeros_like(start) if task.levels else task.mdp.terminal, held)
     draw_grid(ax, layout, colours.reshape(-1, 4))
     for tile, (letter, _) in MARKS.items():
         for row, column in np.argwhere(sheet.tiles == TILES.index(tile))[:50]:
@@ -152,7 +159,15 @@ def draw_policy(ax: Axes, task: Task, sheet: Sheet, policy: NDArray[np.float64] 
     states, actions = np.nonzero(task.holdout.held_out_actions[sheet.states])
     steps = _STEPS[sheet.arrows[states, actions]]
     rows, columns = (sheet.cells[states] + np.where(steps.any(axis=1)[:, None], 0.36 * steps, 0.3)).T
-    ax.plot(columns, rows, "x", color=VERMILION, ms=min(4.0, 36 / side), mew=min(1.1, 10 / side), rasterized=side > 30)
+    ax.plot(
+        columns,
+        rows,
+        "x",
+        color=VERMILION if policy is None else MUTED,
+        ms=min(4.0, 36 / side),
+        mew=min(1.1, 10 / side),
+        rasterized=side > 30,
+    )
     if task.levels:
         ax.set(xticks=[], yticks=[])
 
@@ -182,9 +197,12 @@ def _draw_arrows(
 
 def sheet_key(task: Task, sheet: Sheet) -> str:
     """How to read the marks of `draw_policy`, for its caption."""
-    tiles = [f"{letter} {tile}" for tile, (letter, _) in MARKS.items() if letter and TILES.index(tile) in sheet.tiles]
+    tiles = [
+        f"{letter} the {tile}" for tile, (letter, _) in MARKS.items() if letter and TILES.index(tile) in sheet.tiles
+    ]
     parts = {
-        f"Grey is wall; {', '.join([*tiles, 'S the start, if there is just one'])}.": True,
+        f"{', '.join(['Grey is wall', *tiles, *['S the start'] * bool(sheet.start(task).any())])}.": True,
+        "T is a terminal state.": not task.levels and task.mdp.terminal.any(),
         "A level's stages, such as before and after its key, stand side by side.": len(TILES) in sheet.tiles,
         "A state stands at the side of its cell that it faces, and a dot neither moves nor turns.": sheet.facing
         is not None,

@@ -49,7 +49,10 @@ def shifts(
         if kind == _OWN:  # They have no order, so no line joins them.
             drawn = [_curve(line, names, line.style, only=name) for line in lines for name in [*names[1:], ""]]
         draw_curves(ax, drawn, Scale.around([0, 1]), unit, "accuracy")
-        ticks = [wrapped(name.removeprefix(f"{kind}:"), 10) if name else "none" for name in names]
+        ticks = [
+            wrapped(name.removeprefix(f"{kind}:"), 10) if name else "as trained" if kind == "cue" else "none"
+            for name in names
+        ]
         ax.set_xticks(range(len(names)), ticks, parse_math=False)
         ax.set_xlim(-0.5, len(names) - 0.5)
         if task := task or (result.task if result else None):

@@ -63,11 +63,12 @@ class Figure:
 
 @dataclass(frozen=True)
 class Finding:
-    """A sentence in bold, and the evidence for it."""
+    """A sentence in bold, the evidence for it, and what to try."""
 
     headline: str
     evidence: str = ""
     tone: Tone = "plain"
+    advice: str = ""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Plots as panels and figures: their sizes, titles and captions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gengap.evaluation import CAUSES
 from gengap.plot import shifts, waterfall
 from gengap.plot.bands import curve_scale, curves, learning_curves
-from gengap.plot.causes import mean_diagnosis
+from gengap.plot.causes import cue_shift, loss_measure, mean_diagnosis
 from gengap.plot.gallery import Gallery, pictures
 from gengap.plot.intervals import gaps, row_label
 from gengap.plot.maps import StateMap, draw_states
@@ -21,7 +22,7 @@ from gengap.plot.policies import Sheet
 from gengap.plot.scores import Scores, common_gaps
 from gengap.plot.sources import lines_of
 from gengap.plot.strengths import shifts_by_kind
-from gengap.plot.style import N_COLOURS
+from gengap.plot.style import N_COLOURS, PANEL_WIDTH
 from gengap.report.differences import AgainstFirst, ranks
 from gengap.report.lines import ReportLine, TaskLines
 from gengap.report.pages.blocks import Figure, Panel
@@ -36,7 +37,6 @@ _MAX_CURVE_FIGURES = 3
 _MAX_MAPS = 3
 _MAX_EXTRAS = 6
 _MAX_DIAGNOSED = 4
-WATERFALL = "The return is the sum of an episode's rewards. Each bar is what one more cause loses of it, exactly."
 CUT = "An arrow marks an interval that goes on past the edge."
 
 
@@ -87,10 +87,18 @@ def mdp_panel(title: str, task: Task) -> Panel:
     return Panel(title, draw, _height(StateMap.from_summary(task.summary()), 3.2) if shape == "grid" else 3.3)
 
 
-def sheet_height(task: Task, level: int | None) -> float:
-    """The height of a panel of `plot.errors`."""
-    sheet = Sheet.of(task, level)
-    return float(np.clip(3.3 * sheet.tiles.shape[0] / sheet.tiles.shape[1], 1.3, 2.5)) if sheet else 2.2
+def sheet_panel(title: str, draw: Callable[[Any], object], task: Task, level: int | None) -> Panel:
+    """A panel for a map or a level. One whose states face four ways needs larger cells."""
+    if (sheet := Sheet.of(task, level)) is None:
+        return Panel(title, draw, 2.2)
+    rows, columns = sheet.tiles.shape
+    width = PANEL_WIDTH if sheet.facing is None else float(np.clip(0.35 * columns, PANEL_WIDTH, 5.0))
+    return Panel(title, draw, float(np.clip((width - 0.2) * rows / columns, 1.2, 2.4 + (width > PANEL_WIDTH))), width)
+
+
+def abreast(panels: Sequence[Panel]) -> int:
+    """How many of `panels` fit across a page."""
+    return 3 if all(panel.width <= PANEL_WIDTH for panel in panels) else 2
 
 
 def _height(layout: StateMap, width: float) -> float:
@@ -119,23 +127,32 @@ def gaps_figure(tasks: Sequence[TaskLines]) -> Figure:
     return Figure("gaps", title, panels, joined(GAP, ACCURACY, basis(lines), CUT, cut))
 
 
-def waterfall_panel(title: str, source: Any, causes: int, **options: Any) -> Panel:
-    """`options` are those of `plot.waterfall`."""
-    height = 0.6 + (causes + 1) * max(0.42, 0.19 * len(lines_of(source)))
-    return Panel(title, partial(waterfall, source, legend=False, **options), height)
+def waterfall_panel(title: str, lines: list[Scores], start: str = "task") -> Panel:
+    """Of lines that all store a diagnosis."""
+    shift = cue_shift(lines)
+    causes = sum(bool(lines[0].estimate(loss_measure(name, shift))) for name in CAUSES if shift or name != "shift")
+    height = 0.6 + (causes + 1) * max(0.42, 0.19 * len(lines))
+    return Panel(title, partial(waterfall, lines, shift=shift, start=start, legend=False), height)
+
+
+def waterfall_key(lines: Sequence[Scores]) -> str:
+    parts = [loss for line in lines if (found := mean_diagnosis(line)) for loss in found.losses.values()]
+    return joined(
+        "The return is the sum of an episode's rewards. Each bar is what one more cause loses of it, exactly.",
+        "A negative part wins some back, as when new images jolt an agent out of a loop." * (min(parts, default=0) < 0),
+    )
 
 
 def diagnosis_figure(tasks: Sequence[TaskLines]) -> Figure | None:
     """A waterfall for each task, of its first few agents. None if no run stores a diagnosis."""
-    panels, shown = [], []
-    for task in tasks:
-        found = {line: each for line in task.agents[:_MAX_DIAGNOSED] if (each := mean_diagnosis(line))}
-        if found:
-            panels.append(waterfall_panel(task.marked_title, [*found], max(len(x.losses) for x in found.values())))
-            shown += found
+    found: dict[str, list[Scores]] = {
+        task.marked_title: [line for line in task.agents[:_MAX_DIAGNOSED] if mean_diagnosis(line)] for task in tasks
+    }
+    panels = [waterfall_panel(title, lines) for title, lines in found.items() if lines]
+    shown = [line for lines in found.values() for line in lines]
     cut = f"The first {_MAX_DIAGNOSED} agents are drawn." * any(len(task.agents) > _MAX_DIAGNOSED for task in tasks)
-    legend = [*{line.marked_name: line.style for line in shown}.items()]
-    caption = joined(WATERFALL, basis(shown), cut)
+    legend = [*{line.marked_name: replace(line.style, dashes=(), marker="s") for line in shown}.items()]
+    caption = joined(waterfall_key(shown), basis(shown), cut)
     return Figure("diagnosis", "Where the return went", panels, caption, legend) if panels else None
 
 

@@ -3,9 +3,9 @@
 import math
 
 from gengap.evaluation import AXES, CAUSES, FITTED
-from gengap.plot.causes import mean_diagnosis
+from gengap.plot.causes import cue_shift, loss_measure, mean_diagnosis
 from gengap.plot.measures import TRAINING_ACCURACY, criterion, held_out, label, meaning_of
-from gengap.plot.numbers import counted, listed, number
+from gengap.plot.numbers import capital, counted, listed, number
 from gengap.plot.scores import Scores, common_gaps
 from gengap.report.differences import MIN_RANKED, AgainstFirst, against_perfect_targets
 from gengap.report.lines import ReportLine, TaskLines, yardsticks_of
@@ -28,15 +28,20 @@ def task_findings(task: TaskLines, compared: AgainstFirst | None) -> list[Findin
 
 def diagnosis_finding(line: Scores) -> Finding | None:
     """The cause that costs a line the most, and what helped against it. None for runs that store no diagnosis."""
-    if (found := mean_diagnosis(line)) is None:
+    shift = cue_shift([line])
+    if (found := mean_diagnosis(line, shift)) is None:
         return None
-    returns = f"Its mean return is {number(found.expected_return)}, where the best is {number(found.optimal_return)}."
+    name, mean = line.name.replace("this agent", "This agent"), "mean " * (line.runs > 1)
+    returns = f"its {mean}return is {number(found.expected_return)}, where the best is {number(found.optimal_return)}."
+    returns = capital("once the colour cue says nothing, " * bool(shift) + returns)
     if found.largest is None:
-        return Finding(f"{line.marked_name} loses no return.", returns)
-    cause = CAUSES[found.largest]
-    part = f"This cause costs {entry(line.estimate(cause.measure()))}."
-    headline = f"{line.marked_name} loses the most return to {cause.words}."
-    return Finding(headline, joined(returns, part, f"What to try: {found.advice}"))
+        return Finding(f"{name} loses no return.", returns, "good")
+    words, advice = CAUSES[found.largest].words, found.advice
+    if found.largest == "shift":  # What helps against other shifts says nothing of this one.
+        words = "a shortcut: it leans on the colour cue"
+        advice = "Train it with a less reliable cue, to see what it learns without one."
+    part = f"This cause costs {entry(line.estimate(loss_measure(found.largest, shift)))}."
+    return Finding(f"{name} loses the most return to {words}.", joined(returns, part), advice=advice)
 
 
 def _all_axes(compared: AgainstFirst) -> Finding:

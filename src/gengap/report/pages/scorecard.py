@@ -23,6 +23,7 @@ from gengap.report.pages.beside_baselines import baselines_fold
 from gengap.report.pages.blocks import Block, Entry, Figure, Finding, Fold, Note, Page, Table
 from gengap.report.pages.captions import ACCURACY, GAP, GLOSSARY, joined, task_sentence
 from gengap.report.pages.figures import gallery_panel, shifts_figure
+from gengap.report.pages.findings import diagnosis_finding
 from gengap.report.pages.html import check_page_path, write_page
 from gengap.report.pages.task import FEATURES, side_name, task_title
 from gengap.report.pages.wrong_turns import more_errors, where_it_errs
@@ -61,13 +62,9 @@ def scorecard_page(result: Evaluation, name: str) -> Page:
             f"Training accuracy is {number(measures[TRAINING_ACCURACY])} among the actions seen in training, but "
             f"{number(free)} when the agent may choose any: it often prefers one that it never took."
         )
-    # Under its cue, a shortcut costs nothing. What it hides shows once the colour says nothing.
-    shift = "cue:chance" if "cue:chance" in result.shifts else None
-    diagnosis = result.diagnose(shift)
-    cue = "That is with the colour cue made meaningless, on the same images." * bool(shift)
     body: list[Block] = [
-        Finding(diagnosis.finding, joined(cue, f"What to try: {diagnosis.advice}" * bool(diagnosis.advice))),
-        *where_it_errs(result, shift, len(diagnosis.losses), diagnosis.notes),
+        *filter(None, [diagnosis_finding(single_run(name, measures))]),
+        where_it_errs(result),
         *_gaps_table(result),
         *_shifts(result),
         *map(Note, notes),
@@ -96,14 +93,14 @@ def _gaps_table(result: Evaluation) -> list[Table]:
         lead = (measures[score] - level) * (1 if meaning_of(score).higher_is_better else -1)
         rows.append(
             [
-                Entry(capital(axis.label), criterion(gap)),
+                Entry(capital(axis.label), criterion(gap) + ", mean over shifts" * meaning.is_of_shifts),
                 _number(known).above(axis.familiar_words, _ceiling(own, axis.familiar.measure(meaning.criterion))),
                 _number(new).above(axis.held_out_words, _ceiling(own, score)),
                 _number(measures[gap]),
                 Entry(number(level), "beats this agent", "bad") if lead < -1e-9 else _number(level),
             ]
         )
-    columns = [*map(Entry, ("", "Trained on", "Held out", "Gap")), Entry("Best constant", "held out")]
+    columns = [*map(Entry, ("", "Familiar", "Held out", "Gap")), Entry("Best constant", "held out")]
     caption = joined(
         GAP,
         ACCURACY,

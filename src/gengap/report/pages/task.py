@@ -17,9 +17,9 @@ from gengap.plot.mdp import mdp_key
 from gengap.plot.numbers import listed
 from gengap.plot.policies import Sheet, draw_bars, draw_policy, sheet_key
 from gengap.plot.style import Style, printable
-from gengap.report.pages.blocks import Figure, Finding, Note, Page, Panel
+from gengap.report.pages.blocks import Figure, Finding, Note, Page
 from gengap.report.pages.captions import UNSOUND, joined, task_sentence
-from gengap.report.pages.figures import gallery_panel, mdp_panel, sheet_height, state_panel
+from gengap.report.pages.figures import abreast, gallery_panel, mdp_panel, sheet_panel, state_panel
 from gengap.report.pages.html import write_file, write_page
 from gengap.report.pages.pictures import FORMATS, figure_files
 from gengap.tasks import Task
@@ -81,8 +81,15 @@ def _levels(task: Task, levels: Levels) -> Figure:
         draw = partial(draw_bars, task=task, level=level, values=task.truth.v_star, label="v*")
         draw = partial(draw_policy, task=task, sheet=sheet) if sheet else draw
         keys += [f"Arrows are optimal actions. {sheet_key(task, sheet)}" if sheet else "Bars are optimal values."]
-        panels.append(Panel(level_title(levels, level), draw, min(sheet_height(task, level), 2.0)))
-    return Figure("levels", "What is hidden: some levels and their exact solutions", panels, max(keys, key=len))
+        panels.append(sheet_panel(level_title(levels, level), draw, task, level))
+    return Figure(
+        "levels",
+        "What is hidden: some levels and their exact solutions",
+        panels,
+        max(keys, key=len),
+        (),
+        abreast(panels),
+    )
 
 
 def level_title(levels: Levels, level: int) -> str:
@@ -111,7 +118,7 @@ def _samples(task: Task, shifts: Any) -> Figure:
     has_cue = task.summary().get("cue") is not None
     caption = joined(
         "Every step draws a fresh observation of the hidden state." * task.has_observation_gap,
-        "The agent trains on the first kind alone." * (len(shown) > 1),
+        "Training shows only observations like those in the first panel." * (len(shown) > 1),
         "Each colour names an action. Under cue:chance it says nothing, and under cue:0 it always lies." * has_cue,
         FEATURES * (not task.observation_model.is_picture),
     )

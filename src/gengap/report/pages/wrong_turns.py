@@ -1,26 +1,27 @@
 """A scorecard's pictures of where the return went, and of where the agent errs."""
 
-from collections.abc import Sequence
 from functools import partial
 
 from gengap import plot
 from gengap.evaluation import Evaluation
+from gengap.plot.causes import cue_shift
 from gengap.plot.maps import StateMap
 from gengap.plot.policies import Sheet, sheet_key
+from gengap.plot.sources import lines_of
 from gengap.report.pages.blocks import Block, Figure, Panel
 from gengap.report.pages.captions import joined
-from gengap.report.pages.figures import WATERFALL, sheet_height, state_panel, waterfall_panel
+from gengap.report.pages.figures import abreast, sheet_panel, state_panel, waterfall_key, waterfall_panel
 from gengap.report.pages.task import level_title, side_name
 
 _FIRST_LEVELS, _WORST_LEVELS = 2, 8
 
 
-def where_it_errs(result: Evaluation, shift: str | None, causes: int, notes: Sequence[str]) -> list[Block]:
+def where_it_errs(result: Evaluation) -> Figure:
     """The waterfall, beside the agent's choices: in its worst levels, or on the task's map."""
-    task = result.task
-    panels = [waterfall_panel("Where the return went", result, causes, shift=shift)]
+    task, lines = result.task, lines_of(result)
+    shift, panels = cue_shift(lines), [waterfall_panel("Where the return went", lines)]
     if task.holdout.held_out_states.any() and not task.levels:
-        panels.append(waterfall_panel("If episodes begin in any state", result, causes, shift=shift, start="any"))
+        panels.append(waterfall_panel("If episodes begin in any state", lines, "any"))
     if task.levels:
         maps, key = _levels(result, slice(_FIRST_LEVELS), shift)
     else:
@@ -30,8 +31,9 @@ def where_it_errs(result: Evaluation, shift: str | None, causes: int, notes: Seq
             for split in splits
         }
         titles = {split: side_name(task, split) + f", {shift}" * bool(shift and split == "test") for split in splits}
-        maps, key = [Panel(titles[x], draws[x], sheet_height(task, None)) for x in splits], _key(result, None)
-    return [Figure("diagnosis", "What goes wrong, and where", [*panels, *maps], joined(WATERFALL, key, *notes))]
+        maps, key = [sheet_panel(titles[x], draws[x], task, None) for x in splits], _key(result, None)
+    caption = joined(waterfall_key(lines), key, *result.diagnose(shift).notes)
+    return Figure("diagnosis", "What goes wrong, and where", [*panels, *maps], caption, columns=abreast(maps))
 
 
 def more_errors(result: Evaluation) -> list[Block]:
@@ -40,7 +42,7 @@ def more_errors(result: Evaluation) -> list[Block]:
     if task.levels:
         panels, key = _levels(result, slice(_FIRST_LEVELS, _WORST_LEVELS), None)
         spread = Panel("Accuracy, level by level", partial(plot.levels, result))
-        return [Figure("levels", "The next worst levels", [*panels, spread], key)]
+        return [Figure("levels", "The next worst levels", [*panels, spread], key, columns=abreast(panels))]
     layout = StateMap.from_summary(task.summary())
     splits = {side_name(task, split): split for split in ("train", "test")}
     panels = [state_panel(title, layout, result.state_scores("accuracy", x), "accuracy") for title, x in splits.items()]
@@ -61,7 +63,7 @@ def _levels(result: Evaluation, places: slice, shift: str | None) -> tuple[list[
     for level, success in scores[["level", "success"]].iloc[places].itertuples(index=False):
         title = f"{level_title(task.levels, level)}: succeeds {success:.0%}"
         draw = partial(plot.errors, result, split="test" if shift else split, level=level, shift=shift)
-        panels.append(Panel(title, draw, sheet_height(task, level)))
+        panels.append(sheet_panel(title, draw, task, level))
     count = (
         f"These are among the worst of {len(scores):,} levels; over all, it succeeds {scores['success'].mean():.0%}."
     )
