@@ -71,6 +71,33 @@ def test_a_log_comes_back_from_minari_unchanged(minari, options, data_format):
     toys.assert_same_log(task.load_log(minari.load_dataset("toy/log-v0")), log)
 
 
+@pytest.mark.parametrize(
+    "make", [toys.mazes, lambda: toys.mazes("mazes-all"), lambda: gengap.make_task("corridor", cue=0.9, distractors=1)]
+)
+def test_levels_paintings_and_cues_come_back_from_minari_with_their_environment(minari, make):
+    task = make()
+    log = task.collect(3, max_steps=8)
+    dataset = log.to_minari("toy/log-v0")
+    toys.assert_same_log(task.load_log(dataset), log)
+    assert dataset.recover_environment().unwrapped.task.fingerprint == task.fingerprint
+
+
+def test_d3rlpy_keeps_each_pair_of_a_log_of_levels():
+    pytest.importorskip("d3rlpy")
+    log = toys.strips().collect()
+    dataset = log.to_d3rlpy()
+    steps = [dataset.transition_picker(*dataset.buffer[index]) for index in range(dataset.transition_count)]
+    assert [step.terminal for step in steps] == log.terminated.tolist()
+    np.testing.assert_array_equal([step.next_observation for step in steps], log.next_observations)
+
+
+def test_plain_ppo_trains_where_actions_are_held_out_if_its_picks_are_replaced():
+    env = toys.restricted().make_env(restrict="replace")
+    pytest.importorskip("stable_baselines3").PPO("MlpPolicy", env, n_steps=128, n_epochs=1, seed=0).learn(128)
+    assert env.visits().replaced > 0
+    assert env.visits().counts[env.task.holdout.seen_actions].sum() == 128
+
+
 @pytest.mark.parametrize("data_format", ["arrow", "parquet"])
 def test_an_episode_comes_back_whole_from_arrow_or_is_refused(minari, data_format):
     task = toys.task()
