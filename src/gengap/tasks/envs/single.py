@@ -9,17 +9,16 @@ from gymnasium.envs.registration import EnvSpec
 from numpy.typing import NDArray
 
 from gengap.tasks.base import BaseTask
-from gengap.tasks.envs.recorder import Recorder, training_only
+from gengap.tasks.envs.recorder import Recorder, Recording
 from gengap.tasks.envs.rendering import render
 from gengap.tasks.envs.rules import RENDER_FPS, RENDER_MODES, Rules, replacements
 from gengap.tasks.registration import ANY_TASK_ID, ENTRY_POINT, VECTOR_ENTRY_POINT
 from gengap.tasks.sampling import Categorical
-from gengap.tasks.visits import Visits
 
 _PENDING_NUMBERS = 4096  # Steps reach the recorder in batches: one at a time, NumPy would cost more than the step.
 
 
-class TaskEnv(gymnasium.Env[NDArray[Any], int]):
+class TaskEnv(Recording, gymnasium.Env[NDArray[Any], int]):
     """The task's MDP, seen only through the images of one split.
 
     Each step shows fresh images of the state, even where the state stays; a terminal state shows all zeros. The reward
@@ -93,15 +92,6 @@ class TaskEnv(gymnasium.Env[NDArray[Any], int]):
     def action_masks(self) -> NDArray[np.bool_]:
         """[A]: the actions that may be taken now, under the name that sb3-contrib's MaskablePPO looks for."""
         return self._rules.allowed[self._current()].copy()
-
-    def visits(self) -> Visits:
-        """What has been done since the environment was made: experience for `evaluate`."""
-        return training_only(self.record())
-
-    def record(self) -> Visits:
-        """The same on any split. It never raises, so it is safe to call in another library's worker process."""
-        self._flush()
-        return self._recorder.visits()
 
     def render(self) -> Any:
         """The images on show beside the hidden state, in the environment's render mode."""

@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 from gengap.errors import InputError, check_count
 from gengap.observations import Rows
 from gengap.tasks.base import BaseTask
-from gengap.tasks.envs.recorder import Recorder, training_only
+from gengap.tasks.envs.recorder import Recorder, Recording
 from gengap.tasks.envs.rendering import render
 from gengap.tasks.envs.rules import RENDER_FPS, RENDER_MODES, Rules, replacements
-from gengap.tasks.visits import Visits
 
 MAX_COPIES = 1_000_000
 _PENDING_STEPS = 4096  # Steps reach the recorder in batches, which costs less than half as much.
@@ -24,7 +23,7 @@ if hasattr(gymnasium.vector, "AutoresetMode"):  # From Gymnasium 1.1 on. Before 
     _METADATA["autoreset_mode"] = gymnasium.vector.AutoresetMode.NEXT_STEP
 
 
-class TaskVectorEnv(VectorEnv[NDArray[Any], Any, NDArray[Any]]):
+class TaskVectorEnv(Recording, VectorEnv[NDArray[Any], Any, NDArray[Any]]):
     """`num_envs` copies of `TaskEnv`, with the same arguments. They share the task, its images and one generator.
 
     A copy whose episode has ended is reset by the next step, which ignores its action, pays 0 and counts no visit.
@@ -102,15 +101,6 @@ class TaskVectorEnv(VectorEnv[NDArray[Any], Any, NDArray[Any]]):
     def action_masks(self) -> NDArray[np.bool_]:
         """[num_envs, A]: the actions that may be taken now."""
         return self._rules.allowed[self._current()]
-
-    def visits(self) -> Visits:
-        """What has been done, over all copies, since the environment was made: experience for `evaluate`."""
-        return training_only(self.record())
-
-    def record(self) -> Visits:
-        """The same on any split. It never raises, so it is safe to call in another library's worker process."""
-        self._flush()
-        return self._recorder.visits()
 
     def render(self) -> Any:
         """A tuple with a frame for each copy, or None without a render mode."""
