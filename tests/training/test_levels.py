@@ -32,9 +32,13 @@ def test_dqn_fits_its_training_levels_and_never_meets_the_others(task, settings)
         np.testing.assert_array_equal(counts, task.holdout.seen_actions)
 
 
-def test_the_fast_route_on_levels_is_the_plain_one(task):
-    settings = TrainSettings(gradient_steps=140, l2=0.01, learning_rate=3e-4, **SMALL)
-    fast, plain = (train_alone(Training(task, settings, plain=plain)) for plain in (False, True))
+@pytest.mark.parametrize(("period", "tabled"), [(128, "outputs"), (2, "nothing")])
+def test_the_fast_route_on_levels_is_the_plain_one(task, period, tabled):
+    settings = TrainSettings(gradient_steps=140, l2=0.01, batch_size=8, target_update_steps=period, **SMALL)
+    fast, plain = (Training(task, settings, plain=plain) for plain in (False, True))
+    assert fast.progress.state.extra.route.tabled == tabled
+    assert fast.progress.state.extra.blank is not None
+    fast, plain = train_alone(fast), train_alone(plain)
     observations = task.collect().observations
     np.testing.assert_allclose(fast.q(observations), plain.q(observations), atol=2e-3)
 

@@ -1,9 +1,9 @@
 """Two ways to the same gradient: the plain formulation, and the fast one that exploits how few the images are."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 import jax
 import jax.numpy as jnp
@@ -65,12 +65,12 @@ class FastRoute:
     - The first layer runs once per distinct image of a batch. So does the whole network, where an observation is one
       image and no dropout tells two samples of it apart.
     - Target outputs change only when the target network does. They are tabled then, for every observation that can
-      occur, or where those are too many, the first layer is.
+      occur. Where those are too many, the first layer is, unless the images are too many for that.
     """
 
     network: MLP
     choices: int  # The table's.
-    table_targets: bool
+    tabled: Literal["outputs", "first layer", "nothing"]  # Of the target network.
     # Shapes are fixed when compiling, so the gradient is compiled for a few counts of distinct images, ascending. The
     # last one fits any batch. Empty: don't look for repeats.
     capacities: tuple[int, ...]
@@ -100,8 +100,10 @@ class FastRoute:
         return self.network.head(params, sum(shares[1:], shares[0]), dropout)
 
     def freeze(self, params: Params, table: ObservationTable) -> Any:
+        if self.tabled == "nothing":
+            return params
         embedded = self.network.embed_all(params, table.frames())
-        if not self.table_targets:
+        if self.tabled == "first layer":
             return {name: part for name, part in params.items() if name != "first"}, embedded
         positions = len(embedded)
         picks = np.indices([self.choices] * positions, np.int32).reshape(positions, -1).T
@@ -113,7 +115,9 @@ class FastRoute:
         return outputs.reshape(-1, outputs.shape[-1])
 
     def target_outputs(self, target: Any, table: ObservationTable, shown: ObservationIndex, key: Array) -> Array:
-        if not self.table_targets:
+        if self.tabled == "nothing":
+            return self.outputs(target, table, shown, None)
+        if self.tabled == "first layer":
             params, embedded = target
             return self._finish(params, embedded, table.rows(shown))
         entries = lookup(table.seen_index, shown.states)
@@ -174,11 +178,16 @@ def choose_route(network: Network, transform: Transform | None, context: Context
     table, images = context.table, context.table.n_frames
     # The plain route passes this many observations through each target network. A table must be smaller to gain.
     target_rows = min(context.batch_size * int(context.rates.target_update_steps), 2**16)
-    applies = not context.plain and transform is None and splits_by_image(network)
-    if not applies or table.choices is None or images > target_rows // 2:
+    if context.plain or transform is not None or not splits_by_image(network) or table.choices is None:
+        return PlainRoute(network, transform)
+    has_one_look = table.choices == table.positions == 1  # As on levels, where leaving blank pixels out alone pays.
+    if images > target_rows // 2 and not has_one_look:
         return PlainRoute(network, transform)
     # Under vmap every branch of a switch runs, so looking for repeats would only add work.
     # A convolutional trunk serves every position of an observation at once, which saves more than that would.
     capacities = () if context.batched or type(network) is not MLP else choose_capacities(images, context.batch_size)
+    route = FastRoute(cast(MLP, network), table.choices, "outputs", capacities)
+    if context.rates.polyak is not None or images > target_rows:
+        return replace(route, tabled="nothing")
     observations = len(table.seen_states) * table.choices**table.positions
-    return FastRoute(cast(MLP, network), table.choices, observations <= target_rows, capacities)
+    return route if observations <= target_rows else replace(route, tabled="first layer")

@@ -228,9 +228,7 @@ class OnDemand:
         )
 
     def of_target(self, shown: ObservationIndex, key: Array) -> Array:
-        route = self.state.extra.route
-        outputs = route.target_outputs if self.context.rates.polyak is None else route.outputs
-        return self._through(outputs, self.state.target, shown, key)
+        return self._through(self.state.extra.route.target_outputs, self.state.target, shown, key)
 
     def _through(self, outputs: Callable[..., Array], weights: Any, shown: ObservationIndex, key: Array) -> Array:
         return self.agent.by_action(outputs(weights, self.state.extra.table(self.context), shown, key))
