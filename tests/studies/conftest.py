@@ -8,9 +8,9 @@ from gengap.studies.spec.user_code import UserCode
 
 
 @pytest.fixture
-def lab(tmp_path, monkeypatch):
+def lab(tmp_path, tmp_path_factory, monkeypatch):
     """A user's folder that is not the working folder. Runs happen in this process, unless they are `start`ed."""
-    made = Lab(tmp_path)
+    made = Lab(tmp_path, tmp_path_factory.getbasetemp() / "finished studies")
     monkeypatch.chdir(made.control)
     monkeypatch.setenv("CONTROL", str(made.control))
     monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")

@@ -1,6 +1,7 @@
 """A study that costs milliseconds a run: a tiny dataset, and an agent that can be told to misbehave."""
 
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -15,6 +16,7 @@ from gengap import load_results
 from gengap.cli import app
 from gengap.executors import Failure
 from gengap.studies.running.runner import run_study
+from gengap.studies.spec.identity import digest
 from gengap.studies.spec.planning import plan_study
 from gengap.studies.spec.study_file import read_study
 
@@ -85,7 +87,8 @@ class InProcess:
 class Lab:
     """A user's folder, with the agent and the dataset in it."""
 
-    def __init__(self, root):
+    def __init__(self, root, shelf):
+        self.shelf = shelf
         self.root, self.folder, self.control = root, root / "my project", root / "control"
         self.out, self.file = root / "out", self.folder / "study.toml"
         self.folder.mkdir()
@@ -105,6 +108,17 @@ class Lab:
     def run(self, text=None, out=None, seeds=None, full_grid=False, **options):
         return run_study(self.plan(text, seeds=seeds, full_grid=full_grid), out or self.out, **options)
 
+    def finish(self, text=None, out=None, **options):
+        """Leave what `run` would in a new folder. All tests share one run of each study, which stays on the shelf."""
+        if text is not None:
+            self.write("study.toml", text)
+        shared = self.shelf / digest(
+            [self.file.read_text("utf-8"), (self.folder / "toy.py").read_text("utf-8"), options]
+        )
+        if not shared.exists():
+            self.run(out=shared, **options)
+        shutil.copytree(shared, out or self.out)
+
     def calls(self, forget=False):
         """The seed, the skill and the process of each call of the agent so far."""
         path = self.control / "calls"
@@ -118,7 +132,7 @@ class Lab:
         return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
     def assert_as_if_undisturbed(self, **options):
-        self.run(out=self.root / "undisturbed", **options)
+        self.finish(out=self.root / "undisturbed", **options)
         assert_same(self.out, self.root / "undisturbed")
 
 

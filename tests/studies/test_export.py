@@ -23,7 +23,7 @@ def scores(frame, **settings):
 
 
 def test_csv_and_parquet_hold_exactly_what_load_results_gives(lab):
-    lab.run(TUNED)
+    lab.finish(TUNED)
     expected = load_results(lab.out, tuning=True)
     parquet, text = (export_results(lab.out, lab.root / name, tuning=True).path for name in ("a.parquet", "a.CSV"))
     pd.testing.assert_frame_equal(pd.read_parquet(parquet), expected, check_exact=True)
@@ -47,7 +47,7 @@ def test_a_users_words_stay_text_in_a_spreadsheet_and_numbers_stay_numbers(lab):
 
 
 def test_the_npz_has_an_array_of_runs_by_tasks_for_each_algorithm(lab):
-    lab.run(TWO_TASKS)
+    lab.finish(TWO_TASKS)
     frame, path = load_results(lab.out), export_results(lab.out, lab.root / "a.npz").path
     with np.load(path, allow_pickle=False) as arrays:
         assert list(arrays) == ["agent=toy:train, skill=0.3", "agent=toy:train, skill=0.6"]
@@ -64,7 +64,7 @@ def test_the_npz_has_an_array_of_runs_by_tasks_for_each_algorithm(lab):
 
 
 def test_a_tuned_setting_does_not_split_an_algorithm_and_tuning_runs_stay_out(lab):
-    lab.run(TUNED)
+    lab.finish(TUNED)
     with np.load(export_results(lab.out, lab.root / "a.npz").path) as arrays:
         shapes = {name: array.shape for name, array in arrays.items()}
     assert shapes == {"agent=toy:train, flavour=0": (3, 1), "agent=toy:train, flavour=1": (3, 1)}
@@ -86,7 +86,7 @@ def test_algorithms_on_different_tasks_never_share_a_column(lab):
 
 
 def test_a_seed_that_lacks_a_task_is_left_out_aloud(lab):
-    lab.run(TWO_TASKS)
+    lab.finish(TWO_TASKS)
     lost = load_results(lab.out).query("seed == 1 and skill == 0.3 and corruption == 0.5")["run_id"].iloc[0]
     (lab.out / "loose" / f"{lost}.json.gz").unlink()
     written = export_results(lab.out, lab.root / "a.npz")
@@ -97,7 +97,7 @@ def test_a_seed_that_lacks_a_task_is_left_out_aloud(lab):
 
 
 def test_the_command_narrows_rows_and_columns(lab):
-    lab.run(TWO_TASKS)
+    lab.finish(TWO_TASKS)
     options = ["--final", "--measure", MEASURE, "--where", "skill=.6", "--where", "seed=0", "--where", "seed=2"]
     result = CliRunner().invoke(app, ["export", str(lab.out), str(lab.root / "a.csv"), *options])
     assert "Wrote 4 rows from 4 runs" in result.output
@@ -107,7 +107,7 @@ def test_the_command_narrows_rows_and_columns(lab):
 
 
 def test_a_bad_request_is_refused_and_writes_nothing(lab):
-    lab.run(GRID)
+    lab.finish(GRID)
     for name, options, message in [
         ("a.xlsx", {}, "Cannot tell the format"),
         ("a.csv", {"measures": ["acuracy_seen_test"]}, "Did you mean 'accuracy_seen_test'"),

@@ -74,7 +74,7 @@ def test_a_second_command_is_turned_away_a_dead_worker_is_replaced_and_two_worke
 
 
 def test_a_full_disk_stops_the_command_with_advice_and_leaves_no_half_file(lab):
-    lab.run(GRID, seeds=1)
+    lab.finish(GRID, seeds=1)
     (lab.out / "loose" / min(os.listdir(lab.out / "loose"))).unlink()
     limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))"
     command = lab.start("--workers", "1", "--seeds", "1", setup=f"import sys; sys.dont_write_bytecode = True; {limit}")

@@ -29,7 +29,7 @@ def test_runs_go_in_seed_order_and_more_seeds_add_only_the_new_ones(lab):
 
 @pytest.mark.parametrize("full_grid", [False, True])
 def test_fewer_seeds_hide_no_finished_run(lab, full_grid):
-    lab.run(TUNED, full_grid=full_grid)
+    lab.finish(TUNED, full_grid=full_grid)
     before = snapshot(lab.out)
     assert "finished runs of 3 seeds" in lab.run(seeds=1, full_grid=full_grid).notes[0]
     assert snapshot(lab.out) == before
@@ -43,7 +43,7 @@ def test_fewer_seeds_give_up_those_that_were_never_finished(lab):
 
 
 def test_a_changed_study_says_how_many_runs_went_stale_and_those_hold_no_seed_open(lab):
-    lab.run(GRID)
+    lab.finish(GRID)
     progress = lab.run(GRID.replace("0.6", "0.7"), seeds=1)
     assert (progress.done_now, open_results(lab.out).seeds) == (1, 3)
     assert "3 of the folder's runs are now stale" in progress.notes[1]
@@ -62,7 +62,7 @@ def test_a_builtin_run_stores_what_train_gives_and_a_diverged_one_is_kept(lab):
     task = gengap.make_task("corridor", lab.folder / "data.npz", images_per_class=2, seed=1)
     run = gengap.train(task, width=8, gradient_steps=40, checkpoints=2, learning_rate=0.01)
     healthy, diverged = open_results(lab.out).lines
-    stored = healthy.frame.query("seed == 1")
+    stored = healthy.frame.query("seed == 1").assign(loss=lambda frame: frame.training_loss)
     np.testing.assert_array_equal(stored[run.curves.columns].astype(float), run.curves.astype(np.float32))
     assert (list(stored.final), set(stored.fingerprint), set(stored.batch_size)) == (
         [False, True],
@@ -183,7 +183,7 @@ def test_a_dry_run_counts_and_times_the_runs_and_writes_nothing(lab):
 
 
 def test_the_estimate_follows_the_finished_runs(lab):
-    lab.run(GRID, seeds=1)
+    lab.finish(GRID, seeds=1)
     spent = open_results(lab.out).provenance["seconds"]
     records = Store(lab.out).read().records
     assert sum(seconds_left(schedule(lab.plan(seeds=11).manifest, records), records)) == pytest.approx(10 * spent)
@@ -221,9 +221,10 @@ def test_a_study_whose_runs_all_fail_shows_why(lab):
     assert (result.exit_code, 'open(control / "no such file")' in result.stderr) == (1, True)
 
 
-def test_planning_and_reading_import_no_jax():
+def test_a_worker_imports_no_pandas_and_planning_and_reading_no_jax():
     code = (
-        "import sys, gengap.cli; gengap.cli.app('run quickstart --seeds 1 --dry-run'.split(), standalone_mode=False);"
+        "import sys, gengap.studies.running.job; assert not {'pandas', 'pyarrow'} & set(sys.modules);"
+        "import gengap.cli; gengap.cli.app('run quickstart --seeds 1 --dry-run'.split(), standalone_mode=False);"
         "assert not {'jax', 'matplotlib'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -17,7 +17,8 @@ from gengap.studies.running import job
 from gengap.studies.spec import candidates, planning
 from gengap.studies.store import folder as store
 from gengap.studies.store.packing import merge, pack
-from gengap.studies.store.record import Record, from_parquet, to_parquet
+from gengap.studies.store.parquet import from_parquet, to_parquet
+from gengap.studies.store.record import Record
 from gengap.studies.store.schedule import Shard
 
 SAMPLE = Path(__file__).parent / "format-1"
@@ -49,7 +50,7 @@ def test_both_forms_keep_every_value_of_runs_with_different_measures():
 
 
 def test_packs_are_only_added_to_and_a_packed_folder_resumes(lab):
-    lab.run(TUNED, seeds=1)
+    lab.finish(TUNED, seeds=1)
     [first] = pack(lab.out).written
     content = first.read_bytes()
     assert lab.run().done_now == 4
@@ -70,7 +71,7 @@ def test_packing_during_a_study_loses_nothing(lab):
 
 
 def test_a_reader_misses_nothing_that_is_packed_under_it(lab, monkeypatch):
-    lab.run(GRID)
+    lab.finish(GRID)
     read_loose = store._read_loose
 
     def pack_first(*arguments):
@@ -103,7 +104,7 @@ def flip_a_bit(content):
 @pytest.mark.parametrize("damage", [flip_a_bit, lambda content: content[:-9], lambda content: b""])
 @pytest.mark.parametrize(("kind", "lost"), [("loose", 1), ("packs", 2)])
 def test_a_damaged_result_is_named_and_redone(lab, kind, lost, damage):
-    lab.run(GRID, seeds=1)
+    lab.finish(GRID, seeds=1)
     pack(lab.out)
     lab.run(seeds=2)
     path = min((lab.out / kind).iterdir())
@@ -117,7 +118,7 @@ def test_a_damaged_result_is_named_and_redone(lab, kind, lost, damage):
 
 
 def test_one_runs_file_does_not_pass_for_anothers(lab):
-    lab.run(GRID, seeds=1)
+    lab.finish(GRID, seeds=1)
     shutil.copy(*sorted((lab.out / "loose").iterdir()))
     assert lab.run(seeds=1).done_now == 1
 
@@ -134,7 +135,7 @@ def test_without_flock_what_a_killed_command_left_does_not_lock_out_another_node
 
 
 def test_a_damaged_manifest_is_refused_by_readers_and_rewritten_with_no_run_redone(lab):
-    lab.run(GRID)
+    lab.finish(GRID)
     path = lab.out / "study.json"
     path.write_text(path.read_text().replace('"skill":0.3', '"skill":0.4'))
     with pytest.raises(InputError, match=r"study\.json is damaged"):
@@ -146,7 +147,7 @@ def test_a_damaged_manifest_is_refused_by_readers_and_rewritten_with_no_run_redo
 
 @pytest.mark.parametrize("where", ["manifest", "run"])
 def test_a_newer_format_is_refused_untouched(lab, where):
-    lab.run(GRID, seeds=1)
+    lab.finish(GRID, seeds=1)
     if where == "manifest":
         shutil.rmtree(lab.out / ".locks")
         (lab.out / "study.json").write_text(json.dumps({"format": 2}))
@@ -161,7 +162,7 @@ def test_a_newer_format_is_refused_untouched(lab, where):
 
 
 def test_the_folder_of_another_study_is_refused_untouched(lab):
-    lab.run(GRID, seeds=1)
+    lab.finish(GRID, seeds=1)
     before = snapshot(lab.out)
     with pytest.raises(InputError, match="holds the study 'study', not 'other'"):
         lab.run('name = "other"\n' + GRID)
@@ -169,7 +170,7 @@ def test_the_folder_of_another_study_is_refused_untouched(lab):
 
 
 def test_runs_of_an_old_method_stay_readable_and_are_never_pooled(lab, monkeypatch):
-    lab.run(GRID, seeds=1)
+    lab.finish(GRID, seeds=1)
     for module in (planning, candidates, job):
         monkeypatch.setattr(module, "METHOD_VERSION", 2)
     assert set(load_results(lab.out).method_version) == {1}

@@ -3,7 +3,7 @@ import hashlib
 import re
 
 import pytest
-from studies.helpers import HEAD
+from studies.helpers import HEAD, cli
 
 from gengap import InputError, make_task
 from gengap.statistics import paired_test
@@ -148,7 +148,6 @@ def test_a_users_own_text_files_and_keywords_stay_as_typed(lab):
         (TASK + "[settings]\nlearning_rate = 0.1", "for your own agent"),
         (TASK + "[block]\nl2 = 0.1", "double brackets"),
         (TASK + '[[block]]\nname = "a"\n[[block]]\nname = "a"', "Two blocks"),
-        (TASK + 'report = "papre"', "Did you mean 'paper'"),
         (TASK + "title = 3", "title is 3"),
         ("task = corridor", "not valid TOML.*line 1"),
         (TASK + "l2 = 0.1\nL2 = 0.2", "l2 is given twice"),
@@ -168,6 +167,12 @@ def test_a_bad_file_is_refused_by_name_before_anything_runs(lab, text, message):
     with pytest.raises(InputError, match=rf"^study\.toml: .*{message}"):
         lab.run(text)
     assert not lab.out.exists()
+
+
+def test_an_unknown_report_is_refused_before_anything_runs(lab):
+    lab.write("study.toml", TASK + 'report = "papre"')
+    with pytest.raises(InputError, match="Did you mean 'paper'"):
+        cli("run", lab.file, "--dry-run")
 
 
 def test_a_study_that_is_not_there_gets_its_nearest_match():

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
-from gengap.cli.task_options import TASK_HELP, build_task, with_task_options
+from gengap.cli.task_options import SHIFT_HELP, TASK_HELP, build_task, given_options, read_shifts, with_task_options
 from gengap.errors import InputError, check_choice
-from gengap.references import resolve
+from gengap.references import is_reference, resolve
 
 KINDS = ("q", "policy", "train")
 _KIND_HELP = (
@@ -19,9 +19,10 @@ _KIND_HELP = (
 
 @with_task_options
 def evaluate(
-    agent: Annotated[str, typer.Argument(metavar="MODULE:FUNCTION", help="Your code, such as `my_agent:q`.")],
-    task: Annotated[str, typer.Option(help=TASK_HELP)],
-    seed: Annotated[int, typer.Option(help="The seed of the task that the agent was trained on.")],
+    agent: Annotated[str, typer.Argument(metavar="AGENT", help="Your code, such as `my_agent:q`, or a saved run.")],
+    task: Annotated[str | None, typer.Option(help=TASK_HELP)] = None,
+    seed: Annotated[int | None, typer.Option(help="The seed of the task that the agent was trained on.")] = None,
+    shift: Annotated[list[str] | None, typer.Option(help=SHIFT_HELP)] = None,
     kind: Annotated[str, typer.Option("--as", metavar="|".join(KINDS), help=_KIND_HELP)] = "q",
     out: Annotated[Path, typer.Option(help="Where to write the scorecard.")] = Path("scorecard.html"),
     **options: Any,
@@ -32,19 +33,36 @@ def evaluate(
     on batches of observations. A PyTorch module will do as well as a function.
 
     Give the very task that the agent was trained on. Another seed has other training images, so the agent would show
-    no observation gap at all.
+    no observation gap at all. A file from `run.save` holds its task: `gengap evaluate run.npz --shift standard`.
     """
     from gengap.report import scorecard
     from gengap.report.pages.html import check_page_path
 
     check_choice("kind of function", kind, KINDS)
     check_page_path(out)
-    result = _grade(build_task(task, seed, options), agent, kind)
+    shifts = read_shifts(shift) if shift else None
+    if not is_reference(agent) and (agent.lower().endswith(".npz") or Path(agent).is_file()):
+        if flags := given_options(options) + ["--task"] * (task is not None) + ["--seed"] * (seed is not None):
+            raise InputError(f"A saved run holds its own task. Leave out {', '.join(flags)}.")
+        result = _saved(agent, shifts)
+    elif task is None or seed is None:
+        raise InputError(f"Give the --task and the --seed that {agent} was trained on. Only a saved run needs neither.")
+    else:
+        result = _grade(build_task(task, seed, options), agent, kind, shifts)
     print(result)
     print(f"\nScorecard: {scorecard(result, out, name=agent)}")
 
 
-def _grade(task: Any, reference: str, kind: str) -> Any:
+def _saved(path: str, shifts: Any) -> Any:
+    from gengap.training import load_run
+
+    run = load_run(path)
+    if run.diverged:
+        raise InputError(f"The run in {path} diverged, so there is nothing to grade.")
+    return (run.regrade(shifts) if shifts else run).evaluation
+
+
+def _grade(task: Any, reference: str, kind: str, shifts: Any) -> Any:
     from gengap import evaluation
 
     function = resolve(reference)
@@ -54,15 +72,15 @@ def _grade(task: Any, reference: str, kind: str) -> Any:
         _check_arguments(
             function, reference, 1, "a batch of observations. If it is train(task, record), add --as train"
         )
-        return evaluation.evaluate(task, **{kind: function})
+        return evaluation.evaluate(task, shifts=shifts, **{kind: function})
     if not callable(function):
         raise InputError(f"{reference} is a {type(function).__name__}, but it must be a function train(task, record).")
     _check_arguments(function, reference, 2, "(task, record). If it gives values for observations, drop --as train")
     last: list[Any] = []
 
-    def record(step: int, *arguments: Any, **keywords: Any) -> Any:
+    def record(step: int, *arguments: Any, extra: Any = None, **keywords: Any) -> Any:
         # Graded at once: by the time training ends, the network that was passed here may have changed.
-        last[:] = [evaluation.evaluate(task, *arguments, **keywords)]
+        last[:] = [evaluation.evaluate(task, *arguments, **keywords | ({"shifts": shifts} if shifts else {}))]
         return last[0]
 
     function(task, record)

@@ -7,28 +7,31 @@ from typing import Annotated, Any
 
 import typer
 
-from gengap.cli.task_options import TASK_HELP, build_task, with_task_options
+from gengap.cli.task_options import SHIFT_HELP, TASK_HELP, build_task, read_shifts, with_task_options
 
 
 @with_task_options
 def show(
     task: Annotated[str, typer.Argument(help=TASK_HELP)],
     out: Annotated[Path | None, typer.Option(help="Also draw it: .html for a page, or .png, .pdf or .svg.")] = None,
-    seed: Annotated[int, typer.Option(help="Picks the training images, and a hold-out given as a share.")] = 0,
+    seed: Annotated[int, typer.Option(help="Picks the levels, the training images and a hold-out's share.")] = 0,
+    shift: Annotated[list[str] | None, typer.Option(help=SHIFT_HELP)] = None,
     **options: Any,
 ) -> None:
     """Show a task: its map, what is held out, the optimal policy and values, and what the agent sees.
 
-    Try `gengap show four-rooms`, or `gengap show gymnasium:FrozenLake-v1 --out lake.png`.
+    Try `gengap show four-rooms`, `gengap show mazes --view map`, or
+    `gengap show corridor --cue 0.9 --shift rotate:30 --out corridor.png`.
     """
     from gengap.report.pages.task import write_task
     from gengap.report.pages.task_text import task_text
 
     built = build_task(task, seed, options)
-    written = write_task(built, out) if out else None
+    shifts = read_shifts(shift or [])
+    written = write_task(built, out, shifts) if out else None
     width = max(shutil.get_terminal_size().columns, 40)
-    print(task_text(built, width))
-    for note in built.holdout.notes:
+    print(task_text(built, width, shifts))
+    for note in built.notes:
         print(f"\n{textwrap.fill(f'Note: {note}', width)}")
     if written:
         print(f"\nDrawing: {written}")

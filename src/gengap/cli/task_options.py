@@ -3,6 +3,7 @@
 import inspect
 import tomllib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -10,12 +11,17 @@ import typer
 from gengap.errors import InputError
 
 TASK_HELP = (
-    "corridor, corridor-actions, four-rooms or four-rooms-all; an .npz file or a drawn map; or a description such as "
-    "`gymnasium:FrozenLake-v1` or `maze:rows=9,columns=9,seed=3`."
+    "corridor, corridor-actions, four-rooms or four-rooms-all; an .npz file or a drawn map; a description such as "
+    "`gymnasium:FrozenLake-v1` or `maze:rows=9,columns=9,seed=3`; or a family of levels: mazes, mazes-all, key-door, "
+    "`minigrid:ID` or `module:function`."
 )
+SHIFT_HELP = "Such as `rotate:30`, `standard`, `module:function` or a second dataset. It may be repeated."
 _OPTIONS = {
-    "dataset": ("mnist-small", "A name, a path, or a table as in a study file: `{path='a.csv', header=false}`."),
-    "images_per_class": (10, "How many images of each class training sees."),
+    "dataset": (
+        None,
+        "A name (mnist-small), a path, or a table like `{path='a.csv', header=false}`. It paints levels.",
+    ),
+    "images_per_class": (None, "How many images of each class training sees (10)."),
     "corruption": (0.0, "The share of images whose labels are shuffled."),
     "held_out_states": (None, "States, `13,31`; a share, `0.1`; or `none`. Default: the task's own."),
     "held_out_actions": (None, "State:action pairs, `1:0,2:1`; a share; or `none`. Default: likewise."),
@@ -23,6 +29,12 @@ _OPTIONS = {
     "allow_unsound": (False, "Accept a hold-out that changes the optimal values."),
     "observation_format": ("flat", "`flat`, or `image` for [channels, height, width]."),
     "observation_dtype": ("float32", "`float32` or `uint8`."),
+    "levels": (None, "How many training levels (100), or a list of their seeds like `[0,1,2]`."),
+    "test_levels": (None, "Likewise (200)."),
+    "validation_levels": (None, "Likewise (50)."),
+    "view": (None, "`centred` or `map`; for MiniGrid, `partial` or `full`."),
+    "cue": (None, "Tint each observation with an action's colour: an optimal one's with this chance, like `0.9`."),
+    "distractors": (0, "How many images that mean nothing join each observation."),
 }
 
 
@@ -44,6 +56,18 @@ def build_task(task: str, seed: int, options: dict[str, Any]) -> Any:
     return make_task(task, seed=seed, **{name: _read(name, value) for name, value in options.items()})
 
 
+def given_options(options: dict[str, Any]) -> list[str]:
+    """The flags of those that are not at their defaults."""
+    return [_flag(name) for name, value in options.items() if value != _OPTIONS[name][0]]
+
+
+def read_shifts(texts: list[str]) -> dict[str, Any]:
+    """The shifts of `--shift`, by name."""
+    from gengap.studies.spec import shifts
+
+    return shifts.with_functions(shifts.read_shifts(texts, Path.cwd()))
+
+
 def _flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"
 
@@ -55,6 +79,8 @@ def _read(name: str, text: Any) -> Any:
     try:
         if text.lstrip().startswith("{" if name == "dataset" else "["):
             return tomllib.loads(f"value = {text}")["value"]
+        if name.endswith("levels") or name in ("cue", "images_per_class"):
+            return float(text) if name == "cue" else int(text)
         if not name.startswith("held_out_"):
             return text
         if "." in text:

@@ -31,6 +31,6 @@ def batches(slots: Iterable[Slot]) -> list[list[Slot]]:
     groups: dict[str, list[Slot]] = {}
     for slot in slots:
         shape = {name: value for name, value in slot.candidate.settings.items() if name not in _SCALARS}
-        key = canonical([slot.seed // SEEDS_PER_ROUND, slot.line.task, shape])
+        key = canonical([slot.seed // SEEDS_PER_ROUND, slot.line.task, slot.outputs, shape])
         groups.setdefault(key if slot.candidate.is_builtin else slot.run_id, []).append(slot)
     return [group[start : start + MAX_BATCH] for group in groups.values() for start in range(0, len(group), MAX_BATCH)]

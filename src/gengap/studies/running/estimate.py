@@ -10,7 +10,7 @@ from gengap.studies.store.schedule import Schedule
 
 # With the paper's network on one core.
 _SECONDS_PER_UPDATE = 0.7e-3
-_UPDATES_PER_EPISODE = 30
+_UPDATES = {"gradient_steps": 1, "online_episodes": 30, "env_steps": 0.05}  # What one unit of each budget is worth.
 
 
 def seconds_left(runs: Schedule, records: Mapping[str, Record]) -> list[float | None]:
@@ -27,4 +27,4 @@ def _guess(slot: Slot) -> float | None:
     settings = slot.candidate.settings
     if not slot.candidate.is_builtin:
         return None
-    return _SECONDS_PER_UPDATE * (settings["gradient_steps"] or settings["online_episodes"] * _UPDATES_PER_EPISODE)
+    return _SECONDS_PER_UPDATE * sum(updates * (settings.get(budget) or 0) for budget, updates in _UPDATES.items())

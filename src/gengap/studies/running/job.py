@@ -1,13 +1,17 @@
 """What a worker does: build a task, train on it, and hand back the record."""
 
 import copy
+import inspect
 import os
 import sys
+import tempfile
 import time
-from collections.abc import Mapping, Sequence
-from functools import cache
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cache, partial
 from importlib import metadata
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,18 +19,27 @@ from gengap.errors import InputError
 from gengap.evaluation import Evaluation, yardsticks
 from gengap.executors import Failure
 from gengap.observations import SPLITS
-from gengap.studies.running.user_agent import train_users_agent
+from gengap.references import is_reference, resolve
+from gengap.studies.running.user_agent import Recorder, train_users_agent
+from gengap.studies.spec.keys import SEED
 from gengap.studies.spec.manifest import Slot
 from gengap.studies.spec.planning import Plan
-from gengap.studies.store.record import Record, encode_floats
-from gengap.tasks import Task
+from gengap.studies.spec.shifts import with_functions
+from gengap.studies.store.record import Record, encode_floats, weights_file
+from gengap.tasks import Log, Task
 from gengap.training.settings import TrainSettings
 from gengap.version import METHOD_VERSION
+
+if TYPE_CHECKING:
+    from gengap.training import Run
 
 # Each is recorded if the run imported it.
 _LIBRARIES = ("gengap", "numpy", "scipy", "jax", "jaxlib", "optax", "gymnasium", "torch", "stable_baselines3", "d3rlpy")
 _version = cache(lambda library: next((each.version for each in metadata.distributions(name=library)), "unknown"))
+_RENAMED = {"loss": "training_loss"}  # In results, `loss` is a setting.
 _plan: Plan  # A worker serves one study.
+
+Result = tuple[Record, bytes | None]  # With the saved run, if its weights are to be kept.
 
 
 def install(plan: Plan) -> None:
@@ -39,20 +52,22 @@ def install(plan: Plan) -> None:
 
 
 def find_objection(slot: Slot) -> str | None:
-    """What the trainer has against a built-in run's settings, if anything. Nothing is trained."""
-    from gengap.training.trainer import Training
-
+    """What there is against a run's log, or the trainer has against its settings, if anything. Nothing is trained."""
     try:
-        Training(_build_task(slot), TrainSettings(**slot.candidate.settings))
+        log = _log(slot, task := _build_task(slot))
+        if slot.candidate.is_builtin:
+            from gengap.training.trainer import Training
+
+            Training(task, _settings(slot), experience=log)
     except InputError as error:
         return str(error)
     return None
 
 
-def run_jobs(slots: Sequence[Slot]) -> list[Record | Failure]:
+def run_jobs(slots: Sequence[Slot]) -> list[Result | Failure]:
     """The result of each run. Several are built-in runs of one shape, to be trained side by side."""
     try:
-        return list(_train_builtin(slots)) if slots[0].candidate.is_builtin else [_train_users(slots[0])]
+        return list(_train_builtin(slots)) if slots[0].candidate.is_builtin else [(_train_users(slots[0]), None)]
     except Exception as error:
         if len(slots) == 1:
             return [Failure.from_exception(error)]
@@ -71,22 +86,75 @@ def _build_task(slot: Slot) -> Task:
     return task
 
 
-def _train_builtin(slots: Sequence[Slot]) -> list[Record]:
-    from gengap.training import runtime, train_many
+def _log(slot: Slot, task: Task) -> Log | None:
+    options = slot.candidate.call.log
+    return (
+        task.collect(**{key: resolve(each) if is_reference(each) else each for key, each in options.items()})
+        if options
+        else None
+    )
+
+
+def _shifts(slot: Slot) -> dict[str, Any]:
+    return with_functions({name: _plan.inputs.shifts[key] for name, key in slot.outputs.get("shifts", {}).items()})
+
+
+def _settings(slot: Slot) -> TrainSettings:
+    """A part gets its own arguments: a class or a factory is called with them, and another function keeps them."""
+    keywords = dict(slot.candidate.call.keywords)
+    for name, arguments in copy.deepcopy(slot.candidate.call.arguments).items():
+        part = partial(resolve(keywords[name]), **arguments)
+        takes_more = any(
+            each.default is each.empty and each.kind is not each.VAR_KEYWORD
+            for each in inspect.signature(part).parameters.values()
+        )
+        keywords[name] = part if takes_more else part()
+    return TrainSettings(**keywords)
+
+
+def _train_builtin(slots: Sequence[Slot]) -> Iterator[Result]:
+    from gengap.training import train_many
 
     start = time.perf_counter()
-    runs = train_many(list(map(_build_task, slots)), [TrainSettings(**slot.candidate.settings) for slot in slots])
+    kept = list(map(_regraded, slots))
+    new = [slot for slot, run in zip(slots, kept, strict=True) if run is None]
+    tasks = list(map(_build_task, new))
+    logs, shifts = list(map(_log, new, tasks)), list(map(_shifts, new))
+    trained = iter(train_many(tasks, list(map(_settings, new)), experiences=logs, shifts=shifts))
     seconds = (time.perf_counter() - start) / len(slots)
-    return [
-        _record(slot, run.task, run.curves.to_dict("records"), run.evaluation, seconds, runtime.device_name())
-        for slot, run in zip(slots, runs, strict=True)
-    ]
+    for slot, run in zip(slots, [run or next(trained) for run in kept], strict=True):
+        rows = [{_RENAMED.get(name, name): value for name, value in row.items()} for row in run.rows]
+        record, weights = _record(slot, run.task, rows, run.evaluation, seconds, run.made_with["device"]), None
+        if "keep_weights" in slot.outputs:
+            record.about["weights"] = weights_file(slot.training_id)
+            with tempfile.TemporaryDirectory() as folder:
+                weights = run.save(Path(folder, "run.npz")).read_bytes()
+        yield record, weights
+
+
+def _regraded(slot: Slot) -> "Run | None":
+    """The run from its kept weights, under its shifts. Without weights that can be read, it has to be trained."""
+    from gengap.training import load_run
+
+    with suppress(InputError):
+        if slot.kept:
+            settings, keywords = _settings(slot), slot.candidate.call.keywords
+            own = {
+                name: getattr(settings, name)
+                for name in ("agent", "network", "loss")
+                if is_reference(keywords.get(name))
+            }
+            with tempfile.TemporaryDirectory() as folder:
+                (path := Path(folder, "run.npz")).write_bytes(slot.kept)
+                return load_run(path, **own).regrade(_shifts(slot))
+    return None
 
 
 def _train_users(slot: Slot) -> Record:
-    start = time.perf_counter()
-    task, keywords = _build_task(slot), copy.deepcopy(slot.candidate.settings)
-    recorder = train_users_agent(_plan.inputs.code, keywords.pop("agent"), task, keywords)
+    start, call = time.perf_counter(), slot.candidate.call
+    task, keywords = _build_task(slot), copy.deepcopy(call.keywords)
+    keywords |= {"experience": _log(slot, task)} if call.log else {}
+    recorder = train_users_agent(_plan.inputs.code, str(call.function), Recorder(task, _shifts(slot)), keywords)
     torch = sys.modules.get("torch")
     device = torch.cuda.get_device_name() if torch and torch.cuda.is_initialized() else "cpu"
     seconds, rows = time.perf_counter() - start, list(recorder.rows.values())
@@ -102,10 +170,12 @@ def _record(
     device: str,
     ranks_actions: bool = True,
 ) -> Record:
-    if _plan.inputs.code.hashes:
+    if slot.candidate.call.uses_code:
         _plan.inputs.code.refuse_unhashed()
     graded = (task.holdout.seen_states | task.holdout.held_out_states) & ~task.mdp.terminal
     diverged = np.where(graded, 0.0, np.nan)
+    # Scores by state can be set side by side only where every seed has the same states.
+    has_one_mdp = not task.levels and SEED not in _plan.inputs.arguments[slot.line.task]["task"]
     about = {
         "seed": slot.seed,
         "fingerprint": task.fingerprint,
@@ -115,9 +185,9 @@ def _record(
         "state_accuracy": {
             split: encode_floats(diverged if final is None else final.state_scores("accuracy", split))
             for split in SPLITS
-            if f"accuracy_seen_{split}" in rows[-1]
+            if has_one_mdp and f"accuracy_seen_{split}" in rows[-1]
         },
-        "notes": list(task.holdout.notes) if final is None else final.notes,
+        "notes": list(task.notes) if final is None else final.notes,
         "yardsticks": yardsticks(task, ranks_actions=ranks_actions),
         "versions": {name: _version(name) for name in _LIBRARIES if name in sys.modules},
         "device": device,

@@ -30,6 +30,13 @@ def prepare_folder(plan: Plan, store: Store, contents: Contents) -> list[str]:
             f"The study has changed in its settings, code, data or method, so {len(stale)} of the folder's runs "
             "are now stale. They are kept but not reported, and count again if you undo the change."
         )
+        if [line.outputs for line in earlier.lines if line.outputs] != [
+            line.outputs for line in manifest.lines if line.outputs
+        ]:
+            notes.append(
+                "Other shifts or weights are asked for, so runs are graded again: from their kept weights, "
+                "or else after the same training."
+            )
     store.remove_leftovers()
     store.write_manifest(manifest)
     return notes

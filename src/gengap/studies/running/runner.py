@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from gengap.errors import InputError
 from gengap.executors import DaskExecutor, Executor, Failure, LocalExecutor, usable_cores
 from gengap.studies.running import batching, job
 from gengap.studies.running.resuming import prepare_folder
+from gengap.studies.spec.identity import canonical
 from gengap.studies.spec.planning import Plan
 from gengap.studies.store.folder import Store
 from gengap.studies.store.results import FailedRun
@@ -59,15 +60,16 @@ def run_study(
             progress.stage, progress.total, progress.done = stage, len(runs.slots), runs.done
             on_progress(progress)
             work = batching.batches(slots) if batched else ([slot] for slot in slots)
-            for batch, outcome in executor.map_unordered(job.run_jobs, work):
+            jobs = ([replace(slot, kept=store.read_weights(slot.training_id)) for slot in batch] for batch in work)
+            for batch, outcome in executor.map_unordered(job.run_jobs, jobs):
                 results = [outcome] * len(batch) if isinstance(outcome, Failure) else outcome
                 for slot, result in zip(batch, results, strict=True):
                     if isinstance(result, Failure):
                         store.add_failure(slot.run_id, _without_paths(result.message), _without_paths(result.traceback))
                         progress.failures.append(FailedRun.of(slot, result.message, result.traceback))
                     else:
-                        store.add(result)
-                        records[slot.run_id] = result
+                        store.add(*result)
+                        records[slot.run_id] = result[0]
                         progress.done += 1
                         progress.done_now += 1
                     on_progress(progress)
@@ -92,12 +94,13 @@ def _executor(plan: Plan, workers: int | None, scheduler: str | None) -> Iterato
 
 
 def _check_with_trainer(runs: Schedule, executor: Executor) -> None:
-    """Some settings only the trainer can judge, such as a user's loss. Ask it now, not hours into the study."""
+    """Some settings only a worker can judge, such as a user's loss or a log. Ask now, not hours into the study."""
     unusual = {}
     for slot in [*runs.missing, *runs.undecided]:
-        agent, *parts = (slot.candidate.settings.get(name) for name in ("agent", "network", "transform", "loss"))
-        if slot.candidate.is_builtin and (agent not in ("dqn", "qr-dqn") or parts != ["mlp", "none", None]):
-            unusual[slot.line.task, agent, *parts] = slot
+        call = slot.candidate.call
+        named = {key: value for key, value in call.keywords.items() if isinstance(value, str) and not call.function}
+        if call.log or not set(named.values()) <= {"qr-dqn", "online"}:
+            unusual[canonical([slot.line.task, named, call.log, call.arguments])] = slot
     for slot, objection in executor.map_unordered(job.find_objection, unusual.values()):
         if isinstance(objection, str):
             raise InputError(f"In block {slot.line.block!r}, line {slot.line.label!r}: {objection}")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gengap.errors import InputError, check_count
-from gengap.evaluation import Evaluation, agents, diverged_measures, evaluate, yardsticks
+from gengap.evaluation import Evaluation, agents, diverged_measures, evaluate
 from gengap.evaluation.plan import observations_of
 from gengap.evaluation.provenance import visit_counts
 from gengap.references import resolve
@@ -19,29 +19,35 @@ from gengap.training.divergence import is_out_of_range
 class Recorder:
     """The `record` that a user's agent calls at each checkpoint."""
 
-    def __init__(self, task: Task) -> None:
-        self.task = task
+    def __init__(self, task: Task, shifts: dict[str, Any]) -> None:
+        self.task, self.shifts = task, shifts
         self.rows: dict[int, dict[str, float]] = {}  # By step. A step that is recorded twice keeps the later grade.
         self.evaluation: Evaluation | None = None  # The latest; None once the agent has diverged.
         self.ranks_actions = True
         self.diverged = False
 
     def __call__(
-        self, step: int, q: Any = None, policy: Any = None, experience: Any = None, **options: Any
+        self, step: int, q: Any = None, policy: Any = None, experience: Any = None, *, extra: Any = None, **options: Any
     ) -> Evaluation | None:
-        """Grade the agent as `gengap.evaluate` does. Once its values blow up, the run counts as diverged."""
+        """Grade the agent as `gengap.evaluate` does. Once its values blow up, the run counts as diverged.
+
+        `extra` holds numbers of the user's own, by name. The study's shifts join any `shifts`, unless that is empty.
+        """
         step = check_count("record's step", step, 0, 2**62)
         last = max(self.rows, default=0)
         if step < last:
             raise InputError(f"record got step {step} after step {last}, but steps must not go back.")
+        own = _numbers({} if extra is None else extra)
+        if (shifts := options.get("shifts")) is None or shifts:
+            options["shifts"] = self.task.parse_shifts(shifts) | self.shifts
         if self.diverged:
-            self.rows[step] = self.rows[last] | {"step": step}
+            self.rows[step] = self.rows[last] | {"step": step, **own}
             return None
         self.ranks_actions = q is not None
         self.evaluation = self._grade(q, policy, experience, options)
         self.diverged = self.evaluation is None
-        measures = self._worst(q, experience) if self.evaluation is None else self.evaluation.measures()
-        self.rows[step] = {"step": step, "updates": step, "diverged": self.diverged, **measures}
+        measures = self._worst(q, experience, options) if self.evaluation is None else self.evaluation.measures()
+        self.rows[step] = {"step": step, "updates": step, "diverged": self.diverged, **measures, **own}
         return self.evaluation
 
     def _grade(self, q: Any, policy: Any, experience: Any, options: dict[str, Any]) -> Evaluation | None:
@@ -57,17 +63,22 @@ class Recorder:
         counts = None if experience is None else visit_counts(task, experience)
         return None if is_out_of_range(task, values, counts) else evaluation
 
-    def _worst(self, q: Any, experience: Any) -> dict[str, float]:
-        has_values = q is not None and getattr(q, "has_values", True)
-        measures = diverged_measures(self.task, experience_given=experience is not None, has_values=has_values)
-        if q is not None:
-            return measures
-        of_a_policy = yardsticks(self.task, ranks_actions=False)["random"]
-        return {name: value for name, value in measures.items() if name.removesuffix("_experience") in of_a_policy}
+    def _worst(self, q: Any, experience: Any, options: dict[str, Any]) -> dict[str, float]:
+        has_values, has_critic = q is not None and getattr(q, "has_values", True), options.get("critic") is not None
+        shifts = self.task.parse_shifts(options["shifts"]) | self.shifts
+        return diverged_measures(self.task, experience is not None, has_values, shifts=shifts, critic=has_critic)
 
 
-def train_users_agent(code: UserCode, reference: str, task: Task, keywords: dict[str, Any]) -> Recorder:
+def _numbers(extra: Any) -> dict[str, float]:
+    try:
+        return {"extra_" + name: float(value) for name, value in extra.items()}
+    except (AttributeError, TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f'extra must hold one number for each name, as in {{"loss": 0.3}}, but: {error}.') from error
+
+
+def train_users_agent(code: UserCode, reference: str, recorder: Recorder, keywords: dict[str, Any]) -> Recorder:
     """Call the function that `reference` names, and return what it recorded."""
+    task = recorder.task
     # No run may depend on those that its worker did before, through a global generator or a model at module level.
     resolve(reference)  # It may import PyTorch, which can only be seeded afterwards.
     random.seed(task.seed)
@@ -75,7 +86,7 @@ def train_users_agent(code: UserCode, reference: str, task: Task, keywords: dict
     if torch := sys.modules.get("torch"):
         torch.manual_seed(task.seed)
     code.forget(reference)
-    function, recorder = resolve(reference), Recorder(task)
+    function = resolve(reference)
     try:
         function(task, recorder, **keywords)
     except (Exception, SystemExit) as error:
@@ -85,4 +96,8 @@ def train_users_agent(code: UserCode, reference: str, task: Task, keywords: dict
             raise
     if not recorder.rows:
         raise InputError(f"{reference} returned without calling record(step, q=...), so there is nothing to grade.")
+    if recorder.evaluation and not recorder.shifts.keys() <= set(recorder.evaluation.shifts):
+        raise InputError(
+            f"The last record of {reference} has no shifts, but the study needs them. Leave shifts= out there."
+        )
     return recorder

@@ -1,4 +1,4 @@
-"""What makes two runs the same run. Stored results rest on these two hashes, so neither may change."""
+"""What makes two runs the same run. Stored results rest on these hashes, so none may change."""
 
 import hashlib
 import json
@@ -25,6 +25,11 @@ def candidate_id(settings: Mapping[str, Any], code: Mapping[str, str], method_ve
     `code` holds a hash of the source behind each `module:name`.
     """
     return digest({"settings": settings, "code": code, "method_version": method_version})
+
+
+def with_outputs(run: str, outputs: Mapping[str, Any]) -> str:
+    """A run of which more is stored. Its id is its own, so that none passes for finished without those outputs."""
+    return digest([run, outputs]) if outputs else run
 
 
 def run_id(candidate: str, fingerprint: str) -> str:

@@ -1,18 +1,23 @@
 """The MDPs, datasets and code that a study names. They are read once, and workers get that copy."""
 
+import json
 import os
 from pathlib import Path, PurePath
 from typing import Any
 
+import numpy as np
+
 from gengap.datasets import load_dataset
 from gengap.datasets.catalogue import NAMES
-from gengap.errors import InputError
+from gengap.errors import InputError, check_choice
+from gengap.levels import is_family
 from gengap.mdps import BUILTIN_PROBLEMS, load_problem
+from gengap.observations import SPLITS
+from gengap.references import is_reference, resolve
 from gengap.studies.spec.identity import canonical
+from gengap.studies.spec.keys import SAME, SEED
 from gengap.studies.spec.user_code import UserCode
 from gengap.tasks import Task, make_task
-
-_NAMES = {"task": tuple(BUILTIN_PROBLEMS), "dataset": tuple(NAMES)}
 
 
 class Inputs:
@@ -21,24 +26,63 @@ class Inputs:
     def __init__(self, folder: Path) -> None:
         self.folder, self.code = folder, UserCode(folder)
         self.arguments: dict[str, dict[str, Any]] = {}  # Of `make_task`, by the keys of `Manifest.tasks`.
+        self.shifts: dict[str, Any] = {}  # Each by its hash in `LinePlan.outputs`.
         self._loaded: dict[str, Any] = {}  # Problems and datasets, by how the file names them.
-
-    def load(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        """`arguments` with their task and dataset read, and paths taken from the study file's folder."""
-        found = dict(arguments)
-        for kind, read in (("task", load_problem), ("dataset", load_dataset)):
-            if (value := arguments[kind]) is None or value in (_NAMES[kind] if kind == "task" else ["mnist-small"]):
-                continue
-            if not isinstance(value, str if kind == "task" else str | dict):
-                raise InputError(f"{kind} is {value!r}, but it must be a name or a path, in quotes.")
-            if (key := canonical([kind, value])) not in self._loaded:
-                self._loaded[key] = read(value if value in _NAMES[kind] else _beside(value, self.folder))
-            found[kind] = self._loaded[key]
-        return found
 
     def make_task(self, key: str, seed: int) -> Task:
         """One seed of one of the study's tasks."""
-        return make_task(**self.arguments[key], seed=seed)
+        return self._make(self.arguments[key], seed)
+
+    def first_task(self, given: dict[str, Any]) -> tuple[Task, dict[str, Any], dict[str, str]]:
+        """Seed 0's task, the arguments that make every seed's, and the hashes of the user's code among them."""
+        arguments = {name: value for name, value in given.items() if name != SAME}
+        own = [arguments.get("observations"), arguments["task"] if is_family(arguments["task"]) else None]
+        hashes = {each: self.code.hash(each) for each in own if is_reference(each)}
+        task = self._make(arguments, 0)
+        if same := given.get(SAME):
+            arguments |= _drawn(task, same, SEED in arguments["task"])
+            task = self._make(arguments, 0)
+        return task, arguments, hashes
+
+    def _make(self, arguments: dict[str, Any], seed: int) -> Task:
+        named = {kind: arguments[kind] for kind in ("task", "dataset", "observations") if kind in arguments}
+        named = json.loads(json.dumps(named).replace(SEED, str(seed)))
+        return make_task(**arguments | {kind: self._load(kind, value) for kind, value in named.items()}, seed=seed)
+
+    def _load(self, kind: str, value: Any) -> Any:
+        if value in (None, "mnist-small") or (kind == "task" and (is_family(value) or value in [*BUILTIN_PROBLEMS])):
+            return value
+        if not isinstance(value, str | dict if kind == "dataset" else str):
+            raise InputError(f"{kind} is {value!r}, but it must be a name or a path, in quotes.")
+        if kind == "observations" and is_reference(value):
+            return resolve(value)
+        if (key := canonical([kind, value])) not in self._loaded:
+            read: Any = {"task": load_problem, "dataset": load_dataset, "observations": _load_array}[kind]
+            self._loaded[key] = read(value if value in [*NAMES] else beside(value, self.folder))
+        return self._loaded[key]
+
+
+def _drawn(task: Task, names: Any, mdp_is_drawn: bool) -> dict[str, Any]:
+    """Arguments that list what the seed of `task` drew for these options."""
+    options: dict[str, dict[str, Any]] = {
+        "held_out_states": {"held_out_states": np.flatnonzero(task.holdout.held_out_states).tolist()},
+        "held_out_actions": {"held_out_actions": np.argwhere(task.holdout.held_out_actions).tolist()},
+    }
+    if task.levels:
+        options["levels"] = {f"{each}_levels".removeprefix("train_"): list(task.level_seeds(each)) for each in SPLITS}
+    drawn = {}
+    for name in names if isinstance(names, list) else [names]:
+        drawn |= options[check_choice(f"{SAME} entry", name, options)]
+    if mdp_is_drawn or (task.levels and "levels" not in drawn):
+        raise InputError(f'{SAME} needs one MDP for all seeds. Take {SEED} out of the task, or list "levels" too.')
+    return drawn
+
+
+def _load_array(path: str) -> Any:
+    try:
+        return np.load(path, allow_pickle=False)
+    except (OSError, ValueError, EOFError) as error:
+        raise InputError(f'observations must be an .npy file or "module:name", but {path} gave: {error}') from error
 
 
 def without_folders(value: Any) -> Any:
@@ -50,7 +94,7 @@ def without_folders(value: Any) -> Any:
     return value
 
 
-def _beside(value: Any, folder: Path) -> Any:
+def beside(value: Any, folder: Path) -> Any:
     """`value`, with paths taken from `folder`, and descriptions such as "maze:rows=9" left alone."""
     if isinstance(value, dict):
         paths = [key for key in ("path", "test_path") if value.get(key) and isinstance(value[key], str)]

@@ -11,49 +11,69 @@ from typing import Any, get_args
 from gengap.errors import InputError
 from gengap.references import is_reference
 from gengap.studies.spec.typography import plain
-from gengap.tasks import make_task
+from gengap.tasks import Task, make_task
 from gengap.training.settings import TrainSettings
 
-# Every argument of make_task and train is a key, and its annotation says how to read it: no list is kept here.
+OWN = "settings."  # Marks the keywords of a user's agent.
+LOG = "log_"  # Marks the arguments of `Task.collect`.
+SEED = "{seed}"  # Stands for each run's seed in the name of a task or a dataset.
+SAME = "same_for_every_seed"
+PATH_KEYS = ("task", "dataset", "observations")
+PARTS = ("agent", "network", "transform", "loss", "optimizer", "learning_rate")  # Each may be "module:name".
+OUTPUT_KEYS = ("shifts", "keep_weights")  # They change what is stored of a run, but not what it learns.
+
+# Every argument of make_task, train and collect is a key, and its annotation says how to read it.
 _TASK = {name: each for name, each in inspect.signature(make_task).parameters.items() if name != "seed"}
 _TRAIN = dict(inspect.signature(TrainSettings).parameters)
-TASK_DEFAULTS: dict[str, Any] = {
-    name: None if each.default is each.empty else each.default for name, each in _TASK.items()
-}
+_LOG = {LOG + name: each for name, each in inspect.signature(Task.collect).parameters.items() if name != "self"}
+_ARGUMENTS = _TASK | _TRAIN | _LOG
+TASK_DEFAULTS: dict[str, Any] = {name: each.default for name, each in _TASK.items()} | {SAME: None}
 TRAIN_DEFAULTS: dict[str, Any] = {name: each.default for name, each in _TRAIN.items()}
-DEFAULTS = TASK_DEFAULTS | TRAIN_DEFAULTS
-# Keyword-only arguments have a column only in a study that gives them, so that adding one changes no older table.
-OPTIONAL_KEYS = {name for name, each in (_TASK | _TRAIN).items() if each.kind is each.KEYWORD_ONLY}
-OWN = "settings."  # Marks the keywords of a user's agent.
-PATH_KEYS = ("task", "dataset")
+LOG_KEYS = tuple(_LOG)
+KEYS = (*TASK_DEFAULTS, *TRAIN_DEFAULTS, *LOG_KEYS, *OUTPUT_KEYS)
 
-_TYPES = {name: set(get_args(each.annotation) or [each.annotation]) for name, each in (_TASK | _TRAIN).items()}
-_TYPES["seeds"] = {int}
+_ALWAYS = {name for name, each in (_TASK | _TRAIN).items() if each.kind is not each.KEYWORD_ONLY}
+_TYPES = {name: {*get_args(each.annotation), each.annotation, type(each.default)} for name, each in _ARGUMENTS.items()}
+_TYPES |= {"seeds": {int}, "keep_weights": {bool}}
 _NAME = re.compile(r"[A-Za-z][\w-]+(?=:|$)")  # A bare word, or the one that starts a description: "maze:rows=9".
+
+
+def is_optional(key: str) -> bool:
+    """Whether `key` has a column only in a study that uses it, and gives way to an agent's keyword of that name.
+
+    All but the positional arguments of `make_task` and `TrainSettings` are so, and adding one changes no older study.
+    """
+    return key not in _ALWAYS
+
+
+def part_of(key: str) -> str:
+    """The part whose own argument `key` gives, as loss_weight gives the loss its `weight`; else nothing."""
+    return next((part for part in PARTS if key.startswith(f"{part}_") and key not in KEYS), "")
 
 
 def takes_list(key: str) -> bool:
     """Whether a list can be one value of `key`, rather than a sweep in the wrong place."""
-    is_scalar = _TYPES[key] <= {int, float, bool, str, type(None)}
-    return not (is_scalar or isinstance(DEFAULTS[key], str) or key in (*PATH_KEYS, "loss"))
+    return key.startswith("held_out_") or key.endswith("levels") or key in ("labels", "shifts", SAME) or key not in KEYS
 
 
 def as_meant(key: str, value: Any) -> Any:
     """`value` in the type that `key` takes, if it plainly means one: "0.001", "true", 1e4. Others are checked later."""
     _check_plain(key, value)
-    if key.startswith(OWN):
+    if key.startswith(OWN) or part_of(key):
         return value
-    if key.startswith("held_out_"):
+    if key.startswith("held_out_") or key.endswith("levels"):
         if isinstance(value, list):
             return [
                 [_number(part, int) for part in item] if isinstance(item, list) else _number(item, int)
                 for item in value
             ]
+        if key.endswith("levels"):
+            return _number(value, int)
         return _number(value, float) if isinstance(value, str) else value  # A bare 1 could be a state or a share.
     for kind in (float, int):
-        if kind in _TYPES[key]:
+        if kind in _TYPES.get(key, ()):
             return _number(value, kind)
-    if bool in _TYPES[key] and isinstance(value, str):
+    if bool in _TYPES.get(key, ()) and isinstance(value, str):
         return {"true": True, "false": False}.get(value.strip().lower(), value)
     return value.strip() if isinstance(value, str) else value
 
@@ -75,7 +95,8 @@ def names_as_meant(given: dict[str, Any], folder: Path) -> dict[str, Any]:
             return text
         return name[0].lower() + text[name.end() :] if (name := _NAME.match(text)) else value
 
-    ours = [*TASK_DEFAULTS, "agent"] if is_reference(spelt("agent", given.get("agent"))) else DEFAULTS
+    is_users = is_reference(spelt("agent", given.get("agent")))
+    ours = [key for key in KEYS if key != "shifts" and (key == "agent" or not is_users or key not in TRAIN_DEFAULTS)]
     return {key: spelt(key, value) if key in ours else value for key, value in given.items()}
 
 

@@ -1,17 +1,20 @@
 """The manifest: which runs a study consists of. It lets a result folder be read without building a task."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
-from gengap.references import is_reference
-from gengap.studies.spec.identity import run_id
+from gengap.studies.spec.identity import run_id, with_outputs
 
 # Tuning seeds start far above any study's own, so no run that picked a setting is also evidence for it.
 FIRST_TUNING_SEED = 1_000_000
 # Results have these columns beside one for each setting and measure.
 RUN_COLUMNS = ("run_id", "block", "line", "stage", "seed", "fingerprint", "method_version", "sound", "final")
 CURVE_COLUMNS = ("step", "updates", "diverged")
-_STORED_ID = "recipe"  # The name that result format 1 has for a candidate's id.
+_STORED = {
+    "id": "recipe",
+    "choice": "choice",
+    "settings": "settings",
+}  # Result format 1's names for a candidate's fields.
 
 
 @dataclass(frozen=True)
@@ -31,17 +34,29 @@ class TaskPlan:
 
 
 @dataclass(frozen=True)
+class Call:
+    """How a worker trains a candidate. It is never stored."""
+
+    function: str | None = None  # A user's "module:name"; None for gengap's trainer.
+    keywords: dict[str, Any] = field(default_factory=dict)
+    log: dict[str, Any] = field(default_factory=dict)  # The arguments of `Task.collect`, if any is given.
+    arguments: dict[str, dict[str, Any]] = field(default_factory=dict)  # Of the loss and the other parts, by part.
+    uses_code: bool = False
+
+
+@dataclass(frozen=True)
 class Candidate:
     """One way to train on a line's task."""
 
     id: str  # Everything about its runs but their task.
     choice: dict[str, Any]  # Its values of the tuned settings.
     settings: dict[str, Any]  # All of them, resolved.
+    call: Call = field(default_factory=Call, compare=False)
 
     @property
     def is_builtin(self) -> bool:
         """Whether gengap's own trainer does the work."""
-        return not is_reference(self.settings["agent"])
+        return self.call.function is None
 
 
 @dataclass(frozen=True)
@@ -55,6 +70,8 @@ class LinePlan:
     candidates: list[Candidate]
     tuning_seeds: list[int]  # Empty where there is nothing to choose.
     selected_on: str
+    measure: str = ""  # That picks the winner; empty for the accuracy in seen states.
+    outputs: dict[str, Any] = field(default_factory=dict)  # "keep_weights", and "shifts": a hash of each, by name.
 
 
 @dataclass(frozen=True)
@@ -65,6 +82,9 @@ class Slot:
     line: LinePlan
     candidate: Candidate
     seed: int
+    training_id: str  # What its id would be with no outputs. Kept weights go by it.
+    outputs: dict[str, Any]  # Its line's, unless it only tunes.
+    kept: bytes | None = None  # On its way to a worker: the saved run of the same training, if the folder has one.
 
 
 @dataclass(frozen=True)
@@ -83,11 +103,14 @@ class Manifest:
 
     def slot(self, line: LinePlan, candidate: Candidate, seed: int) -> Slot:
         """The run of one candidate on one seed."""
-        return Slot(run_id(candidate.id, self.tasks[line.task].fingerprint(seed)), line, candidate, seed)
+        training = run_id(candidate.id, self.tasks[line.task].fingerprint(seed))
+        outputs = line.outputs if seed < FIRST_TUNING_SEED else {}
+        return Slot(with_outputs(training, outputs), line, candidate, seed, training, outputs)
 
     def settings(self, slot: Slot) -> dict[str, Any]:
         """Those of a run's task and of its training."""
-        return self.tasks[slot.line.task].settings | slot.candidate.settings
+        shifts = {"shifts": list(slot.outputs["shifts"])} if "shifts" in slot.outputs else {}
+        return self.tasks[slot.line.task].settings | shifts | slot.candidate.settings
 
     def tuning_slots(self, line: LinePlan) -> list[Slot]:
         """The runs that choose among a line's candidates, in seed order."""
@@ -101,7 +124,10 @@ class Manifest:
         """Plain data for `from_json`."""
         data = asdict(self)
         for line in data["lines"]:
-            line["candidates"] = [{_STORED_ID: each.pop("id"), **each} for each in line["candidates"]]
+            line["candidates"] = [{new: each[old] for old, new in _STORED.items()} for each in line["candidates"]]
+            for name in ("measure", "outputs"):  # Only a study that uses them says so.
+                if not line[name]:
+                    del line[name]
         return data
 
     @classmethod
@@ -110,6 +136,6 @@ class Manifest:
         tasks = {key: TaskPlan(**task) for key, task in data["tasks"].items()}
         lines = []
         for line in data["lines"]:
-            candidates = [Candidate(each[_STORED_ID], each["choice"], each["settings"]) for each in line["candidates"]]
+            candidates = [Candidate(*(each[name] for name in _STORED.values())) for each in line["candidates"]]
             lines.append(LinePlan(**{**line, "candidates": candidates}))
         return cls(**{**data, "tasks": tasks, "lines": lines})

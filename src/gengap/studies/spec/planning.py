@@ -7,17 +7,20 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from gengap.errors import InputError, check_count
+from gengap.evaluation import describe_measure, diverged_measures, tuning_measure
 from gengap.levels import is_family
 from gengap.studies.spec.candidates import resolve_candidate
 from gengap.studies.spec.identity import canonical, digest
 from gengap.studies.spec.inputs import Inputs, without_folders
-from gengap.studies.spec.keys import OPTIONAL_KEYS, OWN, PATH_KEYS, TASK_DEFAULTS, names_as_meant
+from gengap.studies.spec.keys import OWN, PATH_KEYS, TASK_DEFAULTS, is_optional, names_as_meant, part_of
 from gengap.studies.spec.manifest import FIRST_TUNING_SEED, Candidate, LinePlan, Manifest, TaskPlan
+from gengap.studies.spec.shifts import read_shifts, with_functions
 from gengap.studies.spec.study_file import MAX_SEEDS, Block, Study
-from gengap.tasks import Task, make_task
+from gengap.tasks import Task
 from gengap.version import METHOD_VERSION
 
 MAX_RUNS = 200_000
+_ONE_MDP = {"dataset": "mnist-small", "images_per_class": 10}
 
 
 @dataclass(frozen=True)
@@ -66,10 +69,11 @@ class _Planner:
 
     def __init__(self, study: Study, full_grid: bool) -> None:
         self.study, self.full_grid, self.inputs = study, full_grid, Inputs(study.path.parent)
-        self.first: dict[str, tuple[str, Task]] = {}  # The key and seed 0's task, by the arguments as JSON.
+        self.first: dict[str, tuple[str, Task, dict[str, str]]] = {}  # What `_task` gave, by the arguments as JSON.
+        self.notes: list[str] = []
         self.tasks: dict[str, TaskPlan] = {}
         self.keys_in_effect: dict[str, set[str]] = defaultdict(set)  # By block.
-        self.hidden = OPTIONAL_KEYS - {key for block in study.blocks for key in block.keys}
+        self.columns = {key for block in study.blocks for key in block.keys}
 
     def plan(self) -> Plan:
         study, lines = self.study, []
@@ -78,7 +82,7 @@ class _Planner:
                 lines += self._lines(block)
             except InputError as error:
                 raise InputError(f"In block {block.name!r}: {error}" if study.blocks[1:] else str(error)) from error
-        notes = dict.fromkeys(note for block in study.blocks for note in self._check_effect(block))
+        notes = dict.fromkeys([*self.notes, *(note for block in study.blocks for note in self._check_effect(block))])
         texts = (study.name, study.title, study.description, study.report)
         return Plan(Manifest(*texts, 1, self.full_grid, METHOD_VERSION, self.tasks, lines), self.inputs, list(notes))
 
@@ -99,15 +103,11 @@ class _Planner:
         in_effect: set[str] = set()
         for choice in _combinations(block.tune):
             given = names_as_meant(block.fixed | point | choice, self.inputs.folder)
-            key, task = self._task(given)  # A task's settings are never tuned, so it is the same each time.
-            identity, settings, used = resolve_candidate(given, task, self.inputs.code)
-            settings = {
-                name: value for name, value in settings.items() if name not in self.hidden or OWN + name in used
-            }
-            in_effect |= used
-            candidates.setdefault(
-                identity, Candidate(identity, _shown(given, [k for k in choice if k in used]), settings)
-            )
+            key, task, hashes = self._task(given)  # A task's settings are never tuned, so it is the same each time.
+            candidate, used = resolve_candidate(given, task, self.inputs.code, hashes, self.columns)
+            in_effect |= used | ({"shifts", "keep_weights"} if candidate.is_builtin else {"shifts"})
+            tuned = _shown(given, [name for name in choice if name in used])
+            candidates.setdefault(candidate.id, replace(candidate, choice=tuned))
         self.keys_in_effect[block.name] |= in_effect
         first_seed, count = (0, 1) if self.full_grid else (FIRST_TUNING_SEED, block.tuning_seeds)
         tuning_seeds = list(range(first_seed, first_seed + count)) if len(candidates) > 1 else []
@@ -117,26 +117,58 @@ class _Planner:
         shown = _shown(given, [name for name in point if name in in_effect])
         agents = {candidate.settings["agent"] for candidate in candidates.values()}
         label = _label(shown) or (agents.pop() if len(agents) == 1 else block.name)
-        split = "train" if task.corruption > 0 else "validation"  # Corrupted labels leave nothing to generalize to.
-        return LinePlan(block.name, label, shown, key, list(candidates.values()), tuning_seeds, split)
+        selection = self._selection(task, block.tuning_measure, bool(tuning_seeds))
+        outputs = self._outputs({name: given[name] for name in given if name in in_effect}, task)
+        return LinePlan(block.name, label, shown, key, list(candidates.values()), tuning_seeds, *selection, outputs)
 
-    def _task(self, given: dict[str, Any]) -> tuple[str, Task]:
+    def _task(self, given: dict[str, Any]) -> tuple[str, Task, dict[str, str]]:
+        """The task's key, its seed 0, and the hashes of its code."""
         if "task" not in given:
             raise InputError('No task is given. Add a line such as task = "corridor", above every [heading].')
-        arguments = {
-            name: given.get(name, default) for name, default in TASK_DEFAULTS.items() if name not in self.hidden
-        }
-        if not ("dataset" in given or "observations" in given or is_family(given["task"])):
-            arguments["dataset"] = "mnist-small"
-        if not ("images_per_class" in given or is_family(given["task"])):
-            arguments["images_per_class"] = 10
+        listed = [name for name in TASK_DEFAULTS if name in self.columns or not is_optional(name)]
+        arguments = {name: given.get(name, TASK_DEFAULTS[name]) for name in listed}
+        if not ("observations" in given or is_family(given["task"])):  # Results name the defaults of one MDP's images.
+            arguments |= {name: value for name, value in _ONE_MDP.items() if name not in given}
         if (text := canonical(arguments)) not in self.first:
-            loaded, shown = self.inputs.load(arguments), _shown(arguments, arguments)
-            task = make_task(**loaded)
+            shown, (task, made_by, hashes) = _shown(arguments, arguments), self.inputs.first_task(arguments)
             key = digest([shown, task.fingerprint])
-            self.first[text], self.inputs.arguments[key] = (key, task), loaded
+            self.first[text], self.inputs.arguments[key] = (key, task, hashes), made_by
             self.tasks.setdefault(key, TaskPlan(shown, task.summary(), [task.fingerprint], []))
+            if isinstance(seeds := given.get("levels"), list) and not isinstance(given.get("test_levels"), list):
+                self.notes.append(
+                    f"levels = {seeds} lists the seeds of {len(seeds)} levels. To sweep counts, use [grid]."
+                )
         return self.first[text]
+
+    def _selection(self, task: Task, measure: str, is_tuned: bool) -> tuple[str, str]:
+        """The split and the measure that pick a line's winner."""
+        if not measure and task.corruption > 0:
+            return "train", ""  # Corrupted labels leave nothing to generalize to.
+        if measure and not describe_measure(measure).for_tuning:
+            raise InputError(
+                f"measure is {measure!r} under [tune], but tuning reads only the validation split. "
+                f"Name one of its scores or returns, such as {tuning_measure(task)} or return_validation."
+            )
+        if measure and is_tuned and measure not in diverged_measures(task, critic=True):
+            raise InputError(f"{task.name} has no {measure} to tune on. Its own measure is {tuning_measure(task)}.")
+        if is_tuned and task.levels and not task.level_seeds("validation"):
+            self.notes.append("There are no validation levels, so settings are chosen on the training levels.")
+        measure = measure or tuning_measure(task)
+        return "validation", "" if measure == "accuracy_seen_validation" else measure
+
+    def _outputs(self, given: dict[str, Any], task: Task) -> dict[str, Any]:
+        """What is stored of a line's runs beside their usual measures. Its shifts are checked on `task`."""
+        if not isinstance(keep := given.get("keep_weights", False), bool):
+            raise InputError(f"keep_weights is {keep!r}, but it must be true or false.")
+        shifts, hashes = read_shifts(given.get("shifts", []), self.inputs.folder), {}
+        for name, shift in shifts.items():
+            if isinstance(shift, str):
+                hashes[name] = digest([shift, self.inputs.code.hash(shift)])
+            else:
+                hashes[name] = digest([shift.kind, shift.strength, getattr(shift.source, "fingerprint", None)])
+            self.inputs.shifts[hashes[name]] = shift
+        task.parse_shifts(with_functions(shifts))
+        return {name: value for name, value in (("shifts", hashes), ("keep_weights", keep)) if value}
 
     def _check_effect(self, block: Block) -> Iterator[str]:
         """Refuse to sweep a setting that no agent reads, which would seem to make no difference. Note a fixed one.
@@ -153,6 +185,8 @@ class _Planner:
                     f'{key} has no effect in {scope}: [settings] is for your own agent, agent = "module:name". '
                     "Move the line above [settings], or remove it."
                 )
+            if is_idle and (part := part_of(key)):
+                raise InputError(f'{key} has no effect in {scope}: it is an argument for {part} = "module:name".')
             if key not in block.fixed and OWN + key in block.fixed and OWN + key in here:
                 advice = f"{key} is varied, but your agent keeps its value in [settings]. To vary it, list {OWN}{key}."
                 if is_idle:
@@ -161,7 +195,7 @@ class _Planner:
             elif is_idle and key not in block.fixed:
                 raise InputError(
                     f"{key} is varied, but has no effect on any agent and regime of {scope}. Remove it or, "
-                    "for your own agent, add it to the function's arguments."
+                    "for your own agent, add it to the function's arguments. It gets the study's log as `experience`."
                 )
             elif is_idle:
                 yield f"{key} has no effect on any agent and regime of {scope}."

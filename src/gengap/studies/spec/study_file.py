@@ -10,14 +10,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from gengap.errors import InputError, check_choice, check_count, unknown_name
-from gengap.studies.spec.keys import DEFAULTS, OWN, TASK_DEFAULTS, as_meant, takes_list
+from gengap.errors import InputError, check_count, unknown_name
+from gengap.studies.spec.keys import KEYS, OUTPUT_KEYS, OWN, TASK_DEFAULTS, as_meant, is_optional, part_of, takes_list
 from gengap.studies.spec.manifest import CURVE_COLUMNS, RUN_COLUMNS
 from gengap.studies.spec.typography import as_typed
 from gengap.text import decode
 
 BUILTIN_FOLDER = Path(__file__).parents[1] / "builtin"
-REPORTS = ("paper",)
 DEFAULT_SEEDS = 5
 DEFAULT_TUNING_SEEDS = 2
 MAX_SEEDS = 10_000
@@ -36,6 +35,7 @@ class Block:
     grid: dict[str, list[Any]] = field(default_factory=dict)
     tune: dict[str, list[Any]] = field(default_factory=dict)
     tuning_seeds: int = DEFAULT_TUNING_SEEDS
+    tuning_measure: str = ""  # Empty for the task's own.
     given_here: frozenset[str] = frozenset()  # The keys that it does not merely inherit.
 
     @property
@@ -111,7 +111,7 @@ def _respelt(table: dict[str, Any], own: Container[str] = ()) -> dict[str, Any]:
     respelt = {}
     for key, value in table.items():
         name = re.sub("[- ]", "_", key.lower())
-        name = name if name in (*DEFAULTS, *_STUDY_KEYS, *_TABLES, "seed") and OWN + key not in own else key
+        name = name if name in (*KEYS, *_STUDY_KEYS, *_TABLES, "seed", "measure") and OWN + key not in own else key
         if name in respelt:
             raise InputError(f"{name} is given twice, in different spellings. Keep one.")
         respelt[name] = value
@@ -137,7 +137,7 @@ def _parse(data: dict[str, Any], path: Path) -> Study:
         name=name,
         title=_text("title", data.get("title", name)),
         description=_text("description", data.get("description", ""), may_be_empty=True),
-        report=check_choice("report", _text("report", data["report"]).lower(), REPORTS) if "report" in data else None,
+        report=_text("report", data["report"]).lower() if "report" in data else None,
         seeds=check_count("seeds", as_meant("seeds", data.get("seeds", DEFAULT_SEEDS)), 1, MAX_SEEDS),
         blocks=list(blocks.values()) or [top],
         path=path,
@@ -154,15 +154,17 @@ def _parse(data: dict[str, Any], path: Path) -> Study:
 def _parse_block(table: dict[str, Any], parent: Block, name: str, other_keys: tuple[str, ...]) -> Block:
     fixed = {_own_key(key): as_meant(OWN + key, value) for key, value in _table(table, "settings").items()}
     for key, value in table.items():
-        if key in DEFAULTS:
+        if key in KEYS or part_of(key):
             if isinstance(value, list) and not takes_list(key):
                 raise InputError(f"{key} is the list {value!r}. To try each value, put that line under [grid].")
             fixed[key] = as_meant(key, value)
         elif key not in (*_TABLES, *other_keys):
-            raise _unknown_key(key, [*other_keys, *_TABLES, *DEFAULTS])
+            raise _unknown_key(key, [*other_keys, *_TABLES, *KEYS])
     declared = {key for key in [*fixed, *parent.keys] if key.startswith(OWN)}
     tune_table = _respelt(_table(table, "tune"), declared)
     tuning_seeds = as_meant("seeds", tune_table.pop("seeds", parent.tuning_seeds))
+    is_own = OWN + "measure" in declared and isinstance(tune_table.get("measure"), list)
+    measure = parent.tuning_measure if is_own else tune_table.pop("measure", parent.tuning_measure)
     grid, tune = (
         _lists("grid", _respelt(_table(table, "grid"), declared), declared),
         _lists("tune", tune_table, declared),
@@ -170,6 +172,10 @@ def _parse_block(table: dict[str, Any], parent: Block, name: str, other_keys: tu
     for key in [*grid, *tune]:
         if (key in grid and key in tune) or (key in fixed and not key.startswith(OWN)):
             raise InputError(f"{key} is given twice. Keep it in one place: on its own, under [grid] or under [tune].")
+        if key in OUTPUT_KEYS:
+            raise InputError(
+                f"{key} changes nothing that a run learns, so it is not swept. Move it above [grid] and [tune]."
+            )
         if key in tune and key in TASK_DEFAULTS:
             raise InputError(f"{key} is under [tune], but tuning would only pick the easiest task. Move it to [grid].")
         fixed.pop(key, None)
@@ -184,6 +190,7 @@ def _parse_block(table: dict[str, Any], parent: Block, name: str, other_keys: tu
         inherited(parent.grid) | grid,
         inherited(parent.tune) | tune,
         check_count("seeds under [tune]", tuning_seeds, 1, MAX_SEEDS),
+        _text("measure under [tune]", measure, may_be_empty=True).lower(),
         given_here,
     )
 
@@ -193,10 +200,10 @@ def _lists(heading: str, table: dict[str, Any], declared: set[str]) -> dict[str,
     table.pop("settings", None)
     lists = {}
     for key, values in [*table.items(), *entries.items()]:
-        if key not in DEFAULTS and key not in entries:
-            if OWN + key not in declared:
-                raise _unknown_key(key, [*DEFAULTS, *sorted(name.removeprefix(OWN) for name in declared)], heading)
+        if OWN + key in declared and is_optional(key):
             key = OWN + key
+        elif key not in KEYS and key not in entries and not part_of(key):
+            raise _unknown_key(key, [*KEYS, *sorted(name.removeprefix(OWN) for name in declared)], heading)
         if not isinstance(values, list) or not values:
             raise InputError(
                 f"{key} is {values!r} under [{heading}], but it must be a list of one value or more. "
@@ -213,7 +220,8 @@ def _table(parent: dict[str, Any], key: str) -> dict[str, Any]:
 
 
 def _own_key(name: str) -> str:
-    if not name.isidentifier() or name in (*TASK_DEFAULTS, *RUN_COLUMNS, *CURVE_COLUMNS, "agent", "record", "seeds"):
+    taken = (*RUN_COLUMNS, *CURVE_COLUMNS, "agent", "record", "seeds")
+    if not name.isidentifier() or name in taken or (name in TASK_DEFAULTS and not is_optional(name)):
         raise InputError(
             f"{name!r} cannot be a keyword of your agent: it must be a Python name that gengap does not use itself. "
             "Rename it or, if it is meant for the study, move its line above [settings]."

@@ -9,6 +9,7 @@ import hashlib
 import importlib.abc
 import importlib.util
 import linecache
+import os
 import site
 import sys
 import sysconfig
@@ -67,16 +68,15 @@ class UserCode(importlib.abc.MetaPathFinder, importlib.abc.Loader):
 
     def refuse_unhashed(self) -> None:
         """Raise if code from the study's or the working folder has run here without being part of the identity."""
+        nearby = tuple(os.path.join(place, "") for place in (self.folder, Path.cwd()))
         for name in sys.modules.keys() - {*self.sources, "__main__", "sitecustomize", "usercustomize"}:
             file = vars(module).get("__file__") if isinstance(module := sys.modules[name], ModuleType) else None
-            if isinstance(file, str) and file.endswith(".py") and "site-packages" not in file:
-                path = Path(file).absolute()
-                if any(map(path.is_relative_to, (self.folder, Path.cwd()))) and not _is_installed(path):
-                    raise InputError(
-                        f"The module {name!r} was imported in a way that cannot be seen from the source, so edits to "
-                        f"it would go unnoticed. Add `import {name}` at the top of your module, below any change to "
-                        "sys.path."
-                    )
+            is_nearby = isinstance(file, str) and file.endswith(".py") and os.path.abspath(file).startswith(nearby)
+            if is_nearby and not _is_installed(Path(str(file)).absolute()):
+                raise InputError(
+                    f"The module {name!r} was imported in a way that cannot be seen from the source, so edits to it "
+                    f"would go unnoticed. Add `import {name}` at the top of your module, below any change to sys.path."
+                )
 
     def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if fullname not in self.sources:

@@ -29,7 +29,7 @@ EXPORT_FORMAT = 1
 RLIABLE_MEASURE = "accuracy_seen_test"  # From 0 to 1 with higher better, as rliable expects of a score.
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")  # How a cell starts if a spreadsheet would run it.
-_BUDGETS = ("gradient_steps", "online_episodes")  # Table 1 sets these by the task, not by the algorithm.
+_BUDGETS = ("gradient_steps", "online_episodes", "env_steps")  # Table 1 sets these by the task, not by the algorithm.
 
 
 @dataclass(frozen=True)
@@ -170,7 +170,7 @@ def _rliable(finals: pd.DataFrame, measure: str, manifest: Manifest, graded: lis
             notes.append(f"{name}: {len(table) - len(whole)} seeds are left out until they have finished every task.")
         arrays[name] = whole.to_numpy(np.float64)
     notes.append(f"Columns: {'; '.join(columns)}.")
-    if not describe_measure(measure).higher_is_better:
+    if not measure.startswith("extra_") and not describe_measure(measure).higher_is_better:
         notes.append(f"Lower {measure} is better, but rliable takes higher to be better.")
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w") as archive:  # What numpy.savez writes, but any name will do.

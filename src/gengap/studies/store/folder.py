@@ -3,6 +3,7 @@
 study.json                   the manifest, with the format version and a checksum
 loose/RUN.json.gz            one finished run
 packs/SHA256.parquet         many finished runs, named after the file's own hash; never altered
+weights/TRAINING.npz         a saved run, if the study keeps weights
 failures/RUN.json            why a run raised
 damaged/                     files that failed their check, set aside
 """
@@ -24,7 +25,8 @@ from gengap.errors import InputError
 from gengap.files import PARTIAL_SUFFIX, atomic_write
 from gengap.studies.spec.identity import digest
 from gengap.studies.spec.manifest import Manifest
-from gengap.studies.store.record import FORMAT_VERSION, Record, check_format, from_parquet, to_parquet
+from gengap.studies.store.parquet import from_parquet, to_parquet
+from gengap.studies.store.record import FORMAT_VERSION, Record, check_format, weights_file
 
 MANIFEST = "study.json"
 RUNS_PER_PACK = 5_000  # About 25 MB: well under what Git hosts accept in one file.
@@ -130,10 +132,23 @@ class Store:
                     contents.packed.add(record.run_id)
         return contents
 
-    def add(self, record: Record) -> None:
-        """Keep one finished run."""
+    def add(self, record: Record, weights: bytes | None = None) -> None:
+        """Keep one finished run, and its saved weights if it has any."""
+        if weights:
+            self._write(self.folder / record.about["weights"], weights)
         self._write(self.folder / "loose" / f"{record.run_id}.json.gz", record.to_bytes())
         (self.folder / "failures" / f"{record.run_id}.json").unlink(missing_ok=True)
+
+    def read_weights(self, training_id: str) -> bytes | None:
+        """The saved run of this training, if it was kept."""
+        path = self.folder / weights_file(training_id)
+        return path.read_bytes() if path.is_file() else None
+
+    def copy_weights(self, source: "Store") -> None:
+        """Keep the saved runs of `source` that are missing here."""
+        for path in source._files("weights", "*.npz"):
+            if not (target := self.folder / weights_file(path.stem)).exists():
+                self._write(target, path.read_bytes())
 
     def add_packs(self, records: Sequence[Record]) -> list[Path]:
         """Keep many runs in as few Parquet files as their number allows."""

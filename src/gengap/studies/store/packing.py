@@ -51,6 +51,7 @@ def merge(sources: Sequence[str | os.PathLike[str]], out: str | os.PathLike[str]
             new.update({key: record for key, record in contents.records.items() if key not in present.records})
         written = target.add_packs(list(new.values()))
         for store in stores:
+            target.copy_weights(store)
             for run_id, (message, traceback) in store.read_failures().items():
                 if run_id not in new and run_id not in present.records:
                     target.add_failure(run_id, message, traceback)
@@ -76,7 +77,7 @@ def _essence(manifest: Manifest, seeds: int) -> object:
     lines = [
         (
             line.block,
-            line.label,
+            (line.label, line.measure, line.outputs),
             [candidate.id for candidate in line.candidates],
             task.fingerprints[:seeds],
             task.tuning_fingerprints,

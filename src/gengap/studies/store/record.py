@@ -1,7 +1,4 @@
-"""The result of one run, and its two forms on disk: a small file of its own, or rows of a Parquet pack.
-
-Both forms hold measures as float32 in the order of their names, so they give the very same numbers.
-"""
+"""The result of one run, and its small file. Measures are float32, in the order of their names."""
 
 import base64
 import gzip
@@ -11,8 +8,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from gengap.errors import InputError
@@ -38,7 +33,8 @@ class Record:
     """One finished run.
 
     `about` is plain data: seed, fingerprint, method_version, sound, settings, yardsticks, versions, device, seconds,
-    state_accuracy, which is encoded by `encode_floats`, and the final evaluation's notes, which older runs lack.
+    state_accuracy, which is encoded by `encode_floats`, and the final evaluation's notes, which older runs lack. A run
+    whose weights are kept has `weights`, their file in the folder.
     """
 
     run_id: str
@@ -57,12 +53,13 @@ class Record:
         with np.errstate(over="ignore"):  # An error past float32's range is as good as infinite.
             measures = np.array([[row.get(name, np.nan) for name in names] for row in rows]).astype(np.float32)
         curve = {name: [row[name] for row in rows] for name in CURVE_COLUMNS}
-        return cls._build(run_id, about, curve, names, measures)
+        return cls.from_columns(run_id, about, curve, names, measures)
 
     @classmethod
-    def _build(
+    def from_columns(
         cls, run_id: str, about: dict[str, Any], curve: Mapping[str, Any], names: tuple[str, ...], measures: Any
     ) -> Self:
+        """A record from the columns of its curve, and its measures in one array."""
         step, updates = (np.asarray(curve[name], np.int64) for name in ("step", "updates"))
         diverged = np.asarray(curve["diverged"], bool)
         return cls(run_id, about, step, updates, diverged, names, measures.reshape(len(step), len(names)))
@@ -88,7 +85,9 @@ class Record:
         """The record that `to_bytes` wrote."""
         data = json.loads(gzip.decompress(content))
         check_format(data["format"], source)
-        return cls._build(data["run_id"], data["about"], data, tuple(data["names"]), decode_floats(data["measures"]))
+        return cls.from_columns(
+            data["run_id"], data["about"], data, tuple(data["names"]), decode_floats(data["measures"])
+        )
 
 
 def encode_floats(values: Any) -> str:
@@ -101,66 +100,6 @@ def decode_floats(text: str) -> NDArray[np.float32]:
     return np.frombuffer(base64.b64decode(text), _FLOAT)
 
 
-def stack_measures(records: Sequence[Record]) -> tuple[list[str], NDArray[np.float32]]:
-    """The names of all measures, and their values [checkpoints of all records, names]; NaN where a run lacks one."""
-    layouts = {record.names for record in records}
-    names = sorted(set().union(*layouts))
-    columns = {layout: np.searchsorted(names, layout) for layout in layouts}
-    values = np.full((sum(len(record.step) for record in records), len(names)), np.nan, np.float32)
-    row = 0
-    for record in records:
-        values[row : row + len(record.step), columns[record.names]] = record.measures
-        row += len(record.step)
-    return names, values
-
-
-def to_parquet(records: Sequence[Record]) -> bytes:
-    """A row for each run and checkpoint. A run's first row also holds its `about`, as JSON."""
-    names, values = stack_measures(records)
-    about = [None if row else json.dumps(record.about) for record in records for row in range(len(record.step))]
-    columns = {
-        "run_id": pa.array([record.run_id for record in records for _ in record.step]),
-        "about": pa.array(about, pa.string()),
-        **{name: np.concatenate([getattr(record, name) for record in records]) for name in CURVE_COLUMNS},
-        **{
-            name: pa.array(column, mask=np.isnan(column))
-            for name, column in zip(names, np.ascontiguousarray(values.T), strict=True)
-        },
-    }
-    sink = pa.BufferOutputStream()
-    pq.write_table(
-        pa.table(columns, metadata={"gengap_format": str(FORMAT_VERSION)}),
-        sink,
-        compression="zstd",
-        compression_level=12,
-        use_dictionary=["run_id"],
-        write_statistics=False,
-    )
-    return bytes(sink.getvalue())
-
-
-def from_parquet(content: bytes, source: str) -> list[Record]:
-    """The records that `to_parquet` wrote."""
-    table = pq.ParquetFile(pa.BufferReader(content)).read()
-    check_format(int(table.schema.metadata[b"gengap_format"]), source)
-    names = [name for name in table.column_names if name not in ("run_id", "about", *CURVE_COLUMNS)]
-    values = np.column_stack([table[name].to_numpy() for name in names])
-    curve = {name: table[name].to_numpy() for name in CURVE_COLUMNS}
-    run_ids, about = table["run_id"].to_pylist(), table["about"].to_pylist()
-    starts = [row for row, text in enumerate(about) if text is not None]
-    layouts: dict[bytes, tuple[str, ...]] = {}
-    records = []
-    for start, stop in zip(starts, [*starts[1:], len(about)], strict=True):
-        measured = ~np.isnan(values[start:stop]).all(axis=0)
-        if (layout := measured.tobytes()) not in layouts:
-            layouts[layout] = tuple(names[column] for column in np.flatnonzero(measured))
-        records.append(
-            Record._build(
-                run_ids[start],
-                json.loads(about[start]),
-                {name: column[start:stop] for name, column in curve.items()},
-                layouts[layout],
-                values[start:stop, measured],
-            )
-        )
-    return records
+def weights_file(training_id: str) -> str:
+    """Where in a result folder the weights of a training are kept."""
+    return f"weights/{training_id}.npz"

@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +15,7 @@ from gengap.studies.store.folder import Store
 from gengap.studies.store.notes import NOTES, summarize_notes
 from gengap.studies.store.record import Record, decode_floats
 from gengap.studies.store.schedule import schedule
-from gengap.studies.store.selection import Score, select_for_line
+from gengap.studies.store.selection import Score, select_for_line, selection_measures
 from gengap.studies.store.table import RunEntry, entries_of, run_columns, to_frame
 
 
@@ -45,7 +45,7 @@ class LineResults:
     point: dict[str, Any]
     settings: dict[str, Any]  # Until tuning has finished, only those that all candidates share.
     chosen: dict[str, Any]
-    selection_score: Score | None  # The winner's (accuracy, -value_mse) on `selected_on`; None with no result yet.
+    selection_score: Score | None  # The winner's (`selected_by`, -value_mse); None with no result yet.
     selected_on: str
     frame: pd.DataFrame
     tuning: pd.DataFrame
@@ -53,6 +53,7 @@ class LineResults:
     yardsticks: dict[str, dict[str, float]]  # Means over the seeds of `frame`; empty with it.
     state_accuracy: dict[str, NDArray[np.float64]]  # By split: [runs, states], in seed order; empty with `frame`.
     devices: tuple[str, ...] = ()  # Those that trained the runs of `frame`.
+    selected_by: str = "accuracy_seen_validation"  # The measure that tuning went by.
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,10 +167,11 @@ def _line_results(reading: Reading, line: LinePlan) -> LineResults:
         block=line.block,
         label=line.label,
         point=line.point,
-        settings={**task.settings, **shared},
+        settings=manifest.settings(manifest.slot(line, replace(first, settings=shared), 0)),
         chosen=selection.winner.choice if selection else {},
         selection_score=selection.score if selection else None,
         selected_on=line.selected_on,
+        selected_by=selection_measures(line.selected_on, line.measure)[0],
         frame=to_frame(entries),
         tuning=to_frame(entries_of(manifest, manifest.tuning_slots(line), records, "tuning")),
         task_summary=task.summary,

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from gengap.studies.spec.identity import canonical
 from gengap.studies.spec.manifest import CURVE_COLUMNS, RUN_COLUMNS, Manifest, Slot
 from gengap.studies.store.notes import NOTES
-from gengap.studies.store.record import Record, stack_measures
+from gengap.studies.store.parquet import stack_measures
+from gengap.studies.store.record import Record
 
 RunEntry = tuple[dict[str, Any], Record]  # A run's own columns, and its checkpoints.
 
@@ -40,6 +41,8 @@ def run_columns(record: Record, block: str, line: str, stage: str, settings: Map
     about = {name: record.about[name] for name in ("seed", "fingerprint", "method_version", "sound")}
     # Lists become JSON text, so that every column can be grouped by and exported.
     cells = {name: canonical(value) if isinstance(value, list | dict) else value for name, value in settings.items()}
+    if "weights" in record.about:
+        cells["weights_file"] = record.about["weights"]
     if "notes" in record.about:
         cells[NOTES] = "\n".join(record.about["notes"])
     return {"run_id": record.run_id, "block": block, "line": line, "stage": stage, **about, **cells}
