@@ -182,6 +182,13 @@ def plain_layout(params: Params) -> Params:
     return jax.tree.map(plain, params, is_leaf=is_built_in)
 
 
+def last_hidden(network: Network, params: Params, observations: Array) -> Array:
+    """[B, F]: the features of a network that has them."""
+    if not hasattr(network, "last_hidden"):
+        raise InputError("The network has no features. Give it a method last_hidden(params, observations).")
+    return network.last_hidden(params, observations)
+
+
 def splits_by_image(network: Network) -> bool:
     """Whether `apply` is known to be `head` of summed `embed`s. A user's subclass may have changed that."""
     return type(network) in (MLP, ConvNet)

@@ -23,6 +23,8 @@ _CONFLICTS = {
 }
 _BUILT_IN_ONLY = ("network", "transform", "loss", "depth", "width", "layer_norm", "dropout", "double", "cql")
 
+_DEFAULT_ENV_STEPS = 409_600
+_LARGEST_ROLLOUT = 2**18
 _COUNT_LIMITS = {
     "quantiles": (1, 1000),
     "bins": (2, 1000),
@@ -32,6 +34,9 @@ _COUNT_LIMITS = {
     "replay_episodes": (1, 10**6),
     "checkpoints": (1, 10_000),
     "n_step": (1, 100),
+    "envs": (1, 4096),
+    "rollout_steps": (1, 8192),
+    "epochs": (1, 100),
     "depth": (1, 64),
     "width": (1, 16_384),
 }
@@ -70,14 +75,28 @@ class TrainSettings:
     n_step: int = 1  # The rewards that a TD target adds up before it bootstraps.
     polyak: float | None = None  # The share of the way that the target network moves after each update.
     clip_norm: float | None = None  # The largest norm of the loss's whole gradient.
+    env_steps: int | None = None  # The length of a run of ppo, whose settings follow. Rounded up to whole rollouts.
+    envs: int = 16  # Side by side.
+    rollout_steps: int = 128  # Of each environment, between updates. This and the next five are CleanRL's.
+    epochs: int = 4
+    clip_range: float = 0.2
+    gae_lambda: float = 0.95
+    entropy_weight: float = 0.01
+    value_weight: float = 0.5
+    share_layers: bool = False  # Whether the policy and the critic are two heads of one network.
+    expectile: float = 0.9  # Of iql. This and the next are its source's for AntMaze, which also pays −1 a step.
+    advantage_weight: float = 10.0
+    threshold: float = 0.3  # Of bcq, and its source's.
 
     def __post_init__(self) -> None:
         checked: dict[str, Any] = {
             "regime": check_choice("regime", self.regime, REGIMES),
-            "epsilon": check_number("epsilon", self.epsilon, 0.0, 1.0),
+            "expectile": check_number("expectile", self.expectile, 0.001, 0.999),
             "dropout": check_number("dropout", self.dropout, 0.0, 0.99),
         }
-        for name in ("l2", "cql", "weight_decay"):
+        for name in ("epsilon", "clip_range", "gae_lambda", "threshold"):
+            checked[name] = check_number(name, getattr(self, name), 0.0, 1.0)
+        for name in ("l2", "cql", "weight_decay", "entropy_weight", "value_weight", "advantage_weight"):
             checked[name] = check_number(name, getattr(self, name))
         if not (callable(self.learning_rate) or is_reference(self.learning_rate)):
             checked["learning_rate"] = check_number("learning_rate", self.learning_rate)
@@ -90,16 +109,16 @@ class TrainSettings:
                 raise InputError(f"{name} is 0, but it must be above 0. Try {usual}, or leave it out.")
         for name, (minimum, maximum) in _COUNT_LIMITS.items():
             checked[name] = check_count(name, getattr(self, name), minimum, maximum)
-        for name in ("gradient_steps", "online_episodes"):
+        for name in ("gradient_steps", "online_episodes", "env_steps"):
             if getattr(self, name) is not None:
-                checked[name] = check_count(name, getattr(self, name), 1, 10**9 if name == "gradient_steps" else 10**7)
+                checked[name] = check_count(name, getattr(self, name), 1, 10**7 if name == "online_episodes" else 10**9)
         for name, value in checked.items():
             object.__setattr__(self, name, value)
         self._check_parts()
         self._check_together()
 
     def _check_parts(self) -> None:
-        for name in ("double", "layer_norm"):
+        for name in ("double", "layer_norm", "share_layers"):
             if not isinstance(getattr(self, name), bool):
                 raise InputError(f"{name} is {getattr(self, name)!r}, but it must be true or false.")
         for name, known in (("agent", AGENTS), ("network", NETWORKS), ("transform", TRANSFORMS), ("loss", ())):
@@ -125,6 +144,12 @@ class TrainSettings:
             raise InputError(f'{self.agent} cannot learn {self.regime}. Use regime="{regimes[0]}".')
         elif refused := [name for name in self.built_in.refuses if name in changed]:
             raise InputError(f"{refused[0]} has no meaning for {self.agent}. Leave it out.")
+        size = self.budget_unit
+        if self.budget == "env_steps" and (size > _LARGEST_ROLLOUT or size % self.batch_size or self.batch_size < 2):
+            raise InputError(
+                f"A rollout is envs × rollout_steps = {size:,} steps and batch_size is {self.batch_size:,}, but a "
+                f"rollout must split into whole batches of 2 or more, and be at most {_LARGEST_ROLLOUT:,}. Change one."
+            )
 
     @property
     def built_in(self) -> BuiltIn | None:
@@ -135,6 +160,11 @@ class TrainSettings:
     def budget(self) -> str:
         """The name of the setting that says how long the run is."""
         return (self.built_in and self.built_in.budget) or BUDGETS[self.regime]
+
+    @property
+    def budget_unit(self) -> int:
+        """A run can stop only at a multiple of this."""
+        return self.envs * self.rollout_steps if self.budget == "env_steps" else 1
 
     def own_parts(self) -> dict[str, Any]:
         """The settings that are the user's code, or name it."""
@@ -161,7 +191,8 @@ class TrainSettings:
     def resolved(self, task: Task) -> Self:
         """The one spelling of these settings on `task`: its budget filled in, unused ones at their defaults."""
         changes = {name: getattr(TrainSettings, name) for name in self.unused()}
-        changes[self.budget] = getattr(self, self.budget) or task.training_defaults[self.budget]
+        length = getattr(self, self.budget) or task.training_defaults.get(self.budget, _DEFAULT_ENV_STEPS)
+        changes[self.budget] = length + -length % self.budget_unit
         if task.levels is not None and self.regime == "offline" and "random_episodes" in self.changed():
             raise InputError(
                 "random_episodes has no effect offline on levels, where the default log holds every allowed pair once. "

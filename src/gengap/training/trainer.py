@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import fields
 from functools import lru_cache, partial
 from typing import Any
 
@@ -73,6 +74,13 @@ def train(
         chosen, seed = settings_to_resume(earlier, task, seed, given), earlier.seed
     if chosen.budget not in given and any(given.get(name) for name in BUDGETS.values()):
         raise InputError(f"This run's length is not set that way. Give {chosen.budget}, or change the regime.")
+    # The first settings, such as quantiles, have always been passed over by the agents that have no use for them.
+    if idle := [
+        each.name
+        for each in fields(chosen)
+        if each.kw_only and each.name in chosen.changed() and each.name in chosen.unused()
+    ]:
+        raise InputError(f"{idle[0]} has no meaning for {chosen.agent}. Leave it out, or choose the agent that has it.")
     if experience is not None and chosen.random_episodes != TrainSettings.random_episodes:
         raise InputError("random_episodes sets the length of the default log, which experience replaces. Give one.")
     return train_alone(Training(task, chosen, seed, experience, shifts=shifts, earlier=earlier), callback)
@@ -106,9 +114,9 @@ def train_many(
 
 def checkpoint_steps(settings: TrainSettings) -> list[int]:
     """Evenly spaced in the unit of the run's budget, the last at its end."""
-    total = getattr(settings, settings.budget)
+    total = getattr(settings, settings.budget) // settings.budget_unit
     count = min(settings.checkpoints, total)
-    return [total * (index + 1) // count for index in range(count)]
+    return [total * (index + 1) // count * settings.budget_unit for index in range(count)]
 
 
 class Training:
@@ -251,6 +259,8 @@ def _check_task(task: object) -> None:
 
 def _check_log(task: Task, settings: TrainSettings, seed: int, log: Log | None) -> None:
     if log is not None:
+        if settings.budget == "env_steps":
+            raise InputError(f"{settings.agent} learns only from its own latest steps. Leave experience out.")
         if not isinstance(log, Log):
             raise InputError(
                 f"experience is a {type(log).__name__}, but it must be a log from task.collect() or load_log()."

@@ -15,7 +15,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from gengap.errors import InputError
 from gengap.tasks import Task
 from gengap.training.agents.base import Agent, ByImage, epsilon_greedy
 from gengap.training.bits import as_key
@@ -24,7 +23,7 @@ from gengap.training.context import Context, Steps, View
 from gengap.training.dropout import make_dropout
 from gengap.training.learner import Learner, one_number
 from gengap.training.losses import Batch, Loss, QuantileHuber, SquaredTD, conservative_penalty
-from gengap.training.networks import MLP, Network, Params, no_dropout, splits_by_image
+from gengap.training.networks import MLP, Network, Params, last_hidden, no_dropout, splits_by_image
 from gengap.training.observation_table import ObservationIndex, ObservationTable, lookup
 from gengap.training.parts import make_loss, make_network, make_transform
 from gengap.training.routes import FastRoute, Route, choose_route
@@ -95,9 +94,7 @@ class QLearning(Agent):
         return self.loss.preferences(self.outputs(params, observations))
 
     def features(self, params: Params, observations: Array) -> Array:
-        if not hasattr(self.network, "last_hidden"):
-            raise InputError("The network has no features. Give it a method last_hidden(params, observations).")
-        return self.network.last_hidden(params, observations)
+        return last_hidden(self.network, params, observations)
 
     def start(self, params: Params, context: Context) -> Learner:
         route = choose_route(self.network, self.transform, context)
