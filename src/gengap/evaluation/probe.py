@@ -1,6 +1,5 @@
 """Representation or head? What a linear classifier can read from an agent's features."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,13 +10,14 @@ from gengap.errors import InputError
 from gengap.evaluation import agents
 from gengap.evaluation.axes import ROWS
 from gengap.evaluation.plan import GradedObservations, observations_of
-from gengap.evaluation.table import ScoreTable
-from gengap.mdps.arrays import Floats
+from gengap.evaluation.table import NotMeasuredError, ScoreTable
+from gengap.mdps.arrays import Floats, Mask
 from gengap.streams import permutation, stream
 
 _MOST_OBSERVATIONS = 10_000
 _MOST_VALUES = 20_000_000  # Of features in one sample.
-_MOST_STATES = 256  # Beyond this many classes the fit takes minutes.
+_MOST_STATES = 256  # Beyond this, a sample has too few observations of each.
+_PENALTIES = np.logspace(-3, 3, 13)
 _CLEAR_LEAD = 0.5  # The share of the agent's mistakes that a new head must put right, to blame the old one.
 _FEW_MISTAKES = 0.02
 
@@ -66,41 +66,35 @@ def fit_probe(table: ScoreTable, features: Any, batch_size: int | None) -> Probe
 
     row = "test_levels" if "test_levels" in plan.rows else "seen"
     (known, known_states, _), (new, states, places) = sample("seen", "train"), sample(row, "test")
-    # Where actions tie, an observation is an example of each, and the examples share its weight.
-    examples, actions = np.nonzero(optimal[known_states])
-    weights = _each_state_alike(known_states) / optimal[known_states].sum(axis=1)
-    chances = _fitted(known[examples], actions, weights[examples], new, task.mdp.n_actions)
+    if len(known) < 2:
+        raise NotMeasuredError("Not measured: a probe needs two training observations or more, and this task has one.")
+    ratings = _fitted(known, known_states, optimal[known_states], new)
     allowed = plan.choices[states] | (not (ROWS[row].restricted and table.ranks_actions))
-    read = np.where(allowed, chances, -1).argmax(axis=1)
+    read = np.where(allowed, ratings, -np.inf).argmax(axis=1)
     own = table.behaviours["test"].observation_actions
     assert own is not None
     accuracies = [_mean(optimal[states, chosen], states) for chosen in (read, own[places])]
 
-    classes, labels = np.unique(known_states, return_inverse=True)
-    if task.has_observation_gap and np.count_nonzero(plan.row_states["seen"]) <= _MOST_STATES:
+    seen = np.flatnonzero(plan.row_states["seen"])
+    if task.has_observation_gap and len(seen) <= _MOST_STATES:
         if row != "seen":
             new, states, _ = sample("seen", "test")
-        chances = _fitted(known, labels, _each_state_alike(known_states), new, len(classes))
-        accuracies.append(_mean(classes[chances.argmax(axis=1)] == states, states))
+        ratings = _fitted(known, known_states, known_states[:, None] == seen, new)
+        accuracies.append(_mean(seen[ratings.argmax(axis=1)] == states, states))
     return Probe(*accuracies)
 
 
-def _fitted(known: Floats, labels: NDArray[np.intp], weights: Floats, new: Floats, n_classes: int) -> Floats:
-    """[n, classes]: the probabilities that a logistic regression on `known` gives to the features `new`."""
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.linear_model import LogisticRegression
+def _fitted(known: Floats, states: NDArray[np.intp], right: Mask, new: Floats) -> Floats:
+    """How a ridge regression from `known` features to their `right` answers, [n, C], rates each answer for `new` ones.
 
-    chances = np.zeros((len(new), n_classes))
-    if (labels == labels[0]).all():
-        chances[:, labels[0]] = 1
-        return chances
-    # One scale for all features: scaling each by its own spread would blow up those that are nearly dead in training.
-    centre, scale = known.mean(axis=0), np.sqrt(known.var(axis=0).mean()) or 1.0
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        warnings.filterwarnings("ignore", "The number of unique classes")
-        model = LogisticRegression(max_iter=300).fit((known - centre) / scale, labels, sample_weight=weights)
-    chances[:, model.classes_] = model.predict_proba((new - centre) / scale)
-    return chances
+    Logistic regression reads less from a few images: on the corridor, less than DQN's own linear head does.
+    """
+    from sklearn.linear_model import RidgeCV
+
+    # Leaving one out picks the penalty, from a range that follows the scale of the features.
+    model = RidgeCV(_PENALTIES * (known.var(axis=0).sum() or 1.0))
+    model.fit(known, right.astype(np.float64), sample_weight=_each_state_alike(states))
+    return np.asarray(model.predict(new).reshape(len(new), -1))
 
 
 def _each_state_alike(states: NDArray[np.intp]) -> Floats:
