@@ -3,19 +3,19 @@
 from collections.abc import Iterator, Mapping
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gengap.evaluation.axes import AXES, MAIN_AXES, TRAINING, ScoreCell
 from gengap.evaluation.diagnosis import Diagnosis
 from gengap.evaluation.plan import in_reach
 from gengap.evaluation.table import NotMeasuredError, ScoreTable
+from gengap.mdps.arrays import Mask, some
+from gengap.tasks import Task
 
 FITTED = (
     0.9  # Below this share of the best training accuracy, a gap may be small only because there was little to lose.
 )
 _MOSTLY_SHOWN = 0.9
 _NOTICEABLE = 0.02  # A change in a gap, in accuracy.
-_LISTED = 6
 
 
 def has_fitted(training_accuracy: float, ceiling: float = 1.0) -> bool:
@@ -34,14 +34,13 @@ def notes_on(table: ScoreTable, measures: Mapping[str, float]) -> Iterator[str]:
             "A policy is graded on all actions, so choosing one it never took also lowers its scores in seen states. "
             "Pass values or logits as q to keep the axes apart."
         )
-    if table.visits is not None:
-        if len(states := np.flatnonzero(task.holdout.seen_states & ~table.visits.any(axis=1))):
-            yield f"The experience misses {_listed(states, 'seen state')}."
-        if len(pairs := np.argwhere(task.holdout.seen_actions & (table.visits == 0))):
-            yield (
-                f"The experience misses {_listed(pairs, 'seen (state, action) pair')}. "
-                "What it misses is still graded as seen."
-            )
+    if table.visits is not None and (pairs := task.holdout.seen_actions & (table.visits == 0)).any():
+        states = task.holdout.seen_states & ~table.visits.any(axis=1)
+        whole = f", and never acts in {_some(task, states)}" if states.any() else ""
+        yield (
+            f"The experience misses {pairs.sum():,} of {task.holdout.seen_actions.sum():,} seen (state, action) "
+            f"pairs{whole}. What it misses is still graded as seen: see missed_actions."
+        )
     yield from _unshown_images(table)
     yield from _levels(table, measures)
     if not has_fitted(accuracy := measures[TRAINING.measure("accuracy")], _ceiling(measures, TRAINING)):
@@ -104,8 +103,9 @@ def _unshown_images(table: ScoreTable) -> Iterator[str]:
         )
 
 
-def _listed(items: NDArray[np.intp], noun: str) -> str:
-    """`items` are states, [n], or pairs, [n, 2]."""
-    first = ", ".join(str(tuple(item) if items.ndim > 1 else item) for item in items[:_LISTED].tolist())
-    more = f" and {len(items) - _LISTED:,} more" if len(items) > _LISTED else ""
-    return f"{len(items):,} {noun}{'s' * (len(items) > 1)}: {first}{more}"
+def _some(task: Task, mask: Mask) -> str:
+    """A few of the states in `mask`, as a reader can find them: by cell on a grid, and not at all among levels."""
+    states, grid = np.flatnonzero(mask).tolist(), task.mdp.grid
+    if task.levels is not None:
+        return f"{len(states):,} of the states"
+    return some(states) if grid is None else some([divmod(state, grid.shape[1]) for state in states], "cell")
