@@ -86,7 +86,7 @@ def test_its_experience_is_checked_against_the_task(restricted):
     def policy(observations):
         return np.zeros(len(observations), int)
 
-    for experience in [env.visits(steps)]:
+    for experience in (env.visits(steps), env):
         assert gengap.evaluate(env.task, policy=policy, experience=experience).score("accuracy") == 1
         with pytest.raises(gengap.InputError, match="another task"):
             gengap.evaluate(toys.restricted(seed=1), policy=policy, experience=experience)

@@ -37,3 +37,19 @@ def test_what_is_no_action_is_still_refused():
     env.reset()
     with pytest.raises(gengap.InputError, match="from 0 to 2"):
         env.step(-1)
+
+
+@pytest.mark.parametrize(
+    ("options", "action", "notes"),
+    [
+        ({"restrict": "replace"}, 1, ["Forbidden "]),
+        ({"restrict": "replace"}, 0, []),
+        ({"shift": "noise:0.1"}, 0, ["The agent "]),
+    ],
+)
+def test_a_result_says_if_picks_were_replaced_or_images_shifted(options, action, notes):
+    env = toys.restricted().make_env(**options)
+    env.reset(seed=0, options={"state": 2})
+    env.step(action)
+    result = gengap.evaluate(env.task, policy=lambda batch: np.zeros(len(batch), int), experience=env)
+    assert [note[:10] for note in result.notes if "replaced" in note or "shift" in note] == notes

@@ -43,6 +43,14 @@ def setup_notes(task: Task, provenance: Provenance, experience: list[Source], ha
         yield from _last_observation_notes(task, provenance.last_observations)
     if provenance.step_rewards:
         yield from _reward_notes(task, np.array(provenance.step_rewards))
+    visits = [each.visits for each in experience or provenance.sources if each.visits]
+    if (replaced := sum(each.replaced for each in visits)) and task.holdout.graded_actions.any():
+        yield (
+            f"Forbidden picks were replaced in training ({replaced:,} in all), and paid as random allowed actions "
+            "do. The action gap includes that false lesson, so do not compare it with a masked agent's."
+        )
+    if any(each.shifted for each in visits):
+        yield "The agent learned under a shift, so it never saw the training images as they are graded here."
     if not experience and any(each.visits and forbidden_step(task, each.visits.counts) for each in sources):
         yield (
             "The model's environment has taken actions that the hold-out forbids. If the model learned from those "

@@ -48,13 +48,17 @@ def provenance_of(task: Task, agent: Any) -> Provenance:
     return provenance
 
 
-def visit_counts(task: Task, experience: Any) -> NDArray[np.int64]:
+def visit_counts(task: Task, experience: Any) -> NDArray[np.int64] | None:
     """[S, A]: how often `experience` took each pair, if it is experience of `task` and keeps to its hold-out."""
-    return checked_visits(task, sources_of(experience)).counts
+    visits = checked_visits(task, sources_of(experience))
+    return None if visits is None else visits.counts
 
 
-def checked_visits(task: Task, sources: list[Source]) -> Visits:
-    """The visits of all `sources` together, if they are training experience of `task` and keep to its hold-out."""
+def checked_visits(task: Task, sources: list[Source]) -> Visits | None:
+    """The visits of all `sources` together, if they are training experience of `task` and keep to its hold-out.
+
+    None if one of them did not count its steps.
+    """
     parts = []
     for source in sources:
         if source.visits is None:
@@ -62,7 +66,7 @@ def checked_visits(task: Task, sources: list[Source]) -> Visits:
         check_split(source.visits)
         check_fingerprint(task, source.visits.fingerprint, "The experience")
         parts.append(source.visits)
-    if not any(each.counts.any() for each in parts):
+    if not any(each.counts.any() or not each.counted for each in parts):
         raise InputError("The experience has no steps. Pass the log or the environment that the agent learned from.")
     counts = np.sum([each.counts for each in parts], axis=0, dtype=np.int64)
     if step := forbidden_step(task, counts):
@@ -70,6 +74,8 @@ def checked_visits(task: Task, sources: list[Source]) -> Visits:
             f"The experience {step}, so its gaps would be false. "
             'Learn from task.collect(), or follow the action mask of task.make_env("train").'
         )
+    if not all(each.counted for each in parts):
+        return None
     shown = [each.shown for each in parts if each.shown is not None]
     return Visits(task.fingerprint, counts, shown=np.any(shown, axis=0) if len(shown) == len(parts) else None)
 
@@ -78,8 +84,8 @@ def check_split(visits: Visits) -> None:
     """Refuses learning from any images but the training ones."""
     if visits.split != "train":
         raise InputError(
-            f"The agent's environment shows {visits.split} images, and an agent that learned from those has no "
-            'observation gap to measure. Train on task.make_env("train"), and give that one.'
+            f"The agent's environment shows {visits.split} images or levels, and an agent that learned from those "
+            'has no gap to measure. Train on task.make_env("train"), and give that one.'
         )
 
 

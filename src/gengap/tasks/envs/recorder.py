@@ -35,7 +35,7 @@ class Recorder:
             task.fingerprint,
             self._counts.copy(),
             self._shown.copy(),
-            latest=np.stack(np.divmod(self._latest, task.mdp.n_actions), axis=1),
+            latest=None if rules.is_shifted else np.stack(np.divmod(self._latest, task.mdp.n_actions), axis=1),
             split=rules.levels if rules.split == "train" else rules.split,
             dtype=task.format.dtype.name,
             replaced=self.replaced,
