@@ -45,9 +45,9 @@ def warp(
     key: Array,
     observations: Array,
     degrees: float = 15,
-    scale: float = 0.15,
-    move: float = 0.07,
-    elastic: float = 0.08,
+    scale: float = 0.1,
+    move: float = 0.04,
+    elastic: float = 0.12,
     channels_last: bool | None = None,
 ) -> Array:
     """A small affine map plus a smooth elastic one, with bilinear interpolation.
@@ -66,7 +66,9 @@ def warp(
         centres = (sides - 1) / 2 + move * sides * draws[:, :, 1:2]
         weights = jnp.concatenate([linear, centres, elastic * sides * draws[:, :, 2:]], 2)
         # Always true. A branch keeps XLA from looking the batch's images up anew for each pixel, four times as slowly.
-        return jax.lax.cond(jnp.isfinite(angle[0]), _resampled, lambda images, _: images, images, weights)
+        # Flat arrays pass through it with no copy.
+        branches = partial(_resampled, images.shape), lambda flat, _: jnp.zeros_like(flat)
+        return jax.lax.cond(jnp.isfinite(angle[0]), *branches, images.reshape(n, -1), weights).reshape(images.shape)
 
     return _on_images(change, observations, channels_last)
 
@@ -94,9 +96,9 @@ def _basis(height: int, width: int) -> NDArray[np.float32]:
     return np.vstack([rows - (height - 1) / 2, columns - (width - 1) / 2, np.ones(len(rows)), weights], dtype="float32")
 
 
-def _resampled(images: Array, weights: Array) -> Array:
-    """Images [n, height, width, channels], each pixel taken from the row and column that `weights @ basis` gives."""
-    n, height, width, channels = images.shape
+def _resampled(shape: tuple[int, ...], flat: Array, weights: Array) -> Array:
+    """Flattened images of `shape`, each pixel taken from the row and column that `weights @ basis` gives."""
+    n, height, width, channels = shape
     basis = _basis(height, width)
     rows, columns = (weights[0] @ basis).clip(0, height - 1), (weights[1] @ basis).clip(0, width - 1)
     top, left = jnp.minimum(jnp.floor(rows), height - 2), jnp.minimum(jnp.floor(columns), width - 2)
@@ -109,7 +111,7 @@ def _resampled(images: Array, weights: Array) -> Array:
         upper, lower = a + right * (b - a), c + right * (d - c)
         return upper + down * (lower - upper)
 
-    return jnp.stack([interpolate(images[..., each].ravel()) for each in range(channels)], -1).reshape(images.shape)
+    return jnp.stack([interpolate(flat.ravel()[each::channels]) for each in range(channels)], -1).reshape(n, -1)
 
 
 def _on_images(change: Callable[[Array], Array], observations: Array, channels_last: bool | None) -> Array:
