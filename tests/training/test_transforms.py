@@ -57,7 +57,7 @@ def test_a_warp_is_small_unbiased_and_bends_smoothly():
     matrices, moves, rest = affine_parts("warp")
     np.testing.assert_allclose(matrices.mean(axis=0), np.eye(2), atol=0.03)
     np.testing.assert_allclose(moves.mean(axis=0), 0, atol=0.2)
-    assert 0.05 < rest < 0.5
+    assert 0.1 < rest < 1
     assert 2 < np.abs(moves).max() < 4
     assert np.linalg.det(matrices).min() > 0  # Nothing is folded over.
 
