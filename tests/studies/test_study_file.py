@@ -211,9 +211,7 @@ def test_quickstart_has_enough_seeds_for_errors_to_differ_significantly():
     assert paired_test(range(1, seeds + 1), [0] * seeds, "signed-rank").p_value < 0.05
 
 
-def test_quickstart_has_both_agents_on_all_three_axes():
-    manifest = plan_study(read_study("quickstart"), seeds=1).manifest
-    for agent in ("dqn", "qr-dqn"):
-        tasks = [manifest.tasks[line.task].summary for line in manifest.lines if line.point["agent"] == agent]
-        assert any(task["held_out_states"] and task["grid"] for task in tasks)
-        assert any(task["held_out_actions"] for task in tasks)
+def test_quickstart_holds_out_states_actions_and_levels():
+    tasks = [task.summary for task in plan_study(read_study("quickstart"), seeds=1).manifest.tasks.values()]
+    assert any(task["held_out_states"] and task["held_out_actions"] and task["grid"] for task in tasks)
+    assert any(task.get("levels") for task in tasks)

@@ -23,12 +23,12 @@ def _print_version(asked: bool) -> None:
 def _gengap(
     version: bool = typer.Option(False, "--version", callback=_print_version, is_eager=True, help="Print the version."),
 ) -> None:
-    """Find where an RL agent fails to generalize: on new **observations**, new **states** or untaken **actions**.
+    """Find where an RL agent fails to generalize: to new **observations**, **states**, **actions** or **levels**.
 
     gengap hides a small tabular MDP behind images. The agent sees only the images, so its answers can be graded
     against the exact solution. A *gap* is how much worse it does on what was held out.
 
-    Start with `gengap show four-rooms` to see a task, and `gengap run quickstart` to measure DQN and QR-DQN.
+    Start with `gengap show four-rooms` to see a task, and `gengap run quickstart` to measure and diagnose DQN.
     """
 
 

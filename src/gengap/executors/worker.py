@@ -3,6 +3,7 @@
 Each is a loky pool of its own, because a death breaks a whole pool and would not tell which job had caused it.
 """
 
+import ctypes
 import multiprocessing
 import os
 import signal
@@ -79,7 +80,7 @@ class _Child:
     def _start(self) -> Any:
         watched, self._lifeline = multiprocessing.Pipe(duplex=False)
         # glibc keeps what each of the compiler's threads once used, unless they have to share an arena.
-        environment = {"MALLOC_ARENA_MAX": os.environ.get("MALLOC_ARENA_MAX", "2"), **_ENVIRONMENT}
+        environment = {"MALLOC_ARENA_MAX": os.environ.get("MALLOC_ARENA_MAX", "1"), **_ENVIRONMENT}
         self._pool = loky.ProcessPoolExecutor(1, initializer=_detach, initargs=(watched,), env=environment)
         self._pid: Future[int] = self._pool.submit(_welcome, self._initializer)
         return self._pool
@@ -103,9 +104,13 @@ def _kill_group(pid: int) -> None:
 def _detach(lifeline: Any) -> None:
     """In the process: leave Ctrl-C and standard output to the parent, and watch for its end."""
 
+    # glibc keeps the 150 MB that compiling has freed, unless it is told to give them back.
+    trim = getattr(ctypes.CDLL(None), "malloc_trim", bool) if os.name == "posix" else bool
+
     def die_with_parent() -> None:
         with suppress(EOFError, OSError):
-            lifeline.recv()  # The system closes the other end however the parent dies, kill -9 included.
+            while not lifeline.poll(0.05):  # The system closes the other end however the parent dies, even kill -9.
+                trim(0)
         _kill_group(os.getpid())
         os._exit(1)
 
