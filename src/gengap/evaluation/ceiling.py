@@ -1,8 +1,6 @@
 """The best score that any function of the observation can have, where states look alike."""
 
-from collections.abc import Iterable
-from functools import cache
-from typing import Any
+from functools import cache, reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,12 +8,13 @@ from numpy.typing import NDArray
 from gengap.errors import InputError
 from gengap.evaluation import agents
 from gengap.evaluation.axes import ROWS, SHOWN, ScoreCell
-from gengap.evaluation.plan import GradedObservations, list_observations, made_of, observations_of
+from gengap.evaluation.plan import Appearances, GradedObservations, list_observations, made_of, observations_of
 from gengap.evaluation.table import NotMeasuredError, ScoreTable
 from gengap.mdps.arrays import Floats, Mask
 from gengap.tasks import Task
 
 _MOST_SUBSETS = 20_000  # Of actions, that the search for the best ranking may have to visit.
+_MIXER = 6364136223846793005  # An odd 64-bit number, by which hashes are chained.
 _FREE_CHOICE = 'Not measured: states that look alike allow different actions here, {}. Use actions="all".'
 
 Looks = NDArray[np.intp]  # [n]: equal numbers for equal observations.
@@ -29,10 +28,9 @@ def ceiling(table: ScoreTable, criterion: str, cell: ScoreCell, weights: str | F
     scored = ~np.isnan(table.state_scores(criterion, cell))
     shares = np.zeros(len(scored))
     shares[scored] = table.shares(criterion, cell, weights, scored)
-    graded, looks = _observations(table, cell.split)
-    kept = shares[graded.states] > 0
-    states, looks = graded.states[kept], looks[kept]
-    weight = (shares[states] / np.bincount(states)[states] / shares.sum())[:, None]  # [n, 1], summing to 1.
+    appearances = _appearances(table, cell.split)
+    states, looks, chances = (each[shares[appearances.states] > 0] for each in appearances)
+    weight = (shares[states] * chances / shares.sum())[:, None]  # [n, 1], summing to 1.
 
     pairs = plan.row_pairs[row.name][states]
     if criterion == "q_mse":
@@ -102,8 +100,8 @@ def _each_alike(actions: Mask) -> Floats:
     return np.asarray(actions / actions.sum(axis=1, keepdims=True))
 
 
-def _observations(table: ScoreTable, column: str) -> tuple[GradedObservations, Looks]:
-    """The graded observations of a column, and their looks."""
+def _appearances(table: ScoreTable, column: str) -> Appearances:
+    """How the states look in a column."""
     task, plan = table.task, table.plan
     if (name := table.shift_of(column)) is not None:
         try:
@@ -111,29 +109,46 @@ def _observations(table: ScoreTable, column: str) -> tuple[GradedObservations, L
         except InputError as error:
             raise NotMeasuredError(f"Not measured: a stored result keeps no images of {name}. Grade again.") from error
         graded = list_observations(task, "test", plan.graded_states)
-        return graded, _numbered(agents.batches(task, "test", graded.rows))
-    split = column if column != SHOWN and task.has_observation_gap else "train"
-    graded = observations_of(task, split)
-    if split not in plan.looks:
-        plan.looks[split] = _looks(task, split, graded)
-    kept = made_of(task, table.shown) if column == SHOWN and table.shown is not None else slice(None)
-    return graded[kept], plan.looks[split][kept]
+        return _grouped(graded.states, _hashed(task, "test", graded.rows))
+    if column == SHOWN and table.shown is not None:
+        graded = observations_of(task, "train")[made_of(task, table.shown)]
+        return _grouped(graded.states, _keys(task, "train", graded))
+    split = column if task.has_observation_gap else "train"
+    if split not in plan.appearances:
+        graded = observations_of(task, split)
+        plan.appearances[split] = _grouped(graded.states, _keys(task, split, graded))
+    return plan.appearances[split]
 
 
-def _looks(task: Task, split: str, graded: GradedObservations) -> Looks:
+def _grouped(states: NDArray[np.intp], keys: NDArray[np.integer]) -> Appearances:
+    """Observations with equal `keys` are one look. All those that a state has to itself may be taken for one too."""
+    # Looks are numbered by place, since hashes differ between processes, and the order of a sum moves its last bits.
+    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    looks, is_shared = first[inverse], np.zeros(len(states), dtype=bool)
+    is_shared[looks[states != states[looks]]] = True
+    shared, own = is_shared[looks], np.bincount(states[~is_shared[looks]])
+    owners = np.flatnonzero(own)
+    listed = np.concatenate([states[shared], owners])
+    looks = np.unique(np.concatenate([looks[shared], len(states) + owners]), return_inverse=True)[1]
+    return Appearances(
+        listed, looks, np.concatenate([np.ones(shared.sum()), own[owners]]) / np.bincount(states)[listed]
+    )
+
+
+def _keys(task: Task, split: str, graded: GradedObservations) -> NDArray[np.integer]:
+    """[n]: equal numbers for equal observations."""
     model = task.observation_model
     if task.levels is not None and not task.has_observation_gap:
-        return task.levels.frame_of[graded.states].astype(np.intp)
-    if model.joins_frames and model.row_size > 1:  # There are far fewer frames than combinations of them.
-        used, places = np.unique(graded.rows, return_inverse=True)
-        frames = _numbered(agents.batches(task, split, np.repeat(used[:, None], model.row_size, axis=1)))
-        return _numbered([frames[places.reshape(graded.rows.shape)]])
-    return _numbered(agents.batches(task, split, graded.rows))
+        return task.levels.frame_of[graded.states]
+    if not model.joins_frames or model.row_size == 1:
+        return _hashed(task, split, graded.rows)
+    # There are far fewer frames than combinations of them.
+    used, frames = np.flatnonzero(np.bincount(graded.rows.ravel())), np.zeros(model.n_frames(split), dtype=np.int64)
+    frames[used] = _hashed(task, split, np.repeat(used[:, None], model.row_size, axis=1))
+    return reduce(lambda keys, column: keys * _MIXER + frames[column], graded.rows.T, np.zeros(1, dtype=np.int64))
 
 
-def _numbered(batches: Iterable[NDArray[Any]]) -> Looks:
-    """The looks of the arrays in `batches`, by a 64-bit hash of their bytes. Adding 0 turns -0.0 into 0.0."""
-    hashes = [np.fromiter((hash(each.tobytes()) for each in batch + 0), np.int64) for batch in batches]
-    # In order of appearance, since the hashes differ between processes, and the order of a sum moves its last bits.
-    _, first, looks = np.unique(np.concatenate(hashes), return_index=True, return_inverse=True)
-    return first[looks]
+def _hashed(task: Task, split: str, rows: NDArray[np.integer]) -> NDArray[np.int64]:
+    """[n]: a 64-bit hash of each observation's bytes. Adding 0 turns -0.0 into 0.0."""
+    observations = (each for batch in agents.batches(task, split, rows) for each in batch + 0)
+    return np.fromiter((hash(each.tobytes()) for each in observations), np.int64)

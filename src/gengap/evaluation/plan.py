@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -38,6 +39,14 @@ class GradedObservations:
         return GradedObservations(self.rows[kept], self.states[kept])
 
 
+class Appearances(NamedTuple):
+    """State `states[i]` has the look `looks[i]` with chance `chances[i]`. States with a look in common are aliased."""
+
+    states: NDArray[np.intp]
+    looks: NDArray[np.intp]
+    chances: NDArray[np.float64]
+
+
 class GradingPlan:
     """The rows of the score table as masks, and the ground truth in the form that grading reads.
 
@@ -61,7 +70,7 @@ class GradingPlan:
         self.levels_of = {split: split if f"{split}_levels" in self.rows else "train" for split in SPLITS}
         self.starts = {levels: task.start(levels) for levels in set(self.levels_of.values())}  # [S]
         self.observations: dict[str, GradedObservations] = {}
-        self.looks: dict[str, NDArray[np.intp]] = {}  # By split; see `ceiling`.
+        self.appearances: dict[str, Appearances] = {}  # By split.
         self.ceilings: dict[tuple[str, bool], float] = {}  # By measure, and whether the agent ranks actions.
 
     def states_of(self, levels: str) -> Mask:
