@@ -13,7 +13,7 @@ from scipy import stats
 
 from gengap.evaluation import AXES, CAUSES
 from gengap.plot.measures import TRAINING_ACCURACY, label, meaning_of
-from gengap.plot.numbers import counted, number
+from gengap.plot.numbers import counted, listed, number
 from gengap.plot.scores import paired
 from gengap.report.baselines import is_plain
 from gengap.report.lines import TASK_SETTINGS, by_task
@@ -68,7 +68,7 @@ def sentences(tried, measure):
         kind = "data" if changes(line, reference).keys() & DATA.keys() else "method"
         if reach > 0 and not ours.unfitted and least > helped.get(kind, (0,))[0]:
             changed = sorted(changes(line, reference).items(), key=lambda item: item[0] == "learning_rate")
-            settings = " with ".join(f"{key}={value!r}" for key, value in changed)
+            settings = listed([f"{key}={value!r}" for key, value in changed], 20)
             low, high = (number(effects.mean() + side * reach) for side in (-1, 1))
             change = number(effects.mean(), signed=True)
             where = f"{line.results.settings['task']}, {line.results.settings['regime']}, {len(effects)} seeds"

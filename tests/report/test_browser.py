@@ -23,7 +23,7 @@ QUIET = [
     "--disable-component-update",
     "--disable-sync",
 ]
-PAGES = ["study", "hostile", "scorecard", "task", "paper"]
+PAGES = ["study", "hostile", "scorecard", "levels", "task", "paper"]
 
 
 @pytest.fixture(scope="module")
@@ -44,10 +44,13 @@ def files(tmp_path_factory):
     agents = ("dqn", "qr-dqn", "c51", "hl-gauss", "q-regression")
     results = study(*(line(agent, noise=0.02, diverged=[0] * (agent == "c51")) for agent in agents))
     graded = gengap.evaluate(task_named("four-rooms-all"), q=Oracle(wrong=[10, 11]))
+    mazes = task_named("key-door", levels=2, test_levels=3, validation_levels=0)
+    lost = gengap.evaluate(mazes, policy=lambda batch: batch.sum(axis=1).astype(int) % 4, shifts=["noise:0.2"])
     return {
         "study": write_page(study_page(results), folder / "study.html"),
         "hostile": write_page(study_page(hostile_study()), folder / "hostile.html"),
         "scorecard": scorecard(graded, folder / "scorecard.html", name=HOSTILE),
+        "levels": scorecard(lost, folder / "levels.html"),
         "paper": write_page(report_page(Path(__file__).parents[2] / "results" / "paper"), folder / "paper.html"),
         "task": write_task(task_named("corridor-actions"), folder / "task.html"),
     }
@@ -104,3 +107,20 @@ def test_a_wide_table_scrolls_on_a_phone_and_keeps_its_names_in_view(visit):
     name, last = (cell.bounding_box() for cell in (region.locator("td").first, region.locator("td").last))
     assert name["x"] >= 0
     assert last["x"] + last["width"] <= 360
+
+
+@pytest.mark.parametrize("name", ["study", "scorecard", "levels", "task", "paper"])
+def test_the_finding_and_a_whole_plot_are_on_the_first_screen(visit, name):
+    page, _ = visit(name, 1280)
+    finding, picture = (page.locator(each).first.bounding_box() for each in (".finding", "img"))
+    assert finding["y"] < picture["y"] < picture["y"] + picture["height"] <= 800
+
+
+def test_a_page_is_dark_on_a_dark_screen_but_prints_light_and_unfolded(visit):
+    page, _ = visit("scorecard", 1280)
+    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = false)")
+    state = "[getComputedStyle(document.body).backgroundColor, document.querySelector('details img').checkVisibility()]"
+    page.emulate_media(color_scheme="dark")
+    assert page.evaluate(state) == ["rgb(20, 20, 20)", False]
+    page.emulate_media(media="print")
+    assert page.evaluate(state) == ["rgb(255, 255, 255)", True]

@@ -241,3 +241,10 @@ def test_plots_return_their_axes_and_leave_matplotlib_as_it_was(lost_in_one_maze
 def test_what_cannot_be_drawn_is_refused_with_the_reason(lost_in_one_maze, draw, words):
     with pytest.raises(gengap.InputError, match=words):
         draw(lost_in_one_maze[0])
+
+
+@pytest.mark.parametrize(("first", "rising"), [(0.5, True), (0.79, False)])
+def test_an_agent_that_fits_badly_is_told_to_train_longer_only_if_it_was_still_improving(first, rising):
+    planted = with_columns(diagnosed(fit=9.0), accuracy_seen_train=np.tile([first, 0.8], 10))
+    assert ("still rising, from 0.500 to 0.800" in study_page(study(planted)).body[0].advice) == rising
+    assert ("longer" in study_page(study(planted)).body[0].advice) == rising

@@ -158,7 +158,7 @@ def draw_policy(ax: Axes, task: Task, sheet: Sheet, policy: NDArray[np.float64] 
         _draw_arrows(ax, sheet, picks & (optimal == right), picks.sum(axis=1) == 1, colour, 1.0 if right else 1.5)
     states, actions = np.nonzero(task.holdout.held_out_actions[sheet.states])
     steps = _STEPS[sheet.arrows[states, actions]]
-    rows, columns = (sheet.cells[states] + np.where(steps.any(axis=1)[:, None], 0.36 * steps, 0.3)).T
+    rows, columns = (sheet.cells[states] + np.where(steps.any(axis=1, keepdims=True), 0.36 * steps, 0.3)).T
     ax.plot(
         columns,
         rows,

@@ -27,7 +27,7 @@ def lines_of(source: Any, merge: str = "") -> list[Scores]:
         return source
     if isinstance(getattr(source, "curves", None), pd.DataFrame):
         budget = {name: getattr(source.settings, name, None) for name in ("regime", "env_steps")}
-        source = source.curves.assign(**budget, line=source.settings.agent)
+        source = source.curves.assign(**budget, line=str(source.settings.agent))
     if not isinstance(source, pd.DataFrame) or "step" not in source or source.empty:
         raise InputError(
             f"A plot cannot be made of this {type(source).__name__}. Give what gengap.evaluate or gengap.train "

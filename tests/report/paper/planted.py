@@ -75,6 +75,7 @@ def line(task, regime, agent="dqn", *, seeds=30, score=0.7, uniform=None, diverg
         chosen={"learning_rate": 0.001},
         selection_score=None if score is None else (score, -1.0),
         selected_on="train" if settings["corruption"] else "validation",
+        selected_by="accuracy_seen_train" if settings["corruption"] else "accuracy_seen_validation",
         frame=frame.sample(frac=1, random_state=len(agent)),  # Nothing may rest on the order of the rows.
         tuning=pd.DataFrame({"seed": [10**6, 10**6 + 1]}),
         task_summary=summary_of(task, settings["corruption"]),

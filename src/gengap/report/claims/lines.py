@@ -31,7 +31,8 @@ class ClaimLines:
 
     def _is(self, line: LineResults, name: str) -> bool:
         wanted, has = self.protocol.plain | self.protocol.lines[name], line.settings | {"block": line.block}
-        return all(has.get(key) == value for key, value in wanted.items() if key not in ("label", "group"))
+        # TOML has no None, so "" or 0 also picks out a line that leaves a setting unset.
+        return all((has.get(key) or 0) == (wanted[key] or 0) for key in wanted.keys() - {"label", "group"})
 
     def _place(self, line: ReportLine, experiment: Experiment, name: str) -> None:
         protocol, results = self.protocol, line.results
@@ -74,6 +75,8 @@ class ClaimLines:
             changed += [
                 f"{key} = {line.results.settings[key]}"
                 for key, value in fixed.items()
-                if key not in (*protocol.free, *protocol.lines[name]) and line.results.settings.get(key, value) != value
+                if value is not None
+                and key not in (*protocol.free, *protocol.lines[name])
+                and line.results.settings.get(key, value) != value
             ]
         return list(dict.fromkeys(changed))

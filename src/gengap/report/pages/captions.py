@@ -88,7 +88,7 @@ def tuning(lines: Sequence[ReportLine]) -> str:
     tuned = [line.results for line in lines if line.results.chosen]
     if not tuned:
         return "No setting was tuned."
-    measures = " or ".join(sorted({label(f"accuracy_seen_{each.selected_on}") for each in tuned}))
+    measures = " or ".join(sorted({label(each.selected_by) for each in tuned}))
     reused = any(set(each.tuning["seed"]) & set(each.frame["seed"]) for each in tuned)
     how = f"Settings were chosen by final {measures}, on {'these same' if reused else 'separate'} seeds"
     choices: dict[str, list[str]] = {}

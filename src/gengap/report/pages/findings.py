@@ -2,7 +2,10 @@
 
 import math
 
+import numpy as np
+
 from gengap.evaluation import AXES, CAUSES, FITTED
+from gengap.plot.bands import Curve
 from gengap.plot.causes import cue_shift, loss_measure, mean_diagnosis
 from gengap.plot.measures import TRAINING_ACCURACY, criterion, held_out, label, meaning_of
 from gengap.plot.numbers import capital, counted, listed, number
@@ -12,6 +15,8 @@ from gengap.report.lines import ReportLine, TaskLines, yardsticks_of
 from gengap.report.pages.blocks import Finding
 from gengap.report.pages.captions import could_show, joined
 from gengap.report.pages.tables import difference_text, entry, iqm_text, other_causes, remaining_share
+
+_RISING = 0.03
 
 
 def task_findings(task: TaskLines, compared: AgainstFirst | None) -> list[Finding]:
@@ -40,8 +45,21 @@ def diagnosis_finding(line: Scores) -> Finding | None:
     if found.largest == "shift":  # What helps against other shifts says nothing of this one.
         words = "a shortcut: it leans on the colour cue"
         advice = "Train it with a less reliable cue, to see what it learns without one."
+    if found.largest == "fit" and (rise := _late_rise(line)):
+        advice = f"Train for longer: training accuracy was still rising, {rise}. {advice}"
     part = f"This cause costs {entry(line.estimate(loss_measure(found.largest, shift)))}."
     return Finding(f"{name} loses the most return to {words}.", joined(returns, part), advice=advice)
+
+
+def _late_rise(line: Scores) -> str:
+    """How training accuracy rose over about the last third of training, if it clearly did."""
+    if "step" not in line.frame:
+        return ""
+    curve = Curve.of_runs(line.frame, TRAINING_ACCURACY, line.style).mean
+    earlier = curve[max(2 * len(curve) // 3 - 1, 0) :][:-1]
+    if not len(earlier) or curve[-1] - max(earlier[0], np.mean(earlier)) < _RISING:
+        return ""
+    return f"from {number(earlier[0])} to {number(curve[-1])} in the last part of training"
 
 
 def _all_axes(compared: AgainstFirst) -> Finding:
@@ -82,6 +100,9 @@ def _axis(task: TaskLines, lines: list[ReportLine], compared: AgainstFirst | Non
         evidence += f"; the best constant gets {number(found.value)}" if (found := constant.estimate(score)) else ""
     best = lines[0].ceiling(score)
     evidence += f"; no agent can pass {number(best)}" * (best < 0.9995)
+    for outcome in ("better", "worse"):
+        names = [line.name for line in compared.rivals if compared.outcome(line, score) == outcome] if compared else []
+        evidence += f". It is significantly {outcome} for {listed(names)}" * bool(names)
     against = _against_first(compared, gap) if compared else ""
     return Finding(f"The {label(gap)} {_spread(lines, gap)}.", joined(f"{evidence}.", against))
 

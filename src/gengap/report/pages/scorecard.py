@@ -2,6 +2,7 @@
 
 import math
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -50,11 +51,13 @@ def scorecard(result: Any, path: str | os.PathLike[str] = "scorecard.html", *, n
     if not isinstance(evaluation, Evaluation):
         raise InputError(f"result is a {type(result).__name__}, but it must come from gengap.evaluate or gengap.train.")
     path = check_page_path(path)
-    return write_page(scorecard_page(evaluation, printable(name)), path)
+    return write_page(scorecard_page(result, printable(name)), path)
 
 
-def scorecard_page(result: Evaluation, name: str) -> Page:
-    """The scorecard as blocks."""
+def scorecard_page(source: Any, name: str) -> Page:
+    """The scorecard of an evaluation or a run, as blocks."""
+    result: Evaluation = getattr(source, "evaluation", source)
+    [line] = lines_of(source if hasattr(source, "curves") else result)
     task, measures = result.task, result.measures()
     notes = list(result.notes)
     if (free := measures.get(ALL_ACTIONS_ACCURACY, 1.0)) < measures[TRAINING_ACCURACY] - _NOTICEABLE:
@@ -63,7 +66,7 @@ def scorecard_page(result: Evaluation, name: str) -> Page:
             f"{number(free)} when the agent may choose any: it often prefers one that it never took."
         )
     body: list[Block] = [
-        *filter(None, [diagnosis_finding(single_run(name, measures))]),
+        *filter(None, [diagnosis_finding(replace(line, name=name))]),
         where_it_errs(result),
         *_gaps_table(result),
         *_shifts(result),

@@ -19,7 +19,7 @@ from gengap.report.pages.figures import (
     task_maps,
     task_shifts,
 )
-from gengap.report.pages.findings import task_findings
+from gengap.report.pages.findings import diagnosis_finding, task_findings
 from gengap.report.pages.runs import runs_fold, study_notes
 from gengap.report.pages.sweeps import find_sweeps, sweep_evidence, sweep_finding
 from gengap.report.pages.tables import differences_table, perfect_targets_table, task_tables
@@ -70,7 +70,9 @@ def _overview(
             figure, table = sweep_evidence(sweeps, option)
             own = [sweep_finding(sweep, option) for sweep in sweeps]
             swept |= {line for sweep in sweeps for line in sweep.lines.values()}
-            found += own[:_MAX_OPEN]
+            most, line = max(sweeps[0].lines.items())
+            diagnosed = diagnosis_finding(replace(line, name=f"With {most:,} {counts}, {sweeps[0].name}"))
+            found += [*own[:_MAX_OPEN], *filter(None, [diagnosed])]
             figures.append(figure)
             folds.append(Fold(f"All numbers against {counts}", [*own[_MAX_OPEN:], table]))
     leading = [task for task in findings if not swept >= set(task.finished)]

@@ -133,7 +133,8 @@ def differences_table(compared: AgainstFirst, what: str) -> Table:
         for line in task.agents
     ]
     caption = joined(
-        f"Each agent minus {compared.first.name}, paired by seed: the mean with its 95% t interval, or for an error "
+        f"The first row is {compared.first.name} itself.",
+        "The others are each agent minus it, paired by seed: the mean with its 95% t interval, or for an error "
         "the Hodges-Lehmann estimate and the signed-rank test. A word marks a difference that is significant at 5% "
         "after Holm's correction down its column; the p-values are corrected and the intervals are not. Errors are "
         "ranked by their interquartile mean.",

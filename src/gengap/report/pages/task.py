@@ -42,7 +42,7 @@ def write_task(task: Task, path: str | os.PathLike[str], shifts: Any = None) -> 
             "task", "", [panel for figure in figures for panel in figure.panels], columns=2 + bool(task.levels)
         )
         return write_file(figure_files(whole, (format,))[format], path)
-    new = {"levels": task.levels and task.level_seeds("test"), "images": task.has_observation_gap}
+    new: dict[str, object] = {"levels": task.levels and task.level_seeds("test"), "images": task.has_observation_gap}
     new |= {"states": task.holdout.held_out_states.any(), "actions": task.holdout.held_out_actions.any()}
     tested = f", and is tested on {listed([what for what in new if new[what]])} that training never showed" * any(
         new.values()
