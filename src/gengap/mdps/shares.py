@@ -189,18 +189,24 @@ def _draw_actions(mdp: TabularMDP, truth: Truth, before: HoldOut, share: float, 
 
 def _spanning_pairs(mdp: TabularMDP, before: HoldOut, rank: np.ndarray) -> Mask:
     """[S, A]: seen pairs that reach every seen state from the start, of high rank where there is a choice (Prim)."""
+    pairs = np.flatnonzero(before.seen_actions)
+    pairs = pairs[np.argsort(-rank.flat[pairs], kind="stable")]  # From here on, a pair is its place in this order.
+    outcomes = mdp.transitions[pairs]
+    following, ends = outcomes.indices.tolist(), outcomes.indptr.tolist()
+    places = np.full(rank.shape, -1)
+    places.flat[pairs] = np.arange(len(pairs))
+    own, reached, arrived = places.tolist(), (before.start > 0).tolist(), np.flatnonzero(before.start).tolist()
+    frontier: list[int] = []
     spanning = np.zeros(rank.shape, dtype=bool)
-    arrived = np.flatnonzero(before.start).tolist()
-    reached = set(arrived)
-    frontier: list[tuple[int, int]] = []
     while arrived or frontier:
         for state in arrived:
-            for action in np.flatnonzero(before.seen_actions[state]).tolist():
-                heapq.heappush(frontier, (-int(rank[state, action]), state * mdp.n_actions + action))
+            reached[state] = True
+            for place in own[state]:
+                if place >= 0:
+                    heapq.heappush(frontier, place)
         arrived = []
         if frontier:
-            _, pair = heapq.heappop(frontier)
-            arrived = [state for state in _next_states(mdp, pair) if state not in reached]
-            reached.update(arrived)
-            spanning.flat[pair] = bool(arrived)
+            place = heapq.heappop(frontier)
+            if arrived := [state for state in following[ends[place] : ends[place + 1]] if not reached[state]]:
+                spanning.flat[pairs[place]] = True
     return spanning
