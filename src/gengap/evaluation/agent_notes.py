@@ -17,7 +17,7 @@ from gengap.observations import SPLITS
 from gengap.tasks import Task
 
 STOCHASTIC = (
-    "The policy is stochastic, so its accuracy is its probability of an optimal action, where the built-in agents are "
+    "The policy is stochastic, so its accuracy is its probability of an optimal action, where an agent with values is "
     "greedy. Pass its logits as q to grade its first choice."
 )
 _LOAD_AS_TRAINED = "Load it onto the environment it learned in, with its saved VecNormalize if it had one."

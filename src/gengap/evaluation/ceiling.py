@@ -28,8 +28,9 @@ def ceiling(table: ScoreTable, criterion: str, cell: ScoreCell, weights: str | F
     scored = ~np.isnan(table.state_scores(criterion, cell))
     shares = np.zeros(len(scored))
     shares[scored] = table.shares(criterion, cell, weights, scored)
-    appearances = _appearances(table, cell.split)
-    states, looks, chances = (each[shares[appearances.states] > 0] for each in appearances)
+    states, looks, chances = _appearances(table, cell.split)
+    kept = shares[states] > 0
+    states, looks, chances = states[kept], looks[kept], chances[kept]
     weight = (shares[states] * chances / shares.sum())[:, None]  # [n, 1], summing to 1.
 
     pairs = plan.row_pairs[row.name][states]
@@ -123,8 +124,7 @@ def _appearances(table: ScoreTable, column: str) -> Appearances:
 def _grouped(states: NDArray[np.intp], keys: NDArray[np.integer]) -> Appearances:
     """Observations with equal `keys` are one look. All those that a state has to itself may be taken for one too."""
     # Looks are numbered by place, since hashes differ between processes, and the order of a sum moves its last bits.
-    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
-    looks, is_shared = first[inverse], np.zeros(len(states), dtype=bool)
+    looks, is_shared = _representatives(np.unique(keys, return_inverse=True)[1]), np.zeros(len(states), dtype=bool)
     is_shared[looks[states != states[looks]]] = True
     shared, own = is_shared[looks], np.bincount(states[~is_shared[looks]])
     owners = np.flatnonzero(own)
