@@ -117,3 +117,9 @@ def test_each_setting_has_its_own_fingerprint_and_the_defaults_keep_the_old_one(
 def test_what_cannot_have_a_cue_or_distractors_is_refused(task, options, message):
     with pytest.raises(InputError, match=message):
         gengap.make_task(task, **options)
+
+
+def test_a_states_first_observation_has_no_favoured_colour():
+    task = make(cue=0.9)
+    firsts = np.array([task.observations(state, "train")[0] for state in range(10)])
+    assert np.mean(colours(task, firsts) == np.arange(10)) >= 0.7

@@ -76,7 +76,7 @@ class Cued(Distracted):
         # Ranked by multiples of the golden ratio, any run of rows gets draws from all over [0, 1).
         order = np.lexsort(((np.arange(len(rows)) - starts) * (5**0.5 - 1) / 2 % 1, owners))
         offsets = uniform(stream(self.seed, f"cue/{split}"), len(self.labels))[states]
-        draws = (np.argsort(order) - starts + offsets[owners]) / counts[owners]
+        draws = ((np.argsort(order) - starts) / counts[owners] + offsets[owners]) % 1
         return np.hstack([rows, _colour(self.tables(split), states[owners], draws[:, None], np)]), counts
 
     def _grey(self, _: str) -> Distracted:

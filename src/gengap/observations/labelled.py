@@ -141,7 +141,7 @@ def describe(summary: dict[str, Any]) -> str:
     if summary["corruption"]:
         text += f" Labels are shuffled among {100 * summary['corruption']:g}% of each split's images."
     if summary.get("distractors"):
-        text += f" The last {images(summary['distractors'])} mean{'s' * (summary['distractors'] == 1)} nothing."
+        text += f" Distractors, which mean nothing, take up the last {images(summary['distractors'])}."
     if summary.get("cue") is not None:
         text += f" The colour names an optimal action {100 * summary['cue']:g}% of the time."
     return text
