@@ -125,7 +125,8 @@ def make_dataset(
     Tasks draw their own validation images from the training part, so a validation part joins that, or serves as the
     test part where there is no other.
     """
-    parts = {part: contents.parts[part] for part in ("train", "validation", "test") if part in contents.parts}
+    order: list[str] = ["train", "validation", "test"]
+    parts = {part: contents.parts[part] for part in order if part in contents.parts}
     has_test = len(parts) > 1
     if has_test and (test_share is not None or split_seed is not None):
         raise InputError(f"{name} has a test part of its own, so test_share and split_seed do not apply. Remove them.")

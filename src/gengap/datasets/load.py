@@ -66,7 +66,7 @@ def load_dataset(source: Any = "mnist-small", **options: Any) -> Dataset:
             f"The dataset has the type {type(source).__name__}. Give a name ({', '.join(NAMES)}), a path, or arrays "
             "as (images, labels)."
         )
-    return make_dataset(source, **{"name": "arrays"} | options)
+    return make_dataset(source, name=options.pop("name", "arrays"), **options)
 
 
 def _unpack(table: Mapping[Any, Any], options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
@@ -120,7 +120,7 @@ def _load_path(source: str | os.PathLike[str], options: dict[str, Any]) -> Datas
     # Only files with the right hashes may carry a published dataset's name.
     name = contents.known_as or (f"./{name}" if name.lower() in NAMES else name)
     general = {option: options[option] for option in GENERAL_OPTIONS if option in options}
-    dataset = make_dataset(contents, **{"name": name} | general)
+    dataset = make_dataset(contents, name=general.pop("name", name), **general)
     if settled:
         _remembered[key] = dataset
         if len(_remembered) > MAX_REMEMBERED:
@@ -134,6 +134,11 @@ def _with_options(dataset: Dataset, options: dict[str, Any]) -> Dataset:
         "train": (dataset.train_images, names[dataset.train_labels]),
         "test": (dataset.test_images, names[dataset.test_labels]),
     }
-    as_it_is = {"classes": dataset.classes, "pixels": dataset.is_pixels, "image_shape": dataset.image_shape}
-    changed = make_dataset(Contents(parts, list(dataset.notes)), **{"name": dataset.name} | as_it_is | options)
+    as_it_is: dict[str, Any] = {
+        "name": dataset.name,
+        "classes": dataset.classes,
+        "pixels": dataset.is_pixels,
+        "image_shape": dataset.image_shape,
+    }
+    changed = make_dataset(Contents(parts, list(dataset.notes)), **as_it_is | options)
     return replace(changed, class_noun=dataset.class_noun, has_own_test_part=dataset.has_own_test_part)
