@@ -140,7 +140,7 @@ def test_a_tall_latex_table_goes_on_in_further_floats_and_loses_no_row():
 
 
 def test_a_wide_latex_table_is_split_by_columns_and_never_shrunk():
-    # The name takes 6 of 78 characters and each column 22, so three fit.
+    # The name takes 6 of 73 characters and each column 22, so three fit.
     row = [Entry("name"), *(Entry(f"{n}" * 20) for n in range(7))]
     source = table_source(Table("t", "T", [Entry("")] * 8, [row]), "t")
     floats = source.split(r"\begin{table}")[1:]

@@ -175,7 +175,7 @@ def test_a_line_that_wins_every_axis_is_named():
 def test_two_axes_are_not_three(tie):
     answer = findings(field(**WINNER | tie))[0]
     assert answer.headline == "Nothing is shown to beat DQN on every axis at once."
-    assert "most axes are won by Rival (" in answer.evidence
+    assert "wins on 2 of the 3 axes: Rival (" in answer.evidence
 
 
 def test_a_win_by_false_choices_alone_carries_its_proviso():

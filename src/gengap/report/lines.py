@@ -74,8 +74,12 @@ def by_task(study: StudyResults) -> list[TaskLines]:
     for line in study.lines:
         groups.setdefault(line.task_summary["fingerprint"], []).append(line)
     titles = _task_titles([lines[0] for lines in groups.values()])
-    among_others = len({line.block for line in study.lines}) > 1
-    names = [line_names(lines, ("task", *TASK_SETTINGS), among_others) for lines in groups.values()]
+    several = len({line.block for line in study.lines}) > 1
+    # A block that is named after its task adds nothing to the task's title.
+    names = [
+        line_names(lines, ("task", *TASK_SETTINGS), several and lines[0].block != lines[0].task_summary["name"])
+        for lines in groups.values()
+    ]
     distinct = dict.fromkeys(name for group in names for name in group)
     styles = {name: line_style(place) for place, name in enumerate(distinct)}  # The same from task to task.
     tasks = []

@@ -70,7 +70,10 @@ def _all_axes(compared: AgainstFirst) -> Finding:
         most = max(map(len, wins.values()))
         winners[what] = {line: won for line, won in wins.items() if len(won) == len(compared.axes)}
         best = [f"{line.name} ({_won(won)})" for line, won in wins.items() if len(won) == most]
-        sentences.append(f"By {what}, " + (f"most axes are won by {listed(best)}." if most else "nothing wins any."))
+        tally = (
+            f"the best wins on {most} of the {len(compared.axes)} axes: {listed(best)}" if most else "none wins on any"
+        )
+        sentences.append(f"By {what}, {tally}.")
     gap = compared.task.gaps[0]
     evidence = joined(
         *sentences,
@@ -102,7 +105,7 @@ def _axis(task: TaskLines, lines: list[ReportLine], compared: AgainstFirst | Non
     evidence += f"; no agent can pass {number(best)}" * (best < 0.9995)
     for outcome in ("better", "worse"):
         names = [line.name for line in compared.rivals if compared.outcome(line, score) == outcome] if compared else []
-        evidence += f". It is significantly {outcome} for {listed(names)}" * bool(names)
+        evidence += f". It is significantly {outcome} than {lines[0].name}'s for {listed(names)}" * bool(names)
     against = _against_first(compared, gap) if compared else ""
     return Finding(f"The {label(gap)} {_spread(lines, gap)}.", joined(f"{evidence}.", against))
 

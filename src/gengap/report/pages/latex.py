@@ -10,8 +10,8 @@ from gengap.report.pages.blocks import Entry, Figure, Table
 
 Row = Sequence[list[str]]  # The lines of each entry.
 
-_LINES_A_PAGE = 40  # Of small type, with room left for a caption.
-_CHARACTERS_A_LINE = 78  # Of small type, across an article's page.
+_LINES_A_PAGE = 40  # Of small type, less what the caption takes.
+_CHARACTERS_A_LINE = 73  # Of small type, across an article's page.
 _WIDEST_ENTRY = 24
 _ESCAPES = str.maketrans(
     {
@@ -57,7 +57,7 @@ def table_source(table: Table, label: str) -> str:
     head, *rows = ([_lines(entry) for entry in row] for row in (table.columns, *table.rows))
     widths = [2 + max(len(line) for row in (head, *rows) for line in row[column]) for column in range(len(head))]
     groups = _packed(widths[1:], _CHARACTERS_A_LINE - widths[0])
-    pages = _packed([max(map(len, row)) for row in rows], _LINES_A_PAGE)
+    pages = _packed([max(map(len, row)) for row in rows], _LINES_A_PAGE - len(table.caption) // 55)
     titles = [_caption(table), rf"\label{{tab:{label}}}"]
     floats = []
     for columns, page in product(([0, *(1 + index for index in group)] for group in groups), pages):
