@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from gengap.errors import InputError
 from gengap.evaluation.provenance import Provenance
+from gengap.tasks.outputs import as_array
 
 
 @dataclass(frozen=True)
@@ -28,3 +29,17 @@ class Adapted:
                 "observations, pass a function that alters them the same way."
             )
         return self.function(observations)
+
+    def features(self, observations: NDArray[Any]) -> NDArray[Any]:
+        """For `evaluate(features=...)`: what the model's last linear layer reads, [n, F]."""
+        import torch
+
+        inputs = []
+
+        def keep(module: Any, given: tuple[Any, ...]) -> None:
+            if isinstance(module, torch.nn.Linear):
+                inputs[:] = given
+
+        with torch.nn.modules.module.register_module_forward_pre_hook(keep):
+            self(observations)
+        return as_array(inputs[0]).reshape(len(observations), -1)

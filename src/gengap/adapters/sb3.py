@@ -8,6 +8,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from gengap.adapters.agent import Adapted
+from gengap.adapters.sb3_images import CnnSpace
 from gengap.adapters.sb3_provenance import fingerprint_of, provenance_of_model, sources_of_model
 from gengap.errors import InputError
 from gengap.evaluation.agents import evaluation_mode
@@ -60,15 +61,21 @@ def _head(model: Any) -> Callable[[Any], Any]:
 def _adapt(model: Any, head: Callable[[Any], Any], has_values: bool) -> Adapted:
     import torch
 
+    space = model.observation_space
+
     def function(observations: NDArray[Any]) -> NDArray[Any]:
+        if isinstance(space, CnnSpace):
+            observations = space.convert(observations)
         normalizer = model.get_vec_normalize_env()
         if normalizer is not None:
             observations = normalizer.normalize_obs(observations)
         with torch.no_grad(), evaluation_mode(model.policy):
             return head(model.policy.obs_to_tensor(observations)[0]).cpu().numpy()
 
-    shape = tuple(model.observation_space.shape or ())
+    shape = tuple(space.shape or ())
     # Stable-Baselines3 moves what it takes for the channels of an image to the front, and does so again on input.
     shapes = (shape, (*shape[1:], shape[0])) if len(shape) == 3 else (shape,)
+    if isinstance(space, CnnSpace):
+        shapes = (space.task_shape,)
     provenance = partial(provenance_of_model, model, has_values)
     return Adapted(function, shapes, has_values, fingerprint_of(sources_of_model(model)), provenance)

@@ -1,21 +1,19 @@
 """Learning curves for a Stable-Baselines3 model."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from gengap.adapters.sb3 import sb3_q
 from gengap.errors import check_count
 from gengap.evaluation import Evaluation, evaluate
+from gengap.tasks import Task
 
 try:
     from stable_baselines3.common.callbacks import BaseCallback
 except ModuleNotFoundError as error:
     raise ImportError("SB3Callback needs Stable-Baselines3: pip install stable-baselines3") from error
-
-if TYPE_CHECKING:
-    from gengap.tasks import Task
 
 
 class SB3Callback(BaseCallback):
@@ -23,11 +21,19 @@ class SB3Callback(BaseCallback):
 
     The experience is all that the model's environments have visited so far. `curves` has a row for each checkpoint
     and `evaluation` is the latest. In a study, pass its `record`, which then gets each checkpoint instead.
-    `values` is that of `sb3_q`.
+    `values` is that of `sb3_q`. `shifts` and `features` are those of `evaluate`, and `features=True` probes the
+    model's last hidden layer.
     """
 
     def __init__(
-        self, task: "Task", env_steps: int = 5000, *, record: Callable[..., Any] | None = None, values: bool = True
+        self,
+        task: Task,
+        env_steps: int = 5000,
+        *,
+        record: Callable[..., Any] | None = None,
+        values: bool = True,
+        shifts: Any = None,
+        features: Any = None,
     ) -> None:
         super().__init__()
         self.evaluation: Evaluation | None = None
@@ -35,6 +41,8 @@ class SB3Callback(BaseCallback):
         self._interval = check_count("env_steps", env_steps)
         self._record = record
         self._values = values
+        task.parse_shifts(shifts)  # So that a mistake shows before training.
+        self._options = {name: value for name, value in (("shifts", shifts), ("features", features)) if value}
         self._rows: list[dict[str, float]] = []
         self._graded_at = 0
         self._last_step = 0
@@ -64,8 +72,9 @@ class SB3Callback(BaseCallback):
     def _grade(self) -> None:
         self._graded_at = step = self.model.num_timesteps
         q = sb3_q(self.model, values=self._values)
+        options = self._options | ({"features": q.features} if self._options.get("features") is True else {})
         if self._record is not None:
-            self._record(step, q=q, experience=self.training_env)
+            self._record(step, q=q, experience=self.training_env, **options)
             return
-        self.evaluation = evaluate(self._task, q=q, experience=self.training_env)
+        self.evaluation = evaluate(self._task, q=q, experience=self.training_env, **options)
         self._rows.append({"step": step, **self.evaluation.measures()})

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from gengap.adapters.sb3_images import CnnImages, CnnSpace
 from gengap.errors import InputError
 from gengap.evaluation.environments import VEC_NORMALIZE, Source, sources_of
 from gengap.evaluation.provenance import Provenance, check_split
@@ -34,11 +35,12 @@ def fingerprint_of(sources: list[Source]) -> str | None:
 def provenance_of_model(model: Any, has_values: bool) -> Provenance:
     """Refuses a model that has learned on other images than a task's training ones."""
     sources, normalizer = sources_of_model(model), model.get_vec_normalize_env()
+    converts = isinstance(model.observation_space, CnnSpace)  # From either dtype.
     known = Provenance(
         discount=model.gamma if has_values else None,
-        dtype=(model if normalizer is None else normalizer.venv).observation_space.dtype.name,
+        dtype=None if converts else (model if normalizer is None else normalizer.venv).observation_space.dtype.name,
         sources=tuple(sources),
-        follows=None if normalizer is None else VEC_NORMALIZE,
+        follows=(VEC_NORMALIZE,) * (normalizer is not None) + (CnnImages.__name__,) * converts,
     )
     visits = [each.visits for each in sources if each.visits]
     steps = sum(int(each.counts.sum()) for each in visits)
@@ -61,7 +63,7 @@ def provenance_of_model(model: Any, has_values: bool) -> Provenance:
     return replace(
         known,
         notes=notes,
-        last_observations=_last_observations(model),
+        last_observations=() if converts else _last_observations(model),
         step_rewards=tuple(each["r"] / each["l"] for each in model.ep_info_buffer or ()),
         latest_return=_latest_return(model),
     )

@@ -102,9 +102,9 @@ def _outplayed(task: Task, choices: NDArray[np.float64], steps: NDArray[np.integ
     return accuracies if beyond_luck and accuracies[0] - accuracies[1] >= _SHORTFALL else None
 
 
-def _wrapper_notes(sources: list[Source], follows: str | None, has_values: bool) -> Iterator[str]:
+def _wrapper_notes(sources: list[Source], follows: tuple[str, ...], has_values: bool) -> Iterator[str]:
     # An adapter follows one wrapper of its kind, so a second one counts.
-    names = {name for each in sources for name in each.wrappers if name != follows or each.wrappers.count(name) > 1}
+    names = {name for each in sources for name in each.wrappers if name not in follows or each.wrappers.count(name) > 1}
     if unknown := sorted(names - REWARD_WRAPPERS):
         yield (
             f"The environment has a wrapper that grading does not follow: {', '.join(unknown)}. The agent was graded "

@@ -18,7 +18,7 @@ class Provenance:
     discount: float | None = None  # Of its values.
     dtype: str | None = None  # Of the observations that it learned from.
     sources: tuple[Source, ...] = ()  # Its environments, with their visits if it learned there.
-    follows: str | None = None  # A wrapper whose work on observations the adapter repeats.
+    follows: tuple[str, ...] = ()  # Wrappers whose work on observations the adapter repeats.
     notes: tuple[str, ...] = ()
     # A reloaded model has left its environment behind, and keeps only these traces of it.
     last_observations: tuple[NDArray[Any], ...] = ()  # The last one, in each layout that it may have had.
