@@ -96,3 +96,12 @@ def test_nan_weights_are_refused_though_an_argmax_hides_them(d3rlpy, name):
     next((modules.q_funcs if name == "DQNConfig" else modules.imitator).parameters()).data[0, 0] = np.nan
     with pytest.raises(InputError, match="weights that are NaN"):
         gengap.evaluate(small_task("corridor"), policy=d3rlpy_policy(algorithm))
+
+
+@pytest.mark.peers
+def test_features_are_the_encoders_output(d3rlpy):
+    import torch
+
+    dqn, inputs = built(d3rlpy.algos.DQNConfig()), np.random.default_rng(0).normal(size=(5, 3)).astype(np.float32)
+    expected = dqn.impl.modules.q_funcs[0].encoder(torch.tensor(inputs)).detach()
+    np.testing.assert_allclose(d3rlpy_q(dqn).features(inputs), expected)

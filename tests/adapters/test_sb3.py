@@ -6,7 +6,7 @@ from evaluation.planting import small_task
 
 import gengap
 from gengap import InputError
-from gengap.adapters import sb3_policy, sb3_q
+from gengap.adapters import CnnImages, sb3_policy, sb3_q
 
 pytestmark = pytest.mark.peers
 
@@ -144,3 +144,54 @@ def test_in_a_study_the_callback_records_the_visits_of_every_environment(make, v
     finally:
         env.close()
     assert recorded == [(20, 20), (40, 40), (48, 48)]
+
+
+@pytest.mark.parametrize(
+    ("problem", "options", "shape"),
+    [
+        ("corridor", {}, (1, 56, 56)),
+        ("four-rooms", {"observation_format": "image", "observation_dtype": "uint8"}, (2, 56, 56)),
+        ("mazes:rows=3,columns=3", {"levels": 2, "test_levels": 2, "validation_levels": 0}, (3, 40, 40)),
+    ],
+)
+def test_one_line_gives_a_vector_of_images_that_cnn_policy_takes_and_grading_follows(make, problem, options, shape):
+    from adapters.test_sb3_provenance import notes, reloaded
+    from stable_baselines3.common.env_util import make_vec_env
+
+    task = gengap.make_task(problem, **options)
+    envs = make_vec_env(task.make_env, 2, wrapper_class=CnnImages, env_kwargs={"restrict": "replace"})
+    model = make("PPO", envs, "CnnPolicy", n_epochs=1, policy_kwargs={"features_extractor_kwargs": {"features_dim": 8}})
+    model.learn(64)
+    plain, (shown, _) = task.make_env().reset(seed=1)[0], CnnImages(task.make_env()).reset(seed=1)
+    assert shown.shape == shape
+    pixels = plain if plain.dtype == np.uint8 else np.rint(255 * plain)
+    small = np.moveaxis(shown[:, ::8, ::8], 0, -1) if task.levels else shown[:, ::2, ::2]
+    np.testing.assert_array_equal(small.ravel(), pixels.ravel())
+    expected = model.policy.get_distribution(model.policy.obs_to_tensor(shown)[0]).distribution.logits.detach()
+    np.testing.assert_allclose(sb3_q(reloaded(model))(plain[None]), expected, atol=1e-6)
+    if task.levels:  # Grading the others' thousands of images would take a while.
+        assert notes(model, task, experience=envs) == notes(reloaded(model), task) == ""
+
+
+def test_cnn_images_refuses_what_is_no_picture():
+    with pytest.raises(InputError, match="MlpPolicy"):
+        CnnImages(small_task("corridor").make_env())
+
+
+def test_the_callback_grades_levels_shifts_and_the_last_hidden_layer(make):
+    import torch
+
+    from gengap.adapters import SB3Callback
+
+    task = gengap.make_task("mazes:rows=3,columns=3", levels=4, test_levels=4, validation_levels=2)
+    callback = SB3Callback(task, shifts=["noise:0.5"], features=True)
+    model = make("DQN", task.make_env(), policy_kwargs={"net_arch": [7]}).learn(20, callback=callback)
+
+    def hidden(observations):
+        return model.q_net.q_net[:-1](torch.tensor(observations))
+
+    expected = gengap.evaluate(task, q=sb3_q(model), shifts=["noise:0.5"], features=hidden).measures()
+    assert {"level_gap_accuracy", "shift_gap_accuracy@noise:0.5", "probe_action_accuracy"} <= expected.keys()
+    assert expected.items() <= callback.evaluation.measures().items()
+    with pytest.raises(InputError, match="nois"):
+        SB3Callback(task, shifts=["nois:0.5"])

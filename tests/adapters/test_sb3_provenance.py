@@ -1,6 +1,8 @@
 """A model that is graded otherwise than it was trained is caught, and an honest one is not, also when reloaded."""
 
+import contextlib
 import io
+import warnings
 
 import gymnasium
 import numpy as np
@@ -22,9 +24,11 @@ def vec():
 
 
 def notes(model, task=TASK, **arguments):
-    """All but those on the experience and the fit, which so short a training earns."""
+    """All but those on the experience, the fit and missing levels, which so small a trial earns."""
     found = gengap.evaluate(task, q=sb3_q(model), **arguments).notes
-    return " ".join(note for note in found if not note.startswith(("Training accuracy", "The experience")))
+    return " ".join(
+        note for note in found if not note.startswith(("Training accuracy", "The experience", "There are no"))
+    )
 
 
 def reloaded(model, env=None):
@@ -153,3 +157,29 @@ def test_sampling_and_nan_weights_are_found_behind_a_lambda(make, name):
     for policy in (sb3_policy(model), lambda batch: model.predict(batch, deterministic=True)[0]):
         with pytest.raises(gengap.InputError, match="weights that are NaN"):
             gengap.evaluate(TASK, policy=policy)
+
+
+def test_a_model_that_learned_in_test_levels_is_caught_after_reloading(make):
+    task = gengap.make_task("mazes:rows=4,columns=4", levels=3, test_levels=3, validation_levels=0)
+    assert notes(reloaded(make("DQN", task.make_env()).learn(8)), task) == ""
+    assert "No training level" in notes(reloaded(make("DQN", task.make_env("test")).learn(8)), task)
+
+
+@pytest.mark.parametrize("vector", ["DummyVecEnv", "SubprocVecEnv"])
+@pytest.mark.parametrize("split", ["train", "test", None])
+def test_the_real_minigrid_must_be_held_to_the_training_levels(make, vec, vector, split):
+    wrappers, name = pytest.importorskip("minigrid.wrappers"), "MiniGrid-LavaGapS5-v0"
+    layout = {"observation_format": "image", "observation_dtype": "uint8"}
+    task = gengap.make_task(f"minigrid:{name}", levels=2, test_levels=1, validation_levels=0, **layout)
+
+    def real():
+        env = gymnasium.make(name)
+        return wrappers.ImgObsWrapper(wrappers.ReseedWrapper(env, task.level_seeds(split)) if split else env)
+
+    from gengap.adapters import SB3Callback
+
+    options, callback = {"start_method": "fork"} if vector == "SubprocVecEnv" else {}, SB3Callback(task)
+    with contextlib.closing(getattr(vec, vector)([real], **options)) as env, warnings.catch_warnings(action="ignore"):
+        found = notes(make("DQN", env).learn(8, callback=callback), task)
+    assert found == "" if split == "train" else "may have played any level" in found
+    assert "level_gap_accuracy" in callback.curves

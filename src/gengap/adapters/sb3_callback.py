@@ -73,8 +73,10 @@ class SB3Callback(BaseCallback):
         self._graded_at = step = self.model.num_timesteps
         q = sb3_q(self.model, values=self._values)
         options = self._options | ({"features": q.features} if self._options.get("features") is True else {})
+        if q.fingerprint is not None:  # Another library's environment, such as the real MiniGrid, counts no visits.
+            options["experience"] = self.training_env
         if self._record is not None:
-            self._record(step, q=q, experience=self.training_env, **options)
+            self._record(step, q=q, **options)
             return
-        self.evaluation = evaluate(self._task, q=q, experience=self.training_env, **options)
+        self.evaluation = evaluate(self._task, q=q, **options)
         self._rows.append({"step": step, **self.evaluation.measures()})

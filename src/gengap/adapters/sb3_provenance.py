@@ -63,6 +63,7 @@ def provenance_of_model(model: Any, has_values: bool) -> Provenance:
     return replace(
         known,
         notes=notes,
+        foreign=tuple(each for each in sources if each.visits is None and model._last_obs is not None),
         last_observations=() if converts else _last_observations(model),
         step_rewards=tuple(each["r"] / each["l"] for each in model.ep_info_buffer or ()),
         latest_return=_latest_return(model),

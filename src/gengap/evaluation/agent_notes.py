@@ -9,11 +9,9 @@ from numpy.typing import NDArray
 from gengap.evaluation import agents
 from gengap.evaluation.axes import TRAINING
 from gengap.evaluation.environments import REWARD_WRAPPERS, Source
-from gengap.evaluation.plan import observations_of
+from gengap.evaluation.plan import distinct_splits, observations_of
 from gengap.evaluation.provenance import Provenance, forbidden_step
-from gengap.evaluation.score_notes import has_fitted
 from gengap.evaluation.table import ScoreTable
-from gengap.observations import SPLITS
 from gengap.tasks import Task
 
 STOCHASTIC = (
@@ -21,6 +19,10 @@ STOCHASTIC = (
     "greedy. Pass its logits as q to grade its first choice."
 )
 _LOAD_AS_TRAINED = "Load it onto the environment it learned in, with its saved VecNormalize if it had one."
+_OTHER_LEVELS = (
+    'If it met the test levels, the level gap is false. Train on task.make_env("train") or, in the real MiniGrid, '
+    'under ReseedWrapper(env, task.level_seeds("train")).'
+)
 _LATEST_STEPS = 256
 _SHORTFALL = 0.25  # In accuracy. Less than this can come of the last few updates.
 _STANDARD_ERRORS = 3.0
@@ -41,6 +43,10 @@ def setup_notes(task: Task, provenance: Provenance, experience: list[Source], ha
         )
     elif provenance.last_observations and provenance.last_observations[0].size == task.observation_size:
         yield from _last_observation_notes(task, provenance.last_observations)
+    if task.levels is not None and len(task.level_seeds("test")) + len(task.level_seeds("validation")):
+        kept_to = set(task.level_seeds("train"))
+        if any(each.seeds is None or not kept_to.issuperset(each.seeds) for each in provenance.foreign):
+            yield f"The model learned in an environment that may have played any level. {_OTHER_LEVELS}"
     if provenance.step_rewards:
         yield from _reward_notes(task, np.array(provenance.step_rewards))
     visits = [each.visits for each in experience or provenance.sources if each.visits]
@@ -73,15 +79,22 @@ def play_notes(table: ScoreTable, provenance: Provenance, experience: list[Sourc
                 "them or training has just collapsed, this is not the agent that was trained: check the checkpoint, "
                 "the scaling of observations and the numbering of actions."
             )
-    if provenance.latest_return is not None and not has_fitted(table.score("accuracy", TRAINING, "uniform")):
+    if provenance.latest_return is not None and _near_chance(table):
         graded, best = table.expected_return("train", "train"), table.optimal_return("train")
         if math.isnan(provenance.latest_return):
             yield f"The model may fit badly because a wrapper was lost when it was saved. {_LOAD_AS_TRAINED}"
         elif best - provenance.latest_return < 0.25 * (best - graded):
             yield (
                 f"The model's last episodes of training returned about {provenance.latest_return:.3g} or more, but as "
-                f"graded it returns {graded:.3g} on training images. {_LOAD_AS_TRAINED}"
+                f"graded it returns {graded:.3g} on training images. Unless random actions were what kept it out of "
+                f"loops, this is not the agent that was trained. {_LOAD_AS_TRAINED}"
             )
+
+
+def _near_chance(table: ScoreTable) -> bool:
+    """Whether training accuracy is nearer to chance than to 1. An agent behind a lost wrapper does no better."""
+    chance = table.task.truth.optimal[table.task.holdout.seen_states].mean()
+    return bool(table.score("accuracy", TRAINING, "uniform") < (1 + chance) / 2)
 
 
 def _outplayed(task: Task, choices: NDArray[np.float64], steps: NDArray[np.integer]) -> tuple[float, float] | None:
@@ -135,9 +148,14 @@ def _last_observation_notes(task: Task, last: tuple[NDArray[np.floating], ...]) 
     model, (low, high) = task.observation_model, (math.inf, -math.inf)
     # Not every combination of frames is graded, but the first frame alone tells the split.
     width = task.observation_size // model.row_size if model.joins_frames else task.observation_size
-    for split in SPLITS:
-        frames = np.repeat(np.arange(model.n_frames(split))[:, None], model.row_size, axis=1)
-        for batch in agents.batches(task, split, frames if model.joins_frames else observations_of(task, split).rows):
+    # Where levels show their own observations, it is the levels that differ.
+    levels = None if task.has_observation_gap else task.levels
+    for split in distinct_splits(task):
+        graded = observations_of(task, split)
+        rows = graded.rows if levels is None else graded.rows[levels.states("train")[graded.states]]
+        if model.joins_frames and levels is None:
+            rows = np.repeat(np.arange(model.n_frames(split))[:, None], model.row_size, axis=1)
+        for batch in agents.batches(task, split, rows):
             low, high = min(low, float(batch.min())), max(high, float(batch.max()))
             starts = batch.reshape(len(batch), -1)[:, :width]
             if any((starts == each.ravel()[:width]).all(axis=1).any() for each in last):
@@ -150,3 +168,5 @@ def _last_observation_notes(task: Task, last: tuple[NDArray[np.floating], ...]) 
     margin = (high - low) / 10
     if any(each.min() < low - margin or each.max() > high + margin for each in last):
         yield f"The model learned from rescaled observations, but was graded on the task's own. {_LOAD_AS_TRAINED}"
+    elif levels is not None:
+        yield f"No training level shows the last observation that the model learned from. {_OTHER_LEVELS}"

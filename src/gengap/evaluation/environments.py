@@ -1,7 +1,7 @@
 """Looking through vector environments and wrappers to a task's own environments, and naming what stands between."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import gymnasium
@@ -11,6 +11,7 @@ from gengap.tasks import Visits
 
 VEC_NORMALIZE = "VecNormalize"
 _VEC_NORMALIZE_REWARDS = "VecNormalize's norm_reward"
+_RESEED = "ReseedWrapper"
 REWARD_WRAPPERS = frozenset({"ClipReward", "NormalizeReward", "TransformReward", _VEC_NORMALIZE_REWARDS})
 
 # A class is known by its exact name: a subclass may do anything. These leave the values of observations, actions and
@@ -34,6 +35,7 @@ class Source:
 
     visits: Visits | None  # None where the environment is not a task's.
     wrappers: tuple[str, ...] = ()  # Those around it that are not known to be harmless, the outermost first.
+    seeds: tuple[int, ...] | None = None  # Those of the levels that it plays, if a MiniGrid wrapper fixes them.
 
 
 def sources_of(experience: Any, around: tuple[str, ...] = ()) -> list[Source]:
@@ -54,9 +56,11 @@ def sources_of(experience: Any, around: tuple[str, ...] = ()) -> list[Source]:
     own = vars(experience)  # Wrappers forward other attributes to what they wrap.
     for inner in ("venv", "env", "envs"):
         if inner in own:
-            return sources_of(own[inner], around)
+            sources = sources_of(own[inner], around)
+            is_reseeding = type(experience).__name__ == _RESEED
+            return [replace(each, seeds=tuple(own["seeds"])) for each in sources] if is_reseeding else sources
     if "processes" in own:
-        return _in_processes(experience.env_method if is_sb3 else experience.call, experience.closed, around)
+        return _in_processes(experience, experience.env_method if is_sb3 else experience.call, around)
     return [Source(experience.record() if hasattr(experience, "visits") else None, around)]
 
 
@@ -74,15 +78,16 @@ def _names(layer: Any) -> tuple[str, ...]:
     return () if kind.__name__ in _HARMLESS_NAMES else (kind.__name__,)
 
 
-def _in_processes(call: Any, closed: bool, around: tuple[str, ...]) -> list[Source]:
+def _in_processes(envs: Any, call: Any, around: tuple[str, ...]) -> list[Source]:
     """The copies that `call` reaches. A missing attribute would end their processes, so their names are asked first."""
-    if closed:
+    if envs.closed:
         raise InputError("The vector environment is closed, so its steps are gone. Grade before you call close().")
     texts = call("__str__")  # Such as <Monitor<TimeLimit<TaskEnv<gengap/Corridor-v0>>>>
     chains = [re.findall(r"<(\w+)(?=<| instance>)", text) for text in texts]
     visits = call("record") if all("TaskEnv" in chain for chain in chains) else [None] * len(chains)
     wrappers = [chain[:-1] if "<MiniGrid-" in text else chain for chain, text in zip(chains, texts, strict=True)]
+    seeds = map(tuple, envs.get_attr("seeds")) if all(_RESEED in chain for chain in chains) else [None] * len(chains)
     return [
-        Source(each, around + tuple(name for name in chain if name not in _HARMLESS_NAMES))
-        for each, chain in zip(visits, wrappers, strict=True)
+        Source(each, around + tuple(name for name in chain if name not in _HARMLESS_NAMES), played)
+        for each, chain, played in zip(visits, wrappers, seeds, strict=True)
     ]

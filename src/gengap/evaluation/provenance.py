@@ -20,6 +20,7 @@ class Provenance:
     sources: tuple[Source, ...] = ()  # Its environments, with their visits if it learned there.
     follows: tuple[str, ...] = ()  # Wrappers whose work on observations the adapter repeats.
     notes: tuple[str, ...] = ()
+    foreign: tuple[Source, ...] = ()  # The environments that it learned in and that are no task's.
     # A reloaded model has left its environment behind, and keeps only these traces of it.
     last_observations: tuple[NDArray[Any], ...] = ()  # The last one, in each layout that it may have had.
     step_rewards: tuple[float, ...] = ()  # The mean reward of a step, in each of its last episodes.

@@ -12,11 +12,8 @@ from gengap.streams import stream
 from gengap.tasks import Task
 from gengap.tasks.outputs import check_policy
 
-_ASKED_AGAIN = {
-    "q": 128,
-    "choose_by": 128,
-    "policy": 1024,
-}  # Of each split. A policy may stray only once in some hundred choices.
+# Of each split. A policy may stray only once in some hundred choices.
+_ASKED_AGAIN = {"q": 128, "choose_by": 128, "policy": 1024}
 # Many calls, as Stable-Baselines3's DQN explores for a whole batch at once. Not singly: squeeze() fails on one.
 _ASKED_IN_PAIRS = 128
 _REPEAT_TOLERANCE = 1e-4  # Accelerators vary in the last bits.
