@@ -69,7 +69,7 @@ def checked_visits(task: Task, sources: list[Source]) -> Visits | None:
         parts.append(source.visits)
     if not any(each.counts.any() or not each.counted for each in parts):
         raise InputError("The experience has no steps. Pass the log or the environment that the agent learned from.")
-    counts = np.sum([each.counts for each in parts], axis=0, dtype=np.int64)
+    counts: NDArray[np.int64] = np.sum([each.counts for each in parts], axis=0, dtype=np.int64)
     if step := forbidden_step(task, counts):
         raise InputError(
             f"The experience {step}, so its gaps would be false. "
