@@ -85,8 +85,9 @@ def test_an_offline_agent_learns_from_the_same_batches_what_d3rlpy_does(agent):
     from gengap.training.loops.off_policy import BLOCK_STEPS
     from gengap.training.networks import MLP
 
-    task, outputs = small_task("corridor-actions"), 1 if agent == "bc" else 2
-    log = task.collect(episodes=10, policy="optimal", epsilon=0.5)
+    task, outputs = small_task("corridor"), 1 if agent == "bc" else 2
+    # One action is far likelier than the rest and no better, so that BCQ's filter has work to do.
+    log = task.collect(episodes=10, policy=lambda batch: np.full(len(batch), 5), epsilon=0.3, max_steps=50)
     settings = {"gradient_steps": 96, "target_update_steps": 16, "width": 16, "learning_rate": 0.01, "checkpoints": 1}
     if agent == "bc":
         del settings["target_update_steps"]

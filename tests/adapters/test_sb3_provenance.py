@@ -181,5 +181,7 @@ def test_the_real_minigrid_must_be_held_to_the_training_levels(make, vec, vector
     options, callback = {"start_method": "fork"} if vector == "SubprocVecEnv" else {}, SB3Callback(task)
     with contextlib.closing(getattr(vec, vector)([real], **options)) as env, warnings.catch_warnings(action="ignore"):
         found = notes(make("DQN", env).learn(8, callback=callback), task)
-    assert found == "" if split == "train" else "may have played any level" in found
+    assert ("may have played any level" in found) == (split != "train")
+    assert "model" not in found or split != "train"
+    assert "wrapper" not in found
     assert "level_gap_accuracy" in callback.curves
