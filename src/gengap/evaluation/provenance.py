@@ -78,7 +78,7 @@ def checked_visits(task: Task, sources: list[Source]) -> Visits | None:
     if not all(each.counted for each in parts):
         return None
     shown = [each.shown for each in parts if each.shown is not None]
-    return Visits(task.fingerprint, counts, shown=np.any(shown, axis=0) if len(shown) == len(parts) else None)
+    return Visits(task.fingerprint, counts, np.logical_or.reduce(shown) if len(shown) == len(parts) else None)
 
 
 def check_split(visits: Visits) -> None:
