@@ -62,7 +62,7 @@ def waterfall(
     ax.grid(axis="x", color=FAINT)
     ax.set_axisbelow(True)
     if legend and len(found) > 1:
-        add_legend(ax, {line.marked_name: line.style for line in found})
+        add_legend(ax, {line.marked_name: line.style for line in found}, loc="lower left", bbox_to_anchor=(0, 1))
     return ax
 
 
