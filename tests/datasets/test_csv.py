@@ -60,6 +60,8 @@ MESSY = {
     "title": "Animals, as weighed\nExported,2024\n\n" + CLEAN,
     "padded title": "Animals;;;\n" + GERMAN,
     "title and no header": "Animals\n" + lines(lambda i, line: line),
+    "title with a year": "2024 survey\n"
+    + lines(lambda i, line: f"img{i}.png,{line}", f"file,{LINES[0]}").replace(",", " "),
     "excel hint": "sep=;\n" + GERMAN,
     "comments": "# made by hand\n" + CLEAN + "# the end\n",
     "upper-case names": CLEAN.replace(LINES[0], "LENGTH,WIDTH,MASS,LABEL"),
@@ -140,6 +142,7 @@ CLASS_IDS = "\n".join(["a,b,species_id", *(f"{i % 3},{i}.5,{i % 2}" for i in ran
         (THOUSANDS.replace("#", ","), {"decimal": ","}, [1]),
         (THOUSANDS.replace("#", ","), {"decimal": "."}, [1000]),
         (THOUSANDS.replace("#", "."), {"decimal": ","}, [1000]),
+        (GERMAN.replace("-0,75", "-1.125"), {"decimal": ","}, [-1125, 4.5, 7]),
         (COUNTING, {"header": True}, [0.5, 0.25]),
         (COUNTING, {"header": False}, [0, 1]),
         (CLASS_IDS, {"label_column": "SPECIES_ID"}, [0, 0.5]),

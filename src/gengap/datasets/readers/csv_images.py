@@ -179,7 +179,9 @@ def _read_numbers(table: Table, columns: list[int], decimal: str | None, notes: 
     if np.isnan(values).any():
         flawed, rule = np.isnan(values), f"but must be a finite number, with {mark!r} as its decimal mark"
     else:
-        flawed, rule = (values != other) & ~np.isnan(other).any(), "and its mark may part decimals or thousands"
+        # Either mark fits the whole file, or a cell has just the other one, as 1.125 has among decimal commas.
+        flawed = ((values != other) & ~np.isnan(other).any()) | (np.abs(values) > np.abs(other))
+        rule = "and its mark may part decimals or thousands"
     if flawed.any():
         row, at = np.unravel_index(flawed.argmax(), flawed.shape)
         cell = table.columns[columns[at]][row].as_py()

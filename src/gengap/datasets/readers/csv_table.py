@@ -5,9 +5,9 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, compress, islice
 from pathlib import Path
-from statistics import median, mode
+from statistics import mode
 
 import numpy as np
 import pyarrow as pa
@@ -62,8 +62,9 @@ def read_table(path: Path, delimiter: str | None, header: bool | None, notes: li
     if len(sample) < 2:
         raise InputError(f"{path} has fewer than two rows. Give a row for each image.")
     body = [_filled(cells) for _, cells in sample[len(sample) // 2 :]]
-    width, numbers = mode(map(len, body)), median(map(_numbers, body))
-    start = next((at for at, (_, cells) in enumerate(sample) if not _is_heading(cells, width, numbers)), None)
+    width = mode(map(len, body))
+    numeric = [2 * _numbers([cells[at] for cells in body if at < len(cells)]) >= len(body) for at in range(width)]
+    start = next((at for at, (_, cells) in enumerate(sample) if not _is_heading(cells, numeric)), None)
     if width < 2 or start is None or re.search(rb"[\0-\x08]", content[:4096]):
         raise InputError(
             f"{path} is in no form that gengap reads. Give a CSV file with a row for each image, of its label and its "
@@ -112,12 +113,13 @@ def _split(content: bytes, delimiter: str, path: Path) -> Iterator[Row]:
         raise InputError(f"Line {line:,} of {path} cannot be read ({error}). Look for an unclosed quote.") from None
 
 
-def _is_heading(cells: list[str], width: int, usual_numbers: float) -> bool:
-    """Whether a row is a title or a header. A row of data with a bad cell must not pass, and be lost."""
+def _is_heading(cells: list[str], numeric: list[bool]) -> bool:
+    """Whether a row has mostly words in the `numeric` columns. A row with a bad cell must not pass, and be lost."""
     cells = _filled(cells)
-    numbers = _numbers(cells)
-    is_title = len(cells) < width - 1 and numbers == 1 and not is_number(cells[0])  # "Exported,2024"
-    return is_title or not numbers or sum(map(bool, cells)) - numbers > max(width - usual_numbers, numbers)
+    values = [cell for cell in compress(cells, numeric) if cell]
+    numbers = _numbers(values)
+    is_title = len(cells) < len(numeric) - 1 and numbers == 1 and not is_number(cells[0])  # "Exported,2024"
+    return is_title or not numbers or 2 * numbers < len(values)
 
 
 def _is_header_of_numbers(row: Row, path: Path) -> bool:
