@@ -37,6 +37,11 @@ def test_parts_are_refused_just_when_their_scales_differ(digits, train):
                 load_dataset(arrays)
 
 
+def test_an_inverted_part_is_noted(digits):
+    x, y, x_test, y_test = digits
+    assert "brighter or dimmer" in " ".join(load_dataset((x, y, 255 - x_test, y_test)).doubts)
+
+
 def test_a_validation_part_on_another_scale_is_refused_too(digits):
     x, y, x_test, y_test = digits
     parts = {"x_train": x[:100], "y_train": y[:100], "x_val": x[100:] / 127.5 - 1, "y_val": y[100:]}

@@ -46,9 +46,9 @@ def standardize(parts: dict[str, np.ndarray], pixels: bool | None, name: str, no
     if pixels is not None and not isinstance(pixels, bool):
         raise InputError(f"pixels is {pixels!r}, but it must be true or false. Leave it out to have it inferred.")
     arrays = list(parts.values())
-    extremes = {part: _extremes(images) for part, images in parts.items()}
-    low = min(each.min() for each in extremes.values())
-    dimmest, high = min(each.max() for each in extremes.values()), max(each.max() for each in extremes.values())
+    spans = {part: _brightness(images) for part, images in parts.items()}
+    low = min(each.min() for each in spans.values())
+    dimmest, high = min(each.max() for each in spans.values()), max(each.max() for each in spans.values())
     scale = 255 if high <= 1 else 1
     are_bytes, stated = all(images.dtype == np.uint8 for images in arrays), pixels
     # Rounding to 256 levels would leave dim values, as 16-bit images may hold, with next to nothing.
@@ -64,8 +64,8 @@ def standardize(parts: dict[str, np.ndarray], pixels: bool | None, name: str, no
 
     unit_beside_bytes = low >= 0 and dimmest <= 1 and BRIGHT <= high <= 255
     for part in list(parts)[1:]:
-        if unit_beside_bytes or _lie_apart(extremes["train"], extremes[part]):
-            ranges = ", ".join(f"{key} from {each.min():.4g} to {each.max():.4g}" for key, each in extremes.items())
+        if unit_beside_bytes or _lie_apart(spans["train"], spans[part]):
+            ranges = ", ".join(f"{key} from {each.min():.4g} to {each.max():.4g}" for key, each in spans.items())
             merely_dimmer = low >= 0 and dimmest > high / (4 if pixels else 1.5)
             if not (stated is False or merely_dimmer or (stated and are_bytes and not unit_beside_bytes)):
                 raise InputError(
@@ -82,14 +82,14 @@ def standardize(parts: dict[str, np.ndarray], pixels: bool | None, name: str, no
     return [_to_bytes(part, scale) for part in arrays]
 
 
-def _extremes(images: np.ndarray) -> np.ndarray:
-    """[2, N]: the least and the greatest value of each image."""
+def _brightness(images: np.ndarray) -> np.ndarray:
+    """[3, N]: the least, the mean and the greatest value of each image. Only the mean tells an inverted image."""
     axes = tuple(range(1, images.ndim))
-    return np.array([images.min(axes), images.max(axes)], dtype=np.float64)
+    return np.array([images.min(axes), images.mean(axes, np.float64), images.max(axes)], dtype=np.float64)
 
 
 def _lie_apart(ours: np.ndarray, theirs: np.ndarray) -> bool:
-    """Whether the images of two parts plainly differ in their least or their greatest values.
+    """Whether the images of two parts plainly differ in their least, mean or greatest values.
 
     Any other scale moves those for every image, which an outlier, a rare class or a few images by chance do not.
     """
