@@ -8,6 +8,7 @@ from gengap.training import TrainSettings
 from gengap.training.trainer import Training, train_alone
 
 SMALL = {"width": 64, "checkpoints": 1}
+DIGITS = (np.random.default_rng(0).integers(256, size=(100, 4, 5), dtype=np.uint8), np.arange(100) % 10)
 
 
 def mazes(seed=0, **more):
@@ -55,8 +56,8 @@ def test_seeds_whose_levels_differ_in_size_share_a_program():
 @pytest.mark.parametrize(
     "make",
     [
-        lambda: mazes(dataset="mnist-small", view="map", levels=1, test_levels=1, validation_levels=0),
-        lambda: gengap.make_task("corridor", images_per_class=2, cue=0.9, distractors=1),
+        lambda: gengap.make_task("mazes-all", levels=4, test_levels=1, validation_levels=0),
+        lambda: gengap.make_task("corridor", DIGITS, images_per_class=2, cue=0.9, distractors=1),
     ],
     ids=["painted", "cue and distractor"],
 )

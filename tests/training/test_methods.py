@@ -132,6 +132,18 @@ def test_check_asks_what_a_plain_function_is_and_what_a_class_lacks():
 
 
 def test_an_optimizer_that_watches_the_loss_is_told_it(task):
-    rule = optax.polyak_sgd(max_learning_rate=0.05)
-    run = gengap.train(task, "q-regression", optimizer=rule, gradient_steps=400, **SMALL | {"checkpoints": 25})
-    assert run.curves["loss"].iloc[-1] < run.curves["loss"].iloc[0] / 10
+    def add_the_loss(gradient, state, params, *, value, **_):
+        return jax.tree.map(lambda each: jnp.full_like(each, value), gradient), state
+
+    rule = optax.GradientTransformationExtraArgs(lambda params: (), add_the_loss)
+    run = gengap.train(
+        task, optimizer=rule, loss=lambda outputs, batch: 0 * outputs.sum() + 0.25, gradient_steps=2, **SMALL
+    )
+    assert (run.params["biases"][-1] == 0.5).all()
+    assert run.curves[["loss", "gradient_norm"]].to_numpy().tolist() == [[0.25, 0.0]]
+
+
+def test_an_optimizer_that_gathers_steps_waits_for_them(task):
+    run = gengap.train(task, optimizer=optax.MultiSteps(optax.sgd(0.1), 3), gradient_steps=2, **SMALL)
+    assert not run.params["biases"][-1].any()
+    assert gengap.train(task, resume=run, gradient_steps=3).params["biases"][-1].any()

@@ -52,7 +52,7 @@ class NeedsAllPixels(Exception):
 def set_aside(params: Params, context: Context) -> tuple[Params, BlankPixels | None]:
     """The parameters of an MLP that its training images can move, and the rest if there is any."""
     flat = np.asarray(context.table.arrays["frames"]).reshape(context.table.n_frames, -1)
-    live = np.any(flat != 0, axis=0)
+    live = flat.any(axis=0)
     wanted = max(_MULTIPLE, -(-int(live.sum()) // _MULTIPLE) * _MULTIPLE)
     live[np.flatnonzero(~live)[: wanted - live.sum()]] = True
     if live.all():

@@ -16,11 +16,18 @@ from gengap.training.agents.base import Agent
 from gengap.training.losses import Loss
 from gengap.training.networks import Network
 from gengap.training.run import Run
+from gengap.training.settings import TrainSettings
 from gengap.training.trainer import train
 
-_KINDS = {"agent": Agent, "loss": Loss, "network": Network, "optimizer": optax.GradientTransformation}
-_SHORT = {"target_update_steps": 25, "batch_size": 32, "checkpoints": 2}
-_CLOSE = 0.25  # To q*, whose best and second-best actions lie 0.5 or more apart.
+_KINDS = {
+    "agent": Agent,
+    "loss": Loss,
+    "network": Network,
+    "optimizer": optax.GradientTransformation | optax.MultiSteps,
+}
+_SHORT: dict[str, Any] = {"gradient_steps": 1000, "online_episodes": 500, "env_steps": 16_384}
+_SHORT |= {"target_update_steps": 25, "batch_size": 32, "epsilon": 0.5, "checkpoints": 2}
+_CLOSE = 0.25  # To q*, whose best and second-best actions lie 1 or more apart.
 _NOT_TRACEABLE = (
     "It is compiled, so its arrays have no values yet. Use jax.numpy in place of NumPy, float() and int(), and "
     "jnp.where in place of `if` and of boolean indexing."
@@ -40,14 +47,13 @@ def check(piece: Any = None, /, **settings: Any) -> str:
     """
     if piece is not None:
         settings = {_kind_of(piece): piece} | settings
-    task, online = _tiny_task(), settings.get("regime") == "online"
-    defaults = _SHORT | ({"online_episodes": 500, "epsilon": 0.5} if online else {"gradient_steps": 1000})
-    if "polyak" in settings:
-        del defaults["target_update_steps"]
+    task, chosen = _tiny_task(), TrainSettings.from_keywords(settings)
+    left_out = [*chosen.unused(), *(chosen.built_in.refuses if chosen.built_in else ())]
+    left_out += ["target_update_steps"] if chosen.polyak else []
+    defaults = {name: value for name, value in _SHORT.items() if name not in left_out}
     checkpoints: list[Run] = []
     try:
         run = train(task, **defaults | settings, callback=checkpoints.append)
-        again = train(task, **defaults | settings)
     except InputError:
         raise
     except Exception as error:
@@ -60,17 +66,14 @@ def check(piece: Any = None, /, **settings: Any) -> str:
         )
     observations = np.concatenate([task.observations(state, "train") for state in range(3)])
     values = run.q(observations)
-    if not np.allclose(values, again.q(observations), atol=1e-3):
-        raise InputError(
-            "Two runs with one seed differ. NumPy's and Python's random numbers are drawn only once, while compiling. "
-            "Draw from the key that you are given, with jax.random."
-        )
     if not np.allclose(values[:1], run.q(observations[:1]), atol=1e-4):
         raise InputError(
             "An observation's values depend on the others in its batch, so its grades would be arbitrary. "
             "Look for a mean, a maximum or a softmax over axis 0, or over no named axis."
         )
-    accuracy = run.evaluation.score("accuracy")
+    # Of the likeliest action: a sound policy may still sample others.
+    picks = (run.q.choose_by or run.q)(observations).argmax(axis=1).reshape(3, -1)
+    accuracy = np.take_along_axis(task.truth.optimal[:3], picks, axis=1).mean()
     if accuracy < 1 and np.array_equal(values, checkpoints[0].q(observations)):
         raise InputError(
             "Nothing is learned: the values never change. The gradient is 0 if the loss does not use the outputs that "
@@ -81,6 +84,11 @@ def check(piece: Any = None, /, **settings: Any) -> str:
             f"It learns, but picks an optimal action on only {accuracy:.0%} of its training images, where DQN does on "
             "all. Look for shapes that broadcast ([B] against [B, 1]), a target without the next state's value, or a "
             "transform that destroys the image. If the method is just slow, give it more steps."
+        )
+    if not np.allclose(values, train(task, **defaults | settings).q(observations), atol=1e-3):
+        raise InputError(
+            "Two runs with one seed differ. NumPy's and Python's random numbers are drawn only once, while compiling. "
+            "Draw from the key that you are given, with jax.random."
         )
     return f"No fault found: it learns the optimal action in every state.{_about_values(run, values)}"
 
@@ -98,7 +106,8 @@ def _kind_of(piece: Any) -> str:
 
 def _tiny_task() -> Task:
     """Each state has another best action, and state 0's pays only later. Its images have MNIST's shape."""
-    successors, rewards = [[1, 3, 3], [3, 2, 3], [3, 3, 3], [3, 3, 3]], [[-1, 0, -1], [0, 1, -1], [0, 1, 2], [0, 0, 0]]
+    successors = [[1, 3, 3], [3, 2, 3], [3, 3, 3], [3, 3, 3]]
+    rewards = [[-1, -0.5, -1], [1, 2, 0], [0, 1, 2], [0, 0, 0]]
     rng, labels = np.random.default_rng(0), np.arange(90) % 3
     images = rng.integers(0, 40, (90, 28, 28), np.uint8)
     images += np.uint8(200) * (np.arange(28)[:, None] // 9 == labels[:, None, None])
@@ -113,7 +122,7 @@ def _about_values(run: Run, values: np.ndarray) -> str:
     if error <= _CLOSE:
         return f" Its values are within {error:.2f} of q*."
     return (
-        f" Its values are up to {error:.2f} from q*, which runs from -1 to 2. Unless the method bends them on purpose, "
+        f" Its values are up to {error:.2f} from q*, which runs from -1 to 3.5. Unless the method bends them, "
         "check the target and its discounts; if they only rank the actions, set has_values = False."
     )
 

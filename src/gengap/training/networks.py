@@ -83,7 +83,7 @@ class MLP:
 
     def head(self, params: Params, embedded: Array, dropout: Dropout) -> Array:
         """[B, width] -> [B, outputs]: everything after the first layer's sum."""
-        return self._dense(params, self.depth, self._hidden(params, embedded, dropout))
+        return self._dense(params, len(params["later"]), self._hidden(params, embedded, dropout))
 
     def apply(self, params: Params, observations: Array, dropout: Dropout = no_dropout) -> Array:
         return self.head(params, self._first(params, observations), dropout)
@@ -101,7 +101,7 @@ class MLP:
 
     def _hidden(self, params: Params, embedded: Array, dropout: Dropout) -> Array:
         x = embedded
-        for layer in range(self.depth):
+        for layer in range(len(params["later"])):
             x = self._dense(params, layer, x) if layer else x + params["biases"][0]
             if self.layer_norm:
                 # The variance in two passes. JAX's own takes one, which loses digits where the mean is large.

@@ -79,7 +79,8 @@ class _WithOwnRate:
     optimizer: _Own
 
     def __call__(self, learning_rate: Any) -> optax.GradientTransformation:
-        return self.optimizer.wrapped
+        rule = self.optimizer.wrapped
+        return rule.gradient_transformation() if isinstance(rule, optax.MultiSteps) else rule
 
 
 def make_agent(settings: TrainSettings, task: Task) -> Agent:
@@ -172,7 +173,7 @@ def make_optimizer(settings: TrainSettings) -> Callable[[Any], optax.GradientTra
     if settings.optimizer is None:
         return None
     optimizer = _own(settings.optimizer)
-    if isinstance(optimizer.wrapped, optax.GradientTransformation):
+    if isinstance(optimizer.wrapped, optax.GradientTransformation | optax.MultiSteps):
         if "learning_rate" in settings.changed():
             raise InputError(
                 "optimizer and learning_rate cannot go together: that optimizer has its own rate. Leave learning_rate "

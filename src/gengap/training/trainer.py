@@ -72,7 +72,7 @@ def train(
         raise InputError("resume and experience cannot go together: the run holds its own log. Leave experience out.")
     else:
         chosen, seed = settings_to_resume(earlier, task, seed, given), earlier.seed
-    if chosen.budget not in given and any(given.get(name) for name in BUDGETS.values()):
+    if not given.get(chosen.budget) and any(given.get(name) for name in BUDGETS.values()):
         raise InputError(f"This run's length is not set that way. Give {chosen.budget}, or change the regime.")
     # The first settings, such as quantiles, have always been passed over by the agents that have no use for them.
     if idle := [

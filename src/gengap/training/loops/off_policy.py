@@ -122,12 +122,12 @@ def advance(agent: Agent, progress: Progress, constants: Constants, until: Array
         state, updates, period = progress.state, progress.updates, context.rates.target_update_steps
         if context.rates.polyak is None:
             state = jax.lax.cond(updates % period == 0, refresh, lambda state: state, state)
-        block = Streams(
-            *(
-                jax.random.bits(jax.random.fold_in(key, updates // BLOCK_STEPS), (BLOCK_STEPS, width), jnp.uint32)
-                for key, width in zip(keys, widths, strict=True)
-            )
+        # Drawn flat, they are the same bits and compile sooner.
+        flat = (
+            jax.random.bits(jax.random.fold_in(key, updates // BLOCK_STEPS), (BLOCK_STEPS * width,), jnp.uint32)
+            for key, width in zip(keys, widths, strict=True)
         )
+        block = Streams(*(bits.reshape(BLOCK_STEPS, -1) for bits in flat))
         end = updates + jnp.minimum(period - updates % period, BLOCK_STEPS - updates % BLOCK_STEPS)
         return jax.lax.while_loop(
             lambda progress: (progress.updates < end) & (progress.clock < until),
