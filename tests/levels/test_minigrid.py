@@ -68,8 +68,16 @@ def test_an_empty_room_has_the_states_and_the_value_that_counting_gives():
 
 def test_too_few_levels_are_refused_before_any_is_enumerated(monkeypatch):
     monkeypatch.delattr(family, "enumerate_level")
-    with pytest.raises(InputError, match="only 6 distinct levels"):
+    with pytest.raises(InputError, match="at most 6 distinct levels"):
         load_levels("minigrid:MiniGrid-DoorKey-5x5-v0", 5, 1, 1)
+
+
+def test_grids_that_differ_only_in_where_the_key_lies_are_one_level():
+    name = "minigrid:MiniGrid-DoorKey-5x5-v0"  # The door has two places, and the key can be dropped anywhere.
+    levels = load_levels(name, range(12), 0, 0)
+    assert sorted(np.argwhere(each.stages[0] == TILES.index("door"))[0, 0] for each in levels.drawings) == [1, 2]
+    with pytest.raises(InputError, match="only 2 distinct levels"):
+        load_levels(name, 2, 1, 0)
 
 
 def test_a_level_is_enumerated_once_unless_its_file_is_damaged(monkeypatch, tmp_path):

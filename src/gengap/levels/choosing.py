@@ -29,7 +29,14 @@ class Chosen(NamedTuple):
 def choose(family: Family, wanted: dict[str, Any], seed: int) -> tuple[list[Chosen], list[str]]:
     """The levels of each split, and notes on them. `wanted` gives each split a count or a list of seeds."""
     asked = {split: _count_or_seeds(split, wanted[split]) for split in ARGUMENTS}
-    chooser = _Chooser(family, {split: each if isinstance(each, int) else len(each) for split, each in asked.items()})
+    if family.identify:  # A rehearsal that makes no level refuses far too few of them at once.
+        _choose(family, asked, seed, makes=False)
+    return _choose(family, asked, seed, makes=True)
+
+
+def _choose(family: Family, asked: dict[str, Any], seed: int, makes: bool) -> tuple[list[Chosen], list[str]]:
+    counts = {split: each if isinstance(each, int) else len(each) for split, each in asked.items()}
+    chooser = _Chooser(family, counts, makes)
     # Listed levels go first, so that no count can take one of them.
     notes = [note for split, each in asked.items() if isinstance(each, list) for note in chooser.take(split, each)]
     bits = stream(seed, "levels").bit_generator
@@ -37,7 +44,7 @@ def choose(family: Family, wanted: dict[str, Any], seed: int) -> tuple[list[Chos
     for split, each in asked.items():
         for _ in range(each if isinstance(each, int) else 0):
             chooser.take_new(split, seeds)
-    return chooser.finish(), notes
+    return chooser.chosen, notes
 
 
 def _count_or_seeds(split: str, value: Any) -> int | list[int]:
@@ -53,10 +60,11 @@ def _count_or_seeds(split: str, value: Any) -> int | list[int]:
 class _Chooser:
     """Keeps each level the first time that it turns up."""
 
-    def __init__(self, family: Family, counts: dict[str, int]) -> None:
-        self._family, self._counts = family, counts
-        self._places: dict[bytes, tuple[str, int]] = {}  # The split and seed of each distinct level.
-        self._levels: dict[int, Level] = {}  # By seed: those of them that have been made.
+    def __init__(self, family: Family, counts: dict[str, int], makes: bool) -> None:
+        self._family, self._counts, self._makes = family, counts, makes
+        self.chosen: list[Chosen] = []
+        self._places: dict[bytes | int, tuple[str, int]] = {}  # The split and seed of each distinct level.
+        self._appearances: dict[bytes | int, bytes] = {}  # By what `identify` gives, or else by seed.
         self._tried = self._states = self._bytes = 0
         self._reported = time.monotonic()
 
@@ -85,35 +93,30 @@ class _Chooser:
         if all(self._offer(split, seed) for seed in itertools.islice(seeds, max(500, 15 * found))):
             asked = ", ".join(f"{ARGUMENTS[name]}={count}" for name, count in reversed(self._counts.items()))
             raise InputError(
-                f"{self._family.name} has only {found:,} distinct level{'s' * (found > 1)} in {self._tried:,} seeds, "
-                f"but {self._total:,} are needed ({asked}). Levels that look the same count as one. Ask for fewer; "
-                "test_levels and validation_levels may be 0."
+                f"{self._family.name} has {'only' if self._makes else 'at most'} {found:,} distinct "
+                f"level{'s' * (found > 1)} in {self._tried:,} seeds, but {self._total:,} are needed ({asked}). Levels "
+                "that look the same count as one. Ask for fewer; test_levels and validation_levels may be 0."
             )
-
-    def finish(self) -> list[Chosen]:
-        """Make what has only been identified so far. That comes last, so that too few levels are refused at once."""
-        for _, seed in self._places.values():
-            if seed not in self._levels:
-                self._keep(seed, self._make(seed))
-        return [Chosen(split, seed, self._levels[seed]) for split, seed in self._places.values()]
 
     def _offer(self, split: str, seed: int) -> tuple[str, int] | None:
         """Keep the level of `seed` if it is new; else return the split and seed of the one that it repeats."""
         self._tried += 1
         self._report_progress()
-        level = None
-        identity = self._family.identify(seed) if self._family.identify else (level := self._make(seed)).appearance()
+        level, mark = None, self._family.identify(seed) if self._family.identify else seed
+        if self._makes and mark not in self._appearances:
+            level = self._make(seed)
+            self._appearances[mark] = level.appearance()
+        identity = self._appearances.get(mark, mark)
         if identity in self._places:
             return self._places[identity]
         self._places[identity] = split, seed
         if level:
-            self._keep(seed, level)
+            self._keep(split, seed, level)
         return None
 
     def _make(self, seed: int) -> Level:
-        self._report_progress()
         level = self._family.make(seed)
-        first_seed, first = next(iter(self._levels.items()), (seed, level))
+        first_seed, first = self.chosen[0][1:] if self.chosen else (seed, level)
         for (what, ours), theirs in zip(level.shared().items(), first.shared().values(), strict=True):
             if ours != theirs:
                 raise InputError(
@@ -122,11 +125,11 @@ class _Chooser:
                 )
         return level
 
-    def _keep(self, seed: int, level: Level) -> None:
-        self._levels[seed] = level
+    def _keep(self, split: str, seed: int, level: Level) -> None:
+        self.chosen.append(Chosen(split, seed, level))
         self._states += level.mdp.n_states
         self._bytes += level.frames.nbytes
-        made = len(self._levels)
+        made = len(self.chosen)
         # Levels differ in size, so a forecast from a few of them refuses only what is far past a limit.
         growth = max(1.0, self._total / made / (1 + 2 / math.sqrt(made))) if made >= 3 else 1.0
         for size, limit, noun in [
@@ -142,5 +145,5 @@ class _Chooser:
 
     def _report_progress(self) -> None:
         if time.monotonic() > self._reported + _SECONDS_BETWEEN_REPORTS:
-            print(f"Making {self._family.name}: {len(self._levels):,} of {self._total:,} levels", file=sys.stderr)
+            print(f"Making {self._family.name}: {len(self.chosen):,} of {self._total:,} levels", file=sys.stderr)
             self._reported = time.monotonic()

@@ -58,7 +58,7 @@ class _Environment:
             raise self._refusal(f"it is registered with the wrapper {made.spec.additional_wrappers[0].name}")
 
     def identify(self, seed: int) -> bytes:
-        """What tells two levels apart: the grid before the first step, wherever the agent stands."""
+        """The grid before the first step, wherever the agent stands. Two may still lead to the same states."""
         env = self._reset(seed)
         self._missions.add(env.mission)
         if len(self._missions) > 1 and type(env).__name__ not in _PLAIN_MISSIONS:
