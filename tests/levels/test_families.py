@@ -41,6 +41,16 @@ def test_a_test_level_with_nothing_new_is_noted():
     assert "1 of the 2 test levels show only" in levels.notes[0]
 
 
+@pytest.mark.parametrize(
+    ("terminal", "goal", "note"),
+    [([1, 2], None, "hazards too"), ([1, 2], [1, 2], None), ([1, 3], None, None), ([], None, "No state is a goal")],
+)
+def test_success_that_may_not_mean_success_is_noted(terminal, goal, note):
+    mdp = TabularMDP([[1, 2], [1, 0], [2, 0], [3, 0]], -np.ones((4, 2)), terminal=terminal)  # Nothing leads to 3.
+    notes = load_levels(lambda seed: Level(mdp, np.arange(4), goal=goal), 1, 0, 0).notes
+    assert [note in each for each in notes] == [True] * bool(note)
+
+
 def test_counts_take_distinct_levels_and_spare_listed_ones():
     levels = load_levels(halls, 3, 2, [0])
     assert sorted(levels.seeds % 6) == list(range(6))

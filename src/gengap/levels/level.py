@@ -50,6 +50,7 @@ class Level:
         self.is_tiled = tiles is not None
         # What the states that are not terminal show, in order.
         self.frames = frozen(_tiles(mdp, tiles) if self.is_tiled else live_observations(mdp, observations))
+        self.names_goal = goal is not None
         self.goal = mdp.terminal if goal is None else frozen(state_mask("goal", goal, mdp.n_states))
         if (running := np.flatnonzero(self.goal & ~mdp.terminal)).size:
             raise InputError(f"goal names {some(running)}, where episodes go on. List it in the MDP's terminal too.")
@@ -78,7 +79,7 @@ class Family:
 
     name: str
     make: Callable[[int], Level]
-    identify: Callable[[int], bytes] | None = None  # Tells levels apart without making them; else `appearance` does.
+    identify: Callable[[int], bytes] | None = None  # Seeds for which it is equal give one level. It makes none.
     tile_kinds: int | None = None  # If it is known before any level is made.
 
 

@@ -14,6 +14,7 @@ from gengap.levels.choosing import choose
 from gengap.levels.level import Family, Level
 from gengap.levels.minigrid import minigrid
 from gengap.levels.union import Levels, join
+from gengap.mdps import graphs
 from gengap.mdps.loading import PREFIXES, options_for, parse_options
 from gengap.references import is_reference, resolve
 
@@ -48,10 +49,23 @@ def load_levels(
     """
     found, is_users = _family(family, view)
     chosen, notes = choose(found, {"train": levels, "validation": validation_levels, "test": test_levels}, seed)
-    if is_users and (noted := [each for each in chosen if each.level.mdp.notes]):
-        where = f"In {len(noted):,} of {len(chosen):,} levels, such as that of seed {noted[0].seed}"
-        notes += [f"{where}: {note}" for note in noted[0].level.mdp.notes]
+    for notes_of in (lambda level: level.mdp.notes, _ending_notes) if is_users else ():
+        if noted := [each for each in chosen if notes_of(each.level)]:
+            where = f"In {len(noted):,} of {len(chosen):,} levels, such as that of seed {noted[0].seed}"
+            notes += [f"{where}: {note}" for note in notes_of(noted[0].level)]
     return join(found, chosen, notes)
+
+
+def _ending_notes(level: Level) -> list[str]:
+    mdp = level.mdp
+    if not level.goal.any():
+        return ["No state is a goal, so success is 0 whatever the agent does. Read the return."]
+    if level.names_goal or level.goal.sum() == 1:
+        return []
+    several = (graphs.reachable(mdp, np.ones(mdp.rewards.shape, bool), mdp.start > 0) & level.goal).sum() > 1
+    return ["Several endings all count as success, hazards too. Name the goals, as in Level(goal=[...])."] * int(
+        several
+    )
 
 
 def _family(spec: Any, view: str | None) -> tuple[Family, bool]:
