@@ -18,6 +18,7 @@ from gengap.tasks.sampling import Categorical, uniforms
 
 MAX_LOG_STEPS = 20_000_000
 _EPISODES = 50  # Table 1.
+_RANDOM_REPEATS = 20
 
 # A walk takes a start state and a uniform draw for each step that it may take. It returns its moves, each coded as
 # action * S + next state, so that one draw settles both the action and where it leads.
@@ -53,11 +54,15 @@ def collect(task: BaseTask, episodes: int | None, max_steps: int, policy: Policy
 
 
 def _every_pair(task: BaseTask, pairs: NDArray[np.bool_], seed: int) -> Arrays:
-    """An episode of one step for each of `pairs` [S, A]."""
-    states, actions = np.nonzero(pairs)
-    following, chances = task.mdp.successors()
-    draws = uniform(stream(seed, "log-steps"), (len(states), 1))
-    next_states = following[states, actions, (np.cumsum(chances[pairs], axis=1)[:, :-1] <= draws).sum(axis=1)]
+    """An episode of one step for each of `pairs` [S, A]; or several, since one outcome would pass for a sure one."""
+    following, chances = (part[pairs] for part in task.mdp.successors())
+    repeats = _RANDOM_REPEATS if (np.count_nonzero(chances, axis=1) > 1).any() else 1
+    repeats = max(1, min(repeats, MAX_LOG_STEPS // len(chances)))
+    # Evenly spaced draws give each outcome its share of the repeats, to within one.
+    draws = (uniform(stream(seed, "log-steps"), (len(chances), 1)) + np.arange(repeats)) / repeats
+    outcomes = (np.cumsum(chances, axis=1)[:, None, :-1] <= draws[..., None]).sum(axis=2)
+    states, actions = (part.repeat(repeats) for part in np.nonzero(pairs))
+    next_states = np.take_along_axis(following, outcomes, axis=1).ravel()
     visited = np.column_stack([states, next_states]).ravel()
     return _episodes(task, visited, actions.repeat(2), np.arange(0, len(visited), 2), seed)
 
