@@ -11,6 +11,7 @@ from gengap.evaluation.axes import ROWS, SHOWN, ScoreCell
 from gengap.evaluation.plan import Appearances, GradedObservations, list_observations, made_of, observations_of
 from gengap.evaluation.table import NotMeasuredError, ScoreTable
 from gengap.mdps.arrays import Floats, Mask
+from gengap.observations import FixedObservations
 from gengap.tasks import Task
 
 _MOST_SUBSETS = 20_000  # Of actions, that the search for the best ranking may have to visit.
@@ -138,8 +139,8 @@ def _grouped(states: NDArray[np.intp], keys: NDArray[np.integer]) -> Appearances
 def _keys(task: Task, split: str, graded: GradedObservations) -> NDArray[np.integer]:
     """[n]: equal numbers for equal observations."""
     model = task.observation_model
-    if task.levels is not None and not task.has_observation_gap:
-        return task.levels.frame_of[graded.states]
+    if isinstance(model, FixedObservations):
+        return graded.rows[:, 0]
     if not model.joins_frames or model.row_size == 1:
         return _hashed(task, split, graded.rows)
     # There are far fewer frames than combinations of them.

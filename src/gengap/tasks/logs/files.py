@@ -51,9 +51,10 @@ def read_log(task: BaseTask, path: str | os.PathLike[str]) -> Arrays:
 
 
 def _images(task: BaseTask) -> NDArray[np.float32]:
-    frames = task.observation_model.tables("train")["frames"]
+    tables = task.observation_model.tables("train")
+    frames = tables["frames"]
     if task.levels and not task.has_observation_gap:  # Those of the other levels come last, and are no part of a log.
-        frames = frames[: task.levels.frame_of[task.levels.states("train")].max() + 1]
+        frames = frames[: (tables["first"] + tables["sizes"])[task.levels.states("train")].max()]
     return as_float(frames).reshape(len(frames), -1)
 
 
