@@ -134,6 +134,14 @@ def test_grading_follows_a_models_own_chances():
     assert result.score("accuracy") == pytest.approx(0.8 + 0.2 * 0.1, abs=0.015)
 
 
+def test_splits_that_look_alike_are_graded_on_one_sample():
+    class Alike(MostlyTruthful):
+        has_observation_gap = False
+
+    task = gengap.make_task("corridor", observations=Alike())
+    np.testing.assert_array_equal(task.observations(3, "test"), task.observations(3, "train"))
+
+
 def test_the_rows_of_many_states_are_those_of_each_in_turn():
     task = gengap.make_task("corridor", observations=MODELS[1])
     rows, counts = task.graded_rows([7, 2], "test")

@@ -145,6 +145,34 @@ def test_a_function_that_writes_into_its_argument_does_not_harm_the_task():
     np.testing.assert_array_equal(seen(task), seen(plain()))
 
 
+def test_a_function_gets_whole_batches_unless_it_draws():
+    sizes = []
+
+    def negative(rng, images):
+        sizes.append(len(images))
+        return 1 - images
+
+    def camera(rng, images):
+        return (rng.poisson(20 * images) / 20 + rng.normal(0, 0.1, images.shape)).clip(0, 1)
+
+    rows, shifted = plain().grading_rows(0, "test"), plain().shifted(negative)
+    sizes.clear()
+    np.testing.assert_array_equal(shifted.observe(rows, "test"), 1 - plain().observe(rows, "test"))
+    assert sizes == [6]
+    noisy = plain().shifted(camera)
+    np.testing.assert_array_equal(noisy.observe(rows, "test")[3:], noisy.observe(rows[3:], "test"))
+
+
+def test_a_shifted_task_does_not_pass_for_the_task_itself():
+    shifted = plain().shifted("invert:1")
+    for use in (shifted.collect, lambda: gengap.evaluate(shifted, q=lambda batch: batch[:, :10])):
+        with pytest.raises(InputError, match="A shifted task only shows"):
+            use()
+    env = shifted.make_env()
+    env.reset(seed=0), env.step(0)
+    assert "learned under a shift" in str(gengap.evaluate(plain(), q=lambda batch: batch[:, :10], experience=env).notes)
+
+
 @pytest.mark.parametrize("in_one_part", [True, False])
 def test_a_second_dataset_gives_each_state_the_images_of_its_class(in_one_part):
     images = random_images(2)[:40]
@@ -182,12 +210,15 @@ def test_names_have_one_spelling_and_the_suite_has_each_kind_at_five_strengths()
         ([lambda rng, x: x, lambda rng, x: 1 - x], "Two shifts are called"),
         ({"rotate:30": jitter}, "another name"),
         ({"all": "standard"}, "just one"),
-        ({"mine": lambda rng, x: x[:, 1:]}, r"'mine' returned .* \(1, 11, 16\) for images of shape \(1, 12, 16\)"),
+        ({"mine": lambda rng, x: x[:, 1:]}, r"'mine' returned .* \(4, 11, 16\) for images of shape \(4, 12, 16\)"),
         ({"mine": lambda rng, x: None}, "same shape"),
         ({"mine": lambda rng, x: x * np.nan}, "NaN"),
         ({"mine": lambda rng, x: x * 255}, r"stay in \[0, 1\]"),
         ({"mine": lambda rng, x: x - 0.1}, r"from -0.1 to"),
         ({"mine": lambda rng, x: (x + x[::-1]) / 2}, "mixes the images of a batch"),
+        ({"mine": lambda rng, x: (x - x.mean(axis=0)).clip(0, 1)}, "mixes the images of a batch"),
+        ({"mine": lambda rng, x: (x + rng.permutation(x)) / 2}, "mixes the images of a batch"),
+        ({"mine": lambda rng, x: x * np.random.default_rng().random()}, "randomness of its own"),
         ({"mine": lambda x: 1 - x}, r"\(rng, images\)"),
         ({"other": (random_images(2), LABELS + 1)}, "has the classes '1', .* the task's are '0'"),
         ({"other": (random_images(2, (16, 12)), LABELS)}, r"shape \(16, 12\).* shape \(12, 16\)"),

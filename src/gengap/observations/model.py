@@ -35,6 +35,7 @@ class ObservationModel:
 
     corruption = 0.0  # The share of images that stand for the wrong state on purpose.
     has_observation_gap = True  # False if every split shows the same observations.
+    is_shifted = False
     keeps_shape = False  # Whether the "image" format leaves an image's three axes in their own order.
     state_columns = slice(None)  # The part of a row that shows the state, without distractors or a cue.
     least_graded: ClassVar[dict[str, int]] = {"train": 100, "validation": 32, "test": 32}  # Observations a state.
@@ -189,7 +190,8 @@ class ObservationModel:
                 self.least_graded[split],
             )
 
-        return self._once("graded", split, make).of(states)
+        split = check_choice("split", split, SPLITS)
+        return self._once("graded", split if self.has_observation_gap else "train", make).of(states)
 
     def sample(self, states: NDArray[np.integer], count: int, split: str, rng: np.random.Generator) -> Rows:
         """[len(states), count, K]: the rows that grade states with too many to list."""

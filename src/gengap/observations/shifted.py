@@ -4,7 +4,7 @@ import math
 import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +30,7 @@ class Shifted:
     Every other attribute is `source`'s, so a model of any class can be shifted.
     """
 
+    is_shifted = True
     joins_frames = False
     pictures = ObservationModel.pictures
 
@@ -56,10 +57,6 @@ class Shifted:
     def identity(self) -> dict[str, Any]:
         return self._original.identity()
 
-    @staticmethod
-    def render(*arguments: Any) -> NoReturn:
-        raise InputError("A shift is for grading, and cannot be trained on. Use transform= to change training images.")
-
 
 def by_kind(model: ObservationModel, name: str, kind: str, strength: float) -> Shifted:
     shape = model.shape[1:]
@@ -84,34 +81,45 @@ def _kind_of(model: ObservationModel, kind: str, strength: float, images: Images
 
 def by_function(model: ObservationModel, name: str, function: Function) -> Shifted:
     """The function is tried at once, so that a flaw shows before any training."""
-    change = partial(_function_of, name, function, model.seed, _in_unit_range(model))
+    call = partial(_checked_call, name, function, _in_unit_range(model))
+
+    def tried(images: Images) -> tuple[Images, float]:
+        """What becomes of the first image, and the generator's next number, which tells how much was drawn."""
+        rng = stream(0, "trial")
+        return call(rng, images)[0], rng.random()
+
     rows = model.graded_rows(np.flatnonzero(model.graded_states)[:8], "train")[0]
-    some = model.images(rows[:: len(rows) // 16 + 1], "train").reshape(-1, *model.shape[1:])
+    some = model.images(rows[:: len(rows) // 4 + 1], "train")[:, 0]
     try:
-        changed = change(some, "train")
+        draws = tried(some)[1] != stream(0, "trial").random()
     except TypeError as error:
         raise InputError(f"The shift {name!r} failed ({error}). It must be a function of (rng, images).") from error
-    if np.allclose(changed, some):
-        alone, mixed = (np.asarray(function(stream(0, "probe"), some[[0, other]]))[0] for other in (0, -1))
-        if not np.allclose(alone, mixed):
+    for index in range(len(some)):
+        alike, mixed = tried(some[[index] * len(some)]), tried(np.roll(some, -index, axis=0))
+        # How much is drawn may depend on the values, as in shot noise, and then the two cannot be compared.
+        if alike[1] == mixed[1] and not np.allclose(alike[0], mixed[0], atol=_ROUNDING):
             raise InputError(
-                f"The shift {name!r} mixes the images of a batch, but it is given one at a time, and would change "
-                "nothing. Keep the images to mix in inside the function, and pick among them with its generator."
+                f"The shift {name!r} mixes the images of a batch, or has randomness of its own, so scores would depend "
+                "on the batch or the run. Take each statistic over one image's axes, keep any images to mix in inside "
+                "the function, and draw or seed all that is random from the generator that it is given."
             )
-    return Shifted(model, change)
+    return Shifted(model, partial(_function_of, call, model.seed, draws))
 
 
-def _function_of(name: str, function: Function, seed: int, bounded: bool, images: Images, split: str) -> Images:
-    """The function gets a copy of one image at a time, so that what it draws does not depend on the batch."""
-    changed = np.empty_like(images)
-    for index, rng in enumerate(_generators(images, seed, "function")):
-        image = np.asarray(function(rng, images[[index]]))
-        if image.shape != (1, *images.shape[1:]) or image.dtype.kind not in "biuf":
-            raise InputError(
-                f"The shift {name!r} returned {image.dtype} of shape {image.shape} for images of shape "
-                f"{(1, *images.shape[1:])}. It must return numbers of the same shape."
-            )
-        changed[index] = image[0]
+def _function_of(call: Function, seed: int, draws: bool, images: Images, split: str) -> Images:
+    """A function that `draws` gets one image at a time, so that what it draws does not depend on the batch."""
+    batches = np.split(images, len(images) if draws else 1)
+    return np.concatenate(list(map(call, _generators(images, seed, "function"), batches)))
+
+
+def _checked_call(name: str, function: Function, bounded: bool, rng: np.random.Generator, images: Any) -> Images:
+    changed = np.asarray(function(rng, images.copy()))
+    if changed.shape != images.shape or changed.dtype.kind not in "biuf":
+        raise InputError(
+            f"The shift {name!r} returned {changed.dtype} of shape {changed.shape} for images of shape "
+            f"{images.shape}. It must return numbers of the same shape."
+        )
+    changed = changed.astype(np.float32)
     if not np.isfinite(changed).all():
         raise InputError(f"The shift {name!r} returned NaN or an infinite value. It must return finite numbers.")
     if bounded and not -_ROUNDING <= changed.min() <= changed.max() <= 1 + _ROUNDING:

@@ -176,7 +176,16 @@ class BaseTask:
 
     def parse_shifts(self, shifts: Any) -> dict[str, Shift]:
         """What `evaluate(shifts=)` takes, by name and checked against the task, with the shifts of its cue added."""
+        self._check_unshifted()
         return parse_shifts(shifts, self.observation_model)
+
+    def _check_unshifted(self) -> None:
+        """Logs and built-in agents name images by their rows, and would show the unshifted ones."""
+        if self.observation_model.is_shifted:
+            raise InputError(
+                "A shifted task only shows its images: it cannot be graded, logged or trained on. Use the task itself, "
+                "with shifts= to grade under a shift, or with transform= to change training images."
+            )
 
     def summary(self) -> dict[str, Any]:
         """Plain JSON data: enough to describe the task and draw its map without building it."""

@@ -44,6 +44,7 @@ class Task(BaseTask):
         There are 50 `episodes` by default. That would cover little of a family's levels, so there, with a named
         policy and no `epsilon`, the default is an episode of one step for each pair that the policy can take.
         """
+        self._check_unshifted()
         return Log(self, **collect(self, episodes, max_steps, policy, epsilon, self.seed if seed is None else seed))
 
     def load_log(self, source: Any) -> Log:

@@ -31,7 +31,7 @@ class Rules:
         render_mode: str | None = None,
     ) -> None:
         self.task = task if shift is None else task.shifted(shift)
-        self.split, self.is_shifted = check_choice("split", split, SPLITS), shift is not None
+        self.split, self.is_shifted = check_choice("split", split, SPLITS), self.task.observation_model.is_shifted
         if levels is not None:
             task.level_seeds(check_choice("levels", levels, SPLITS))  # Refuses a task that has none.
         self.levels = levels or split
