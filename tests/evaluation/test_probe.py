@@ -44,3 +44,9 @@ def test_missing_or_broken_features_are_refused():
         result.probe()
     with pytest.raises(gengap.InputError, match="finite numbers"):
         result.probe(lambda batch: np.full((len(batch), 2), np.nan))
+
+
+def test_images_that_are_graded_many_times_over_are_read_no_worse():
+    plain, cued = (gengap.evaluate(gengap.make_task("corridor", cue=cue), policy=always_first) for cue in (None, 0.5))
+    grey = cued.probe(lambda batch: batch.reshape(len(batch), -1, 3)[:, ::4].max(axis=2))
+    assert grey.action_accuracy == pytest.approx(plain.probe(lambda batch: batch[:, ::4]).action_accuracy, abs=0.02)

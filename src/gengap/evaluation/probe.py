@@ -1,7 +1,9 @@
 """Representation or head? What a linear classifier can read from an agent's features."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,12 +14,13 @@ from gengap.evaluation.axes import ROWS
 from gengap.evaluation.plan import GradedObservations, observations_of
 from gengap.evaluation.table import NotMeasuredError, ScoreTable
 from gengap.mdps.arrays import Floats, Mask
+from gengap.observations import SPLITS
 from gengap.streams import permutation, stream
 
 _MOST_OBSERVATIONS = 10_000
 _MOST_VALUES = 20_000_000  # Of features in one sample.
 _MOST_STATES = 256  # Beyond this, a sample has too few observations of each.
-_PENALTIES = np.logspace(-3, 3, 13)
+_PENALTIES = np.logspace(-3, 3, 7)  # In units of the features' total variance.
 _CLEAR_LEAD = 0.5  # The share of the agent's mistakes that a new head must put right, to blame the old one.
 _FEW_MISTAKES = 0.02
 
@@ -41,60 +44,73 @@ class Probe:
         elif self.action_accuracy - self.agent_accuracy >= _CLEAR_LEAD * mistakes:
             verdict = "so the features hold more than its head uses"
         else:
-            verdict = "so most of its mistakes lie in the features, and a new linear head would not mend them"
+            verdict = "so most of its mistakes seem to lie in the features: this new head does not mend them"
         return (
             f"A linear probe on the features reads an optimal action in {self.action_accuracy:.1%} of test "
             f"observations{states}. The agent itself scores {self.agent_accuracy:.1%}, {verdict}."
         )
 
 
+class _Sample(NamedTuple):
+    """Some of the graded observations of a cell."""
+
+    features: Floats
+    states: NDArray[np.intp]
+    places: NDArray[np.intp]  # Among the graded observations of the split.
+
+
 def fit_probe(table: ScoreTable, features: Any, batch_size: int | None) -> Probe:
-    """Fits on the training split, and scores on the test split: test images, in test levels if there are any."""
+    """Fitted on the training split, tuned on validation and scored on test, each with its own images and levels."""
     task, plan, optimal = table.task, table.plan, table.task.truth.optimal
 
-    def sample(row: str, split: str) -> tuple[Floats, NDArray[np.intp], NDArray[np.intp]]:
-        """The features of some of a cell's observations, their states, and their places among the graded ones."""
+    @cache
+    def sample(row: str, split: str) -> _Sample:
         graded = observations_of(task, split)
         places = np.flatnonzero(plan.row_states[row][graded.states])
         width = ask(graded[places[:2]], split).shape[1]
         count = min(_MOST_OBSERVATIONS, max(1, _MOST_VALUES // width))
         places = np.sort(places[permutation(stream(task.seed, f"probe/{split}"), len(places))[:count]])
-        return ask(graded[places], split), graded.states[places], places
+        return _Sample(ask(graded[places], split), graded.states[places], places)
 
     def ask(graded: GradedObservations, split: str) -> Floats:
         return agents.outputs(features, _check_features, task, split, graded, batch_size)
 
-    row = "test_levels" if "test_levels" in plan.rows else "seen"
-    (known, known_states, _), (new, states, places) = sample("seen", "train"), sample(row, "test")
-    if len(known) < 2:
+    rows = {split: f"{split}_levels" if f"{split}_levels" in plan.rows else "seen" for split in SPLITS}
+    known, tuning, new = (sample(rows[split], split) for split in SPLITS)
+    if len(known.states) < 2:
         raise NotMeasuredError("Not measured: a probe needs two training observations or more, and this task has one.")
-    ratings = _fitted(known, known_states, optimal[known_states], new)
-    allowed = plan.choices[states] | (not (ROWS[row].restricted and table.ranks_actions))
-    read = np.where(allowed, ratings, -np.inf).argmax(axis=1)
+    allowed = plan.choices[new.states] | (not (ROWS[rows["test"]].restricted and table.ranks_actions))
+    read = np.where(allowed, _ratings(optimal.__getitem__, known, tuning, new), -np.inf).argmax(axis=1)
     own = table.behaviours["test"].observation_actions
     assert own is not None
-    accuracies = [_mean(optimal[states, chosen], states) for chosen in (read, own[places])]
+    accuracies = [_mean(optimal[new.states, chosen], new.states) for chosen in (read, own[new.places])]
 
     seen = np.flatnonzero(plan.row_states["seen"])
     if task.has_observation_gap and len(seen) <= _MOST_STATES:
-        if row != "seen":
-            new, states, _ = sample("seen", "test")
-        ratings = _fitted(known, known_states, known_states[:, None] == seen, new)
-        accuracies.append(_mean(seen[ratings.argmax(axis=1)] == states, states))
+        known, tuning, new = (sample("seen", split) for split in SPLITS)
+        read = _ratings(lambda states: states[:, None] == seen, known, tuning, new).argmax(axis=1)
+        accuracies.append(_mean(seen[read] == new.states, new.states))
     return Probe(*accuracies)
 
 
-def _fitted(known: Floats, states: NDArray[np.intp], right: Mask, new: Floats) -> Floats:
-    """How a ridge regression from `known` features to their `right` answers, [n, C], rates each answer for `new` ones.
+def _ratings(right: Callable[[NDArray[np.intp]], Mask], known: _Sample, tuning: _Sample, new: _Sample) -> Floats:
+    """[n, C]: how a ridge regression from `known` features to their states' `right` answers rates those of `new` ones.
 
-    Logistic regression reads less from a few images: on the corridor, less than DQN's own linear head does.
+    Logistic regression reads less from a few images: on the corridor, less than DQN's own linear head does. Leaving one
+    out would pick too small a penalty wherever observations share images.
     """
-    from sklearn.linear_model import RidgeCV
+    from sklearn.linear_model import Ridge
 
-    # Leaving one out picks the penalty, from a range that follows the scale of the features.
-    model = RidgeCV(_PENALTIES * (known.var(axis=0).sum() or 1.0))
-    model.fit(known, right.astype(np.float64), sample_weight=_each_state_alike(states))
-    return np.asarray(model.predict(new).reshape(len(new), -1))
+    def rate(model: Ridge, sample: _Sample) -> Floats:
+        return np.asarray(model.predict(sample.features).reshape(len(sample.states), -1))
+
+    def accuracy(model: Ridge) -> float:
+        read = rate(model, tuning).argmax(axis=1)
+        return _mean(right(tuning.states)[np.arange(len(read)), read], tuning.states)
+
+    answers, weights = right(known.states).astype(np.float64), _each_state_alike(known.states)
+    penalties = _PENALTIES * (known.features.var(axis=0).sum() or 1.0)
+    return rate(max((Ridge(each).fit(known.features, answers, weights) for each in penalties), key=accuracy), new)
 
 
 def _each_state_alike(states: NDArray[np.intp]) -> Floats:
