@@ -57,11 +57,14 @@ def diagnosis_notes(table: ScoreTable, measures: Mapping[str, float], found: Dia
     cell = {"fit": TRAINING, "level": AXES["level"].held_out}.get(str(found.largest))
     if cell is not None and (best := _ceiling(measures, cell)) < 1 - _NOTICEABLE:
         yield f"Some of it may be beyond any agent: the ceiling of accuracy there is {best:.3f}."
+    least = _NOTICEABLE * sum(map(abs, found.losses.values()))
+    if found.losses.get("level", 0) < -least:
+        yield "The parts before level are lost in training levels; in test levels the agent falls less far behind."
     if start == "task" and (held_out := task.holdout.held_out_states).any() and not in_reach(task)[held_out].any():
         yield 'No episode can enter a held-out state; diagnose(start="any") begins in them too.'
     if "shift" not in found.losses and table.shifts and start == "task":
         loss, shift = max((measures[f"lost_to_shift@{shift}"], shift) for shift in table.shifts)
-        if loss > 0:
+        if loss > least:
             yield f"Under the worst shift it loses a further {loss:.4g}; see diagnose(shift={shift!r})."
 
 
