@@ -61,7 +61,8 @@ def test_an_added_or_edited_shift_reaches_every_finished_run_and_repeats_no_tuni
     lab.run(HEAD + tune)
     before = load_results(lab.out).drop(columns="run_id")
     lab.calls(forget=True)
-    assert "graded again" in lab.run(HEAD + 'shifts.mine = "reader:roll"' + tune).notes[-1]
+    notes = str(lab.run(HEAD + 'shifts.mine = "reader:roll"' + tune).notes)
+    assert ("graded again" in notes, "stale" in notes) == (True, False)
     assert (shift_gaps(lab), [seed for seed, *_ in lab.calls()]) == ({"mine": 1}, [0])
     pd.testing.assert_frame_equal(load_results(lab.out)[before.columns], before)
     lab.run(HEAD + 'shifts.mine = "reader:keep"' + tune)

@@ -1,8 +1,6 @@
 """Making a folder ready for a study that may have changed since it was last run there."""
 
-from collections.abc import Container
-
-from gengap.studies.spec.manifest import FIRST_TUNING_SEED, Manifest
+from gengap.studies.spec.manifest import FIRST_TUNING_SEED, Manifest, Slot
 from gengap.studies.spec.planning import Plan
 from gengap.studies.store.folder import MANIFEST, Contents, Store
 
@@ -12,7 +10,7 @@ def prepare_folder(plan: Plan, store: Store, contents: Contents) -> list[str]:
     records, asked, notes = contents.records, plan.manifest.seeds, []
     # The folder keeps as many more seeds than were asked for as it takes to hide no finished run of the study.
     widest = plan.with_seeds(_seeds_to_hold(asked, [record.about["seed"] for record in records.values()]))
-    seeds = _seeds_to_hold(asked, list(_finished(widest.manifest, records).values()))
+    seeds = _seeds_to_hold(asked, [slot.seed for run, slot in _slots(widest.manifest).items() if run in records])
     manifest = widest.with_seeds(seeds).manifest
     existed, earlier = store.has_manifest(), store.earlier_manifest(manifest.name)
     for path in [*contents.damaged, *([store.folder / MANIFEST] if existed and earlier is None else [])]:
@@ -25,18 +23,19 @@ def prepare_folder(plan: Plan, store: Store, contents: Contents) -> list[str]:
         )
     if earlier and earlier.full_grid and not manifest.full_grid:
         notes.append("The folder was run with --full-grid. Its winners are now chosen anew, on separate seeds.")
-    if earlier and (stale := _finished(earlier, records).keys() - _finished(manifest, records).keys()):
+    slots = _slots(manifest)
+    trainings = {slot.training_id for slot in slots.values()}
+    dropped = [slot for run, slot in _slots(earlier).items() if run in records and run not in slots] if earlier else []
+    if stale := sum(slot.training_id not in trainings for slot in dropped):
         notes.append(
-            f"The study has changed in its settings, code, data or method, so {len(stale)} of the folder's runs "
+            f"The study has changed in its settings, code, data or method, so {stale} of the folder's runs "
             "are now stale. They are kept but not reported, and count again if you undo the change."
         )
-        if [line.outputs for line in earlier.lines if line.outputs] != [
-            line.outputs for line in manifest.lines if line.outputs
-        ]:
-            notes.append(
-                "Other shifts or weights are asked for, so runs are graded again: from their kept weights, "
-                "or else after the same training."
-            )
+    if len(dropped) > stale:
+        notes.append(
+            "Other shifts or weights are asked for, so runs are graded again: from their kept weights, "
+            "or else after the same training."
+        )
     store.remove_leftovers()
     store.write_manifest(manifest)
     return notes
@@ -46,12 +45,12 @@ def _seeds_to_hold(asked: int, found: list[int]) -> int:
     return max([asked, *(seed + 1 for seed in found if seed < FIRST_TUNING_SEED)])
 
 
-def _finished(manifest: Manifest, stored: Container[str]) -> dict[str, int]:
-    """The seed of each stored run that is of one of the manifest's candidates, by run."""
+def _slots(manifest: Manifest) -> dict[str, Slot]:
+    """The place of each of the manifest's candidates on each seed, by run."""
     slots = (
         manifest.slot(line, candidate, seed)
         for line in manifest.lines
         for candidate in line.candidates
         for seed in {*range(manifest.seeds), *line.tuning_seeds}
     )
-    return {slot.run_id: slot.seed for slot in slots if slot.run_id in stored} if stored else {}
+    return {slot.run_id: slot for slot in slots}
