@@ -9,7 +9,7 @@ from gymnasium.utils.env_checker import check_env
 from tasks import toys
 
 import gengap
-from gengap.observations import SPLITS, describe
+from gengap.observations import SPLITS, FixedObservations, describe
 from gengap.tasks import pack_task, unpack_task
 
 TRAINING = [0, 1, 3, 4, 5, 7, 8, 9, 10]
@@ -34,6 +34,19 @@ def test_one_mdp_takes_an_array_and_states_that_look_alike_share_a_row():
     assert task.grading_rows(1, "train") == task.grading_rows(5, "test")
     assert (task.levels, task.overlap, task.has_observation_gap) == (None, None, False)
     assert describe(task.summary()) == "A state always shows the same 2 values (its own observations)."
+
+
+def test_held_out_states_that_look_like_seen_ones_are_noted_on_one_mdp_too():
+    mdp = gengap.TabularMDP([[3, 1, 2], [3, 3, 3], [3, 3, 3], [3, 3, 3]], -np.ones((4, 3)), terminal=[3])
+    task = gengap.make_task(mdp, observations=[7, 7, 8, 0], held_out_states=[1, 2])
+    assert "1 of 2 held-out states look like a seen one" in task.notes[0]
+
+
+def test_the_ceiling_on_levels_follows_a_model_that_replaces_their_observations():
+    blind = FixedObservations(np.ones((1, 1), np.float32), np.zeros(toys.mazes().mdp.n_states, int))
+    task = toys.mazes(observations=blind)
+    best = task.truth.optimal[task.levels.states("train")].mean(axis=0).max()
+    assert gengap.evaluate(task, q=lambda shown: shown.repeat(4, axis=1)).ceiling() == pytest.approx(best)
 
 
 def test_an_own_image_keeps_its_axes_and_its_bytes():
@@ -165,6 +178,13 @@ def test_the_default_log_has_every_allowed_pair_of_the_training_levels_once(make
     np.testing.assert_array_equal(log.visits().counts, task.holdout.seen_actions)
     assert len(log.episodes()) == len(log)
     toys.assert_same_log(task.load_log(log.save(tmp_path / "log.npz")), log)
+
+
+def test_the_default_log_of_random_levels_gives_each_outcome_its_share():
+    mdp = gengap.TabularMDP([[[0.25, 0.75], [0, 1]], [[0, 1], [0, 1]]], -np.ones((2, 2)), terminal=[1])
+    task = gengap.make_task(lambda seed: gengap.Level(mdp, [seed, 0]), levels=[1], test_levels=0, validation_levels=0)
+    log = task.collect()
+    assert np.bincount(2 * log.actions + log.next_states).tolist() == [5, 15, 0, 20]
 
 
 def test_the_optimal_log_has_every_optimal_pair_and_episodes_are_walked_as_before():

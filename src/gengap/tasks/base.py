@@ -91,14 +91,13 @@ class BaseTask:
     def notes(self) -> list[str]:
         """What a reader of any result on this task should know."""
         notes = [*self.mdp.notes, *self.holdout.notes, *self.observation_model.notes]
-        if self.levels:
-            looks, held = self.levels.frame_of, self.holdout.held_out_states
+        if (looks := getattr(self.observation_model, "frame_of", None)) is not None:
+            held = self.holdout.held_out_states
             if alike := int(np.isin(looks[held], looks[self.holdout.seen_states]).sum()):
                 notes.append(
                     f"{alike:,} of {held.sum():,} held-out states look like a seen one, which hides a state gap."
                 )
-            notes += self.levels.notes
-        return notes
+        return [*notes, *(self.levels.notes if self.levels else ())]
 
     @property
     def has_observation_gap(self) -> bool:

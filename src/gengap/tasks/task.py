@@ -42,7 +42,8 @@ class Task(BaseTask):
         truncated after `max_steps`. `seed` defaults to the task's.
 
         There are 50 `episodes` by default. That would cover little of a family's levels, so there, with a named
-        policy and no `epsilon`, the default is an episode of one step for each pair that the policy can take.
+        policy and no `epsilon`, the default is an episode of one step for each pair that the policy can take; or 20
+        for each, if some have random outcomes.
         """
         self._check_unshifted()
         return Log(self, **collect(self, episodes, max_steps, policy, epsilon, self.seed if seed is None else seed))
