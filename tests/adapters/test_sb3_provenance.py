@@ -129,6 +129,9 @@ def test_a_wrapper_lost_in_saving_shows_in_the_returns_of_the_last_episodes(make
     model.learn(300)
     assert "latest steps" in notes(model)
     assert "as graded it returns -100" in notes(reloaded(model, TASK.make_env()))
+    for steps, noted in ((10, True), (4, False)):  # Episodes of one length: all perfect, or all cut by a time limit.
+        model.ep_info_buffer = [{"r": -steps, "l": steps}] * 100
+        assert ("as graded it returns" in notes(reloaded(model, TASK.make_env()))) == noted
 
 
 class Skip(gymnasium.Wrapper):

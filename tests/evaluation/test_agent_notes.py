@@ -70,6 +70,12 @@ def test_an_unknown_wrapper_is_named_even_under_a_harmless_one(wrapper):
     assert "wrapper" not in notes(q=perfect_q, experience=env.unwrapped)
 
 
+def test_a_wrapper_that_may_change_the_best_actions_through_rewards_is_noted_for_a_policy_too():
+    env = played(TASK.make_env(), steps=3)
+    for wrapped in (wrappers.TransformReward(env, lambda reward: reward + 2), wrappers.ClipReward(env, 0, 1)):
+        assert f"follow: {type(wrapped).__name__}" in notes(policy=perfect, experience=wrapped)
+
+
 def test_harmless_wrappers_get_no_note_and_reward_wrappers_one_only_where_values_are_graded():
     env = played(wrappers.FlattenObservation(wrappers.OrderEnforcing(wrappers.TimeLimit(TASK.make_env(), 50))), steps=3)
     assert "wrapper" not in notes(q=perfect_q, experience=env)

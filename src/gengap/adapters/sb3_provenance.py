@@ -60,6 +60,7 @@ def provenance_of_model(model: Any, has_values: bool) -> Provenance:
             "The model's environment does not show training images, and has taken just as many steps as the model has "
             "learned from. If it learned there, the gaps are false.",
         )
+    lengths = [each["l"] for each in model.ep_info_buffer or ()]
     return replace(
         known,
         notes=notes,
@@ -67,6 +68,7 @@ def provenance_of_model(model: Any, has_values: bool) -> Provenance:
         last_observations=() if converts else _last_observations(model),
         step_rewards=tuple(each["r"] / each["l"] for each in model.ep_info_buffer or ()),
         latest_return=_latest_return(model),
+        may_be_cut=bool(lengths and np.median(lengths[-_LATEST_EPISODES:]) == max(lengths)),
     )
 
 
@@ -76,7 +78,10 @@ def _normalizer_notes(model: Any, normalizer: Any) -> tuple[str, ...]:
     had_one = model._last_original_obs is not None if hasattr(model, "rollout_buffer") else None
     if normalizer is None:
         if had_one and model._last_obs is None:  # With its last observation, grading sees whether that was rescaled.
-            return (f"The model learned behind a VecNormalize, but was graded without one. {_LOAD}",)
+            return (
+                "The model learned behind a VecNormalize, but was graded without one. Unless that had norm_obs=False, "
+                f"these scores are wrong. {_LOAD}",
+            )
     elif normalizer.norm_obs and had_one is False:
         return ("The model learned without a VecNormalize, but was graded behind one. Load it without one.",)
     elif normalizer.norm_obs and normalizer.obs_rms.count < model.num_timesteps / 2:
@@ -103,8 +108,5 @@ def _latest_return(model: Any) -> float | None:
     if not episodes:
         unseen = model._episode_num and model._last_obs is None and model.get_vec_normalize_env() is None
         return math.nan if unseen else None
-    latest = episodes[-_LATEST_EPISODES:]
-    if np.median([each["l"] for each in latest]) == max(each["l"] for each in episodes):
-        return None  # A short time limit may have cut them, which would flatter their returns.
-    returns = np.array([each["r"] for each in latest])
+    returns = np.array([each["r"] for each in episodes[-_LATEST_EPISODES:]])
     return float(returns.mean() - 3 * returns.std() / math.sqrt(len(returns)))

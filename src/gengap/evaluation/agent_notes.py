@@ -81,9 +81,10 @@ def play_notes(table: ScoreTable, provenance: Provenance, experience: list[Sourc
             )
     if provenance.latest_return is not None and _near_chance(table):
         graded, best = table.expected_return("train", "train"), table.optimal_return("train")
-        if math.isnan(provenance.latest_return):
+        lead = best - provenance.latest_return
+        if math.isnan(lead):
             yield f"The model may fit badly because a wrapper was lost when it was saved. {_LOAD_AS_TRAINED}"
-        elif best - provenance.latest_return < 0.25 * (best - graded):
+        elif lead < 0.25 * (best - graded) and (abs(lead) < 1e-4 or not provenance.may_be_cut):
             yield (
                 f"The model's last episodes of training returned about {provenance.latest_return:.3g} or more, but as "
                 f"graded it returns {graded:.3g} on training images. Unless random actions were what kept it out of "

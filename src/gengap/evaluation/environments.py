@@ -12,7 +12,7 @@ from gengap.tasks import Visits
 VEC_NORMALIZE = "VecNormalize"
 _VEC_NORMALIZE_REWARDS = "VecNormalize's norm_reward"
 _RESEED = "ReseedWrapper"
-REWARD_WRAPPERS = frozenset({"ClipReward", "NormalizeReward", "TransformReward", _VEC_NORMALIZE_REWARDS})
+REWARD_WRAPPERS = frozenset({"NormalizeReward", _VEC_NORMALIZE_REWARDS})  # These only rescale: the best actions stay.
 
 # A class is known by its exact name: a subclass may do anything. These leave the values of observations, actions and
 # rewards alone, and pass each step on once. Those that change a shape make a mistaken agent fail loudly.

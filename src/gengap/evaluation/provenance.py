@@ -25,6 +25,7 @@ class Provenance:
     last_observations: tuple[NDArray[Any], ...] = ()  # The last one, in each layout that it may have had.
     step_rewards: tuple[float, ...] = ()  # The mean reward of a step, in each of its last episodes.
     latest_return: float | None = None  # Of its last episodes. NaN: unknown, and nothing else would show a wrapper.
+    may_be_cut: bool = False  # A time limit may have cut those episodes, which would flatter their returns.
 
 
 def check_fingerprint(task: Task, fingerprint: object, what: str) -> None:
