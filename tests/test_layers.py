@@ -59,3 +59,15 @@ print(sorted({"jax", "matplotlib", "torch"} & set(sys.modules)))
 
 def test_every_public_name_exists():
     assert all(getattr(gengap, name) is not None for name in gengap.__all__)
+
+
+def test_packages_load_on_first_use_and_keep_the_names_of_the_first_release():
+    script = """
+import gengap
+assert gengap.mdps.solve is gengap.solve and gengap.datasets.load_dataset is gengap.load_dataset
+from gengap.tasks import SPLITS, Experience, Split, stream
+task = gengap.make_task("corridor")
+assert isinstance(task.collect(episodes=1), Experience) and isinstance(task.split(SPLITS[0]), Split)
+assert isinstance(gengap.statistics.paired_test([1, 2], [0, 0]), gengap.statistics.Finding)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -52,7 +52,7 @@ _PACKAGES = ("adapters", "plot", "statistics", "training")
 
 
 def __getattr__(name: str) -> Any:
-    if name in _PACKAGES:
+    if name in (*_PACKAGES, *_HOMES.values()):
         return import_module(f"gengap.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'gengap' has no attribute {name!r}")

@@ -39,6 +39,13 @@ class Executor(AbstractContextManager):
         """How many jobs run at once."""
 
     @abstractmethod
+    def close(self) -> None:
+        """End the jobs, finished or not, and their processes."""
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @abstractmethod
     def _submit(self, request: bytes) -> Any:
         """A future of `Worker.run(request)`."""
 

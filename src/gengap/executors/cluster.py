@@ -56,7 +56,7 @@ class DaskExecutor(Executor):
         with self._connected():
             return max(1, sum(self._client.nthreads().values()))
 
-    def __exit__(self, *exception: object) -> None:
+    def close(self) -> None:
         """End this executor's jobs and child processes. The cluster itself stays up, if it is not gone already."""
         client = self._client
         with contextlib.suppress(Exception):

@@ -40,7 +40,7 @@ class LocalExecutor(Executor):
     def workers(self) -> int:
         return self._workers
 
-    def __exit__(self, *exception: object) -> None:
+    def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
         release(self._token)
 

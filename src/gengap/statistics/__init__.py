@@ -13,6 +13,8 @@ from gengap.statistics.estimates import (
 from gengap.statistics.power import detectable_effect
 from gengap.statistics.significance import Significance, holm, paired_differences, paired_test, region_test
 
+Finding = Significance  # Its name in the first release.
+
 __all__ = [
     "Comparison",
     "Estimate",
