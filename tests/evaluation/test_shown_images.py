@@ -35,7 +35,7 @@ def test_a_memoriser_has_its_whole_gap_over_the_images_that_it_was_shown():
     assert (result.score(observations="train"), result.gap("observation")) == (0.25, 0.25)
     assert (result.score(observations="shown"), result.gap("observation", observations="shown")) == (1, 1)
     assert "showed 25.0% of the training images" in result.notes[1]
-    assert "+1.000, against +0.250" in result.notes[1]
+    assert "accuracy is 1.000 and the observation gap is +1.000, against +0.250" in result.notes[1]
 
 
 def test_what_was_shown_comes_back_from_arrays():

@@ -100,9 +100,10 @@ def _unshown_images(table: ScoreTable) -> Iterator[str]:
         yield text
         return
     if share < _MOSTLY_SHOWN or abs(shown_gap - gap) >= _NOTICEABLE:
+        _, fit = table.sides("accuracy", axis.on_shown_images(), "uniform")
         yield (
-            f"{text} Over the shown ones alone, the observation gap is {shown_gap:+z.3f}, against {gap:+z.3f} over "
-            'all: see gap("observation", observations="shown").'
+            f"{text} Over the shown ones alone, training accuracy is {fit:.3f} and the observation gap is "
+            f'{shown_gap:+z.3f}, against {gap:+z.3f} over all: see gap("observation", observations="shown").'
         )
 
 
