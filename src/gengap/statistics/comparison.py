@@ -18,7 +18,8 @@ from gengap.statistics.significance import TESTS, holm, paired_differences, pair
 Selector = Mapping[str, Any] | str
 
 # Columns that may differ among the runs of one setting. Every other column ahead of `final` is a setting.
-_PER_RUN = {"run_id", "block", "line", "seed", "fingerprint", "sound", "step", "updates", "diverged", "grading_notes"}
+_PER_RUN = {"run_id", "block", "line", "seed", "fingerprint", "sound", "step", "updates", "diverged"}
+_PER_RUN |= {"grading_notes", "weights_file"}
 _SHOWN_VALUES = 8
 
 

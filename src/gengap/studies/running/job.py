@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 _LIBRARIES = ("gengap", "numpy", "scipy", "jax", "jaxlib", "optax", "gymnasium", "torch", "stable_baselines3", "d3rlpy")
 _version = cache(lambda library: next((each.version for each in metadata.distributions(name=library)), "unknown"))
 _RENAMED = {"loss": "training_loss"}  # In results, `loss` is a setting.
+_NEEDED_TO_LOAD = ("agent", "network", "loss")
 _plan: Plan  # A worker serves one study.
 
 Result = tuple[Record, bytes | None]  # With the saved run, if its weights are to be kept.
@@ -87,12 +88,8 @@ def _build_task(slot: Slot) -> Task:
 
 
 def _log(slot: Slot, task: Task) -> Log | None:
-    options = slot.candidate.call.log
-    return (
-        task.collect(**{key: resolve(each) if is_reference(each) else each for key, each in options.items()})
-        if options
-        else None
-    )
+    options = {key: resolve(each) if is_reference(each) else each for key, each in slot.candidate.call.log.items()}
+    return task.collect(**options) if options else None
 
 
 def _shifts(slot: Slot) -> dict[str, Any]:
@@ -138,12 +135,7 @@ def _regraded(slot: Slot) -> "Run | None":
 
     with suppress(InputError):
         if slot.kept:
-            settings, keywords = _settings(slot), slot.candidate.call.keywords
-            own = {
-                name: getattr(settings, name)
-                for name in ("agent", "network", "loss")
-                if is_reference(keywords.get(name))
-            }
+            own = {name: part for name, part in _settings(slot).own_parts().items() if name in _NEEDED_TO_LOAD}
             with tempfile.TemporaryDirectory() as folder:
                 (path := Path(folder, "run.npz")).write_bytes(slot.kept)
                 return load_run(path, **own).regrade(_shifts(slot))

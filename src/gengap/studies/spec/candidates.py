@@ -25,7 +25,7 @@ def resolve_candidate(
 
     `hashes` are those of the task's own code. An optional setting at its default is listed only if it is in `columns`.
     """
-    if is_reference(agent := given.get("agent")) and not _is_agent(agent, code):
+    if is_reference(agent := given.get("agent", "")) and not _is_agent(agent, code):
         used = _keys_taken(agent, given)
         keywords = {key.removeprefix(OWN): given[key] for key in used if key not in LOG_KEYS}
         function, settings, identity = agent, {"agent": agent, **keywords}, {"agent": agent, "keywords": keywords}
@@ -36,11 +36,13 @@ def resolve_candidate(
         settings, identity = resolved.as_dict(), keywords
         settings = {key: settings[key] for key in settings if not is_optional(key) or key in {*columns, *keywords}}
     # Optax is gengap's own dependency, so it has no more part in an identity than JAX has.
-    named = [value for name in parts if is_reference(value := settings.get(name)) and not value.startswith("optax:")]
+    named = [
+        value for name in parts if is_reference(value := settings.get(name, "")) and not value.startswith("optax:")
+    ]
     hashes = hashes | {reference: code.hash(reference) for reference in named}
     added = {key: given[key] for key in used if key in LOG_KEYS or part_of(key)}
     log = {key.removeprefix(LOG): value for key, value in added.items() if key in LOG_KEYS}
-    if is_reference(policy := log.get("policy")):
+    if is_reference(policy := log.get("policy", "")):
         hashes[policy] = code.hash(policy)
     arguments = {
         part: {key.removeprefix(f"{part}_"): value for key, value in added.items() if part_of(key) == part}

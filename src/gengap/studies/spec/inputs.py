@@ -36,7 +36,7 @@ class Inputs:
     def first_task(self, given: dict[str, Any]) -> tuple[Task, dict[str, Any], dict[str, str]]:
         """Seed 0's task, the arguments that make every seed's, and the hashes of the user's code among them."""
         arguments = {name: value for name, value in given.items() if name != SAME}
-        own = [arguments.get("observations"), arguments["task"] if is_family(arguments["task"]) else None]
+        own = [arguments.get("observations", ""), arguments["task"] if is_family(arguments["task"]) else ""]
         hashes = {each: self.code.hash(each) for each in own if is_reference(each)}
         task = self._make(arguments, 0)
         if same := given.get(SAME):
@@ -70,7 +70,7 @@ def _drawn(task: Task, names: Any, mdp_is_drawn: bool) -> dict[str, Any]:
     }
     if task.levels:
         options["levels"] = {f"{each}_levels".removeprefix("train_"): list(task.level_seeds(each)) for each in SPLITS}
-    drawn = {}
+    drawn: dict[str, Any] = {}
     for name in names if isinstance(names, list) else [names]:
         drawn |= options[check_choice(f"{SAME} entry", name, options)]
     if mdp_is_drawn or (task.levels and "levels" not in drawn):

@@ -12,7 +12,7 @@ from gengap.levels import is_family
 from gengap.studies.spec.candidates import resolve_candidate
 from gengap.studies.spec.identity import canonical, digest
 from gengap.studies.spec.inputs import Inputs, without_folders
-from gengap.studies.spec.keys import OWN, PATH_KEYS, TASK_DEFAULTS, is_optional, names_as_meant, part_of
+from gengap.studies.spec.keys import OWN, PATH_KEYS, SEED, TASK_DEFAULTS, is_optional, names_as_meant, part_of
 from gengap.studies.spec.manifest import FIRST_TUNING_SEED, Candidate, LinePlan, Manifest, TaskPlan
 from gengap.studies.spec.shifts import read_shifts, with_functions
 from gengap.studies.spec.study_file import MAX_SEEDS, Block, Study
@@ -133,7 +133,8 @@ class _Planner:
             shown, (task, made_by, hashes) = _shown(arguments, arguments), self.inputs.first_task(arguments)
             key = digest([shown, task.fingerprint])
             self.first[text], self.inputs.arguments[key] = (key, task, hashes), made_by
-            self.tasks.setdefault(key, TaskPlan(shown, task.summary(), [task.fingerprint], []))
+            summary = task.summary() | ({"name": shown["task"]} if SEED in shown["task"] else {})
+            self.tasks.setdefault(key, TaskPlan(shown, summary, [task.fingerprint], []))
             if isinstance(seeds := given.get("levels"), list) and not isinstance(given.get("test_levels"), list):
                 self.notes.append(
                     f"levels = {seeds} lists the seeds of {len(seeds)} levels. To sweep counts, use [grid]."
