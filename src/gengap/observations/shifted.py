@@ -106,7 +106,7 @@ def by_function(model: ObservationModel, name: str, function: Function) -> Shift
     return Shifted(model, partial(_function_of, call, model.seed, draws))
 
 
-def _function_of(call: Function, seed: int, draws: bool, images: Images, split: str) -> Images:
+def _function_of(call: Callable[..., Images], seed: int, draws: bool, images: Images, split: str) -> Images:
     """A function that `draws` gets one image at a time, so that what it draws does not depend on the batch."""
     batches = np.split(images, len(images) if draws else 1)
     return np.concatenate(list(map(call, _generators(images, seed, "function"), batches)))
