@@ -9,7 +9,7 @@ from pathlib import Path
 import gengap
 
 PACKAGE = Path(gengap.__file__).parent
-SHARED = ["version", "errors", "streams", "files", "archives", "text", "references"]
+SHARED = ["version", "errors", "streams", "files", "archives", "text", "references", "registration"]
 LAYERS = [
     *SHARED,
     *("mdps", "datasets", "levels", "observations", "tasks", "evaluation", "adapters", "training"),

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from gengap.errors import InputError
-from gengap.tasks.registration import register as _register_environments
+from gengap.registration import register as _register_environments
 from gengap.version import __version__
 
 if TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""Reading .npz files without trusting their headers, and without pickle."""
+"""Writing .npz files, and reading them without trusting their headers. Neither uses pickle."""
 
 import lzma
 import math
@@ -14,12 +14,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengap.errors import InputError
+from gengap.files import atomic_write
 
 # What zipfile, its decompressors and NumPy raise on damaged bytes. NumPy parses an array's header as Python source.
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError),
     *(ValueError, TypeError, SyntaxError, tokenize.TokenError),
 )
+
+
+def write_npz(path: str | os.PathLike[str], what: str, arrays: dict[str, Any]) -> Path:
+    """Write `arrays` to exactly `path`, whole or not at all. `what` they are is for the error."""
+    try:
+        with atomic_write(path) as file:
+            np.savez_compressed(file, **arrays)
+    except OSError as error:
+        raise InputError(f"The {what} cannot be written to {path} ({error.strerror}). Choose another path.") from error
+    return Path(path)
 
 
 def read_npz(

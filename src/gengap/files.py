@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from gengap.errors import InputError
+
 PARTIAL_SUFFIX = ".partial"
 
 
@@ -24,3 +26,13 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_file(content: bytes, path: Path) -> Path:
+    """Write a file that the user asked for, whole or not at all."""
+    try:
+        with atomic_write(path) as file:
+            file.write(content)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose a file that you can write to.") from error
+    return path

@@ -1,4 +1,4 @@
-"""The one place where users' bytes become text."""
+"""Text: the one place where users' bytes are decoded, and counts in words."""
 
 import codecs
 from json import detect_encoding
@@ -18,3 +18,8 @@ def decode(content: bytes) -> str:
     Any other byte is Windows-1252, as Excel writes. It has no say in how the rest is read, so "café" stays "café".
     """
     return content.decode(detect_encoding(content), "gengap.windows-1252")
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 seed`, `3,000 seeds`."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"

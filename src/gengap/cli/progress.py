@@ -17,11 +17,6 @@ _SECONDS_BETWEEN_LINES = 30.0
 _FAILURES_SHOWN = 10
 
 
-def counted(count: int, noun: str) -> str:
-    """Such as "1 run" or "2 runs"."""
-    return f"{count} {noun}{'' if count == 1 else 's'}"
-
-
 def duration(seconds: float) -> str:
     """A rough length of time, such as "40 s", "12 min" or "3.5 h"."""
     if seconds < 100:

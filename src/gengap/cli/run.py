@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gengap.cli.progress import counted, duration, printable, progress_display, stopping_politely
+from gengap.cli.progress import duration, printable, progress_display, stopping_politely
 from gengap.errors import check_count
+from gengap.text import counted
 
 if TYPE_CHECKING:
     from gengap.studies.running.runner import Progress

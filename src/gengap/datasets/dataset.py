@@ -13,10 +13,9 @@ from gengap.datasets.readers.contents import Contents, Doubt
 from gengap.datasets.shapes import shape_images
 from gengap.datasets.values import as_images, standardize
 from gengap.errors import InputError, check_choice, check_count, check_number
+from gengap.mdps.arrays import Ints, frozen
 
 DEFAULT_TEST_SHARE = 0.2
-
-Rows = NDArray[np.int64]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,7 +37,7 @@ class Dataset:
     test_labels: NDArray[np.int64]
     classes: tuple[str, ...]
     fingerprint: str
-    _class_rows: dict[str, tuple[Rows, ...]] = field(kw_only=True)
+    _class_rows: dict[str, tuple[Ints, ...]] = field(kw_only=True)
     class_noun: str = "class"
     notes: tuple[str, ...] = ()  # What was inferred or left out on reading.
     has_own_test_part: bool = True  # False if the test part was set aside on reading.
@@ -60,7 +59,7 @@ class Dataset:
         """Those of the notes that bear on whether a gap is real."""
         return tuple(str(note) for note in self.notes if isinstance(note, Doubt))
 
-    def class_rows(self, part: str) -> tuple[Rows, ...]:
+    def class_rows(self, part: str) -> tuple[Ints, ...]:
         """For each class, its rows in the "train" or "test" arrays, ordered by the SHA-256 of each image.
 
         This order is the same in every form of the same data, so tasks draw their images from it.
@@ -101,7 +100,7 @@ class Dataset:
             )
         rows = _distinct_rows_by_class(digests, labels, np.ones(len(labels), bool), self.n_classes, [])
         class_rows = self._class_rows | {"test": tuple(rows)}
-        return replace(self, test_images=_frozen(images), test_labels=_frozen(labels), _class_rows=class_rows)
+        return replace(self, test_images=frozen(images), test_labels=frozen(labels), _class_rows=class_rows)
 
     def __repr__(self) -> str:
         return (
@@ -166,13 +165,13 @@ def make_dataset(
                 raise _empty_class(name, class_name, part)
             content.update(f" {part} {len(rows)} ".encode() + b"".join(digests[row] for row in rows.tolist()))
         kept[part] = np.sort(np.concatenate(groups))
-        class_rows[part] = tuple(_frozen(np.searchsorted(kept[part], rows).astype(np.int64)) for rows in groups)
+        class_rows[part] = tuple(frozen(np.searchsorted(kept[part], rows).astype(np.int64)) for rows in groups)
     return Dataset(
         name,
-        _frozen(images[kept["train"]]),
-        _frozen(labels[kept["train"]]),
-        _frozen(images[kept["test"]]),
-        _frozen(labels[kept["test"]]),
+        frozen(images[kept["train"]]),
+        frozen(labels[kept["train"]]),
+        frozen(images[kept["test"]]),
+        frozen(labels[kept["test"]]),
         class_names,
         content.hexdigest()[:32],
         _class_rows=class_rows,
@@ -190,7 +189,7 @@ def _digests(images: np.ndarray) -> list[bytes]:
 
 def _distinct_rows_by_class(
     digests: list[bytes], labels: NDArray[np.int64], in_test: NDArray[np.bool_], n_classes: int, notes: list[str]
-) -> list[Rows]:
+) -> list[Ints]:
     """Each class's rows in digest order, with one row for each distinct image. A label of -1 leaves a row out.
 
     Of an image in both parts the test copy stays, so that a published test set keeps its size. An image with two
@@ -215,7 +214,7 @@ def _distinct_rows_by_class(
     return [np.array(group, dtype=np.int64) for group in groups]
 
 
-def _stratified_test_part(digests: list[bytes], by_class: list[Rows], share: float, seed: int) -> NDArray[np.bool_]:
+def _stratified_test_part(digests: list[bytes], by_class: list[Ints], share: float, seed: int) -> NDArray[np.bool_]:
     """[N] bool: `share` of each class, rounded, leaving at least one image on either side.
 
     Images are ranked by a hash of the seed and their content, so neither their order nor NumPy's version has a say.
@@ -235,8 +234,3 @@ def _empty_class(name: str, class_name: str, part: str) -> InputError:
         "least one training image and a different test image (copies count once). Mend the label if it is mistyped; "
         "else add images, or name the classes to keep with classes=[...]."
     )
-
-
-def _frozen(array: np.ndarray) -> np.ndarray:
-    array.flags.writeable = False
-    return array

@@ -13,6 +13,7 @@ from gengap.evaluation.plan import distinct_splits, observations_of
 from gengap.evaluation.provenance import Provenance, forbidden_step
 from gengap.evaluation.table import ScoreTable
 from gengap.tasks import Task
+from gengap.tasks.envs.recorder import LATEST_STEPS
 
 STOCHASTIC = (
     "The policy is stochastic, so its accuracy is its probability of an optimal action, where an agent with values is "
@@ -23,7 +24,6 @@ _OTHER_LEVELS = (
     'If it met the test levels, the level gap is false. Train on task.make_env("train") or, in the real MiniGrid, '
     'under ReseedWrapper(env, task.level_seeds("train")).'
 )
-_LATEST_STEPS = 256
 _SHORTFALL = 0.25  # In accuracy. Less than this can come of the last few updates.
 _STANDARD_ERRORS = 3.0
 
@@ -70,7 +70,7 @@ def play_notes(table: ScoreTable, provenance: Provenance, experience: list[Sourc
     visits = [each.visits for each in experience or provenance.sources if each.visits]
     if latest := [each.latest for each in visits if each.latest is not None and len(each.latest)]:
         # The short span keeps out an agent that was still changing, and the long one keeps out luck.
-        spans = (math.ceil(steps / len(latest)) for steps in (_LATEST_STEPS, _LATEST_STEPS // 4))
+        spans = (math.ceil(steps / len(latest)) for steps in (LATEST_STEPS, LATEST_STEPS // 4))
         found = [_outplayed(table.task, choices, np.concatenate([each[-span:] for each in latest])) for span in spans]
         if found[0] and found[1]:
             yield (

@@ -7,7 +7,6 @@ from numpy.typing import ArrayLike
 
 from gengap.errors import InputError, check_choice
 from gengap.evaluation.axes import AXES, CRITERION_LABELS, ROWS, SHOWN, Axis, ScoreCell, shifted
-from gengap.evaluation.plan import in_reach
 from gengap.evaluation.table import NotMeasuredError, ScoreTable
 from gengap.mdps.arrays import Floats, Mask, some, state_mask
 from gengap.observations import SPLITS, shift_name
@@ -104,7 +103,7 @@ def goal_of(task: Task, goal: Any) -> Mask:
             raise InputError(f"goal names {some(running)}, where episodes go on. Name only terminal states.")
         return mask
     if task.levels is None:
-        ends = np.flatnonzero(in_reach(task) & mdp.terminal)
+        ends = np.flatnonzero(task.mdp.in_reach() & mdp.terminal)
         if len(ends) > 1:  # One may be a hazard, and falling in is no success.
             raise NotMeasuredError(
                 f"Not measured: episodes can end in {some(ends)}, and a plain MDP does not say which are goals. "

@@ -8,12 +8,10 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from gengap.mdps.arrays import Mask
 from gengap.observations import SPLITS
 from gengap.tasks import Task
-
-Mask = NDArray[np.bool_]
 
 CRITERION_LABELS = {
     "accuracy": "accuracy",

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from gengap.evaluation.axes import ROWS, Mask
 from gengap.evaluation.returns import Returns
-from gengap.mdps import graphs
-from gengap.observations import SPLITS, read_only
+from gengap.mdps.arrays import frozen
+from gengap.observations import SPLITS
 from gengap.tasks import Task
 
 
@@ -99,7 +99,7 @@ def observations_of(task: Task, split: str) -> GradedObservations:
 def list_observations(task: Task, split: str, states: NDArray[np.intp]) -> GradedObservations:
     """The observations that grade `states`, kept nowhere."""
     rows, counts = task.graded_rows(states, split)
-    return GradedObservations(read_only(rows), np.repeat(states, counts))
+    return GradedObservations(frozen(rows), np.repeat(states, counts))
 
 
 def made_of(task: Task, images: Mask) -> Mask:
@@ -110,8 +110,3 @@ def made_of(task: Task, images: Mask) -> Mask:
 def distinct_splits(task: Task) -> tuple[str, ...]:
     """The splits that differ in their observations. The others show what "train" does."""
     return SPLITS if task.has_observation_gap else SPLITS[:1]
-
-
-def in_reach(task: Task) -> Mask:
-    """[S]: the states that an episode from the MDP's start can enter, whatever is held out."""
-    return graphs.reachable(task.mdp, np.ones(task.mdp.rewards.shape, bool), task.mdp.start > 0)

@@ -6,7 +6,6 @@ import numpy as np
 
 from gengap.evaluation.axes import AXES, MAIN_AXES, TRAINING, ScoreCell
 from gengap.evaluation.diagnosis import Diagnosis
-from gengap.evaluation.plan import in_reach
 from gengap.evaluation.table import NotMeasuredError, ScoreTable
 from gengap.mdps.arrays import Mask, some
 from gengap.tasks import Task
@@ -60,7 +59,7 @@ def diagnosis_notes(table: ScoreTable, measures: Mapping[str, float], found: Dia
     least = _NOTICEABLE * sum(map(abs, found.losses.values()))
     if found.losses.get("level", 0) < -least:
         yield "The parts before level are lost in training levels; in test levels the agent falls less far behind."
-    if start == "task" and (held_out := task.holdout.held_out_states).any() and not in_reach(task)[held_out].any():
+    if start == "task" and (held_out := task.holdout.held_out_states).any() and not task.mdp.in_reach()[held_out].any():
         yield 'No episode can enter a held-out state; diagnose(start="any") begins in them too.'
     if "shift" not in found.losses and table.shifts and start == "task":
         loss, shift = max((measures[f"lost_to_shift@{shift}"], shift) for shift in table.shifts)

@@ -12,6 +12,7 @@ from gengap.errors import InputError, check_count
 from gengap.levels.drawing import Drawing, grid_drawing
 from gengap.mdps import TabularMDP
 from gengap.mdps.arrays import frozen, numbers, some, state_mask
+from gengap.registration import HORIZON
 
 MAX_LEVEL_STATES = 50_000
 
@@ -35,7 +36,7 @@ class Level:
         *,
         tiles: Any = None,
         goal: Any = None,
-        horizon: int = 100,
+        horizon: int = HORIZON,
         drawing: Drawing | None = None,
     ) -> None:
         if not isinstance(mdp, TabularMDP):

@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gengap.archives import read_npz
+from gengap.archives import read_npz, write_npz
 from gengap.errors import InputError, check_choice, check_number
-from gengap.files import atomic_write
 from gengap.levels.drawing import Drawing
 from gengap.levels.enumeration import LOST, WON, enumerate_level, observe
 from gengap.levels.level import Family, Level
@@ -75,8 +74,8 @@ class _Environment:
         if not found or (self._users_classes() and not self._replays(found, seed)):
             found = self._enumerate(seed)
             if path:
-                with contextlib.suppress(OSError), atomic_write(path) as file:  # Without a cache it only takes longer.
-                    np.savez_compressed(file, **found)  # type: ignore[arg-type]
+                with contextlib.suppress(InputError):  # Without a cache it only takes longer.
+                    write_npz(path, "level", found)
         return _from_arrays(found, self._env, self._discount, self._horizon)
 
     def _enumerate(self, seed: int) -> dict[str, NDArray[Any]]:

@@ -74,8 +74,7 @@ class Levels:
             found.append(
                 f"{stale} of the {tests} test levels show only what training levels do, which shrinks the level gap."
             )
-        everything = np.ones(self.mdp.rewards.shape, bool)
-        paying = graphs.leading_to(self.mdp, everything, np.asarray(self.mdp.rewards.any(axis=1)))
+        paying = graphs.leading_to(self.mdp, graphs.EVERY, np.asarray(self.mdp.rewards.any(axis=1)))
         if (lost := np.mean(~paying[self._in_play])) >= 0.01:
             found.append(
                 f"In {lost:.0%} of the levels' states nothing more can be won, so any action there counts as right. "
@@ -88,9 +87,7 @@ class Levels:
 
     @cached_property
     def _in_play(self) -> Mask:
-        return (
-            graphs.reachable(self.mdp, np.ones(self.mdp.rewards.shape, bool), self.level_start > 0) & ~self.mdp.terminal
-        )
+        return graphs.reachable(self.mdp, graphs.EVERY, self.level_start > 0) & ~self.mdp.terminal
 
     @cached_property
     def _familiar(self) -> Mask:

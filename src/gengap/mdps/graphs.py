@@ -1,4 +1,4 @@
-"""Questions about where an MDP can go, whatever the probabilities. `pairs` is always a boolean [S, A] array."""
+"""Questions about where an MDP can go, whatever the probabilities. `pairs` is a boolean [S, A] array, or `EVERY`."""
 
 from typing import Protocol
 
@@ -7,6 +7,8 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from gengap.mdps.arrays import Floats, Mask
+
+EVERY = np.ones((1, 1), dtype=bool)
 
 
 class Graph(Protocol):
@@ -22,7 +24,7 @@ def edges(mdp: Graph, pairs: Mask) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """(pair, state, next state) of every outcome of `pairs`, where pair is s * A + a."""
     matrix = mdp.transitions
     pair = np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
-    kept = pairs.ravel()[pair]
+    kept = np.broadcast_to(pairs, (mdp.n_states, mdp.n_actions)).ravel()[pair]
     return pair[kept], pair[kept] // mdp.n_actions, matrix.indices[kept]
 
 
@@ -61,7 +63,7 @@ def entering(mdp: Graph, states: Mask) -> Mask:
 
 def leaving(mdp: Graph) -> Mask:
     """[S]: the states from which some action can lead to another state."""
-    _, state, following = edges(mdp, np.ones((mdp.n_states, mdp.n_actions), dtype=bool))
+    _, state, following = edges(mdp, EVERY)
     return np.bincount(state[state != following], minlength=mdp.n_states) > 0
 
 

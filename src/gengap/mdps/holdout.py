@@ -84,8 +84,7 @@ def hold_out(
     masks = (held_states, held_actions, blocked, allowed, seen_states, seen_actions)
     for mask in masks:
         frozen(mask)
-    in_reach = graphs.reachable(mdp, np.ones_like(allowed), mdp.start > 0)
-    cut_off = in_reach & ~(seen_states | held_states | mdp.terminal)
+    cut_off = mdp.in_reach() & ~(seen_states | held_states | mdp.terminal)
     return HoldOut(*masks, start=frozen(start), sound=not spoiled.size, cut_off=frozen(cut_off))
 
 

@@ -68,10 +68,9 @@ def read_map(name: str, content: bytes) -> Problem:
 def _refuse_sealed_cells(problem: Problem, rows: list[str]) -> None:
     """Where no action leads anywhere, all of them are optimal, and any agent would get a perfect score."""
     mdp = problem.mdp
-    everything = np.ones(mdp.rewards.shape, dtype=bool)
-    if not graphs.reachable(mdp, everything, mdp.start > 0)[np.array(list("".join(rows))) == GOAL].any():
+    if not mdp.in_reach()[np.array(list("".join(rows))) == GOAL].any():
         raise InputError("No goal can be reached from a start. Open a way between them; moves are never diagonal.")
-    steps = graphs.steps_to_end(mdp, everything)
+    steps = graphs.steps_to_end(mdp, graphs.EVERY)
     for state in (*np.flatnonzero(mdp.start).tolist(), *problem.held_out_states):
         if np.isinf(steps[state]):
             raise InputError(

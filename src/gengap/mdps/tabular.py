@@ -123,7 +123,7 @@ class TabularMDP:
                 "more can be paid or ended. No episode starts or is graded there. infer_terminal=False turns this off."
             )
         elsewhere = graphs.leaving(self) | (np.ptp(self.rewards, axis=1) > 0) | self.terminal
-        if not elsewhere.all() and (stuck := np.flatnonzero(~elsewhere & self._in_reach())).size:
+        if not elsewhere.all() and (stuck := np.flatnonzero(~elsewhere & self.in_reach())).size:
             found.append(
                 f"Every action stays put and pays the same in {some(stuck)}, so any agent counts as right there. "
                 "If episodes end there, list it in terminal, and start elsewhere."
@@ -135,19 +135,20 @@ class TabularMDP:
             )
         return tuple(found)
 
-    def _in_reach(self) -> Mask:
-        return graphs.reachable(self, np.ones(self.rewards.shape, dtype=bool), self.start > 0)
+    def in_reach(self) -> Mask:
+        """[S]: the states that an episode from the start can enter, whatever is held out."""
+        return graphs.reachable(self, graphs.EVERY, self.start > 0)
 
     def _unlisted_ends(self) -> Mask:
         """[S]: the states that can reach neither a reward nor a terminal state, as toolboxes write a goal."""
         at_stake = self.terminal | self.rewards.any(axis=1)
         if at_stake.all():
             return ~at_stake
-        over = ~graphs.leading_to(self, np.ones(self.rewards.shape, dtype=bool), at_stake)
+        over = ~graphs.leading_to(self, graphs.EVERY, at_stake)
         if not self.start[~over].any():
             return np.zeros_like(over)  # There would be nowhere left to start.
         # One that is never entered does no harm, except that with no discount every state must be able to end.
-        return over if self.discount == 1 else over & self._in_reach()
+        return over if self.discount == 1 else over & self.in_reach()
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"A TabularMDP cannot be changed. Make a new one with another {name}.")

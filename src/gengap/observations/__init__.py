@@ -1,6 +1,6 @@
 """Observation models: what a state looks like in each split."""
 
-from gengap.observations.arrays import as_float, channels_first, digests, read_only
+from gengap.observations.arrays import as_float, channels_first, digests
 from gengap.observations.cues import action_colours, with_cue
 from gengap.observations.distractors import with_distractors
 from gengap.observations.fixed import TILE_COLOURS, FixedObservations, OneHotTiles
@@ -33,7 +33,6 @@ __all__ = [
     "digests",
     "parse_shift",
     "parse_shifts",
-    "read_only",
     "shift_name",
     "unpack_model",
     "with_cue",

@@ -8,13 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-_MOST_CHANNELS = 4
-
-
-def read_only(array: NDArray[Any]) -> NDArray[Any]:
-    """`array`, locked: tasks share their arrays, so a write would alter other results."""
-    array.setflags(write=False)
-    return array
+from gengap.datasets.shapes import MOST_CHANNELS
 
 
 def digests(arrays: dict[str, NDArray[Any]]) -> dict[str, Any]:
@@ -24,7 +18,7 @@ def digests(arrays: dict[str, NDArray[Any]]) -> dict[str, Any]:
 
 def channels_first(image_shape: Sequence[int]) -> bool:
     """Whether images of this shape are [channels, height, width]. Other images of three axes have channels last."""
-    return len(image_shape) == 3 and image_shape[2] > _MOST_CHANNELS and image_shape[0] <= image_shape[2]
+    return len(image_shape) == 3 and image_shape[2] > MOST_CHANNELS and image_shape[0] <= image_shape[2]
 
 
 def as_float(images: Any) -> Any:

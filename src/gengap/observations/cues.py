@@ -83,9 +83,6 @@ class Cued(Distracted):
         settings = {name: value for name, value in self._settings().items() if name != "cue"}
         return Distracted(**settings).for_task(self._mdp, self.graded_states, self.seed)
 
-    def _additions(self) -> dict[str, Any]:
-        return super()._additions() | {"cue": self.cue}
-
 
 def _colour(tables: Tables, states: Any, draws: Any, xp: Any) -> Any:
     """[n, 1]: the end of a row, from uniform `draws` [n, 1]."""

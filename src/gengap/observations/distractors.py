@@ -1,7 +1,7 @@
 """Distractors: further images in each observation, which say nothing about the state."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,26 +48,6 @@ class Distracted(LabelledImages):
     @property
     def state_columns(self) -> slice:  # type: ignore[override]
         return slice(self.labels.shape[1])
-
-    def _additions(self) -> dict[str, Any]:
-        return {"distractors": self.distractors}
-
-    def identity(self) -> dict[str, Any]:
-        return super().identity() | self._additions()
-
-    def pack(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
-        about, arrays = super().pack()
-        return about | {"model": type(self).__name__, "settings": self._additions()}, arrays
-
-    @classmethod
-    def unpack(cls, about: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Self:
-        return cls(**vars(LabelledImages.unpack(about, arrays)), **about["settings"])
-
-    def summary(self) -> dict[str, Any]:
-        return super().summary() | self._additions()
-
-    def arguments(self) -> str:
-        return ", ".join([super().arguments(), *(f"{name}={value}" for name, value in self._additions().items())])
 
 
 def with_distractors(model: ObservationModel, distractors: int) -> ObservationModel:

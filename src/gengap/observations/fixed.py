@@ -10,7 +10,7 @@ from gengap.errors import InputError
 from gengap.levels import TILES, Levels, live_observations
 from gengap.levels.drawing import WALL
 from gengap.mdps import TabularMDP
-from gengap.observations.arrays import read_only
+from gengap.mdps.arrays import frozen
 from gengap.observations.model import SPLITS, ObservationModel
 
 # Levels have thousands of states, so where their observations are sampled, a few of each are enough.
@@ -28,7 +28,7 @@ _COLOURS = {
     "hazard": (213, 94, 0),
     "object": (204, 121, 167),
 }
-TILE_COLOURS = read_only(np.array([_COLOURS[kind] for kind in TILES], dtype=np.uint8))
+TILE_COLOURS = frozen(np.array([_COLOURS[kind] for kind in TILES], dtype=np.uint8))
 
 
 @dataclass(eq=False)
@@ -95,7 +95,7 @@ class OneHotTiles(FixedObservations):
 
     def frames(self, split: str) -> NDArray[np.uint8]:
         codes = 255 * np.eye(256, dtype=np.uint8).take(self.kinds, axis=1)
-        return self._once("one-hot", "train", lambda _: read_only(codes[self.distinct]))
+        return self._once("one-hot", "train", lambda _: frozen(codes[self.distinct]))
 
     @property
     def name(self) -> str:

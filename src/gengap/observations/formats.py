@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gengap.errors import InputError, check_choice
-from gengap.observations.arrays import as_float, read_only
+from gengap.mdps.arrays import frozen
+from gengap.observations.arrays import as_float
 from gengap.observations.model import ObservationModel
 
 FORMATS = ("flat", "image")
@@ -65,7 +66,7 @@ class ObservationFormat:
         if frames is None:
             source = model.tables(split)["frames"]
             frames = self._converted(as_float(source)[:, None]).reshape(len(source), -1)
-            _FRAMES[self, split] = read_only(frames)
+            _FRAMES[self, split] = frozen(frames)
         return frames
 
     def flatten(self, observations: ArrayLike) -> NDArray[np.float32]:

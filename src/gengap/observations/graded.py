@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from gengap.observations.arrays import read_only
+from gengap.mdps.arrays import frozen
 from gengap.streams import stream
 
 _TOTAL_BUDGET = 10_000  # As many observations as MNIST has test images.
@@ -48,7 +48,7 @@ class GradedRows:
         is_listed = np.repeat(listed, counts)
         rows[is_listed] = self._combinations(states[listed])
         rows[~is_listed] = self._samples(states[~listed]).reshape(-1, rows.shape[1])
-        return read_only(rows), counts
+        return frozen(rows), counts
 
     def _combinations(self, states: Ints) -> Ints:
         """Each state's rows are numbered, and a number's digits, in the bases of the state's sizes, are its picks."""

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from gengap.errors import InputError, check_choice
 from gengap.mdps import TabularMDP
-from gengap.observations.arrays import as_float, as_rgb, channels_first, digests, read_only
+from gengap.mdps.arrays import frozen
+from gengap.observations.arrays import as_float, as_rgb, channels_first, digests
 from gengap.observations.graded import GradedRows
 from gengap.streams import uniform
 
@@ -113,7 +114,7 @@ class ObservationModel:
             )
         # Terminal states show nothing, but under jit they are indexed like any other. They borrow a live state's row.
         live = int(np.argmin(terminal))
-        first, sizes = (read_only(np.where(terminal, part[live], part).astype(np.int32)) for part in (first, sizes))
+        first, sizes = (frozen(np.where(terminal, part[live], part).astype(np.int32)) for part in (first, sizes))
         return first, sizes
 
     def tables(self, split: str) -> Tables:
@@ -284,7 +285,7 @@ class ObservationModel:
 def _own_copy(value: Any) -> Any:
     """What the user could write to later is copied, or the task would change behind its fingerprint."""
     if isinstance(value, np.ndarray) and value.flags.writeable:
-        return read_only(value.copy())
+        return frozen(value.copy())
     return copy.deepcopy(value) if isinstance(value, list | dict) else value
 
 

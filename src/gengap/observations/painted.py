@@ -91,14 +91,6 @@ class PaintedTiles(LabelledImages):
     def identity(self) -> dict[str, Any]:
         return super().identity() | {"labels": digests({"tiles": self.tiles, "frame_of": self.frame_of})}
 
-    def pack(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
-        about, arrays = super().pack()
-        return about | {"model": "PaintedTiles"}, arrays | {"tiles": self.tiles, "frame_of": self.frame_of}
-
-    @classmethod
-    def unpack(cls, about: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Self:
-        return cls(**vars(LabelledImages.unpack(about, arrays)), tiles=arrays["tiles"], frame_of=arrays["frame_of"])
-
     def summary(self) -> dict[str, Any]:
         return super().summary() | {"tile_kinds": self.labels.shape[1]}
 

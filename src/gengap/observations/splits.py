@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from gengap.datasets import Dataset
 from gengap.errors import InputError
-from gengap.observations.arrays import read_only
+from gengap.mdps.arrays import frozen
 from gengap.streams import permutation, stream
 
 
@@ -32,12 +32,12 @@ class Split:
     @cached_property
     def images(self) -> NDArray[np.float32]:
         """Every image, flat: [N, P]."""
-        return read_only(self.dataset.features(self.raw_images(np.arange(len(self)))))
+        return frozen(self.dataset.features(self.raw_images(np.arange(len(self)))))
 
     @cached_property
     def sizes(self) -> NDArray[np.int64]:
         """The number of images in each class: [C]."""
-        return read_only(np.diff(self.offsets))
+        return frozen(np.diff(self.offsets))
 
     @property
     def true_labels(self) -> NDArray[np.int64]:
@@ -66,7 +66,7 @@ def check_enough_images(dataset: Dataset, classes: NDArray[np.integer], images_p
 
 def _sorted_split(name: str, dataset: Dataset, indices: NDArray[np.int64], labels: NDArray[np.int64]) -> Split:
     offsets = np.concatenate([[0], np.cumsum(np.bincount(labels, minlength=dataset.n_classes))])
-    return Split(name, dataset, read_only(indices[np.argsort(labels, kind="stable")]), read_only(offsets))
+    return Split(name, dataset, frozen(indices[np.argsort(labels, kind="stable")]), frozen(offsets))
 
 
 @lru_cache(maxsize=4)

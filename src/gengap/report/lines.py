@@ -1,6 +1,7 @@
 """A study's lines as a report sees them: named, styled and grouped by task."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from inspect import signature
@@ -10,10 +11,10 @@ from gengap.plot.measures import GAPS
 from gengap.plot.scores import Scores, yardstick_scores
 from gengap.plot.style import line_style, printable
 from gengap.report.regrading import mixes_rules, on_all_actions
-from gengap.statistics.names import line_names, numbered, setting_text, varying_keys
+from gengap.statistics.names import setting_text
 from gengap.studies import LineResults, StudyResults
 from gengap.tasks import make_task
-from gengap.training.settings import YARDSTICK_AGENTS
+from gengap.training.settings import PERFECT_TARGET_AGENTS
 
 _SAME_TASK = ("task", "seed", "allow_unsound", "observation_format", "observation_dtype")
 TASK_SETTINGS = tuple(name for name in signature(make_task).parameters if name not in _SAME_TASK)
@@ -95,7 +96,7 @@ def by_task(study: StudyResults) -> list[TaskLines]:
 
 
 def _has_ground_truth(line: LineResults) -> bool:
-    return line.settings.get("agent") in YARDSTICK_AGENTS
+    return line.settings.get("agent") in PERFECT_TARGET_AGENTS
 
 
 def _task_titles(lines: Sequence[LineResults]) -> list[str]:
@@ -109,3 +110,38 @@ def _task_titles(lines: Sequence[LineResults]) -> list[str]:
         keys = [key for key in TASK_SETTINGS if key in varying[name] and line.settings.get(key) is not None]
         titles.append(", ".join([name, *(setting_text(key, line.settings[key]) for key in keys)]))
     return numbered(map(printable, titles))
+
+
+def line_names(lines: Sequence[LineResults], ignore: Collection[str] = (), name_the_block: bool = False) -> list[str]:
+    """Short names that tell `lines` apart: the block's where there are several, then the grid values that differ.
+
+    A line that needs neither is called by its agent; with `name_the_block`, by its block too, lest it pass for plain.
+    """
+    blocks: dict[str, list[Mapping[str, Any]]] = {}
+    for line in lines:
+        blocks.setdefault(line.block, []).append(line.point)
+    shown = {block: varying_keys(points) - set(ignore) for block, points in blocks.items()}
+    names = []
+    for line in lines:
+        parts = [setting_text(key, value) for key, value in line.point.items() if key in shown[line.block]]
+        says_block = any(part.partition("=")[0] == line.block for part in parts)
+        name = ": ".join(filter(None, [line.block if len(blocks) > 1 and not says_block else "", ", ".join(parts)]))
+        agent = str(line.settings.get("agent", line.label))
+        names.append(name or (f"{line.block}: {agent}" if name_the_block and line.block != agent else agent))
+    return numbered(names)
+
+
+def varying_keys(mappings: Sequence[Mapping[str, Any]]) -> set[str]:
+    """The keys on whose values `mappings` disagree."""
+    keys = {key for mapping in mappings for key in mapping}
+    return {key for key in keys if any(mapping.get(key) != mappings[0].get(key) for mapping in mappings)}
+
+
+def numbered(names: Iterable[str]) -> list[str]:
+    """`names`, with each repeat numbered."""
+    seen: Counter[str] = Counter()
+    found = []
+    for name in names:
+        seen[name] += 1
+        found.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return found

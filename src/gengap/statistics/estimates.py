@@ -4,17 +4,17 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import special
 
 from gengap.errors import InputError
 from gengap.evaluation import describe_measure
+from gengap.mdps.arrays import Floats
 
 ALPHA = 0.05
 BOOTSTRAP_SAMPLES = 5000
 _BOUNDS_SLACK = 1e-6  # Measures are stored as float32.
 
-Floats = NDArray[np.float64]
 Bounds = tuple[float, float]  # The least and the greatest value that a measure can take.
 UNBOUNDED = (-math.inf, math.inf)
 

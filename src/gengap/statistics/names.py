@@ -4,9 +4,7 @@ A name is `block: part, part`. Either side of the colon may be missing, and each
 """
 
 import re
-from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any, Protocol
+from collections.abc import Sequence
 
 import pandas as pd
 
@@ -14,59 +12,11 @@ _SELF_NAMING = ("agent", "regime", "task", "dataset")  # Their values need no ke
 _LONGEST_VALUE = 120
 
 
-class GridPoint(Protocol):
-    """What a line's name is made from."""
-
-    @property
-    def block(self) -> str: ...
-    @property
-    def label(self) -> str: ...
-    @property
-    def point(self) -> Mapping[str, Any]: ...
-    @property
-    def settings(self) -> Mapping[str, Any]: ...
-
-
 def setting_text(key: str, value: object) -> str:
     """`l2=0.001`, or `dqn` where the value speaks for itself."""
     text = f"{value:g}" if isinstance(value, float) else str(value).lower() if isinstance(value, bool) else str(value)
     text = text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 3]}…"
     return text if key in _SELF_NAMING else f"{key}={text}"
-
-
-def line_names(lines: Sequence[GridPoint], ignore: Collection[str] = (), name_the_block: bool = False) -> list[str]:
-    """Short names that tell `lines` apart: the block's where there are several, then the grid values that differ.
-
-    A line that needs neither is called by its agent; with `name_the_block`, by its block too, lest it pass for plain.
-    """
-    blocks: dict[str, list[Mapping[str, Any]]] = {}
-    for line in lines:
-        blocks.setdefault(line.block, []).append(line.point)
-    shown = {block: varying_keys(points) - set(ignore) for block, points in blocks.items()}
-    names = []
-    for line in lines:
-        parts = [setting_text(key, value) for key, value in line.point.items() if key in shown[line.block]]
-        says_block = any(part.partition("=")[0] == line.block for part in parts)
-        name = ": ".join(filter(None, [line.block if len(blocks) > 1 and not says_block else "", ", ".join(parts)]))
-        agent = str(line.settings.get("agent", line.label))
-        names.append(name or (f"{line.block}: {agent}" if name_the_block and line.block != agent else agent))
-    return numbered(names)
-
-
-def varying_keys(mappings: Sequence[Mapping[str, Any]]) -> set[str]:
-    """The keys on whose values `mappings` disagree."""
-    keys = {key for mapping in mappings for key in mapping}
-    return {key for key in keys if any(mapping.get(key) != mappings[0].get(key) for mapping in mappings)}
-
-
-def numbered(names: Iterable[str]) -> list[str]:
-    """`names`, with each repeat numbered."""
-    seen: Counter[str] = Counter()
-    found = []
-    for name in names:
-        seen[name] += 1
-        found.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
-    return found
 
 
 def rows_named(rows: pd.DataFrame, name: str, settings: Sequence[str]) -> pd.DataFrame:

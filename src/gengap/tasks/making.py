@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from gengap.datasets import load_dataset
+from gengap.datasets.catalogue import EMBEDDED
 from gengap.errors import InputError, check_count, check_number
 from gengap.levels import Levels
 from gengap.mdps import HoldOut, Truth, draw_hold_out, hold_out, solve, state_labels
+from gengap.mdps.arrays import frozen
 from gengap.observations import (
     FixedObservations,
     LabelledImages,
@@ -18,16 +20,14 @@ from gengap.observations import (
     ObservationModel,
     OneHotTiles,
     PaintedTiles,
-    read_only,
     with_cue,
     with_distractors,
 )
+from gengap.registration import HORIZON
 from gengap.streams import MAX_SEED, stream
-from gengap.tasks.registration import HORIZON
 from gengap.tasks.sources import Source, load_source
 from gengap.tasks.task import Task
 
-_DEFAULT_DATASET = "mnist-small"
 _CORRUPTED_BUDGET = {"gradient_steps": 20_000, "online_episodes": 500}
 
 
@@ -102,7 +102,7 @@ def make_task(
         defaults |= {name: max(defaults[name], least) for name, least in _CORRUPTED_BUDGET.items()}
     arguments = _plain(
         task=task,
-        dataset=_DEFAULT_DATASET if dataset is None and union is None else dataset,
+        dataset=EMBEDDED if dataset is None and union is None else dataset,
         images_per_class=images_per_class,
         corruption=corruption,
         seed=seed,
@@ -125,7 +125,7 @@ def _observation_model(
 ) -> ObservationModel:
     problem, union = source.problem, source.levels
     if observations is None and union is None:
-        data = load_dataset(_DEFAULT_DATASET if dataset is None else dataset)
+        data = load_dataset(EMBEDDED if dataset is None else dataset)
         shown = state_labels(problem.mdp, problem.labels if labels is None else labels, data.n_classes)
         return LabelledImages(data, shown, images_per_class, corruption)
     given = {"labels": labels is not None}
@@ -188,7 +188,7 @@ def _within_levels(union: Levels, holdout: HoldOut) -> HoldOut:
     if (closed := union.seeds[training & (shares == 0)]).size:
         raise InputError(f"Every start of the level of seed {closed[0]} is held out, so it is never played. Keep one.")
     start = holdout.start / np.where(training, shares * training.sum(), 1)[union.level_of]
-    return replace(holdout, start=read_only(start))
+    return replace(holdout, start=frozen(start))
 
 
 def _plain(**arguments: Any) -> dict[str, Any] | None:

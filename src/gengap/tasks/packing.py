@@ -9,7 +9,8 @@ from scipy import sparse
 
 from gengap.levels import Drawing, Levels
 from gengap.mdps import BUILTIN_PROBLEMS, Grid, Problem, TabularMDP, builtin_problem
-from gengap.observations import read_only, unpack_model
+from gengap.mdps.arrays import frozen
+from gengap.observations import unpack_model
 from gengap.tasks.making import make_task
 from gengap.tasks.task import Task
 
@@ -66,7 +67,7 @@ def _unpack_levels(mdp: TabularMDP, about: dict[str, Any], arrays: dict[str, Any
         return [None if shape is None else piece.reshape(shape) for piece, shape in pieces]
 
     drawings = zip(*map(parts, _DRAWING_ARRAYS), strict=True)
-    fields: dict[str, Any] = {name: read_only(arrays[f"levels/{name}"]) for name in _LEVEL_ARRAYS}
+    fields: dict[str, Any] = {name: frozen(arrays[f"levels/{name}"]) for name in _LEVEL_ARRAYS}
     fields |= {name: about[name] for name in _LEVEL_FACTS}
     return Levels(mdp=mdp, drawings=tuple(None if each[0] is None else Drawing(*each) for each in drawings), **fields)
 

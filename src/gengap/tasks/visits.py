@@ -1,6 +1,7 @@
 """What an agent has been through, in brief: the form in which logs, environments and replays reach `evaluate`."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,3 +29,10 @@ def shown_mask(task: BaseTask, rows: NDArray[np.integer]) -> NDArray[np.bool_]:
     shown = np.zeros(task.observation_model.n_frames("train"), dtype=bool)
     shown[rows[rows >= 0]] = True
     return shown
+
+
+def visits_of(task: BaseTask, states: Any, actions: Any, rows: NDArray[np.integer], dtype: str | None = None) -> Visits:
+    """The visits of steps on the train split."""
+    shape = task.mdp.rewards.shape
+    counts = np.bincount(np.ravel_multi_index((states, actions), shape), minlength=task.mdp.rewards.size)
+    return Visits(task.fingerprint, counts.reshape(shape), shown_mask(task, rows), dtype=dtype)

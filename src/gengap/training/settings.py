@@ -11,11 +11,10 @@ from gengap.training.agents import BUILT_IN, REGIMES, BuiltIn
 
 AGENTS = tuple(BUILT_IN)
 PERFECT_TARGET_AGENTS = tuple(name for name, agent in BUILT_IN.items() if agent.maker.startswith("perfect_targets:"))
-YARDSTICK_AGENTS = PERFECT_TARGET_AGENTS
 NETWORKS = ("mlp", "conv")
 TRANSFORMS = ("none", "random-shift", "random-rotate", "random-scale", "noise", "warp")
 BUDGETS = {"offline": "gradient_steps", "online": "online_episodes"}
-_PARTS = ("agent", "network", "transform", "loss", "optimizer", "learning_rate")  # Those that can be the user's code.
+PARTS = ("agent", "network", "transform", "loss", "optimizer", "learning_rate")  # Those that can be the user's code.
 _PLAIN = str | float | None
 _CONFLICTS = {
     ("polyak", "target_update_steps"): "with polyak, the target network moves after every update",
@@ -168,7 +167,7 @@ class TrainSettings:
 
     def own_parts(self) -> dict[str, Any]:
         """The settings that are the user's code, or name it."""
-        parts = {name: getattr(self, name) for name in _PARTS}
+        parts = {name: getattr(self, name) for name in PARTS}
         return {name: part for name, part in parts.items() if is_reference(part) or not isinstance(part, _PLAIN)}
 
     @classmethod

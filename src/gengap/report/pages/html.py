@@ -8,7 +8,7 @@ from pathlib import Path
 import jinja2
 
 from gengap.errors import InputError
-from gengap.files import atomic_write
+from gengap.files import write_file
 from gengap.report.pages.blocks import Page, Panel
 from gengap.report.pages.pictures import panel_svg
 
@@ -28,16 +28,6 @@ def check_page_path(path: str | os.PathLike[str]) -> Path:
 def write_page(page: Page, path: Path) -> Path:
     """Write the page to `path`, whole or not at all."""
     return write_file(render_page(page).encode(errors="replace"), path)
-
-
-def write_file(content: bytes, path: Path) -> Path:
-    """Write one of a report's files, whole or not at all."""
-    try:
-        with atomic_write(path) as file:
-            file.write(content)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Choose a file that you can write to.") from error
-    return path
 
 
 @cache

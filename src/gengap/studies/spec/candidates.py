@@ -7,11 +7,11 @@ from typing import Any
 from gengap.errors import InputError
 from gengap.references import is_reference, resolve
 from gengap.studies.spec.identity import candidate_id
-from gengap.studies.spec.keys import LOG, LOG_KEYS, OWN, PARTS, TASK_DEFAULTS, TRAIN_DEFAULTS, is_optional, part_of
+from gengap.studies.spec.keys import LOG, LOG_KEYS, OWN, TASK_DEFAULTS, TRAIN_DEFAULTS, is_optional, part_of
 from gengap.studies.spec.manifest import Call, Candidate
 from gengap.studies.spec.user_code import UserCode
 from gengap.tasks import Task
-from gengap.training.settings import TrainSettings
+from gengap.training.settings import PARTS, TrainSettings
 from gengap.version import METHOD_VERSION
 
 # They change what an agent sees, but not the task's fingerprint.

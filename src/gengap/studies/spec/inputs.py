@@ -55,7 +55,7 @@ class Inputs:
         if not isinstance(value, str | dict if kind == "dataset" else str):
             raise InputError(f"{kind} is {value!r}, but it must be a name or a path, in quotes.")
         if kind == "observations" and is_reference(value):
-            return resolve(value)
+            return found() if isinstance(found := resolve(value), type) else found
         if (key := canonical([kind, value])) not in self._loaded:
             read: Any = {"task": load_problem, "dataset": load_dataset, "observations": _load_array}[kind]
             self._loaded[key] = read(value if value in [*NAMES] else beside(value, self.folder))

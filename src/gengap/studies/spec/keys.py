@@ -12,14 +12,13 @@ from gengap.errors import InputError
 from gengap.references import is_reference
 from gengap.studies.spec.typography import plain
 from gengap.tasks import Task, make_task
-from gengap.training.settings import TrainSettings
+from gengap.training.settings import PARTS, TrainSettings
 
 OWN = "settings."  # Marks the keywords of a user's agent.
 LOG = "log_"  # Marks the arguments of `Task.collect`.
 SEED = "{seed}"  # Stands for each run's seed in the name of a task or a dataset.
 SAME = "same_for_every_seed"
 PATH_KEYS = ("task", "dataset", "observations")
-PARTS = ("agent", "network", "transform", "loss", "optimizer", "learning_rate")  # Each may be "module:name".
 OUTPUT_KEYS = ("shifts", "keep_weights")  # They change what is stored of a run, but not what it learns.
 
 # Every argument of make_task, train and collect is a key, and its annotation says how to read it.

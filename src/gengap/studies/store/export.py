@@ -19,7 +19,7 @@ import pyarrow.parquet
 
 from gengap.errors import InputError, unknown_name
 from gengap.evaluation import describe_measure
-from gengap.files import atomic_write
+from gengap.files import write_file
 from gengap.studies.spec.manifest import CURVE_COLUMNS, Manifest
 from gengap.studies.store.notes import summarize_notes
 from gengap.studies.store.results import Reading
@@ -79,11 +79,7 @@ def export_results(
         summary, notes = f"{len(frame):,} rows from {frame['run_id'].nunique():,} runs", []
         if shared := frame["run_id"][frame.duplicated(["run_id", "step"])].nunique():
             notes.append(f"{shared:,} runs belong to more than one block, and appear once for each. Count run_id.")
-    try:
-        with atomic_write(path) as output:
-            output.write(content)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Choose a file that you can write to.") from error
+    write_file(content, path)
     return Export(path, summary, [*notes, *graded, *reading.damage(), *reading.shortfall()])
 
 

@@ -8,11 +8,11 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from numpy.typing import NDArray
 
+from gengap.registration import ANY_TASK_ID, ENTRY_POINT, VECTOR_ENTRY_POINT
 from gengap.tasks.base import BaseTask
 from gengap.tasks.envs.recorder import Recorder, Recording
 from gengap.tasks.envs.rendering import render
 from gengap.tasks.envs.rules import RENDER_FPS, RENDER_MODES, Rules, replacements
-from gengap.tasks.registration import ANY_TASK_ID, ENTRY_POINT, VECTOR_ENTRY_POINT
 from gengap.tasks.sampling import Categorical
 
 _PENDING_NUMBERS = 4096  # Steps reach the recorder in batches: one at a time, NumPy would cost more than the step.

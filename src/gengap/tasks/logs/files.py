@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gengap.archives import read_npz
+from gengap.archives import read_npz, write_npz
 from gengap.errors import InputError
-from gengap.files import atomic_write
 from gengap.observations import as_float
 from gengap.tasks.base import BaseTask
 from gengap.tasks.logs.checks import COLUMNS, check_fingerprint, checked_steps, describe
@@ -26,12 +25,7 @@ def save_log(log: Steps, path: str | os.PathLike[str]) -> Path:
     arrays |= zip(_STAMP, (LOG_FORMAT, log.fingerprint, describe(log.task)), strict=True)
     if log.task.observation_model.joins_frames:
         arrays["images"] = _images(log.task)
-    try:
-        with atomic_write(path) as file:
-            np.savez_compressed(file, **arrays)
-    except OSError as error:
-        raise InputError(f"The log cannot be written to {path} ({error.strerror}). Choose another path.") from error
-    return Path(path)
+    return write_npz(path, "log", arrays)
 
 
 def read_log(task: BaseTask, path: str | os.PathLike[str]) -> Arrays:

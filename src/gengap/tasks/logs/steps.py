@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gengap.observations import read_only
+from gengap.mdps.arrays import frozen
 from gengap.tasks.base import BaseTask
-from gengap.tasks.visits import Visits, shown_mask
+from gengap.tasks.visits import Visits, visits_of
 
 Arrays = dict[str, NDArray[Any]]  # By the names of `Steps`.
 
@@ -36,7 +36,7 @@ class Steps:
         object.__setattr__(self, "terminated", self.task.mdp.terminal[self.next_states])
         for value in vars(self).values():
             if isinstance(value, np.ndarray):
-                read_only(value)
+                frozen(value)
 
     def __len__(self) -> int:
         return len(self.states)
@@ -66,9 +66,4 @@ class Steps:
 
     def visits(self) -> Visits:
         """How often the log takes each pair, and which training images it acts on."""
-        shape = self.task.mdp.rewards.shape
-        pairs = np.ravel_multi_index((self.states, self.actions), shape)
-        counts = np.bincount(pairs, minlength=shape[0] * shape[1]).reshape(shape)
-        return Visits(
-            self.fingerprint, counts, shown_mask(self.task, self.image_rows), dtype=self.task.format.dtype.name
-        )
+        return visits_of(self.task, self.states, self.actions, self.image_rows, self.task.format.dtype.name)

@@ -10,7 +10,7 @@ from jax import Array
 
 from gengap.errors import InputError
 from gengap.tasks import Log, Task, Visits
-from gengap.tasks.visits import shown_mask
+from gengap.tasks.visits import visits_of
 from gengap.training.bits import below
 from gengap.training.context import Context, Steps
 from gengap.training.observation_table import ObservationIndex, lookup, picks_of
@@ -98,7 +98,5 @@ class Replay(NamedTuple):
         held = jax.tree.map(lambda column: np.asarray(column)[places], self.steps)
         if len(unknown := held.actions[(held.actions < 0) | (held.actions >= task.mdp.n_actions)]):
             raise InputError(f"The agent took action {unknown[0]}, but act must give 0 to {task.mdp.n_actions - 1}.")
-        pairs = np.ravel_multi_index((held.shown.states, held.actions), task.mdp.rewards.shape)
-        counts = np.bincount(pairs, minlength=task.mdp.rewards.size).reshape(task.mdp.rewards.shape)
         rows = task.observation_model.tables("train")["first"][held.shown.states] + held.shown.picks
-        return Visits(task.fingerprint, counts, shown_mask(task, rows))
+        return visits_of(task, held.shown.states, held.actions, rows)
