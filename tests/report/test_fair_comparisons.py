@@ -105,5 +105,5 @@ def test_a_sweep_does_not_take_divergence_for_a_narrower_gap():
         for n, lost in ((1, ()), (3, range(5)))
     ]
     finding = findings(page_of(*lines))[0]
-    assert "to 0.140 † as training images a class go from 1 to 3" in finding.headline
+    assert "is 0.140 † with 3 training images a class" in finding.headline
     assert "5 of 10 for dqn" in finding.evidence

@@ -162,4 +162,4 @@ def test_a_long_action_name_is_shortened_but_keeps_its_end_and_its_role():
 
 def test_a_hole_in_the_ice_is_not_drawn_as_a_goal():
     letters = [text.get_text() for text in drawn(draw_mdp, task_named("gymnasium:FrozenLake-v1")).texts]
-    assert sorted(letters) == ["S", *"TTTTT"]
+    assert sorted(letters) == ["S", *["end"] * 5]

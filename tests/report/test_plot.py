@@ -14,13 +14,14 @@ from report.planted import Oracle, Parsed, findings, line, notes, study, table, 
 
 import gengap
 from gengap import plot
-from gengap.plot.policies import Sheet
+from gengap.plot.policies import Sheet, draw_policy
 from gengap.plot.style import BLUE
 from gengap.report.pages.blocks import Figure
 from gengap.report.pages.scorecard import scorecard_page
 from gengap.report.pages.study import study_page
 from gengap.report.pages.task import write_task
 from gengap.report.pages.task_text import task_text
+from gengap.tasks import Visits
 
 
 def axes():
@@ -114,11 +115,13 @@ def test_a_level_scorecard_leads_with_the_cause_and_the_worst_level(lost_in_one_
 
 
 def test_a_key_door_level_is_drawn_stage_by_stage_from_its_start():
-    sheet = Sheet.of(task_named("key-door", levels=1, test_levels=1, validation_levels=0), 0)
+    sheet = Sheet.of(task := task_named("key-door", levels=1, test_levels=1, validation_levels=0), 0)
     key, door = (gengap.levels.drawing.TILES.index(name) for name in ("key", "door"))
     first, last = sheet.tiles[:, : len(sheet.tiles)], sheet.tiles[:, -len(sheet.tiles) :]
     assert (key in first, door in first, key in last) == (True, True, False)
     assert len(np.unique(sheet.cells, axis=0)) == len(sheet.states)
+    draw_policy(ax := axes(), task, sheet)
+    assert [each.get_text() for each in ax.get_xticklabels()] == ["at first", "then, key taken and door open"]
 
 
 def test_a_family_with_no_map_and_alike_states_gets_bars_and_its_ceiling(tmp_path):
@@ -141,7 +144,7 @@ def test_show_prints_a_level_and_the_shifts_of_a_cue():
 
 def test_a_shortcut_is_drawn_with_its_pictures_and_called_one(follows_the_colour):
     ax = plot.shifts(follows_the_colour, axes())
-    assert [each.get_text() for each in ax.get_xticklabels()] == ["as trained", "chance", "0"]
+    assert [each.get_text() for each in ax.get_xticklabels()] == ["as trained", "random", "always wrong"]
     assert ax.lines[0].get_ydata() == pytest.approx([1, 0.1, 0], abs=0.02)
     strip = [each.offsetbox.get_data() for each in ax.artists if isinstance(each, AnnotationBbox)]
     assert len(strip) == 3
@@ -149,7 +152,7 @@ def test_a_shortcut_is_drawn_with_its_pictures_and_called_one(follows_the_colour
     assert not np.allclose(strip[0], strip[2], atol=0.01)  # in another colour.
     found = findings(scorecard_page(follows_the_colour, "mine"))
     assert "a shortcut" in found[0].headline
-    assert "It takes a shortcut" in found[1].evidence
+    assert found[1].headline == "It follows the colour."
 
 
 def test_a_studys_shifts_are_in_order_of_strength_and_a_users_own_stand_apart():
@@ -185,7 +188,7 @@ def test_a_study_over_levels_draws_both_scores_against_their_number():
         planted.frame["line"] = f"agent=dqn, levels={count}"
         lines.append(with_columns(planted, accuracy_test_levels_train=new, level_gap_accuracy=known - new))
     page = study_page(study(*lines))
-    assert "the level gap goes from 0.500 to 0.050 as training levels go from 1 to 3" in page.body[0].headline
+    assert "the level gap is 0.050 with 3 training levels, against 0.500 with 1" in page.body[0].headline
     for ax in (drawn(page.body[1].panels[0]), plot.levels(frame_of(*lines), axes())):
         np.testing.assert_allclose(
             [each.get_xydata() for each in ax.lines], [[[1, 0.5], [3, 0.9]], [[1, 1], [3, 0.95]]]
@@ -248,3 +251,40 @@ def test_an_agent_that_fits_badly_is_told_to_train_longer_only_if_it_was_still_i
     planted = with_columns(diagnosed(fit=9.0), accuracy_seen_train=np.tile([first, 0.8], 10))
     assert ("still rising, from 0.500 to 0.800" in study_page(study(planted)).body[0].advice) == rising
     assert ("longer" in study_page(study(planted)).body[0].advice) == rising
+
+
+def test_a_cause_that_costs_more_than_the_total_is_explained_and_a_gain_is_hollow():
+    page = study_page(study(diagnosed(fit=4.0, observation=-1.0)))
+    assert "more than the 3.00 lost in all, because 1.000 is won back on images" in page.body[0].evidence
+    assert [bar.get_facecolor()[3] for bar in drawn(page.body[1].panels[0]).patches[:2]] == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("spread", "fit", "doubt"), [(1, 1.0, ""), (1, 2.9, "more than mistakes"), (9, 1.0, "anything")]
+)
+def test_a_cause_is_blamed_only_as_surely_as_the_seeds_allow(spread, fit, doubt):
+    # The half-width of the interval is 0.754 times the spread.
+    lead = study_page(study(diagnosed(fit=fit, observation=3 + spread * np.repeat([-1, 1], 10)))).body[0]
+    assert ("may lose" in lead.headline, f"sure that it costs {doubt}" in lead.evidence) == (bool(doubt),) * 2
+
+
+def test_a_page_leads_with_the_shift_that_costs_the_most():
+    costs = {"blur:1": 2.0, "noise:0.5": 80.0, "rotate:30": 40.0}
+    columns = {f"lost_to_shift@{name}": cost for name, cost in costs.items()}
+    columns |= {f"accuracy_seen_shifted@{name}": 0.5 for name in costs}
+    lead = study_page(study(with_columns(diagnosed(), **columns))).body[0]
+    assert lead.headline == "dqn loses the most return to images altered by the shift “noise:0.5”."
+    assert "of the 84.0 lost. With no shift it loses 4.00, the most of it to images" in lead.evidence
+
+
+def test_an_agent_that_errs_where_its_experience_never_went_is_told_to_collect_more():
+    task = task_named("mazes", levels=2, test_levels=3, validation_levels=0, view="map")
+    counts = task.holdout.seen_actions * (task.levels.level_of == 0)[:, None].astype(int)
+    result = gengap.evaluate(
+        task, policy=lambda batch: np.zeros(len(batch), int), experience=Visits(task.fingerprint, counts, None)
+    )
+    lead, missed = scorecard_page(result, "mine").body[0], task.holdout.seen_states[task.levels.level_of == 1].sum()
+    assert lead.advice.startswith(f"Collect more experience, then train for longer: it never acted in {missed} of")
+    assert lead.advice in str(result.diagnose())
+    assert "studies" not in lead.advice + str(result.diagnose())
+    assert lead.headline.startswith(f"mine reaches the goal in {result.success():.0%} of test episodes")

@@ -89,6 +89,7 @@ def test_one_seed_gives_no_interval_and_no_verdict():
 def test_an_unfinished_study_says_so_and_keeps_its_empty_lines():
     page = page_of(line(seeds=range(4)), line("qr-dqn", seeds=[]), line(task="corridor", seeds=[]))
     assert "4 of its 30 runs" in notes(page)
+    assert page.title.startswith("Unfinished (4 of 30 runs)")
     assert table(page, "Gaps on four-rooms-all")["qr-dqn"][OBSERVATION].text == "no run yet"
 
 
@@ -175,13 +176,13 @@ def test_a_line_that_wins_every_axis_is_named():
 def test_two_axes_are_not_three(tie):
     answer = findings(field(**WINNER | tie))[0]
     assert answer.headline == "Nothing is shown to beat DQN on every axis at once."
-    assert "wins on 2 of the 3 axes: Rival (" in answer.evidence
+    assert "no rival wins more than 2 of the 3 axes: Rival wins on" in answer.evidence
 
 
 def test_a_win_by_false_choices_alone_carries_its_proviso():
     answer = findings(field(**WINNER | {"q_mse": 300 + WOBBLE}))[0]
     assert "one of an axis's two criteria" in answer.headline
-    assert "Rival (observation; state; action by false-choice rate)" in answer.evidence
+    assert "state and action (by false-choice rate), but is worse in q MSE on held-out actions" in answer.evidence
 
 
 def test_learning_nothing_wins_nothing_although_every_gap_vanishes():
@@ -204,8 +205,9 @@ def test_a_gap_splits_into_what_perfect_targets_leave_and_what_bootstrapping_add
     assert "observation gap +0.100 [" in finding.evidence
 
 
-def test_a_yardstick_with_another_network_explains_nothing():
-    page = page_of(line(settings={"width": 512}), line("q-regression", test=0.8))
+@pytest.mark.parametrize("other", [{"width": 512}, {"clip_norm": 1.0}, {"log_policy": "optimal"}])
+def test_a_yardstick_that_learns_in_another_way_explains_nothing(other):
+    page = page_of(line(settings=other), line("q-regression", test=0.8))
     assert not any("perfect targets" in finding.headline for finding in findings(page))
 
 
@@ -213,6 +215,8 @@ def test_a_line_trained_on_ground_truth_is_no_rival():
     lines = [line(block=name, point={}) for name in "ABCD"]
     page = page_of(line("q-regression", block="Truth", point={}, **WINNER), *lines)
     assert findings(page)[0].headline == "Nothing is shown to beat A on every axis at once."
+    scores = page.body[1].panels[0].draw  # What the verdict is by.
+    assert (scores.args[0][0].name, scores.keywords["reference"]) == ("(Truth)", pytest.approx(0.7))
 
 
 def test_a_sweep_of_images_gives_the_gap_at_each_size_in_order():
@@ -248,5 +252,5 @@ def test_a_study_from_several_devices_says_which_trained_each_line():
 def test_a_difference_that_is_not_significant_says_what_the_seeds_could_have_shown():
     page = page_of(line(), line("qr-dqn", test=0.7 + 10 * WOBBLE))
     # Ten pairs have 80% power at 0.996 standard deviations (Cohen's tables give d = 1.0), and this one is 0.0673.
-    assert "could show 0.067" in table(page, "Differences in gaps")["qr-dqn"][OBSERVATION].detail
-    assert "the seeds could show an effect of 0.067" in headline(page, "observation gap").evidence
+    assert "may miss under 0.067" in table(page, "Differences in gaps")["qr-dqn"][OBSERVATION].detail
+    assert "these seeds may miss an effect under 0.067" in headline(page, "observation gap").evidence

@@ -33,7 +33,7 @@ class Cause(NamedTuple):
 CAUSES = {
     cause.name: cause
     for cause in (
-        Cause("fit", "wrong choices on what it was trained on"),
+        Cause("fit", "mistakes on the training task itself"),
         Cause("action", "picking actions that it never took in training"),
         Cause("state", "states that it never saw"),
         Cause("level", "levels that it never saw"),
@@ -51,6 +51,7 @@ class Diagnosis:
     expected_return: float  # The agent's own, on the test split.
     losses: dict[str, float]  # In the order in which they are switched on.
     notes: tuple[str, ...] = ()  # What these numbers leave out.
+    remedy: str = ""  # What this agent's own grades call for, if they show that it has yet to learn its task.
 
     @classmethod
     def from_measures(cls, measures: Mapping[str, float], shift: str | None = None, start: str = "task") -> Self | None:
@@ -77,19 +78,23 @@ class Diagnosis:
         returns = f"The agent's return is {self.expected_return:z.4g}, against an optimal {self.optimal_return:z.4g}"
         if (name := self.largest) is None:
             return f"{returns}, so no cause loses any of it."
-        return f"{returns}, and the largest loss, {self.losses[name]:.4g}, comes from {CAUSES[name].words} ({name})."
+        return f"{returns}, and the largest loss, {self.losses[name]:.4g}, comes from {CAUSES[name].words}."
 
     @property
     def advice(self) -> str:
-        """What helped against the largest cause in the committed studies."""
-        if self.largest is None:
+        """What helped against the largest cause in the committed studies. Those on `fit` only polish a good fit."""
+        if self.largest is None or (self.largest == "fit" and self.remedy):
             return ""
         return _advice().get(self.largest, "No remedy for this cause was tried in gengap's studies.")
 
     def __repr__(self) -> str:
-        others = ", ".join(f"{name} {loss:z.4g}" for name, loss in self.losses.items() if name != self.largest)
-        parts = f"The other parts: {others}." if others and any(self.losses.values()) else ""
-        return " ".join(filter(None, (self.finding, parts, *self.notes, self.advice)))
+        others = "; ".join(
+            f"{abs(loss):.4g} {'is won back on' if loss < 0 else 'is lost to'} {CAUSES[name].words}"
+            for name, loss in self.losses.items()
+            if loss and name != self.largest
+        )
+        parts = f"Besides, {others}." if others else ""
+        return " ".join(filter(None, (self.finding, parts, *self.notes, self.remedy, self.advice)))
 
 
 @cache

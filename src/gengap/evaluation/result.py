@@ -21,7 +21,7 @@ from gengap.evaluation.measuring import measures_of
 from gengap.evaluation.mistakes import Mistakes, find_mistakes
 from gengap.evaluation.probe import Probe, fit_probe
 from gengap.evaluation.returns import EPISODES
-from gengap.evaluation.score_notes import diagnosis_notes, notes_on
+from gengap.evaluation.score_notes import diagnosis_notes, notes_on, remedy
 from gengap.evaluation.table import NotMeasuredError, ScoreTable
 from gengap.evaluation.yardsticks import yardsticks
 from gengap.mdps.arrays import Floats
@@ -198,7 +198,8 @@ class Evaluation:
         """Where the return went on the test split, cause by cause. `start="any"` begins in every graded state alike."""
         table, start = self._table, check_choice("start", start, STARTS)
         found = diagnose(table, steps_of(table), None if shift is None else shift_of(table, shift), start)
-        return replace(found, notes=tuple(diagnosis_notes(table, self._measures, found, start)))
+        notes = tuple(diagnosis_notes(table, self._measures, found, start))
+        return replace(found, notes=notes, remedy=remedy(table, self._measures, found))
 
     def probe(self, features: Any = None) -> Probe:
         """What a linear classifier reads from `features`: by default `evaluate`'s, or else a built-in agent's own."""

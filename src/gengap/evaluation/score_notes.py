@@ -14,6 +14,7 @@ FITTED = (
     0.9  # Below this share of the best training accuracy, a gap may be small only because there was little to lose.
 )
 _MOSTLY_SHOWN = 0.9
+_MANY_MISTAKES = 0.25
 _NOTICEABLE = 0.02  # A change in a gap, in accuracy.
 
 
@@ -45,7 +46,7 @@ def notes_on(table: ScoreTable, measures: Mapping[str, float]) -> Iterator[str]:
     if not has_fitted(accuracy := measures[TRAINING.measure("accuracy")], _ceiling(measures, TRAINING)):
         check = f" Check too that the agent was trained on this very task, with seed {task.seed}."
         yield (
-            f"Training accuracy is {accuracy:.3f}: the agent did not fit its training images, so a small gap may only "
+            f"Training accuracy is {accuracy:.3f}: the agent did not fit its training data, so a small gap may only "
             f"mean that little was learned. Read the held-out scores.{check if table.visits is None else ''}"
         )
 
@@ -65,6 +66,23 @@ def diagnosis_notes(table: ScoreTable, measures: Mapping[str, float], found: Dia
         loss, shift = max((measures[f"lost_to_shift@{shift}"], shift) for shift in table.shifts)
         if loss > least:
             yield f"Under the worst shift it loses a further {loss:.4g}; see diagnose(shift={shift!r})."
+
+
+def remedy(table: ScoreTable, measures: Mapping[str, float], found: Diagnosis) -> str:
+    """What to do about mistakes in training, if they cost the most or the agent did not fit."""
+    fitted = has_fitted(accuracy := measures[TRAINING.measure("accuracy")], _ceiling(measures, TRAINING))
+    if found.losses["fit"] <= 0 or (fitted and found.largest != "fit"):
+        return ""
+    seen = table.task.holdout.seen_states
+    wrong = np.nan_to_num(1 - table.state_scores("accuracy", TRAINING.on_all_actions())) * seen
+    missed = seen & (False if table.visits is None else ~table.visits.any(axis=1))
+    if wrong[missed].sum() > _MANY_MISTAKES * wrong.sum():
+        return (
+            f"Collect more experience, then train for longer: it never acted in {missed.sum():,} of the {seen.sum():,} "
+            f"training states, and {wrong[missed].sum() / wrong.sum():.0%} of its mistakes in training are there."
+        )
+    text = f"Training accuracy is only {accuracy:.3f}: try longer training, more experience or a larger network."
+    return "" if fitted else text
 
 
 def _ceiling(measures: Mapping[str, float], cell: ScoreCell) -> float:

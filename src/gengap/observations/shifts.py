@@ -46,7 +46,9 @@ def parse_shift(shift: Any) -> Shift:
     if isinstance(shift, Shift):
         return shift
     if callable(shift):
-        return Shift(getattr(shift, "__name__", type(shift).__name__), source=shift)
+        return Shift(
+            getattr(shift, "__name__", type(shift).__name__).replace("<lambda>", "your function"), source=shift
+        )
     if isinstance(shift, str) and not _names_dataset(shift):
         return _built_in(shift)
     if not isinstance(shift, str | os.PathLike | Dataset | Mapping | tuple | list):

@@ -60,9 +60,10 @@ def levels(
         for place, measure in enumerate(measures)
     ]
     ax, zero = axes_or_new(ax), [0.0] * meaning_of(measures[0]).is_gap
-    draw_curves(ax, drawn, curve_scale(drawn, measures[0], zero), counts, unit(measures[0]), zero, log_x=True)
-    sides = {axis.held_out_words: Style(INK), axis.familiar_words: Style(INK, _FAMILIAR)} if measures[1:] else {}
-    if key := (styles if legend and len(styles) > 1 else {}) | sides:
+    scale = curve_scale(drawn, measures[0], zero)
+    draw_curves(ax, drawn, scale, f"number of {counts}", unit(measures[0]), zero, log_x=True)
+    sides = {f"on {axis.held_out_words}": Style(INK), f"on {axis.familiar_words}": Style(INK, _FAMILIAR)}
+    if key := (styles if legend and len(styles) > 1 else {}) | (sides if measures[1:] else {}):
         add_legend(ax, key)
     return ax
 

@@ -1,6 +1,7 @@
 """The diagnosis as a waterfall: the return that each cause loses, one after another."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -13,7 +14,8 @@ from gengap.observations import shift_name
 from gengap.plot.numbers import number
 from gengap.plot.scores import Scores
 from gengap.plot.sources import evaluation_of, lines_of
-from gengap.plot.style import FAINT, INK, MUTED, add_legend, axes_or_new, plain_ticks, wrapped
+from gengap.plot.strengths import SHIFT_GAP, shift_names
+from gengap.plot.style import FAINT, INK, MUTED, add_legend, axes_or_new, patch, plain_ticks, printable, wrapped
 
 
 def waterfall(
@@ -41,7 +43,8 @@ def waterfall(
         for name, loss in diagnosis.losses.items():
             place, right = causes.index(name) + offset, max(lost, lost + loss)
             strength = 1.0 if name == diagnosis.largest else 0.45
-            ax.barh(place, loss, thickness, left=lost, color=colour, alpha=strength, edgecolor=colour)
+            fill = (colour, strength * (loss > 0))  # A gain is hollow.
+            ax.barh(place, loss, thickness, left=lost, facecolor=fill, edgecolor=colour, linewidth=0.7)
             if line.runs > 1 and (part := line.estimate(loss_measure(name, shift, start))):
                 ax.hlines(place, lost + part.low, lost + part.high, color=INK, linewidth=0.8)
                 right = max(right, lost + part.high)
@@ -49,8 +52,10 @@ def waterfall(
             lost += loss
         ax.barh(len(causes) + offset, lost, thickness, facecolor="none", edgecolor=colour, hatch="////")
         _write(ax, lost, max(lost, 0.0), len(causes) + offset)
-    labels = [CAUSES[name].words + f" ({shift})" * (name == "shift") for name in causes]
-    ax.set_yticks(range(len(causes) + 1), [*(wrapped(x, 22, 3) for x in labels), "in all"], size=8, parse_math=False)
+    labels = [cause_words(name, shift) for name in causes]
+    ax.set_yticks(
+        range(len(causes) + 1), [*(wrapped(x, 23, 3) for x in labels), "lost in all"], size=8, parse_math=False
+    )
     ax.use_sticky_edges = False
     low, high = ax.dataLim.intervalx
     span = high - low or 1.0
@@ -62,7 +67,9 @@ def waterfall(
     ax.grid(axis="x", color=FAINT)
     ax.set_axisbelow(True)
     if legend and len(found) > 1:
-        add_legend(ax, {line.marked_name: line.style for line in found}, loc="lower left", bbox_to_anchor=(0, 1))
+        add_legend(
+            ax, {line.marked_name: patch(line.style.colour) for line in found}, loc="lower left", bbox_to_anchor=(0, 1)
+        )
     return ax
 
 
@@ -73,9 +80,27 @@ def mean_diagnosis(line: Scores, shift: str | None = None, start: str = "task") 
     return Diagnosis.from_measures(means, shift, start)
 
 
-def cue_shift(lines: Sequence[Scores]) -> str | None:
-    """The shift under which pages diagnose a task with a cue: a shortcut costs nothing until it says nothing."""
-    return "cue:chance" if all(line.estimate(loss_measure("shift", "cue:chance")) for line in lines) else None
+def worst_shift(lines: Sequence[Scores]) -> str | None:
+    """The shift under which pages diagnose: of those that all lines have, the one that costs the first the most return.
+
+    A colour that always lies is left out. What a shortcut costs is what is lost once it says nothing.
+    """
+    names = [x for x in shift_names(lines) if x != "cue:0" and all(mean_diagnosis(line, x) for line in lines)]
+    return max(names, key=partial(shift_cost, lines[0]), default=None)
+
+
+def shift_cost(line: Scores, shift: str) -> tuple[float, ...]:
+    """The return that a shift loses and, since an agent can lose no more than all of it, then the accuracy."""
+    found = (line.estimate(name) for name in (loss_measure("shift", shift), f"{SHIFT_GAP}@{shift}"))
+    return tuple(round(each.value, 9) if each else 0.0 for each in found)
+
+
+def cause_words(cause: str, shift: str | None) -> str:
+    """A cause as it reads after "lost to"."""
+    if cause != "shift":
+        return CAUSES[cause].words
+    is_cue = str(shift).startswith("cue:")
+    return "a shortcut: it leans on the colour" if is_cue else f"images altered by the shift “{printable(shift)}”"
 
 
 def loss_measure(cause: str, shift: str | None, start: str = "task") -> str:
@@ -83,4 +108,5 @@ def loss_measure(cause: str, shift: str | None, start: str = "task") -> str:
 
 
 def _write(ax: Axes, value: float, x: float, y: float) -> None:
-    ax.annotate(number(value) if value else "0", (x, y), (3, 0), textcoords="offset points", va="center", size=8)
+    text = f"{number(-value)} won back" if value < 0 else number(value) if value else "0"
+    ax.annotate(text, (x, y), (3, 0), textcoords="offset points", va="center", size=8)

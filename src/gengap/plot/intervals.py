@@ -106,9 +106,9 @@ def draw_intervals(ax: Axes, rows: Sequence[IntervalRow], scale: Scale, x_label:
         if estimate is None or math.isnan(estimate.value):
             write((scale.low + scale.high) / 2, place, NOT_MEASURED, ha="center", color=MUTED, style="italic")
         elif estimate.value > scale.high:
-            write(scale.high, place, f"{number(estimate.value)} →", ha="right", color=style.colour)
+            write(scale.high, place, f"{number(estimate.value)} →", ha="right", weight="bold")
         elif estimate.value < scale.low:
-            write(scale.low, place, f"← {number(estimate.value)}", ha="left", color=style.colour)
+            write(scale.low, place, f"← {number(estimate.value)}", ha="left", weight="bold")
         else:
             ends = np.clip([estimate.low, estimate.high], scale.low, scale.high)
             ax.plot(ends, [place, place], color=style.colour, linewidth=1.8, solid_capstyle="butt")

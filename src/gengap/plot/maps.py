@@ -14,7 +14,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from gengap.plot.style import BLUE, FAINT, INK, MUTED, VERMILION, plain_ticks
+from gengap.plot.style import BLUE, FAINT, HELD_OUT, INK, MUTED, plain_ticks
 
 WALL, FLOOR = "#b9c0c9", "#eff2f5"
 MAX_WRITTEN_SIDE = 14  # On a larger grid, a cell has no room for a number.
@@ -49,9 +49,9 @@ class StateMap:
     def key(self) -> str:
         """How to read a `draw_states` of this map, for its caption."""
         if self.walls is None:
-            return "Held-out states are orange and hatched." if self.held_out.any() else ""
-        framed = " Held-out states have an orange frame." if self.held_out.any() else ""
-        return f"Grey cells are walls, S is the start and T a terminal state.{framed}"
+            return "Held-out states are purple and hatched." if self.held_out.any() else ""
+        framed = " Held-out states have a purple frame." if self.held_out.any() else ""
+        return f"Grey is wall and S the start.{framed}"
 
 
 def draw_states(
@@ -76,15 +76,15 @@ def draw_grid(ax: Axes, layout: StateMap, colours: NDArray[np.float64] | None = 
         ax.vlines(np.arange(columns + 1) - 0.5, -0.5, rows - 0.5, color="white", linewidth=0.8)
     corners = [divmod(state, columns) for state in np.flatnonzero(layout.held_out)]
     frames = [Rectangle((column - 0.45, row - 0.45), 0.9, 0.9) for row, column in corners]
-    ax.add_collection(PatchCollection(frames, fc="none", ec=VERMILION, lw=1.9 if small else 0.8, zorder=3))
-    for letter, marked in (("S", layout.start), ("T", layout.terminal & ~layout.walls.ravel())):
+    ax.add_collection(PatchCollection(frames, fc="none", ec=HELD_OUT, lw=1.9 if small else 0.8, zorder=3))
+    for letter, marked in (("S", layout.start), ("end", layout.terminal & ~layout.walls.ravel())):
         for state in np.flatnonzero(marked) if marked.sum() <= 50 else ():
             row, column = divmod(state, columns)
             ink = ink_on(cells[state])
             if letter == "S" and small:  # The middle of the cell is kept for its number or arrow.
                 ax.text(column - 0.42, row - 0.42, letter, ha="left", va="top", fontsize=5.5, weight="bold", c=ink)
             else:
-                size = 9 if small else 6
+                size = min(8, 62 / max(rows, columns)) if small else 6
                 ax.text(column, row, letter, ha="center", va="center_baseline", size=size, weight="bold", c=ink)
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_locator(MaxNLocator(MAX_WRITTEN_SIDE + 1 if small else 6, integer=True, min_n_ticks=1))
@@ -127,7 +127,7 @@ def _draw_bars(
     ax: Axes, layout: StateMap, values: NDArray[np.float64], label: str, limits: tuple[float, float]
 ) -> None:
     graded = np.isfinite(values)
-    for held_out, colour in ((False, BLUE), (True, VERMILION)):
+    for held_out, colour in ((False, BLUE), (True, HELD_OUT)):
         states = np.flatnonzero(graded & (layout.held_out == held_out))
         if graded.sum() <= _MAX_BARS:
             ax.bar(states, values[states], color=colour, hatch="////" * held_out, edgecolor="white", linewidth=0)

@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from gengap.plot.maps import WALL, StateMap
 from gengap.plot.policies import Sheet, draw_policy, sheet_key
-from gengap.plot.style import BLUE, INK, MUTED, VERMILION
+from gengap.plot.style import BLUE, HELD_OUT, INK, MUTED
 from gengap.tasks import Task
 
 _MAX_CHAIN, _MAX_RING = 13, 24
@@ -54,10 +54,10 @@ def mdp_key(task: Task) -> str:
     states, actions = bool(task.holdout.held_out_states.any()), bool(task.holdout.held_out_actions.any())
     if shape == "matrix":
         key = "A dot joins a state to one that its first optimal action can lead to."
-        return key + " Orange crosses start from held-out states." * states
-    key = "Circles are states: S is the start and T terminal. Solid blue arrows are moves that an optimal action makes"
+        return key + " Purple crosses start from held-out states." * states
+    key = "Circles are states, and S is the start. Solid blue arrows are moves that an optimal action makes"
     key += ", and grey ones the other moves; staying in place is not drawn."
-    key += " Dashed orange marks what is held out." * (states or actions)
+    key += " Dashed purple marks what is held out." * (states or actions)
     if shape == "chain":
         key += " The number on an arrow is its action." + " Each state's held-out actions are below it." * actions
     return key
@@ -90,7 +90,7 @@ def _draw_graph(ax: Axes, task: Task, layout: StateMap) -> None:
         ax.set(xlim=(-1.25, 1.25), ylim=(-1.25, 1.25), aspect="equal")
     ax.set_axis_off()
     for move in sorted(_moves(task), key=lambda move: move.optimal):
-        colour = VERMILION if move.held_out else BLUE if move.optimal else "#7d8793"
+        colour = HELD_OUT if move.held_out else BLUE if move.optimal else "#7d8793"
         lift = np.array([0, 0.2 * np.sign(move.next_state - move.state) if chain else 0])
         arrow = FancyArrowPatch(
             places[move.state] + lift,
@@ -110,14 +110,14 @@ def _draw_graph(ax: Axes, task: Task, layout: StateMap) -> None:
             height = (0.2 + 0.45 * min(2.0, 11 / count) ** 0.6) * np.sign(lift[1])
             ax.text(x, height, _few(move.actions), ha="center", va="center", size=8, color=colour)
     for state, (x, y) in enumerate(places):
-        edge, dashes = (VERMILION, "--") if layout.held_out[state] else (INK, "-")
+        edge, dashes = (HELD_OUT, "--") if layout.held_out[state] else (INK, "-")
         ax.scatter(x, y, 250, WALL if layout.terminal[state] else "white", ec=edge, ls=dashes, lw=1, zorder=3)
         ax.text(x, y, str(state), ha="center", va="center_baseline", size=8, zorder=4)
-        letter = "T" if layout.terminal[state] else "S" if layout.start[state] else ""
+        letter = "end" if layout.terminal[state] else "S" if layout.start[state] else ""
         across, up = (x, 0.8) if chain else (1.19 * x, 1.19 * y)
         ax.text(across, up, letter, ha="center", va="center", size=8, weight="bold", color=MUTED)
         if chain and (held_out := np.flatnonzero(task.holdout.held_out_actions[state]).tolist()):
-            ax.text(x, -1.08, f"×{_few(held_out)}", ha="center", va="center", size=8, color=VERMILION)
+            ax.text(x, -1.08, f"×{_few(held_out)}", ha="center", va="center", size=8, color=HELD_OUT)
 
 
 def _draw_matrix(ax: Axes, task: Task, layout: StateMap) -> None:
@@ -125,7 +125,7 @@ def _draw_matrix(ax: Axes, task: Task, layout: StateMap) -> None:
     pairs = np.arange(mdp.n_states) * mdp.n_actions + truth.optimal.argmax(axis=1)
     states, next_states = mdp.transitions[pairs].nonzero()
     size = float(np.clip(250 / mdp.n_states, 1.2, 5))
-    for held_out, colour, marker in ((False, BLUE, "."), (True, VERMILION, "x")):
+    for held_out, colour, marker in ((False, BLUE, "."), (True, HELD_OUT, "x")):
         shown = ~layout.terminal[states] & (layout.held_out[states] == held_out)
         ax.plot(states[shown], next_states[shown], marker, color=colour, ms=size, rasterized=len(states) > 2000)
     ax.set(xlabel="state", ylabel="next state", aspect="equal")

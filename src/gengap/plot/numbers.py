@@ -33,6 +33,11 @@ def estimate_texts(estimate: Estimate, *, signed: bool = False) -> tuple[str, st
     return number(value, signed=signed), f"[{number(low)}, {number(high)}]" if has_interval else ""
 
 
+def percent(share: float) -> str:
+    """`75%`. Only none and all are written as 0% and 100%."""
+    return "under 1%" if 1e-9 < share < 0.01 else "over 99%" if 0.99 < share < 1 - 1e-9 else f"{share:z.0%}"
+
+
 def p_value(p: float) -> str:
     """`p = 0.03` or `p < 0.001`."""
     if math.isnan(p):

@@ -1,6 +1,7 @@
 """A policy as arrows on a grid or on one level: the optimal one, or an agent's with its wrong turns marked."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -9,12 +10,13 @@ from matplotlib.colors import to_rgba
 from numpy.typing import NDArray
 
 from gengap.errors import InputError, check_count
-from gengap.levels.drawing import TILES, WALL, grid_drawing
+from gengap.levels.drawing import DOOR, KEY, TILES, WALL, grid_drawing
 from gengap.plot.intervals import gaps
 from gengap.plot.maps import FLOOR, MAX_WRITTEN_SIDE, StateMap, draw_grid, draw_states
+from gengap.plot.maps import WALL as GREY
 from gengap.plot.measures import GAPS, TRAINING_ACCURACY, held_out, meaning_of
 from gengap.plot.sources import evaluation_of, lines_of
-from gengap.plot.style import BLUE, INK, MUTED, VERMILION, axes_or_new
+from gengap.plot.style import BLUE, HELD_OUT, INK, axes_or_new
 from gengap.tasks import Task
 
 # The letter and the colour of each kind of tile that has them.
@@ -29,6 +31,7 @@ MARKS = {
 _STEPS = np.array([(-1, 0), (1, 0), (0, -1), (0, 1), (0, 0)])  # Up, down, left and right; and last, no move.
 _WRONG = "#ffab7d"
 _MAX_STAGES = 3
+_EVENTS = {KEY: "key taken", DOOR: "door open"}
 
 
 @dataclass(frozen=True)
@@ -143,7 +146,8 @@ def draw_policy(ax: Axes, task: Task, sheet: Sheet, policy: NDArray[np.float64] 
         picks = (np.arange(own.shape[1]) == own.argmax(axis=1)[:, None]) & ~np.isnan(own)
         wrong = np.zeros(sheet.tiles.shape)
         np.maximum.at(wrong, tuple(sheet.cells.T), np.nan_to_num(1 - (own * optimal).sum(axis=1)))
-        tint = np.add(to_rgba(FLOOR), wrong[..., None] * np.subtract(to_rgba(_WRONG), to_rgba(FLOOR)))
+        plain = np.where(sheet.tiles[..., None] == WALL, to_rgba(GREY), to_rgba(FLOOR))
+        tint = plain + wrong[..., None] * (to_rgba(_WRONG) - plain)
         colours = np.where(wrong[..., None] > 0.005, tint, colours)
     start = sheet.start(task)
     held = sheet.marked(task.holdout.held_out_states)
@@ -163,13 +167,24 @@ def draw_policy(ax: Axes, task: Task, sheet: Sheet, policy: NDArray[np.float64] 
         columns,
         rows,
         "x",
-        color=VERMILION if policy is None else MUTED,
+        color=HELD_OUT,
         ms=min(4.0, 36 / side),
         mew=min(1.1, 10 / side),
         rasterized=side > 30,
     )
     if task.levels:
-        ax.set(xticks=[], yticks=[])
+        ax.set_yticks([])
+        ax.set_xticks(*_stage_labels(sheet.tiles), color=INK)
+
+
+def _stage_labels(tiles: NDArray[np.uint8]) -> tuple[list[float], list[str]]:
+    """Where each stage of a level is, and what has happened by then. A lone stage needs no label."""
+    stages = np.hsplit(np.pad(tiles, ((0, 0), (0, 1))), np.count_nonzero(tiles[0] == len(TILES)) + 1)
+    labels = ["at first"] * (len(stages) > 1)
+    for before, after in pairwise(stages):
+        gone = [words for tile, words in _EVENTS.items() if np.sum(after == tile) < np.sum(before == tile)]
+        labels.append(f"then, {' and '.join(gone)}" if gone else "later")
+    return [(place + 0.5) * stages[0].shape[1] - 1 for place in range(len(labels))], labels
 
 
 def _draw_arrows(
@@ -200,14 +215,21 @@ def sheet_key(task: Task, sheet: Sheet) -> str:
     tiles = [
         f"{letter} the {tile}" for tile, (letter, _) in MARKS.items() if letter and TILES.index(tile) in sheet.tiles
     ]
+    held, walls = sheet.marked(task.holdout.held_out_states), sheet.tiles.ravel() == WALL
+    seen = task.levels.frames.shape[1:] if task.levels and task.levels.tile_kinds else (0,)
+    is_centred = seen[0] == 2 * len(sheet.tiles) - 1
+    is_uneven = len(np.unique(task.mdp.rewards[sheet.states])) > 3  # More than a step's, a goal's and a hazard's.
+    moves = np.diff(task.mdp.transitions.indptr).reshape(task.mdp.rewards.shape)[sheet.states]
     parts = {
         f"{', '.join(['Grey is wall', *tiles, *['S the start'] * bool(sheet.start(task).any())])}.": True,
-        "T is a terminal state.": not task.levels and task.mdp.terminal.any(),
-        "A level's stages, such as before and after its key, stand side by side.": len(TILES) in sheet.tiles,
-        "A state stands at the side of its cell that it faces, and a dot neither moves nor turns.": sheet.facing
-        is not None,
+        "The agent can face four ways, so a cell has a mark at each side for its action when it faces that side: an "
+        "arrow to go or turn that way, or a dot for any other action, such as picking up.": sheet.facing is not None,
         "A number is an action that moves nowhere.": sheet.facing is None and (sheet.arrows < 0).any(),
-        "Held-out states have an orange frame.": task.holdout.held_out_states[sheet.states].any(),
-        "A cross marks a held-out action.": task.holdout.held_out_actions[sheet.states].any(),
+        "A purple frame marks a state that is held out of training.": held.any(),
+        "Framed walls are never entered, but the agent is asked what it would do there.": (held & walls).any(),
+        "A purple cross marks an action that training never takes.": task.holdout.held_out_actions[sheet.states].any(),
+        "Rewards differ from step to step, so the best way need not be the shortest.": is_uneven,
+        "A move can slip, so the best one may point away from the goal.": (moves > 1).any(),
+        f"The agent does not see this map, but {' × '.join(map(str, seen))} tiles centred on itself.": is_centred,
     }
     return " ".join(text for text, applies in parts.items() if applies)

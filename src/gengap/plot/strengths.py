@@ -21,7 +21,8 @@ from gengap.tasks import Task
 SHIFTED, SHIFT_GAP = AXES["shift"].held_out.measure("accuracy"), AXES["shift"].measure()
 _UNSHIFTED = AXES["shift"].familiar.measure("accuracy")
 _OWN = "own"
-_UNITS = {"cue": "chance that the colour is right", _OWN: "your own shifts"}
+_UNITS = {"cue": "the colour", _OWN: "your own shifts"}
+_CUES = {None: "as trained", "cue:chance": "random", "cue:0": "always wrong"}
 
 
 def shifts(
@@ -49,10 +50,9 @@ def shifts(
         if kind == _OWN:  # They have no order, so no line joins them.
             drawn = [_curve(line, names, line.style, only=name) for line in lines for name in [*names[1:], ""]]
         draw_curves(ax, drawn, Scale.around([0, 1]), unit, "accuracy")
-        ticks = [
-            wrapped(name.removeprefix(f"{kind}:"), 10) if name else "as trained" if kind == "cue" else "none"
-            for name in names
-        ]
+        ticks = [wrapped(name.removeprefix(f"{kind}:"), 10) if name else "none" for name in names]
+        if kind == "cue":
+            ticks = [_CUES.get(name) or f"{float(tick):.0%} right" for name, tick in zip(names, ticks, strict=True)]
         ax.set_xticks(range(len(names)), ticks, parse_math=False)
         ax.set_xlim(-0.5, len(names) - 0.5)
         if task := task or (result.task if result else None):

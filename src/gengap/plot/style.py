@@ -20,6 +20,7 @@ FAINT = "#e4e7eb"
 
 # Okabe and Ito's palette, less its yellow, which is lost on white.
 BLUE, VERMILION, GREEN, PINK, ORANGE, SKY = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"
+HELD_OUT = "#9430d6"  # On a map, where orange is kept for mistakes.
 _COLOURS = (BLUE, VERMILION, GREEN, PINK, ORANGE, SKY, "#000000")
 _DASHES = ((), (4.0, 1.6), (1.0, 1.4), (5.0, 1.4, 1.0, 1.4))
 _MARKERS = ("o", "s", "D", "v", "P")
@@ -71,6 +72,11 @@ class Style:
 
 
 REFERENCE = Style(MUTED, (2.0, 2.0))
+
+
+def patch(colour: str) -> Style:
+    """A square with no line, for the legend of bars or of colours."""
+    return Style(colour, (0.0, 1.0), "s")
 
 
 def line_style(index: int) -> Style:

@@ -27,8 +27,9 @@ MIN_RANKED = 4  # Fewer lines are read at a glance.
 # With these equal, two lines differ in their targets, the loss that goes with those, and their learning rate.
 _SAME_LEARNER = (
     *("network", "depth", "width", "layer_norm", "transform", "dropout", "l2", "weight_decay", "cql", "loss"),
-    *("regime", "gradient_steps", "random_episodes", "batch_size"),
+    *("regime", "gradient_steps", "random_episodes", "batch_size", "optimizer", "clip_norm"),
 )
+_SAME_ARGUMENTS = ("log_", "network_", "transform_", "loss_", "optimizer_")  # And those of the log and the parts.
 
 
 @dataclass(frozen=True)
@@ -118,10 +119,12 @@ def ranks(lines: Sequence[ReportLine], measure: str) -> dict[ReportLine, int]:
 
 def against_perfect_targets(task: TaskLines, agent: ReportLine) -> dict[tuple[str, ReportLine], Difference]:
     """What bootstrapping adds to each gap of `agent`, against each line that trains its network on ground truth."""
-    twins = [
-        line
-        for line in task.finished
-        if line not in task.agents
-        and all(line.results.settings.get(name) == agent.results.settings.get(name) for name in _SAME_LEARNER)
-    ]
+    twins = [line for line in task.finished if line not in task.agents and _learner(line) == _learner(agent)]
     return differences({(gap, twin): (agent, twin, gap) for gap in task.gaps for twin in twins})
+
+
+def _learner(line: ReportLine) -> dict[str, object]:
+    settings = line.results.settings.items()
+    return {
+        key: x for key, x in settings if x is not None and (key in _SAME_LEARNER or key.startswith(_SAME_ARGUMENTS))
+    }

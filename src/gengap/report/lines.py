@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from inspect import signature
 from typing import Any
@@ -16,6 +16,7 @@ from gengap.studies import LineResults, StudyResults
 from gengap.tasks import make_task
 from gengap.training.settings import PERFECT_TARGET_AGENTS
 
+_NO_RIVAL = "#8b949e"  # Grey, for lines that were trained on ground truth.
 _SAME_TASK = ("task", "seed", "allow_unsound", "observation_format", "observation_dtype")
 TASK_SETTINGS = tuple(name for name in signature(make_task).parameters if name not in _SAME_TASK)
 
@@ -89,7 +90,8 @@ def by_task(study: StudyResults) -> list[TaskLines]:
         for stored, name in zip(group, own_names, strict=True):
             results = on_all_actions(stored) if regraded else stored
             detail = "trained on ground truth" * _has_ground_truth(results)
-            shown = (printable(name), results.frame, detail, styles[name])
+            style = replace(styles[name], colour=_NO_RIVAL) if detail else styles[name]
+            shown = (printable(name), results.frame, detail, style)
             lines.append(ReportLine(*shown, regraded=regraded, results=results))
         tasks.append(TaskLines(title, group[0].task_summary, lines))
     return tasks

@@ -213,8 +213,8 @@ def test_the_built_in_study_has_every_line_that_a_claim_names_with_the_papers_se
 
 def test_every_inconclusive_verdict_says_what_the_seeds_could_have_shown(whole):
     verdicts = [row[2] for row in blocks(whole, Table)["verdicts"].rows]
-    assert all(("could show" in each.detail) == each.text.startswith("inconclusive") for each in verdicts)
+    assert all(("may miss" in each.detail) == each.text.startswith("inconclusive") for each in verdicts)
     # Thirty pairs have 80% power at 0.529 standard deviations, and this one is 0.0607.
     noisy = line("corridor", "offline", "qr-dqn", observation_gap_accuracy=0.29 + wobble(0.1))
     found = finding(planted_page(line("corridor", "offline"), noisy), 1)
-    assert found.headline.endswith("inconclusive (the seeds could show an effect of 0.032)")
+    assert found.headline.endswith("inconclusive (these seeds may miss an effect under 0.032)")

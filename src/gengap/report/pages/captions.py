@@ -26,6 +26,12 @@ REGRADED = (
 DIVERGED_SCORES = "accuracy 0, accuracy gaps of 0, the worst return and infinite errors"
 GAP = "A gap is how much worse an agent does on what was held out of training than on what it trained on."
 ACCURACY = "Accuracy is the share of observations on which it picks a best action."
+FALSE_CHOICE = "The false-choice rate is how often it picks a given wrong action, such as one that training never took."
+_TERMS = {
+    "accuracy": ACCURACY,
+    "q_mse": "Q MSE is the squared error of its action values.",
+    "false_choice": FALSE_CHOICE,
+}
 GLOSSARY = Fold(
     "What the terms mean",
     [
@@ -39,8 +45,8 @@ GLOSSARY = Fold(
         "The diagnosis starts from the optimal policy and hands the agent control one cause at a time. A cause's part "
         "is the further return lost, so the parts add up, one may be negative, and their order matters. Success is the "
         "chance of reaching a goal in time. A ceiling is the best accuracy that any agent can have, where states with "
-        "different best actions look alike. An effect that the seeds “could show” is the smallest true one that their "
-        "test would find 80% of the time.",
+        "different best actions look alike. Seeds “may miss” any true effect under the smallest that their test "
+        "would find 80% of the time.",
         "A gap is also small when nothing was learned, so read it with the held-out score. The random policy and the "
         "best constant (one action or value for all observations) show what no learning looks like. The method is from "
         "the paper “Disentangling Generalization in Reinforcement Learning”.",
@@ -51,6 +57,11 @@ GLOSSARY = Fold(
 def joined(*sentences: str) -> str:
     """The sentences that are not empty, as one paragraph."""
     return " ".join(filter(None, sentences))
+
+
+def terms(measures: Sequence[str]) -> str:
+    """What the criteria of `measures` mean."""
+    return joined(*(text for name, text in _TERMS.items() if any(meaning_of(x).criterion == name for x in measures)))
 
 
 def seed_span(counts: Sequence[int]) -> str:
@@ -119,8 +130,8 @@ def task_sentence(summary: Mapping[str, Any]) -> str:
 
 
 def could_show(effects: Sequence[float]) -> str:
-    """How large an effect the seeds could have shown, given that of each test."""
+    """How large an effect the seeds could have shown, given that of each test: the largest."""
     known = [effect for effect in effects if not math.isnan(effect)]
     if not known:
-        return "these seeds are too few, or too alike, to say what they could show"
-    return f"the seeds could show an effect of {' to '.join(dict.fromkeys(map(number, (min(known), max(known)))))}"
+        return "these seeds are too few, or too alike, to say what they may miss"
+    return f"these seeds may miss an effect under {number(max(known))}"

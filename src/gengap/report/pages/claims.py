@@ -39,6 +39,7 @@ def claim_blocks(lines: ClaimLines) -> tuple[list[Block], list[Block]]:
     for claim, cases in judged.items():
         statuses = list(words.tally(cases))
         tone = words.TONES.get(statuses[0], "muted") if len(statuses) == 1 else "plain"
+        tone = "bad" if "contradicted" in statuses else tone
         title = f"{claim.number}. {claim.says}: {words.outcome(cases, protocol)}"
         blocks.append(Fold(title, [_claim_table(claim, cases, protocol)], tone))
     explanations = [Finding(*each) for each in protocol.explanations.items()]
@@ -57,8 +58,9 @@ def _count(judged: dict[Claim, list[Judgement]], protocol: Protocol) -> Finding:
     return Finding(
         f"The {len(judged)} claims of {protocol.source} make {counted(sum(counts.values()), 'case')}: {listed(parts)}.",
         joined(
+            "A case is one test of a claim: one comparison, on one task, by one measure.",
             f"Contradicted in at least one case: {listed(failed)}." * bool(failed),
-            "Inconclusive does not mean no effect: each such case says how large an effect the seeds could show."
+            "Inconclusive does not mean no effect: each such case says how large an effect the seeds may have missed."
             * ("inconclusive" in counts),
         ),
     )
@@ -108,12 +110,12 @@ def _summary_table(judged: dict[Claim, list[Judgement]], protocol: Protocol) -> 
             verdict = words.verdict_entry(each)
             verdict = Entry(
                 verdict.text + signs,
-                words.power([each], protocol).replace("the seeds ", "").replace("an effect of ", ""),
+                words.power([each], protocol).replace("these seeds ", "").replace("an effect ", ""),
                 verdict.tone,
             )
             rows.append([Entry(str(claim.number)), words.case_entry(each, protocol), verdict, words.effect_entry(each)])
     caption = (
-        "Effects are paired differences, except against a threshold. “Could show” is the smallest true effect, from "
+        "Effects are paired differences, except against a threshold. “May miss” gives the smallest true effect, from "
         "the claim's edge, that the seeds would find 80% of the time. *: uniform weights give another verdict. "
         f"†: withheld from an agent whose training accuracy is under {protocol.rules.guard_accuracy:g}. "
         "‡: some runs diverged."

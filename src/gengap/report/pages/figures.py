@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from gengap.evaluation import CAUSES
 from gengap.plot import shifts, waterfall
 from gengap.plot.bands import curve_scale, curves, learning_curves
-from gengap.plot.causes import cue_shift, loss_measure, mean_diagnosis
+from gengap.plot.causes import loss_measure, mean_diagnosis, shift_cost, worst_shift
 from gengap.plot.gallery import Gallery, pictures
 from gengap.plot.intervals import gaps, row_label
 from gengap.plot.maps import StateMap, draw_states
@@ -22,11 +22,11 @@ from gengap.plot.policies import Sheet
 from gengap.plot.scores import Scores, common_gaps
 from gengap.plot.sources import lines_of
 from gengap.plot.strengths import shifts_by_kind
-from gengap.plot.style import N_COLOURS, PANEL_WIDTH
+from gengap.plot.style import N_COLOURS, PANEL_WIDTH, patch
 from gengap.report.differences import AgainstFirst, ranks
 from gengap.report.lines import ReportLine, TaskLines
 from gengap.report.pages.blocks import Figure, Panel
-from gengap.report.pages.captions import ACCURACY, GAP, basis, joined, marks, seed_span, tuning
+from gengap.report.pages.captions import GAP, basis, joined, marks, seed_span, terms, tuning
 from gengap.report.pages.tables import extras
 from gengap.statistics import interquartile_mean
 from gengap.tasks import Task, make_task
@@ -38,6 +38,10 @@ _MAX_MAPS = 3
 _MAX_EXTRAS = 6
 _MAX_DIAGNOSED = 4
 CUT = "An arrow marks an interval that goes on past the edge."
+WATERFALL = (
+    "The return is the sum of an episode's rewards. Starting from perfect play, the agent meets one more difficulty in "
+    "each row, and the bar is the further return that it loses."
+)
 
 
 def interval_panel(lines: Sequence[Scores], measure: str, title: str = "", **options: Any) -> Panel:
@@ -88,17 +92,19 @@ def mdp_panel(title: str, task: Task) -> Panel:
 
 
 def sheet_panel(title: str, draw: Callable[[Any], object], task: Task, level: int | None) -> Panel:
-    """A panel for a map or a level. One whose states face four ways needs larger cells."""
+    """A panel for a map or a level. A level's stages need more width, and states that face four ways larger cells."""
     if (sheet := Sheet.of(task, level)) is None:
         return Panel(title, draw, 2.2)
     rows, columns = sheet.tiles.shape
-    width = PANEL_WIDTH if sheet.facing is None else float(np.clip(0.35 * columns, PANEL_WIDTH, 5.0))
-    return Panel(title, draw, float(np.clip((width - 0.2) * rows / columns, 1.2, 2.4 + (width > PANEL_WIDTH))), width)
+    cell = 0.55 if sheet.facing is not None else 0.21 * bool(task.levels)
+    width = float(np.clip(cell * columns, PANEL_WIDTH, 9.0))
+    return Panel(title, draw, float(np.clip(width * rows / columns + 0.1, 1.2, max(2.4, min(cell * rows, 6)))), width)
 
 
 def abreast(panels: Sequence[Panel]) -> int:
     """How many of `panels` fit across a page."""
-    return 3 if all(panel.width <= PANEL_WIDTH for panel in panels) else 2
+    widest = max(panel.width for panel in panels)
+    return 3 if widest <= PANEL_WIDTH else 2 if widest <= 5 else 1
 
 
 def _height(layout: StateMap, width: float) -> float:
@@ -113,34 +119,38 @@ def gallery_panel(title: str, task: Task, rows: NDArray[np.integer], split: str,
     return Panel(title, gallery, gallery.height + 0.05)
 
 
-def gaps_figure(tasks: Sequence[TaskLines]) -> Figure:
-    """A panel for each axis, across tasks."""
-    lines = [
-        replace(line, name=f"{line.name}, {task.marked_title}") if len(tasks) > 1 else line
-        for task in tasks
-        for line in task.finished
-    ]
-    shown = {gap: [line for line in lines if line.estimate(gap)] for gap in common_gaps(lines)}
-    panels = [interval_panel(own[:_MAX_GAP_ROWS], gap) for gap, own in shown.items()]
-    cut = f"The first {_MAX_GAP_ROWS} agents are drawn." * any(len(own) > _MAX_GAP_ROWS for own in shown.values())
-    title = f"The gaps on {tasks[0].marked_title}" if len(tasks) == 1 else "The gaps"
-    return Figure("gaps", title, panels, joined(GAP, ACCURACY, basis(lines), CUT, cut))
+def gaps_figure(tasks: Sequence[TaskLines], scores: bool = False) -> Figure:
+    """A panel for each axis, across tasks: of the gaps, or of one task's held-out `scores`."""
+    lines = []
+    for task in tasks:
+        for line in task.finished:
+            name = line.name + f", {task.marked_title}" * (len(tasks) > 1)
+            lines.append(replace(line, name=name if line in task.agents else f"({name})"))
+    measures, panels = [held_out(gap) if scores else gap for gap in common_gaps(lines)], []
+    shown = {measure: [line for line in lines if line.estimate(measure)] for measure in measures}
+    for measure, own in shown.items():
+        first = tasks[0].agents[0].estimate(measure) if scores else None
+        level = first.value if first and np.isfinite(first.value) else None
+        panels.append(interval_panel(own[:_MAX_GAP_ROWS], measure, reference=level))
+    caption = joined(
+        f"The dashed line is {tasks[0].agents[0].name}." if scores else GAP,
+        terms(measures),
+        "Grey agents, in brackets, were trained on the exact answers: they are no rivals."
+        * any(task.finished != task.agents for task in tasks),
+        basis(lines),
+        CUT,
+        f"The first {_MAX_GAP_ROWS} agents are drawn." * any(len(own) > _MAX_GAP_ROWS for own in shown.values()),
+    )
+    title = ("Held-out scores" if scores else "The gaps") + f" on {tasks[0].marked_title}" * (len(tasks) == 1)
+    return Figure("scores" if scores else "gaps", title, panels, caption)
 
 
 def waterfall_panel(title: str, lines: list[Scores], start: str = "task") -> Panel:
     """Of lines that all store a diagnosis."""
-    shift = cue_shift(lines)
+    shift = worst_shift(lines)
     causes = sum(bool(lines[0].estimate(loss_measure(name, shift))) for name in CAUSES if shift or name != "shift")
     height = 0.6 + (causes + 1) * max(0.42, 0.19 * len(lines))
     return Panel(title, partial(waterfall, lines, shift=shift, start=start, legend=False), height)
-
-
-def waterfall_key(lines: Sequence[Scores]) -> str:
-    parts = [loss for line in lines if (found := mean_diagnosis(line)) for loss in found.losses.values()]
-    return joined(
-        "The return is the sum of an episode's rewards. Each bar is what one more cause loses of it, exactly.",
-        "A negative part wins some back, as when new images jolt an agent out of a loop." * (min(parts, default=0) < 0),
-    )
 
 
 def diagnosis_figure(tasks: Sequence[TaskLines]) -> Figure | None:
@@ -151,19 +161,22 @@ def diagnosis_figure(tasks: Sequence[TaskLines]) -> Figure | None:
     panels = [waterfall_panel(title, lines) for title, lines in found.items() if lines]
     shown = [line for lines in found.values() for line in lines]
     cut = f"The first {_MAX_DIAGNOSED} agents are drawn." * any(len(task.agents) > _MAX_DIAGNOSED for task in tasks)
-    legend = [*{line.marked_name: replace(line.style, dashes=(), marker="s") for line in shown}.items()]
-    caption = joined(waterfall_key(shown), basis(shown), cut)
+    legend = [*{line.marked_name: patch(line.style.colour) for line in shown}.items()]
+    caption = joined(WATERFALL, basis(shown), cut)
     return Figure("diagnosis", "Where the return went", panels, caption, legend) if panels else None
 
 
 def shifts_figure(name: str, title: str, source: Any, note: str = "", **options: Any) -> Figure:
-    """A panel for each kind of shift. `options` are those of `plot.shifts`."""
+    """A panel for each kind of shift, the costliest first. `options` are those of `plot.shifts`."""
     lines = lines_of(source)
+    kinds, cost = shifts_by_kind(lines), partial(shift_cost, lines[0])
     panels = [
         Panel(capital(kind), partial(shifts, source, kind=kind, legend=False, **options), 2.5)
-        for kind in shifts_by_kind(lines)
+        for kind in sorted(kinds, key=lambda kind: max(map(cost, filter(None, kinds[kind]))), reverse=True)
     ]
-    caption = joined("Accuracy on test images of the states seen in training, changed only when grading.", note)
+    caption = joined(
+        "Accuracy in the states seen in training, on test observations that are shifted only to grade it.", note
+    )
     legend = [(line.marked_name, line.style) for line in lines if len(lines) > 1]
     return Figure(name, title, panels, caption, legend)
 

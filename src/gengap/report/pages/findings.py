@@ -2,21 +2,16 @@
 
 import math
 
-import numpy as np
-
-from gengap.evaluation import AXES, CAUSES, FITTED
-from gengap.plot.bands import Curve
-from gengap.plot.causes import cue_shift, loss_measure, mean_diagnosis
+from gengap.evaluation import AXES, FITTED
 from gengap.plot.measures import TRAINING_ACCURACY, criterion, held_out, label, meaning_of
-from gengap.plot.numbers import capital, counted, listed, number
-from gengap.plot.scores import Scores, common_gaps
+from gengap.plot.numbers import counted, listed, number
+from gengap.plot.scores import common_gaps
 from gengap.report.differences import MIN_RANKED, AgainstFirst, against_perfect_targets
 from gengap.report.lines import ReportLine, TaskLines, yardsticks_of
 from gengap.report.pages.blocks import Finding
 from gengap.report.pages.captions import could_show, joined
-from gengap.report.pages.tables import difference_text, entry, iqm_text, other_causes, remaining_share
-
-_RISING = 0.03
+from gengap.report.pages.diagnosis import diagnosis_finding
+from gengap.report.pages.tables import difference_text, iqm_text, other_causes, remaining_share
 
 
 def task_findings(task: TaskLines, compared: AgainstFirst | None) -> list[Finding]:
@@ -31,37 +26,6 @@ def task_findings(task: TaskLines, compared: AgainstFirst | None) -> list[Findin
     return [*found, *filter(None, [_perfect_targets(task), _unfitted(task), _diverged(task)])]
 
 
-def diagnosis_finding(line: Scores) -> Finding | None:
-    """The cause that costs a line the most, and what helped against it. None for runs that store no diagnosis."""
-    shift = cue_shift([line])
-    if (found := mean_diagnosis(line, shift)) is None:
-        return None
-    name, mean = line.name.replace("this agent", "This agent"), "mean " * (line.runs > 1)
-    returns = f"its {mean}return is {number(found.expected_return)}, where the best is {number(found.optimal_return)}."
-    returns = capital("once the colour cue says nothing, " * bool(shift) + returns)
-    if found.largest is None:
-        return Finding(f"{name} loses no return.", returns, "good")
-    words, advice = CAUSES[found.largest].words, found.advice
-    if found.largest == "shift":  # What helps against other shifts says nothing of this one.
-        words = "a shortcut: it leans on the colour cue"
-        advice = "Train it with a less reliable cue, to see what it learns without one."
-    if found.largest == "fit" and (rise := _late_rise(line)):
-        advice = f"Train for longer: training accuracy was still rising, {rise}. {advice}"
-    part = f"This cause costs {entry(line.estimate(loss_measure(found.largest, shift)))}."
-    return Finding(f"{name} loses the most return to {words}.", joined(returns, part), advice=advice)
-
-
-def _late_rise(line: Scores) -> str:
-    """How training accuracy rose over about the last third of training, if it clearly did."""
-    if "step" not in line.frame:
-        return ""
-    curve = Curve.of_runs(line.frame, TRAINING_ACCURACY, line.style).mean
-    earlier = curve[max(2 * len(curve) // 3 - 1, 0) :][:-1]
-    if not len(earlier) or curve[-1] - max(earlier[0], np.mean(earlier)) < _RISING:
-        return ""
-    return f"from {number(earlier[0])} to {number(curve[-1])} in the last part of training"
-
-
 def _all_axes(compared: AgainstFirst) -> Finding:
     """The answer to: does anything beat the first line on every axis at once?"""
     first, sentences, winners = compared.first.name, [], {}
@@ -69,16 +33,16 @@ def _all_axes(compared: AgainstFirst) -> Finding:
         wins = {line: compared.wins(line, what) for line in compared.rivals}
         most = max(map(len, wins.values()))
         winners[what] = {line: won for line, won in wins.items() if len(won) == len(compared.axes)}
-        best = [f"{line.name} ({_won(won)})" for line, won in wins.items() if len(won) == most]
-        tally = (
-            f"the best wins on {most} of the {len(compared.axes)} axes: {listed(best)}" if most else "none wins on any"
-        )
+        best = [_record(compared, line, won, what) for line, won in wins.items() if len(won) == most]
+        tally = f"wins more than {most} of the {len(compared.axes)} axes: {listed(best)}" if most else "wins an axis"
+        tally = f"no rival {tally}" if most < len(compared.axes) else f"all axes are won: {listed(best)}"
         sentences.append(f"By {what}, {tally}.")
     gap = compared.task.gaps[0]
     evidence = joined(
         *sentences,
-        "A win is a paired difference that is significant after Holm's correction over "
+        f"A win is a significant lead over {first}, seed by seed, after Holm's correction for "
         f"{counted(len(compared.rivals), 'rival')}.",
+        "An agent marked † did not fit, and wins nothing by a narrow gap." * any(x.unfitted for x in compared.rivals),
         f"In the {label(gap)}, {could_show([each.detectable for each in compared.differences[gap].values()])}.",
     )
     if swept := winners["held-out score"]:
@@ -92,8 +56,11 @@ def _all_axes(compared: AgainstFirst) -> Finding:
     return Finding(f"Nothing is shown to beat {first} on every axis at once.", evidence)
 
 
-def _won(wins: dict[str, list[str]]) -> str:
-    return "; ".join(f"{axis} by {listed(by)}" if len(AXES[axis].headlines) > 1 else axis for axis, by in wins.items())
+def _record(compared: AgainstFirst, line: ReportLine, wins: dict[str, list[str]], what: str) -> str:
+    """Where a line wins, and where it pays for that."""
+    won = [axis + f" (by {listed(by)})" * (len(AXES[axis].headlines) > 1) for axis, by in wins.items()]
+    lost = [label(measure) for measure in compared.bases[what] if compared.outcome(line, measure) == "worse"]
+    return f"{line.marked_name} wins on {listed(won)}" + f", but is worse in {listed(lost)}" * bool(lost)
 
 
 def _axis(task: TaskLines, lines: list[ReportLine], compared: AgainstFirst | None, gap: str) -> Finding:
@@ -105,7 +72,7 @@ def _axis(task: TaskLines, lines: list[ReportLine], compared: AgainstFirst | Non
     evidence += f"; no agent can pass {number(best)}" * (best < 0.9995)
     for outcome in ("better", "worse"):
         names = [line.name for line in compared.rivals if compared.outcome(line, score) == outcome] if compared else []
-        evidence += f". It is significantly {outcome} than {lines[0].name}'s for {listed(names)}" * bool(names)
+        evidence += f". Significantly {outcome} there than {lines[0].name}: {listed(names)}" * bool(names)
     against = _against_first(compared, gap) if compared else ""
     return Finding(f"The {label(gap)} {_spread(lines, gap)}.", joined(f"{evidence}.", against))
 
@@ -134,12 +101,14 @@ def _against_first(compared: AgainstFirst, gap: str) -> str:
         power = could_show([each.detectable for each in found.values()])
         return f"Paired by seed, no gap differs significantly from {compared.first.name}'s{detail}; {power}."
     sides = [f"{word} for {listed(names)}" for word, names in (("narrower", narrower), ("wider", wider)) if names]
-    return f"Paired by seed against {_qualified(compared.first, gap)}, the gap is {', and '.join(sides)}{detail}."
+    return f"Paired by seed against {compared.first.marked_name}, the gap is {', and '.join(sides)}{detail}."
 
 
 def _qualified(line: ReportLine, gap: str) -> str:
     """A line's name, with whatever keeps a small gap from being to its credit."""
     lost = line.n_diverged * (meaning_of(gap).criterion == "accuracy")
+    if line.unfitted and not lost:
+        return f"{line.marked_name} (no win, as it did not fit)"
     return line.marked_name + f" (with {counted(lost, 'diverged run')})" * bool(lost)
 
 

@@ -19,9 +19,14 @@ _SHOWN_WITH_THE_TASK = ("task", "dataset", "images_per_class", "corruption", "al
 _FORMAT_DEFAULTS = {"observation_format": "flat", "observation_dtype": "float32"}
 
 
+def progress(results: StudyResults, tasks: list[TaskLines]) -> tuple[int, int]:
+    """How many runs are in, and how many were planned, less those that only tune settings."""
+    return sum(line.runs for task in tasks for line in task.lines), results.seeds * len(results.lines)
+
+
 def study_notes(results: StudyResults, tasks: list[TaskLines]) -> list[Note]:
     """What the reader must know: runs that are missing or failed, unsound hold-outs, and what the grader noted."""
-    done, planned = sum(line.runs for task in tasks for line in task.lines), results.seeds * len(results.lines)
+    done, planned = progress(results, tasks)
     texts = []
     if done < planned:
         texts.append(
@@ -93,7 +98,7 @@ def _settings(line: LineResults) -> str:
 
 def _choice(line: LineResults) -> Entry:
     if line.chosen:
-        return Entry(settings_text(line.chosen), f"by {label(f'accuracy_seen_{line.selected_on}')}")
+        return Entry(settings_text(line.chosen), f"by {label(line.selected_by)}")
     return Entry("not yet chosen" if len(line.tuning) else "none", tone="muted")
 
 

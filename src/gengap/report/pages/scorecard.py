@@ -3,6 +3,7 @@
 import math
 import os
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from gengap.errors import InputError
 from gengap.evaluation import AXES, CRITERION_LABELS, ROWS, Evaluation, ScoreCell
 from gengap.observations import SPLITS
+from gengap.plot.causes import shift_cost
 from gengap.plot.gallery import state_name
 from gengap.plot.measures import ALL_ACTIONS_ACCURACY, TRAINING_ACCURACY, criterion, held_out, meaning_of
 from gengap.plot.numbers import NOT_MEASURED, capital, counted, listed, number
@@ -22,9 +24,9 @@ from gengap.plot.strengths import shifts_by_kind
 from gengap.plot.style import printable
 from gengap.report.pages.beside_baselines import baselines_fold
 from gengap.report.pages.blocks import Block, Entry, Figure, Finding, Fold, Note, Page, Table
-from gengap.report.pages.captions import ACCURACY, GAP, GLOSSARY, joined, task_sentence
+from gengap.report.pages.captions import GAP, GLOSSARY, joined, settings_text, task_sentence, terms
+from gengap.report.pages.diagnosis import diagnosis_finding
 from gengap.report.pages.figures import gallery_panel, shifts_figure
-from gengap.report.pages.findings import diagnosis_finding
 from gengap.report.pages.html import check_page_path, write_page
 from gengap.report.pages.task import FEATURES, side_name, task_title
 from gengap.report.pages.wrong_turns import more_errors, where_it_errs
@@ -32,6 +34,7 @@ from gengap.version import __version__
 
 _GALLERY = 12
 _NOTICEABLE = 0.05
+_NEARLY = 0.95
 
 
 def scorecard(result: Any, path: str | os.PathLike[str] = "scorecard.html", *, name: str = "this agent") -> Path:
@@ -66,7 +69,7 @@ def scorecard_page(source: Any, name: str) -> Page:
             f"{number(free)} when the agent may choose any: it often prefers one that it never took."
         )
     body: list[Block] = [
-        *filter(None, [diagnosis_finding(replace(line, name=name))]),
+        *filter(None, [diagnosis_finding(replace(line, name=name), result)]),
         where_it_errs(result),
         *_gaps_table(result),
         *_shifts(result),
@@ -77,7 +80,19 @@ def scorecard_page(source: Any, name: str) -> Page:
         GLOSSARY,
     ]
     footer = f"Graded by gengap {__version__} on the task with fingerprint {task.fingerprint}."
-    return Page(f"Scorecard of {name}", f"{task_title(task)}: {task_sentence(task.summary())}", body, footer)
+    subtitle = joined(task_sentence(task.summary()), _training(source, line))
+    return Page(f"Scorecard of {name} on {task_title(task)}", subtitle, body, footer)
+
+
+def _training(source: Any, line: Scores) -> str:
+    """Which run this is, if it is one of `gengap.train`."""
+    if not hasattr(source, "curves"):
+        return ""
+    own = {"agent": source.settings.agent, "regime": source.settings.regime} | source.settings.changed()
+    own |= {key: "its own" for key, part in source.settings.own_parts().items() if not isinstance(part, str)}
+    budget = f"{line.frame['step'].max():,} {line.steps}"
+    shown = {key: x for key, x in own.items() if key not in ("gradient_steps", "online_episodes", "env_steps")}
+    return f"The run: {settings_text(shown)}, {budget}, training seed {source.seed}."
 
 
 def _number(value: float | None) -> Entry:
@@ -86,7 +101,7 @@ def _number(value: float | None) -> Entry:
 
 def _gaps_table(result: Evaluation) -> list[Table]:
     measures, constant, rows = result.measures(), result.yardsticks()["constant"], []
-    for gap in common_gaps([own := single_run("", measures)]):
+    for gap in (gaps := common_gaps([own := single_run("", measures)])):
         meaning, score = meaning_of(gap), held_out(gap)
         axis = AXES[str(meaning.axis)]
         new, known = result.sides(axis.name, meaning.criterion)
@@ -94,11 +109,12 @@ def _gaps_table(result: Evaluation) -> list[Table]:
             score, constant.get(axis.familiar.measure(meaning.criterion), math.nan)
         )  # No shift moves it.
         lead = (measures[score] - level) * (1 if meaning_of(score).higher_is_better else -1)
+        side = f"mean of {len(result.shifts)} shifts" if meaning.is_of_shifts and result.shifts[1:] else ""
         rows.append(
             [
-                Entry(capital(axis.label), criterion(gap) + ", mean over shifts" * meaning.is_of_shifts),
+                Entry(capital(axis.label), criterion(gap)),
                 _number(known).above(axis.familiar_words, _ceiling(own, axis.familiar.measure(meaning.criterion))),
-                _number(new).above(axis.held_out_words, _ceiling(own, score)),
+                _number(new).above(side or axis.held_out_words, _ceiling(own, score)),
                 _number(measures[gap]),
                 Entry(number(level), "beats this agent", "bad") if lead < -1e-9 else _number(level),
             ]
@@ -106,8 +122,7 @@ def _gaps_table(result: Evaluation) -> list[Table]:
     columns = [*map(Entry, ("", "Familiar", "Held out", "Gap")), Entry("Best constant", "held out")]
     caption = joined(
         GAP,
-        ACCURACY,
-        "Q MSE is the squared error of its action values." * any("MSE" in row[0].detail for row in rows),
+        terms(gaps),
         "The best constant makes one choice whatever it sees.",
         "No agent can pass a ceiling, since some states look alike." * any("ceiling" in row[2].detail for row in rows),
     )
@@ -119,18 +134,32 @@ def _ceiling(line: Scores, measure: str) -> str:
 
 
 def _shifts(result: Evaluation) -> list[Block]:
-    """The worst shift of each kind, and the figure."""
+    """What the worst strength of each kind costs, or what a cue's shifts do, and the figure."""
     if not result.shifts:
         return []
-    scores = {name: result.score(shift=name) for name in result.shifts}
-    kinds = shifts_by_kind(lines_of(result)).values()
-    worst = sorted((min(filter(None, names), key=scores.__getitem__) for names in kinds), key=scores.__getitem__)
-    first, *rest = (f"{number(scores[name])} under {printable(name)}" for name in worst)
-    evidence = f"At the worst strength of each other kind it is {listed(rest, 10)}." * bool(rest)
-    if "cue:0" in scores and scores["cue:0"] < result.score() - _NOTICEABLE:
-        evidence = joined("It takes a shortcut: it follows the colour, which under cue:0 always lies.", evidence)
-    finding = Finding(f"Its accuracy on test images goes from {number(result.score())} to {first}.", evidence)
-    return [finding, shifts_figure("shifts", "Accuracy under each kind of shift", result)]
+    [line], plain = lines_of(result), number(result.score())
+    cost, found = partial(shift_cost, line), []
+    kinds = [names for kind, names in shifts_by_kind([line]).items() if kind != "cue"]
+    if worst := sorted((max(filter(None, names), key=cost) for names in kinds), key=cost, reverse=True):
+        first, *rest = worst
+        alike = [printable(name) for name in rest if cost(name)[0] > _NEARLY * cost(first)[0] > 0]
+        less = [f"{printable(name)} ({number(cost(name)[0])})" for name in rest[len(alike) :]]
+        evidence = joined(
+            f"That costs {number(cost(first)[0])} of return.",
+            f"Other kinds cost nearly as much at their worst: {listed(alike, 10)}." * bool(alike),
+            f"These cost less: {listed(less, 10)}." * bool(less),
+        )
+        score = number(result.score(shift=first))
+        found.append(Finding(f"Under “{printable(first)}”, its test accuracy goes from {plain} to {score}.", evidence))
+    if "cue:0" in result.shifts and "cue:chance" in result.shifts:
+        random, wrong = (result.score(shift=name) for name in ("cue:chance", "cue:0"))
+        follows = "follows the colour" if wrong < result.score() - _NOTICEABLE else "hardly heeds the colour"
+        evidence = (
+            f"Its test accuracy is {plain} with the colour as trained, {number(random)} when the colour is random "
+            f"(cue:chance), and {number(wrong)} when it is always wrong (cue:0)."
+        )
+        found.append(Finding(f"It {follows}.", evidence))
+    return [*found, shifts_figure("shifts", "Accuracy under each kind of shift", result)]
 
 
 def _rule(result: Evaluation) -> str:
@@ -204,7 +233,7 @@ def _tables(result: Evaluation) -> list[Block]:
     ]
     headings = [Entry("Gap"), *(Entry(CRITERION_LABELS[each]) for each in criteria)]
     note = (
-        f"Columns are the images of a split. The return and the success are exact, over {result.task.horizon} steps, "
+        f"Columns are splits. The return and the success are exact, over {result.task.horizon} steps, "
         "and on the levels of that split if there are any."
     )
     return [

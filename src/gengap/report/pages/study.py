@@ -11,6 +11,7 @@ from gengap.report.lines import TaskLines, by_task
 from gengap.report.pages.blocks import Block, Figure, Finding, Fold, Page
 from gengap.report.pages.captions import GLOSSARY, task_sentence
 from gengap.report.pages.claims import claim_blocks
+from gengap.report.pages.diagnosis import diagnosis_finding
 from gengap.report.pages.figures import (
     curve_figures,
     diagnosis_figure,
@@ -19,8 +20,8 @@ from gengap.report.pages.figures import (
     task_maps,
     task_shifts,
 )
-from gengap.report.pages.findings import diagnosis_finding, task_findings
-from gengap.report.pages.runs import runs_fold, study_notes
+from gengap.report.pages.findings import task_findings
+from gengap.report.pages.runs import progress, runs_fold, study_notes
 from gengap.report.pages.sweeps import find_sweeps, sweep_evidence, sweep_finding
 from gengap.report.pages.tables import differences_table, perfect_targets_table, task_tables
 from gengap.studies import StudyResults
@@ -54,7 +55,9 @@ def study_page(results: StudyResults) -> Page:
         evidence = [Fold(f"All numbers, on each of {counted(len(tasks), 'task')}", evidence)]
     body = [*opening, *study_notes(results, tasks), *more, *folds, *evidence, GLOSSARY, runs_fold(results, tasks)]
     footer = f"Drawn by gengap {__version__} from the stored runs of the study “{results.name}”."
-    return Page(results.title or results.name, subtitle, body, footer)
+    done, planned = progress(results, tasks)
+    title = f"Unfinished ({done:,} of {planned:,} runs): " * (done < planned) + (results.title or results.name)
+    return Page(title, subtitle, body, footer)
 
 
 def _overview(
@@ -84,8 +87,9 @@ def _overview(
             found += [replace(each, headline=f"{task.marked_title} · {each.headline}") for each in kept]
     if leading:
         # Among many agents the first finding is on who wins, and among few on where the return went.
-        own_figures = [diagnosis_figure(leading[:_MAX_OPEN]), gaps_figure(leading)]
-        figures += filter(None, own_figures[:: 1 if len(leading[0].agents) < MIN_RANKED else -1])
+        count, causes = len(leading[0].agents), diagnosis_figure(leading[:_MAX_OPEN])
+        compared = [gaps_figure(leading[:1], scores=True) if count > 1 else None, gaps_figure(leading)]
+        figures += filter(None, [causes, *compared] if count < MIN_RANKED else [*compared, causes])
     return [*found[:1], *figures[:1]], [*found[1:], *figures[1:]], folds
 
 

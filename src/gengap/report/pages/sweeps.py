@@ -48,7 +48,7 @@ def sweep_finding(sweep: Sweep, option: str) -> Finding:
     first, last = (entry(line.estimate(gap)).text + " †" * line.unfitted for line in ends)
     new, known = (" to ".join(str(entry(x.estimate(m))) for x in ends) for m in (held_out(gap), TRAINING_ACCURACY))
     return Finding(
-        f"{sweep.name}: the {label(gap)} goes from {first} to {last} as {counts} go from {least:,} to {most:,}.",
+        f"{sweep.name}: the {label(gap)} is {last} with {most:,} {counts}, against {first} with {least:,}.",
         joined(f"Accuracy goes from {new} on {axis.held_out_words}, and from {known} in training.", marks(ends)),
     )
 

@@ -138,7 +138,7 @@ def differences_table(compared: AgainstFirst, what: str) -> Table:
         "the Hodges-Lehmann estimate and the signed-rank test. A word marks a difference that is significant at 5% "
         "after Holm's correction down its column; the p-values are corrected and the intervals are not. Errors are "
         "ranked by their interquartile mean.",
-        "“Could show” is the smallest true difference that the seeds would find 80% of the time.",
+        "“May miss” gives the smallest true difference that the seeds would find 80% of the time.",
         "An agent that did not fit, or diverged, gets no rank and no win by a gap." * (what == "gap"),
         marks(task.agents),
     )
@@ -159,7 +159,7 @@ def _difference(compared: AgainstFirst, line: ReportLine, measure: str) -> Entry
     pairs = found.effect.n
     return Entry(text, interval, _TONES[compared.outcome(line, measure)]).above(
         p_value(found.p_value) if pairs > 1 else "one seed",
-        f"could show {number(found.detectable)}" if found.p_value >= ALPHA and found.detectable > 0 else "",
+        f"may miss under {number(found.detectable)}" if found.p_value >= ALPHA and found.detectable > 0 else "",
         counted(pairs, "pair") * (1 < pairs < max(line.runs, compared.first.runs)),
     )
 
@@ -175,7 +175,7 @@ def other_causes(agent: ReportLine, twins: Sequence[ReportLine]) -> str:
     rates = {line.name: line.results.settings["learning_rate"] for line in (agent, *twins)}
     causes = [] if agent.results.settings["agent"] == "dqn" else [f"{agent.name}'s own loss"]
     if len(set(rates.values())) > 1:
-        causes.append(f"the learning rates ({listed([f'{rate:g} for {name}' for name, rate in rates.items()])})")
+        causes.append(f"the learning rates ({listed([f'{rate} for {name}' for name, rate in rates.items()])})")
     return f"The difference also takes in {' and '.join(causes)}." if causes else ""
 
 

@@ -14,9 +14,9 @@ from gengap.observations import action_colours
 from gengap.plot.gallery import sample_rows, state_name
 from gengap.plot.maps import StateMap
 from gengap.plot.mdp import mdp_key
-from gengap.plot.numbers import listed
+from gengap.plot.numbers import listed, percent
 from gengap.plot.policies import Sheet, draw_bars, draw_policy, sheet_key
-from gengap.plot.style import Style, printable
+from gengap.plot.style import patch, printable
 from gengap.report.pages.blocks import Figure, Finding, Note, Page
 from gengap.report.pages.captions import UNSOUND, joined, task_sentence
 from gengap.report.pages.figures import abreast, gallery_panel, mdp_panel, sheet_panel, state_panel
@@ -28,6 +28,7 @@ from gengap.version import __version__
 FEATURES = "Each square is one feature; brighter is larger."
 _SAMPLES = 12
 _LEVELS = 3
+_MOSTLY = 0.5
 
 
 def write_task(task: Task, path: str | os.PathLike[str], shifts: Any = None) -> Path:
@@ -38,21 +39,21 @@ def write_task(task: Task, path: str | os.PathLike[str], shifts: Any = None) -> 
         raise InputError(f"The file {path} has no known ending. Use .html for a page, or .png, .pdf or .svg.")
     figures = [_levels(task, task.levels) if task.levels else _solution(task), _samples(task, shifts)]
     if format != "html":
-        whole = Figure(
-            "task", "", [panel for figure in figures for panel in figure.panels], columns=2 + bool(task.levels)
-        )
+        whole = Figure("task", "", [panel for figure in figures for panel in figure.panels], columns=figures[0].columns)
         return write_file(figure_files(whole, (format,))[format], path)
     new: dict[str, object] = {"levels": task.levels and task.level_seeds("test"), "images": task.has_observation_gap}
     new |= {"states": task.holdout.held_out_states.any(), "actions": task.holdout.held_out_actions.any()}
-    tested = f", and is tested on {listed([what for what in new if new[what]])} that training never showed" * any(
+    tested = f", and is tested on {listed([what for what in new if new[what]])} held out of training" * any(
         new.values()
     )
+    if (task.overlap or 0) > _MOSTLY:
+        tested += f". But {percent(task.overlap or 0)} of the test levels' states look like one in training"
     lead = Finding(
         f"The agent must pick the best action from how a state looks{tested}.", task_sentence(task.summary())
     )
     notes = [*task.notes, *[f"This hold-out {UNSOUND}"] * (not task.holdout.sound)]
     footer = f"Drawn by gengap {__version__} from the task with fingerprint {task.fingerprint}."
-    return write_page(Page(task_title(task), "", [lead, *figures, *map(Note, notes)], footer), path)
+    return write_page(Page(task_title(task), "", [lead, *map(Note, notes), *figures], footer), path)
 
 
 def task_title(task: Task) -> str:
@@ -73,23 +74,19 @@ def _solution(task: Task) -> Figure:
 
 
 def _levels(task: Task, levels: Levels) -> Figure:
-    """The first few levels for training and for the test."""
-    shown = [place for split in ("train", "test") for place in np.flatnonzero(levels.splits == split)[:_LEVELS]]
+    """A row of levels for training, and one for the test."""
     panels, keys = [], []
-    for level in shown:
-        sheet = Sheet.of(task, level)
-        draw = partial(draw_bars, task=task, level=level, values=task.truth.v_star, label="v*")
-        draw = partial(draw_policy, task=task, sheet=sheet) if sheet else draw
-        keys += [f"Arrows are optimal actions. {sheet_key(task, sheet)}" if sheet else "Bars are optimal values."]
-        panels.append(sheet_panel(level_title(levels, level), draw, task, level))
-    return Figure(
-        "levels",
-        "What is hidden: some levels and their exact solutions",
-        panels,
-        max(keys, key=len),
-        (),
-        abreast(panels),
-    )
+    for split in ("train", "test"):
+        row = []
+        for level in np.flatnonzero(levels.splits == split)[:_LEVELS]:
+            sheet = Sheet.of(task, level)
+            draw = partial(draw_bars, task=task, level=level, values=task.truth.v_star, label="v*")
+            draw = partial(draw_policy, task=task, sheet=sheet) if sheet else draw
+            keys += [f"Arrows are optimal actions. {sheet_key(task, sheet)}" if sheet else "Bars are optimal values."]
+            row.append(sheet_panel(level_title(levels, level), draw, task, level))
+        panels += row and row[: abreast(row)]
+    title = "What is hidden: some levels and their exact solutions"
+    return Figure("levels", title, panels, max(keys, key=len), (), abreast(panels))
 
 
 def level_title(levels: Levels, level: int) -> str:
@@ -119,9 +116,11 @@ def _samples(task: Task, shifts: Any) -> Figure:
     caption = joined(
         "Every step draws a fresh observation of the hidden state." * task.has_observation_gap,
         "Training shows only observations like those in the first panel." * (len(shown) > 1),
-        "Each colour names an action. Under cue:chance it says nothing, and under cue:0 it always lies." * has_cue,
+        "Each colour names an action. Under cue:chance it is random, and under cue:0 always wrong." * has_cue,
         FEATURES * (not task.observation_model.is_picture),
+        "Colours stand for the tiles or the numbers in an observation."
+        * bool(task.levels and task.observation_model.is_picture and not task.has_observation_gap),
     )
     colours = zip(task.mdp.action_names, action_colours(task.mdp.n_actions), strict=True) if has_cue else ()
-    legend = [(f"action {printable(name)}", Style(to_hex(colour), (), "s")) for name, colour in colours]
+    legend = [(f"action {printable(name)}", patch(to_hex(colour))) for name, colour in colours]
     return Figure("observations", "What the agent sees", panels, caption, legend)

@@ -4,13 +4,15 @@ from functools import partial
 
 from gengap import plot
 from gengap.evaluation import Evaluation
-from gengap.plot.causes import cue_shift
+from gengap.plot.causes import worst_shift
 from gengap.plot.maps import StateMap
+from gengap.plot.numbers import counted, percent
 from gengap.plot.policies import Sheet, sheet_key
 from gengap.plot.sources import lines_of
+from gengap.plot.style import printable
 from gengap.report.pages.blocks import Block, Figure, Panel
 from gengap.report.pages.captions import joined
-from gengap.report.pages.figures import abreast, sheet_panel, state_panel, waterfall_key, waterfall_panel
+from gengap.report.pages.figures import WATERFALL, abreast, sheet_panel, state_panel, waterfall_panel
 from gengap.report.pages.task import level_title, side_name
 
 _FIRST_LEVELS, _WORST_LEVELS = 2, 8
@@ -19,53 +21,55 @@ _FIRST_LEVELS, _WORST_LEVELS = 2, 8
 def where_it_errs(result: Evaluation) -> Figure:
     """The waterfall, beside the agent's choices: in its worst levels, or on the task's map."""
     task, lines = result.task, lines_of(result)
-    shift, panels = cue_shift(lines), [waterfall_panel("Where the return went", lines)]
-    if task.holdout.held_out_states.any() and not task.levels:
-        panels.append(waterfall_panel("If episodes begin in any state", lines, "any"))
+    found = result.diagnose(worst_shift(lines))
+    shift = worst_shift(lines) if found.largest == "shift" else None
     if task.levels:
-        maps, key = _levels(result, slice(_FIRST_LEVELS), shift)
+        maps, key = _levels(result, slice(_FIRST_LEVELS), found.largest, shift)
     else:
-        splits = ["train"] * (task.has_observation_gap and len(panels) == 1) + ["test"]
-        draws = {
-            split: partial(plot.errors, result, split=split, shift=shift if split == "test" else None)
-            for split in splits
-        }
-        titles = {split: side_name(task, split) + f", {shift}" * bool(shift and split == "test") for split in splits}
-        maps, key = [sheet_panel(titles[x], draws[x], task, None) for x in splits], _key(result, None)
-    caption = joined(waterfall_key(lines), key, *result.diagnose(shift).notes)
-    return Figure("diagnosis", "What goes wrong, and where", [*panels, *maps], caption, columns=abreast(maps))
+        maps = [sheet_panel(side_name(task, "train"), partial(plot.errors, result, split="train"), task, None)]
+        title = side_name(task, "test") + (f", under {printable(shift)}" if shift else "")
+        if task.has_observation_gap or shift:
+            maps.append(sheet_panel(title, partial(plot.errors, result, shift=shift), task, None))
+        key = _key(result, None)
+    panels = [waterfall_panel("Where the return went", lines), *maps]
+    caption = joined(WATERFALL, key, *found.notes)
+    return Figure("diagnosis", "What goes wrong, and where", panels, caption, columns=abreast(maps))
 
 
 def more_errors(result: Evaluation) -> list[Block]:
     """The next worst levels and all levels' accuracies, or each state's accuracy in numbers."""
-    task = result.task
+    task, lines = result.task, lines_of(result)
     if task.levels:
-        panels, key = _levels(result, slice(_FIRST_LEVELS, _WORST_LEVELS), None)
-        spread = Panel("Accuracy, level by level", partial(plot.levels, result))
-        return [Figure("levels", "The next worst levels", [*panels, spread], key, columns=abreast(panels))]
+        cause = result.diagnose(shift := worst_shift(lines)).largest
+        panels, key = _levels(result, slice(_FIRST_LEVELS, _WORST_LEVELS), cause, shift if cause == "shift" else None)
+        panels.append(Panel("Accuracy, level by level", partial(plot.levels, result)))
+        return [Figure("levels", "The next worst levels", panels, key, columns=abreast(panels))]
     layout = StateMap.from_summary(task.summary())
     splits = {side_name(task, split): split for split in ("train", "test")}
     panels = [state_panel(title, layout, result.state_scores("accuracy", x), "accuracy") for title, x in splits.items()]
-    rule = (
-        "In a seen state it chooses here among the actions seen in training."
-        * task.holdout.held_out_actions.any().item()
-    )
+    restricted = result.ranks_actions and bool(task.holdout.held_out_actions.any())
+    rule = "In a seen state it chooses here among the actions seen in training." * restricted
+    anywhere = [waterfall_panel("", lines, "any")] if task.holdout.held_out_states.any() else []
     return [
-        Figure("map", "Accuracy in each state", panels, joined(rule * result.ranks_actions, layout.key()), columns=2)
+        Figure("any start", "Where the return goes if episodes begin in any state, held-out ones too", anywhere),
+        Figure("map", "Accuracy in each state", panels, joined(rule, layout.key()), columns=2),
     ]
 
 
-def _levels(result: Evaluation, places: slice, shift: str | None) -> tuple[list[Panel], str]:
+def _levels(result: Evaluation, places: slice, cause: str | None, shift: str | None) -> tuple[list[Panel], str]:
+    """Some of the worst levels, of the split in which `cause` is met."""
     task = result.task
     assert task.levels
-    split = "test" if task.level_seeds("test") else "train"
+    images = "train" if cause in ("fit", "action", "state") else "test"
+    split = images if task.level_seeds(images) else "train"
     scores, panels = result.level_scores(split, shift), []
     for level, success in scores[["level", "success"]].iloc[places].itertuples(index=False):
-        title = f"{level_title(task.levels, level)}: succeeds {success:.0%}"
+        title = f"{level_title(task.levels, level)}: {percent(success)} success"
         draw = partial(plot.errors, result, split="test" if shift else split, level=level, shift=shift)
         panels.append(sheet_panel(title, draw, task, level))
     count = (
-        f"These are among the worst of {len(scores):,} levels; over all, it succeeds {scores['success'].mean():.0%}."
+        f"These are among the worst of {counted(len(scores), 'level')}{f' under {printable(shift)}' * bool(shift)}; "
+        f"over all of those, it reaches the goal {percent(scores['success'].mean())} of the time."
     )
     return panels, joined(count, _key(result, int(scores["level"].iloc[0])))
 
@@ -74,8 +78,8 @@ def _key(result: Evaluation, level: int | None) -> str:
     if sheet := Sheet.of(result.task, level):
         return joined(
             "An arrow is the agent's commonest choice: thin and blue if it is a best one, thick and red if it is a "
-            "wrong turn. The more often it is wrong in a cell, the deeper the cell's orange.",
+            "wrong turn. A cell is more orange the more often the agent errs there.",
             sheet_key(result.task, sheet),
         )
-    held = "Held-out states are orange." * result.task.holdout.held_out_states.any().item()
+    held = "Held-out states are purple." * result.task.holdout.held_out_states.any().item()
     return joined("Accuracy is how often it picks a best action in a state, free to choose any.", held)

@@ -1,0 +1,105 @@
+"""A diagnosis in sentences: the cause that costs the most, how sure that is, and what to try."""
+
+import numpy as np
+
+from gengap.evaluation import Diagnosis, Evaluation
+from gengap.plot.bands import Curve
+from gengap.plot.causes import cause_words, loss_measure, mean_diagnosis, worst_shift
+from gengap.plot.measures import TRAINING_ACCURACY
+from gengap.plot.numbers import capital, counted, listed, number, percent
+from gengap.plot.scores import Scores
+from gengap.plot.style import printable
+from gengap.report.pages.blocks import Finding
+from gengap.report.pages.captions import FALSE_CHOICE, joined
+from gengap.report.pages.tables import entry
+from gengap.statistics import mean_interval
+
+_RISING = 0.03
+# What follows from each cause's definition. What was measured to help comes after it, from the studies.
+_REMEDIES = {
+    "action": "Let its training data try those actions, or keep it from choosing them.",
+    "state": "Let its training data reach those states.",
+    "level": "Train on more levels.",
+    "observation": "Train on more images, or vary those that it has.",
+    "shift": "Train on images that vary in the same way.",
+    "cue": "Train on data in which the colour does not give the answer away, or take the colour out of its input.",
+}
+
+
+def diagnosis_finding(line: Scores, result: Evaluation | None = None) -> Finding | None:
+    """Of a line, which may be that of one `result`. None for runs that store no diagnosis."""
+    shift = worst_shift([line])
+    if (found := result.diagnose(shift) if result else mean_diagnosis(line, shift)) is None:
+        return None
+    name, mean = line.name.replace("this agent", "This agent"), "mean " * (line.runs > 1)
+    under = f"under “{printable(shift)}”, the worst shift that was graded, " if shift else ""
+    under = "once the colour is random, " if shift == "cue:chance" else under
+    returns = capital(
+        f"{under}its {mean}return is {number(found.expected_return)}, where the best is {number(found.optimal_return)}."
+    )
+    if (cause := found.largest) is None:
+        return Finding(f"{name} loses no return.", returns, "good")
+    doubt = _doubt(line, found, shift)
+    headline = f"{'may lose' if doubt else 'loses'} the most return to {cause_words(cause, shift)}."
+    if success := line.estimate(f"success_shifted@{shift}" if cause == "shift" else "success_test"):
+        where = "shifted" if cause == "shift" else "test"
+        headline = f"reaches the goal in {percent(success.value)} of {where} episodes, and {headline}"
+    cost = f"This cause costs {entry(line.estimate(loss_measure(cause, shift)))}"
+    evidence = joined(returns, cost + _won_back(found, shift), doubt, _unshifted(line) * (cause == "shift"))
+    return Finding(f"{name} {headline}", evidence, advice=_advice(line, found, shift))
+
+
+def _won_back(found: Diagnosis, shift: str | None) -> str:
+    """The end of the sentence on the largest cause's cost, which may be more than all that is lost."""
+    total = found.optimal_return - found.expected_return
+    gains = [f"{number(-x)} is won back on {cause_words(name, shift)}" for name, x in found.losses.items() if x < 0]
+    if not gains or max(found.losses.values()) <= total:
+        return f" of the {number(total)} lost."
+    return (
+        f", more than the {number(total)} lost in all, because {listed(gains)}. That need not be skill: an agent that "
+        "is stuck in a loop can be freed by anything that changes its choices."
+    )
+
+
+def _doubt(line: Scores, found: Diagnosis, shift: str | None) -> str:
+    """A sentence, unless the largest part is above 0 and above each other part, by a 95% interval over the seeds."""
+    if line.runs < 2:
+        return ""
+    parts = {name: np.asarray(line.values(loss_measure(name, shift))) for name in found.losses}
+    largest = parts.pop(str(found.largest))
+    rivals = [cause_words(name, shift) for name, x in parts.items() if x.any() and mean_interval(largest - x).low <= 0]
+    seeds = f"{counted(line.runs, 'seed')} are too few to be sure that it costs"
+    if mean_interval(largest).low <= 0:
+        return f"{seeds} anything."
+    return f"{seeds} more than {listed(rivals)}." * bool(rivals)
+
+
+def _unshifted(line: Scores) -> str:
+    found = mean_diagnosis(line)
+    if found is None or found.largest is None:
+        return "With no shift it loses nothing."
+    total = number(found.optimal_return - found.expected_return)
+    return f"With no shift it loses {total}, the most of it to {cause_words(found.largest, None)}."
+
+
+def _advice(line: Scores, found: Diagnosis, shift: str | None) -> str:
+    if found.largest == "shift" and str(shift).startswith("cue:"):  # What helps against other shifts says nothing here.
+        return joined(found.remedy, _REMEDIES["cue"])
+    if found.largest != "fit":
+        term = FALSE_CHOICE * ("false-choice" in found.advice)
+        return joined(found.remedy, _REMEDIES[str(found.largest)], found.advice, term)
+    if found.remedy or not line.unfitted:
+        return joined(found.remedy, _late_rise(line), found.advice)
+    return joined("It does not fit its training data.", _late_rise(line) or "Try more experience or a larger network.")
+
+
+def _late_rise(line: Scores) -> str:
+    """A sentence, if training accuracy clearly rose over about the last third of training."""
+    if "step" not in line.frame:
+        return ""
+    curve = Curve.of_runs(line.frame, TRAINING_ACCURACY, line.style).mean
+    earlier = curve[max(2 * len(curve) // 3 - 1, 0) :][:-1]
+    if not len(earlier) or curve[-1] - max(earlier[0], np.mean(earlier)) < _RISING:
+        return ""
+    rise = f"from {number(earlier[0])} to {number(curve[-1])}"
+    return f"Training accuracy was still rising, {rise} in the last part, so longer training should help."
