@@ -16,7 +16,10 @@ TINY = (
     'task = "corridor"\ndataset = "data.npz"\nimages_per_class = 2\nwidth = 8\ngradient_steps = 40\ncheckpoints = 1\n'
 )
 PARTS = """
+import optax
 from gengap.training import Agent
+def sgd(learning_rate=5.0, momentum=None):
+    return optax.sgd(learning_rate, momentum)
 def pull(outputs, batch, target=0.0):
     return ((outputs - target) ** 2).mean()
 class Mine(Agent):
@@ -26,7 +29,7 @@ class Mine(Agent):
 
 def test_a_loss_an_optimizer_and_a_log_get_their_own_arguments(lab):
     lab.write("parts.py", PARTS)
-    text = 'loss = "parts:pull"\noptimizer = "optax:sgd"\noptimizer_momentum = 0.5\nlearning_rate = 0.1\nn_step = 2\n'
+    text = 'loss = "parts:pull"\noptimizer = "parts:sgd"\noptimizer_momentum = 0.5\nlearning_rate = 0.1\nn_step = 2\n'
     assert not lab.run(
         TINY + text + 'log_policy = "Optimal"\nlog_episodes = 3\ngrid.loss_target = [-7]', seeds=1
     ).failures
@@ -97,6 +100,11 @@ def test_the_tuning_measure_picks_the_winner(lab, measure, winner):
             HEAD + 'tune = {measure = "accuracy_held_out_states_validation", settings.skill = [0, 1]}',
             "has no accuracy_h",
         ),
+        *(
+            (TINY + f'held_out_actions = 0.1\ntune = {{measure = "{measure}", l2 = [0, 1]}}', "corridor holds out")
+            for measure in ("false_choice_held_out_actions_validation", "return_validation")
+        ),
+        ('task = "mazes"\nlevels = 2\ntest_levels = 2\ngrid.log_epsilon = [0, 0.1]', "Give log_episodes"),
         (HEAD + 'grid.log_policy = ["optimal", "random"]', "as `experience`"),
         (TINY + 'log_policy = "optimum"', "optimum"),
         (TINY + "log_epsilom = 0.1", "Did you mean 'log_epsilon'"),

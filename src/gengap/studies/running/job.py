@@ -102,7 +102,8 @@ def _settings(slot: Slot) -> TrainSettings:
     for name, arguments in copy.deepcopy(slot.candidate.call.arguments).items():
         part = partial(resolve(keywords[name]), **arguments)
         takes_more = any(
-            each.default is each.empty and each.kind is not each.VAR_KEYWORD
+            (each.default is each.empty and each.kind is not each.VAR_KEYWORD)
+            or (name == "optimizer" and each.name == "learning_rate" and each.name not in arguments)
             for each in inspect.signature(part).parameters.values()
         )
         keywords[name] = part if takes_more else part()

@@ -104,6 +104,11 @@ class _Planner:
         for choice in _combinations(block.tune):
             given = names_as_meant(block.fixed | point | choice, self.inputs.folder)
             key, task, hashes = self._task(given)  # A task's settings are never tuned, so it is the same each time.
+            if task.levels and (point | choice).get("log_epsilon") == 0 and "log_episodes" not in given:
+                raise InputError(
+                    "log_epsilon is varied, but on levels 0 logs each pair once and any other value logs episodes, so "
+                    "the size of the log would vary too. Give log_episodes."
+                )
             candidate, used = resolve_candidate(given, task, self.inputs.code, hashes, self.columns)
             in_effect |= used | ({"shifts", "keep_weights"} if candidate.is_builtin else {"shifts"})
             tuned = _shown(given, [name for name in choice if name in used])
@@ -152,6 +157,11 @@ class _Planner:
             )
         if measure and is_tuned and measure not in diverged_measures(task, critic=True):
             raise InputError(f"{task.name} has no {measure} to tune on. Its own measure is {tuning_measure(task)}.")
+        if measure and is_tuned and _reads_hold_out(task, measure):
+            raise InputError(
+                f"{measure} depends on the states or actions that {task.name} holds out, and those are the test of its "
+                f"state and action gaps. Tune on what is seen, as with {tuning_measure(task)}."
+            )
         if is_tuned and task.levels and not task.level_seeds("validation"):
             self.notes.append("There are no validation levels, so settings are chosen on the training levels.")
         measure = measure or tuning_measure(task)
@@ -200,6 +210,13 @@ class _Planner:
                 )
             elif is_idle:
                 yield f"{key} has no effect on any agent and regime of {scope}."
+
+
+def _reads_hold_out(task: Task, measure: str) -> bool:
+    """Episodes go wherever the policy leads, unless they are played in validation levels, which hold nothing out."""
+    row = describe_measure(measure).row or ("validation_levels" if "levels" in tuning_measure(task) else "episodes")
+    holds_out = task.holdout.held_out_states.any() or task.holdout.held_out_actions.any()
+    return bool(holds_out) and row not in ("seen", "validation_levels")
 
 
 def _combinations(lists: dict[str, list[Any]]) -> Iterator[dict[str, Any]]:
