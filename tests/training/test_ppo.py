@@ -104,9 +104,10 @@ def test_a_resumed_file_gives_the_numbers_of_one_longer_run(tmp_path):
     assert resumed.curves.equals(whole.curves)
 
 
-def test_a_run_that_blows_up_has_diverged_and_keeps_its_columns():
+@pytest.mark.parametrize("rate", [1e30, 100.0])  # The second leaves the critic finite.
+def test_a_run_that_blows_up_has_diverged_and_keeps_its_columns(rate):
     healthy = stochastic_run()
-    run = gengap.train(healthy.task, **healthy.settings.changed() | {"learning_rate": 1e30, "env_steps": 1024})
+    run = gengap.train(healthy.task, **healthy.settings.changed() | {"learning_rate": rate, "env_steps": 1024})
     assert run.diverged
     assert set(run.curves) == set(healthy.curves)
 

@@ -62,6 +62,15 @@ def test_online_it_is_one_longer_run_even_where_the_replay_must_grow(task, tmp_p
     assert_same(resumed, gengap.train(task, online_episodes=12, checkpoints=12, **settings))
 
 
+def test_a_schedule_goes_on_where_it_was_and_another_of_its_name_is_refused(task):
+    settings = {"learning_rate": optax.linear_schedule(0.01, 0, 60), "width": 8, "batch_size": 16}
+    halves = []
+    longer = gengap.train(task, gradient_steps=60, checkpoints=2, callback=halves.append, **settings)
+    assert_same(gengap.train(task, resume=halves[0], **settings), longer)
+    with pytest.raises(gengap.InputError, match="leave learning_rate out"):
+        gengap.train(task, resume=longer, gradient_steps=90, learning_rate=optax.linear_schedule(0.01, 0, 90))
+
+
 def test_format_2_still_opens_and_resumes():
     saved = gengap.load_run(SAMPLES / "run-format-2.npz")
     resumed = gengap.train(saved.task, resume=saved, gradient_steps=40)

@@ -125,7 +125,7 @@ class Run:
 def worst_measures(q: QFunction, shifts: Any) -> dict[str, float]:
     """The measures of an agent that has diverged."""
     names = q.task.parse_shifts(shifts)
-    return diverged_measures(q.task, has_values=q.has_values, shifts=names, critic=hasattr(q.agent, "critic"))
+    return diverged_measures(q.task, has_values=q.has_values, shifts=names, critic=q.agent.has_critic)
 
 
 def _save(run: Run, path: Path) -> Path:

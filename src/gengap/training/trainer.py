@@ -279,7 +279,10 @@ def _has_diverged(q: QFunction, visits: Visits) -> bool:
     """Whether anything is not finite, or a seen action's value on a training image is far from any that q* can have."""
     task, shown = q.task, observations_of(q.task, "train")
     values = q.values_at(task, "train", shown.rows)
+    critic = q.of("critic").values_at(task, "train", shown.rows) if q.agent.has_critic else values
     floats = [leaf for leaf in jax.tree.leaves(q.params) if jnp.issubdtype(leaf.dtype, jnp.floating)]
-    if not all(np.isfinite(array).all() for array in (values, *floats)):
+    if not all(np.isfinite(array).all() for array in (values, critic, *floats)):
         return True
+    if q.agent.has_critic and task.mdp.discount < 1:  # With no discount, a poor policy's value has no bound.
+        return is_out_of_range(task, np.broadcast_to(critic, values.shape))
     return q.has_values and is_out_of_range(task, values, visits.counts if q.agent.lowers_untaken else None)

@@ -32,6 +32,7 @@ class Agent(ABC):
     """
 
     has_values: bool = True  # False where `values` only ranks the actions.
+    has_critic: bool = False  # Whether `grade` also grades a method `critic`, which gives [B, 1] state values.
     lowers_untaken: bool = True  # Whether an action that is never taken may sink without end, as under CQL.
     by_image: ByImage | None = None
     loop: ModuleType | None = None  # One with the functions of `loops.off_policy`, in place of that.

@@ -119,6 +119,7 @@ class PPO(OnPolicyAgent):
     drops_out: bool
 
     has_values = False
+    has_critic = True
     loop = on_policy
 
     def init(self, key: Array, observation_shape: tuple[int, ...], n_actions: int) -> Params:
@@ -196,7 +197,9 @@ class PPO(OnPolicyAgent):
     def grade(self, task: Task, q: Any, visits: Visits, **options: Any) -> Evaluation:
         policy = q.of("probabilities")
         policy.renormalizes = True  # Among the allowed actions, which is how it played.
-        return evaluate(task, policy=policy, critic=q.of("critic"), experience=visits, **options)
+        evaluation = evaluate(task, policy=policy, critic=q.of("critic"), experience=visits, **options)
+        evaluation.features = q.features  # Those of `policy` would hold on to every split's pixels.
+        return evaluation
 
 
 def ppo(settings: TrainSettings, task: Task) -> PPO:
