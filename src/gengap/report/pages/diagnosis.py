@@ -42,7 +42,7 @@ def diagnosis_finding(line: Scores, result: Evaluation | None = None) -> Finding
     doubt = _doubt(line, found, shift)
     headline = f"{'may lose' if doubt else 'loses'} the most return to {cause_words(cause, shift)}."
     if success := line.estimate(f"success_shifted@{shift}" if cause == "shift" else "success_test"):
-        where = "shifted" if cause == "shift" else "test"
+        where = "shifted" if cause == "shift" else "test" if "level" in found.losses else "its"
         headline = f"reaches the goal in {percent(success.value)} of {where} episodes, and {headline}"
     cost = f"This cause costs {entry(line.estimate(loss_measure(cause, shift)))}"
     evidence = joined(returns, cost + _won_back(found, shift), doubt, _unshifted(line) * (cause == "shift"))

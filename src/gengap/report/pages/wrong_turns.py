@@ -16,6 +16,7 @@ from gengap.report.pages.figures import WATERFALL, abreast, sheet_panel, state_p
 from gengap.report.pages.task import level_title, side_name
 
 _FIRST_LEVELS, _WORST_LEVELS = 2, 8
+_IN_TRAINING = ("fit", "action", "state")  # The causes that are met in training levels.
 
 
 def where_it_errs(result: Evaluation) -> Figure:
@@ -24,7 +25,7 @@ def where_it_errs(result: Evaluation) -> Figure:
     found = result.diagnose(worst_shift(lines))
     shift = worst_shift(lines) if found.largest == "shift" else None
     if task.levels:
-        maps, key = _levels(result, slice(_FIRST_LEVELS), found.largest, shift)
+        maps, key = _levels(result, slice(_FIRST_LEVELS), "train" if found.largest in _IN_TRAINING else "test", shift)
     else:
         maps = [sheet_panel(side_name(task, "train"), partial(plot.errors, result, split="train"), task, None)]
         title = side_name(task, "test") + (f", under {printable(shift)}" if shift else "")
@@ -41,9 +42,10 @@ def more_errors(result: Evaluation) -> list[Block]:
     task, lines = result.task, lines_of(result)
     if task.levels:
         cause = result.diagnose(shift := worst_shift(lines)).largest
-        panels, key = _levels(result, slice(_FIRST_LEVELS, _WORST_LEVELS), cause, shift if cause == "shift" else None)
+        shown = _FIRST_LEVELS * (cause not in _IN_TRAINING or not task.level_seeds("test"))
+        panels, key = _levels(result, slice(shown, _WORST_LEVELS), "test", shift if cause == "shift" else None)
         panels.append(Panel("Accuracy, level by level", partial(plot.levels, result)))
-        return [Figure("levels", "The next worst levels", panels, key, columns=abreast(panels))]
+        return [Figure("levels", "More of the worst levels", panels, key, columns=abreast(panels))]
     layout = StateMap.from_summary(task.summary())
     splits = {side_name(task, split): split for split in ("train", "test")}
     panels = [state_panel(title, layout, result.state_scores("accuracy", x), "accuracy") for title, x in splits.items()]
@@ -56,20 +58,20 @@ def more_errors(result: Evaluation) -> list[Block]:
     ]
 
 
-def _levels(result: Evaluation, places: slice, cause: str | None, shift: str | None) -> tuple[list[Panel], str]:
-    """Some of the worst levels, of the split in which `cause` is met."""
+def _levels(result: Evaluation, places: slice, split: str, shift: str | None) -> tuple[list[Panel], str]:
+    """Some of the worst levels of a split, or of training if it has none."""
     task = result.task
     assert task.levels
-    images = "train" if cause in ("fit", "action", "state") else "test"
-    split = images if task.level_seeds(images) else "train"
+    split = split if task.level_seeds(split) else "train"
     scores, panels = result.level_scores(split, shift), []
     for level, success in scores[["level", "success"]].iloc[places].itertuples(index=False):
         title = f"{level_title(task.levels, level)}: {percent(success)} success"
         draw = partial(plot.errors, result, split="test" if shift else split, level=level, shift=shift)
         panels.append(sheet_panel(title, draw, task, level))
+    levels = counted(len(scores), f"{split.replace('train', 'training')} level")
     count = (
-        f"These are among the worst of {counted(len(scores), 'level')}{f' under {printable(shift)}' * bool(shift)}; "
-        f"over all of those, it reaches the goal {percent(scores['success'].mean())} of the time."
+        f"These are among the worst of {levels}{f' under {printable(shift)}' * bool(shift)}; over all of those, it "
+        f"reaches the goal {percent(scores['success'].mean())} of the time."
     )
     return panels, joined(count, _key(result, int(scores["level"].iloc[0])))
 
