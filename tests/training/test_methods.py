@@ -124,6 +124,10 @@ def test_check_says_what_is_wrong(given, message):
         check(width=16, **given)
 
 
+def test_check_passes_a_sound_method_that_learns_only_from_the_logs_own_actions():
+    assert "No fault found" in check(agent="iql", width=64, gradient_steps=4000)
+
+
 def test_check_asks_what_a_plain_function_is_and_what_a_class_lacks():
     with pytest.raises(gengap.InputError, match=r"check\(loss="):
         check(taken)

@@ -27,6 +27,7 @@ _KINDS = {
 }
 _SHORT: dict[str, Any] = {"gradient_steps": 1000, "online_episodes": 500, "env_steps": 16_384}
 _SHORT |= {"target_update_steps": 25, "batch_size": 32, "epsilon": 0.5, "checkpoints": 2}
+_SHORT |= {"random_episodes": 300}  # Enough to take every action on every image, which a method like IQL needs.
 _CLOSE = 0.25  # To q*, whose best and second-best actions lie 1 or more apart.
 _NOT_TRACEABLE = (
     "It is compiled, so its arrays have no values yet. Use jax.numpy in place of NumPy, float() and int(), and "
