@@ -5,14 +5,24 @@ import tempfile
 
 import pytest
 
+# A training loop compiles several times as fast with these, and runs slower. Set XLA_FLAGS="" to test as users compile.
+QUICK_COMPILING = (
+    "--xla_backend_optimization_level=0",
+    "--xla_llvm_disable_expensive_passes=true",
+    "--xla_cpu_use_fusion_emitters=false",
+    "--xla_cpu_parallel_codegen_split_count=1",
+)
+
 os.environ.update(PJRT_NPROC="1", OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
-os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=1 --xla_llvm_disable_expensive_passes=true")
+os.environ.setdefault("XLA_FLAGS", " ".join(QUICK_COMPILING))
 
 
-@pytest.fixture(autouse=True, scope="session")
-def private_compile_cache():
-    """Keeps the tests out of the user's own cache, while their subprocesses still share one."""
-    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
-        patch.setenv("GENGAP_COMPILE_CACHE", folder)
-        patch.setenv("GENGAP_LEVEL_CACHE", os.path.join(folder, "levels"))
-        yield
+def pytest_configure(config):
+    """Keeps the tests out of the user's own caches. Workers and subprocesses inherit these ones, and so share them."""
+    if hasattr(config, "workerinput"):
+        return
+    folder, patch = tempfile.TemporaryDirectory(), pytest.MonkeyPatch()
+    config.add_cleanup(folder.cleanup)
+    config.add_cleanup(patch.undo)
+    patch.setenv("GENGAP_COMPILE_CACHE", folder.name)
+    patch.setenv("GENGAP_LEVEL_CACHE", os.path.join(folder.name, "levels"))
