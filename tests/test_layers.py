@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+from collections import Counter
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -71,3 +72,10 @@ assert isinstance(task.collect(episodes=1), Experience) and isinstance(task.spli
 assert isinstance(gengap.statistics.paired_test([1, 2], [0, 0]), gengap.statistics.Finding)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_no_two_classes_share_a_name():
+    trees = (ast.parse(path.read_text(encoding="utf-8")) for path in MODULES.values())
+    names = Counter(node.name for tree in trees for node in tree.body if isinstance(node, ast.ClassDef))
+    # Each loop has the first two, and each entry point is the environment of its name.
+    assert {name for name in names if names[name] > 1} == {"Constants", "Progress", "TaskEnv", "TaskVectorEnv"}

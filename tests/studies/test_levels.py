@@ -18,6 +18,12 @@ def train(task, record, splits=("train",)):
 """
 FEW = 'agent = "recall:train"\ntest_levels = 3\nvalidation_levels = 2\n'
 MAZES = 'task = "mazes:rows=4,columns=4"\n' + FEW
+CODES = """
+import numpy as np, gengap.observations
+class Codes(gengap.observations.ObservationModel):
+    def frames(self, split): return np.eye(11)
+    def ranges(self, split): return np.arange(11)[:, None], 1
+"""
 FAMILY = """
 import numpy as np, gengap
 def level(seed):
@@ -70,6 +76,13 @@ def test_an_mdp_may_show_observations_from_a_file(lab):
     np.save(lab.folder / "features.npy", np.eye(11)[:, :10])
     lab.run('task = "corridor"\nobservations = "features.npy"\nagent = "toy:train"\nsettings.skill = 1\nseeds = 1')
     assert list(load_results(lab.out).accuracy_seen_test) == [1, 1]
+
+
+def test_an_observation_model_may_be_named_by_its_class(lab):
+    lab.write("codes.py", CODES)
+    plan = lab.plan('task = "corridor"\nobservations = "codes:Codes"\nseeds = 1')
+    [key] = plan.manifest.tasks
+    np.testing.assert_array_equal(plan.inputs.make_task(key, 0).observations(3, "test"), np.eye(11)[[3]])
 
 
 def test_a_generators_mdp_is_drawn_by_the_seed_only_where_the_file_says_so(lab):

@@ -36,7 +36,7 @@ def test_qr_dqn_averages_over_targets_and_sums_over_predictions():
 
 
 def test_c51_splits_each_moved_atom_between_its_neighbours():
-    loss = histograms.Categorical(0.0, 2.0, 3)
+    loss = histograms.C51(0.0, 2.0, 3)
     following = np.log([[[0.5, 0.3, 0.2]]] * 3)
     sample = batch([0, 0, 0], [0.25, 1.0, 1.0], [0.5, 1.0, 0.0], following, [0, 0, 0])
     # Atoms 0, 1, 2 move to 0.25, 0.75, 1.25; to 1, 2, 3 (cut to 2); and all exactly onto 1.

@@ -11,7 +11,7 @@ from rich import progress as bars
 from rich.console import Console
 
 if TYPE_CHECKING:
-    from gengap.studies.running.runner import Progress
+    from gengap.studies.running.runner import StudyProgress
 
 _SECONDS_BETWEEN_LINES = 30.0
 _FAILURES_SHOWN = 10
@@ -47,7 +47,7 @@ def stopping_politely() -> Iterator[None]:
 
 
 @contextmanager
-def progress_display() -> Iterator[Callable[["Progress"], None]]:
+def progress_display() -> Iterator[Callable[["StudyProgress"], None]]:
     """A function that shows a study's progress on standard error."""
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
     is_live = sys.stderr.isatty() and not console.is_dumb_terminal
@@ -56,7 +56,7 @@ def progress_display() -> Iterator[Callable[["Progress"], None]]:
     row, start = bar.add_task("starting", total=None, left=""), time.monotonic()
     stage, failures, last_line = "", 0, start
 
-    def show(progress: "Progress") -> None:
+    def show(progress: "StudyProgress") -> None:
         nonlocal stage, failures, last_line
         failed = progress.failures[failures:_FAILURES_SHOWN]
         news = [f"failed: {failure.line}, seed {failure.seed}: {failure.message}" for failure in failed]

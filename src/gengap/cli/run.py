@@ -12,7 +12,7 @@ from gengap.errors import check_count
 from gengap.text import counted
 
 if TYPE_CHECKING:
-    from gengap.studies.running.runner import Progress
+    from gengap.studies.running.runner import StudyProgress
     from gengap.studies.spec.manifest import Manifest
     from gengap.studies.store.schedule import Shard
 
@@ -109,7 +109,7 @@ def _report(folder: Path) -> None:
     print(f"Report: {write_report(folder)}")
 
 
-def _print_failures(progress: "Progress", folder: Path) -> None:
+def _print_failures(progress: "StudyProgress", folder: Path) -> None:
     first, failed = progress.failures[0], len(progress.failures)
     waiting = progress.total - progress.done - failed
     lines = [

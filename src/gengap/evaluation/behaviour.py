@@ -12,13 +12,13 @@ from gengap.mdps.arrays import Floats, Mask
 from gengap.tasks import Task
 
 # How an agent chooses. Only a bare policy does not say what it would do with fewer actions, so it has them all.
-Kind = Literal["greedy", "masked_policy", "policy"]
+AgentKind = Literal["greedy", "masked_policy", "policy"]
 
 
 class Outputs(NamedTuple):
     """What an agent says of n observations."""
 
-    kind: Kind
+    kind: AgentKind
     choices: Floats  # [n, A]: the numbers that it is greedy in, or its probabilities.
     values: Floats | None = None  # [n, A]
     critic: Floats | None = None  # [n]

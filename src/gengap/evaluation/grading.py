@@ -9,7 +9,7 @@ from gengap.errors import InputError, check_count
 from gengap.evaluation import agents
 from gengap.evaluation.agent_notes import STOCHASTIC, play_notes, setup_notes
 from gengap.evaluation.axes import SHOWN, shifted
-from gengap.evaluation.behaviour import Behaviour, Kind, Outputs, behaviour_of
+from gengap.evaluation.behaviour import AgentKind, Behaviour, Outputs, behaviour_of
 from gengap.evaluation.environments import sources_of
 from gengap.evaluation.plan import (
     GradedObservations,
@@ -127,7 +127,7 @@ class _Asker:
         self._task, self._parts, self._batch_size = task, parts, batch_size
         self.chooser = next(name for name in ("choose_by", "q", "policy") if name in parts)
         is_masked = getattr(parts.get("policy"), "renormalizes", False)
-        self.kind: Kind = "greedy" if "q" in parts else "masked_policy" if is_masked else "policy"
+        self.kind: AgentKind = "greedy" if "q" in parts else "masked_policy" if is_masked else "policy"
 
     def outputs(self, shown_by: Task, split: str, graded: GradedObservations) -> Outputs:
         """On `graded` observations of the task, or of a shifted one, where a critic is not asked."""

@@ -11,7 +11,7 @@ from gengap.evaluation.diagnosis import CAUSES, STARTS
 from gengap.observations import SPLITS
 from gengap.tasks import Task
 
-Kind = Literal["score", "gap", "return", "mc_return", "optimal_return", "success", "ceiling", "loss", "probe"]
+MeasureKind = Literal["score", "gap", "return", "mc_return", "optimal_return", "success", "ceiling", "loss", "probe"]
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Measure:
 
     name: str
     label: str
-    kind: Kind
+    kind: MeasureKind
     criterion: str  # A key of CRITERION_LABELS, "return" or "success".
     row: str | None = None  # Scores and ceilings.
     split: str | None = None  # Of the images, and in a return or a success of the levels too. It may be SHIFTED.

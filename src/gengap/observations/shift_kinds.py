@@ -83,7 +83,7 @@ def _values_at(images: Images, places: NDArray[np.floating]) -> Images:
     return np.moveaxis(values, 2, 0)
 
 
-class Kind(NamedTuple):
+class ShiftKind(NamedTuple):
     change: Callable[[Images, float, Draw], Images]
     unit: str  # What a strength measures.
     standard: tuple[float, ...]
@@ -92,13 +92,13 @@ class Kind(NamedTuple):
 
 
 KINDS = {
-    "noise": Kind(noise, "standard deviation, with white as 1", (0.1, 0.2, 0.3, 0.4, 0.5), most=10),
-    "blur": Kind(blur, "standard deviation in pixels", (0.5, 1, 1.5, 2, 3), most=100),
-    "rotate": Kind(rotate, "degrees anticlockwise", (10, 20, 30, 45, 60), most=360, least=-360),
-    "translate": Kind(translate, "pixels up, down, left or right", (1, 2, 3, 4, 5), most=1000),
-    "scale": Kind(scale, "share by which each side shrinks", (0.1, 0.2, 0.3, 0.4, 0.5), most=0.95),
-    "contrast": Kind(contrast, "share of the contrast lost", (0.2, 0.4, 0.6, 0.8, 0.9)),
-    "invert": Kind(invert, "share of the way to the negative", (0.2, 0.4, 0.6, 0.8, 1)),
-    "occlude": Kind(occlude, "share of the area covered", (0.05, 0.1, 0.2, 0.3, 0.4)),
-    "background": Kind(background, "brightness of the pattern, with white as 1", (0.2, 0.4, 0.6, 0.8, 1)),
+    "noise": ShiftKind(noise, "standard deviation, with white as 1", (0.1, 0.2, 0.3, 0.4, 0.5), most=10),
+    "blur": ShiftKind(blur, "standard deviation in pixels", (0.5, 1, 1.5, 2, 3), most=100),
+    "rotate": ShiftKind(rotate, "degrees anticlockwise", (10, 20, 30, 45, 60), most=360, least=-360),
+    "translate": ShiftKind(translate, "pixels up, down, left or right", (1, 2, 3, 4, 5), most=1000),
+    "scale": ShiftKind(scale, "share by which each side shrinks", (0.1, 0.2, 0.3, 0.4, 0.5), most=0.95),
+    "contrast": ShiftKind(contrast, "share of the contrast lost", (0.2, 0.4, 0.6, 0.8, 0.9)),
+    "invert": ShiftKind(invert, "share of the way to the negative", (0.2, 0.4, 0.6, 0.8, 1)),
+    "occlude": ShiftKind(occlude, "share of the area covered", (0.05, 0.1, 0.2, 0.3, 0.4)),
+    "background": ShiftKind(background, "brightness of the pattern, with white as 1", (0.2, 0.4, 0.6, 0.8, 1)),
 }

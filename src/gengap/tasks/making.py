@@ -25,7 +25,7 @@ from gengap.observations import (
 )
 from gengap.registration import HORIZON
 from gengap.streams import MAX_SEED, stream
-from gengap.tasks.sources import Source, load_source
+from gengap.tasks.sources import TaskSource, load_source
 from gengap.tasks.task import Task
 
 _CORRUPTED_BUDGET = {"gradient_steps": 20_000, "online_episodes": 500}
@@ -121,7 +121,7 @@ def make_task(
 
 
 def _observation_model(
-    source: Source, observations: Any, dataset: Any, labels: Any, images_per_class: int, corruption: float
+    source: TaskSource, observations: Any, dataset: Any, labels: Any, images_per_class: int, corruption: float
 ) -> ObservationModel:
     problem, union = source.problem, source.levels
     if observations is None and union is None:
@@ -161,7 +161,7 @@ def _refuse(given: dict[str, bool], where: str) -> None:
         raise InputError(f"{' and '.join(names)} cannot apply {where}. Leave that out.")
 
 
-def _hold_out(source: Source, truth: Truth, states: Any, actions: Any, seed: int, allow_unsound: bool) -> HoldOut:
+def _hold_out(source: TaskSource, truth: Truth, states: Any, actions: Any, seed: int, allow_unsound: bool) -> HoldOut:
     mdp, union = source.problem.mdp, source.levels
     states, actions = draw_hold_out(
         mdp,

@@ -17,7 +17,7 @@ _LEVEL_DEFAULTS = {"gradient_steps": 10_000, "online_episodes": 2_000}
 
 
 @dataclass(frozen=True)
-class Source:
+class TaskSource:
     problem: Problem
     levels: Levels | None
     training_defaults: dict[str, Any]
@@ -27,7 +27,7 @@ class Source:
     images_per_class: int = 10
 
 
-def load_source(task: Any, choice: dict[str, Any], seed: int) -> Source:
+def load_source(task: Any, choice: dict[str, Any], seed: int) -> TaskSource:
     """`choice` holds the arguments of `load_levels` that were given."""
     if isinstance(task, str) and task.partition(":")[0].strip().lower() == "mazes-all":
         return _mazes_all(task.strip().lower(), choice, seed)
@@ -39,13 +39,13 @@ def load_source(task: Any, choice: dict[str, Any], seed: int) -> Source:
             'use a family of levels: "mazes", "key-door", "minigrid:ID", or a function from a seed to a gengap.Level.'
         )
     if isinstance(task, Levels):
-        return Source(Problem(task.name, task.mdp), task, _LEVEL_DEFAULTS)
+        return TaskSource(Problem(task.name, task.mdp), task, _LEVEL_DEFAULTS)
     problem = load_problem(task)
     budget = {"gradient_steps": problem.gradient_steps, "online_episodes": 250}  # Table 1.
-    return Source(problem, None, budget, problem.held_out_states, problem.held_out_actions)
+    return TaskSource(problem, None, budget, problem.held_out_states, problem.held_out_actions)
 
 
-def _mazes_all(name: str, choice: dict[str, Any], seed: int) -> Source:
+def _mazes_all(name: str, choice: dict[str, Any], seed: int) -> TaskSource:
     """Small painted mazes, with states and actions held out. `name` may end in options of "mazes".
 
     The default log shows a pair in one painting. With several looks of each tile, DQN does not fit that reliably.
@@ -53,7 +53,9 @@ def _mazes_all(name: str, choice: dict[str, Any], seed: int) -> Source:
     options = {"rows": 5, "columns": 5} | parse_options(name.partition(":")[2])
     mazes = "mazes:" + ",".join(f"{option}={value}" for option, value in options.items())
     levels = replace(load_levels(mazes, **choice, seed=seed), name=name)
-    return Source(Problem(name, levels.mdp), levels, _LEVEL_DEFAULTS, 0.05, 0.05, _colour_tiles(), images_per_class=1)
+    return TaskSource(
+        Problem(name, levels.mdp), levels, _LEVEL_DEFAULTS, 0.05, 0.05, _colour_tiles(), images_per_class=1
+    )
 
 
 @cache

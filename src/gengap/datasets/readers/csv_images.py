@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from gengap.datasets.labels import label_name, whole_number
 from gengap.datasets.readers.contents import LABEL_NAMES, PART_NAMES, Contents
-from gengap.datasets.readers.csv_table import SAMPLE_ROWS, SURE_COUNT, Table, is_number, read_table
+from gengap.datasets.readers.csv_table import SAMPLE_ROWS, SURE_COUNT, CsvTable, is_number, read_table
 from gengap.datasets.values import LARGEST_VALUE
 from gengap.errors import InputError
 
@@ -75,7 +75,7 @@ def read_csv(
     return Contents({"train": (images, labels)}, notes, columns=[table.names[column] for column in columns])
 
 
-def _position(option: str, column: object, among: list[int], table: Table) -> int:
+def _position(option: str, column: object, among: list[int], table: CsvTable) -> int:
     """Where the column is that an option names. "first" and "last" count only the columns `among`."""
     width = len(table.names)
     if column in ("first", "last"):
@@ -90,7 +90,7 @@ def _position(option: str, column: object, among: list[int], table: Table) -> in
     )
 
 
-def _is_index(table: Table, column: int, is_first: bool) -> bool:
+def _is_index(table: CsvTable, column: int, is_first: bool) -> bool:
     """Whether a column plainly just numbers or names the rows, or remarks on them."""
     name = table.names[column]
     named, remark = (name is not None and pattern.fullmatch(name) for pattern in (_INDEX_NAME, _REMARK_NAME))
@@ -128,7 +128,7 @@ def _giveaway(name: str | None, images: NDArray[np.float32], at: int, labels: li
     return "numbers the rows, as an index would" if _counts_rows(values, n_rows) or (at == 0 and telling) else None
 
 
-def _infer_label(table: Table, columns: list[int]) -> int:
+def _infer_label(table: CsvTable, columns: list[int]) -> int:
     """The label's column by its name, else the one column of words, else the only end that could hold labels."""
     names = {column: table.names[column] or "" for column in columns}
     stems = Counter(re.sub(r"[0-9]+", "", name) for name in names.values())
@@ -166,7 +166,7 @@ def _could_be_labels(cells: list[str]) -> bool:
     return len(counts) > 1 and 2 * fractions < len(cells) and 2 * singles < len(cells) and not names_parts
 
 
-def _read_numbers(table: Table, columns: list[int], decimal: str | None, notes: list[str]) -> NDArray[np.float32]:
+def _read_numbers(table: CsvTable, columns: list[int], decimal: str | None, notes: list[str]) -> NDArray[np.float32]:
     """The values in `columns`, [rows, columns], under the decimal mark with which every cell is a number."""
     if decimal not in (None, ".", ","):
         raise InputError(f'decimal is {decimal!r}, but it must be "." or ",".')

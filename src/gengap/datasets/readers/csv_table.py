@@ -27,11 +27,11 @@ BLOCK_CELLS = 2**20
 is_number = re.compile(r"\s*[-+−]?[.,]?[0-9][0-9.,\xa0\u202f'’]*(?<!,)(?:[eE][-+]?[0-9]+)?\s*").fullmatch
 _is_missing = re.compile(r"nan?|null|none|n/a|[-+]?inf(?:inity)?|[-?]|#.+[!?a]", re.IGNORECASE).fullmatch
 
-Row = tuple[int, list[str]]  # A line number, from 1, and that line's cells.
+CsvRow = tuple[int, list[str]]  # A line number, from 1, and that line's cells.
 
 
 @dataclass
-class Table:
+class CsvTable:
     path: Path
     delimiter: str
     names: list[str | None]  # Of each column, in lower case. None where there is no header.
@@ -42,7 +42,7 @@ class Table:
         return f"column {name[:40]!r}" if (name := self.names[column]) else f"column {column} (counting from 0)"
 
 
-def read_table(path: Path, delimiter: str | None, header: bool | None, notes: list[str]) -> Table:
+def read_table(path: Path, delimiter: str | None, header: bool | None, notes: list[str]) -> CsvTable:
     """The rows of data in a CSV file. `delimiter` and `header` overrule what would be inferred."""
     if delimiter is not None and (not isinstance(delimiter, str) or len(delimiter) != 1 or delimiter in '"\r\n'):
         raise InputError(f'delimiter is {delimiter!r}, but it must be one character, such as ";" or "\\t".')
@@ -94,10 +94,10 @@ def read_table(path: Path, delimiter: str | None, header: bool | None, notes: li
     if not starts:
         raise InputError(f"{path} has no rows of data. Give a row for each image.")
     columns = [pa.chunked_array(pieces) for pieces in zip(*blocks, strict=True)]
-    return Table(path, delimiter, [*names] or [None] * width, starts, columns)
+    return CsvTable(path, delimiter, [*names] or [None] * width, starts, columns)
 
 
-def _split(content: bytes, delimiter: str, path: Path) -> Iterator[Row]:
+def _split(content: bytes, delimiter: str, path: Path) -> Iterator[CsvRow]:
     """Every row that is not blank."""
     lines: Iterator[str] = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8")
     if delimiter == " ":
@@ -122,7 +122,7 @@ def _is_heading(cells: list[str], numeric: list[bool]) -> bool:
     return is_title or not numbers or 2 * numbers < len(values)
 
 
-def _is_header_of_numbers(row: Row, path: Path) -> bool:
+def _is_header_of_numbers(row: CsvRow, path: Path) -> bool:
     """Whether a row of numbers is a header all the same: pandas writes 0, 1, 2, ... for columns with no names."""
     names = [name.casefold().lstrip("# ") for name in _filled(row[1])]
     counted = max(sum(name == str(at) for at, name in enumerate(names, first)) for first in range(-2, 2))
@@ -147,7 +147,7 @@ def _names(header: list[str], width: int) -> list[str]:
     return names + [""] * (width - len(names))
 
 
-def _data_rows(rows: Iterator[Row], width: int, header: list[str], path: Path) -> Iterator[Row]:
+def _data_rows(rows: Iterator[CsvRow], width: int, header: list[str], path: Path) -> Iterator[CsvRow]:
     """The rows that are no comment, nor the header again, as in files that were joined end to end."""
     for line, cells in rows:
         is_comment = cells[0].startswith("#") and len(_filled(cells)) < width and _numbers(cells) < 2

@@ -2,10 +2,10 @@
 
 from gengap.studies.spec.manifest import FIRST_TUNING_SEED, Manifest, Slot
 from gengap.studies.spec.planning import Plan
-from gengap.studies.store.folder import MANIFEST, Contents, Store
+from gengap.studies.store.folder import MANIFEST, FolderContents, Store
 
 
-def prepare_folder(plan: Plan, store: Store, contents: Contents) -> list[str]:
+def prepare_folder(plan: Plan, store: Store, contents: FolderContents) -> list[str]:
     """Set damaged files aside and write the manifest. Returns what the user should know about the folder."""
     records, asked, notes = contents.records, plan.manifest.seeds, []
     # The folder keeps as many more seeds than were asked for as it takes to hide no finished run of the study.

@@ -20,7 +20,7 @@ from gengap.studies.store.schedule import WHOLE, Schedule, Shard, schedule
 
 
 @dataclass
-class Progress:
+class StudyProgress:
     """How far a command has come. `done` counts the runs of earlier commands too."""
 
     total: int = 0
@@ -38,8 +38,8 @@ def run_study(
     workers: int | None = None,
     scheduler: str | None = None,
     shard: Shard = WHOLE,
-    on_progress: Callable[[Progress], None] = lambda progress: None,
-) -> Progress:
+    on_progress: Callable[[StudyProgress], None] = lambda progress: None,
+) -> StudyProgress:
     """Do the runs of `plan` that `folder` lacks, on local workers or through a Dask scheduler."""
     store, manifest = Store(folder), plan.manifest
     store.earlier_manifest(manifest.name)
@@ -51,7 +51,7 @@ def run_study(
         contents = store.read()
         records = contents.records
         _check_with_trainer(schedule(manifest, records, shard), executor)
-        progress = Progress(notes=prepare_folder(plan, store, contents))
+        progress = StudyProgress(notes=prepare_folder(plan, store, contents))
         for stage in ("tuning", "training"):
             runs = schedule(manifest, records, shard)
             slots = [slot for slot in (runs.tuning if stage == "tuning" else runs.final) if slot.run_id not in records]

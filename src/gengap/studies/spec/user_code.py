@@ -23,7 +23,7 @@ from gengap.errors import InputError
 from gengap.references import resolve
 from gengap.studies.spec.identity import digest
 
-Source = tuple[Path, str]  # A module's file and text. A folder with no `__init__.py` is a package with no text.
+ModuleText = tuple[Path, str]  # A module's file and text. A folder with no `__init__.py` is a package with no text.
 
 
 class UserCode(importlib.abc.MetaPathFinder, importlib.abc.Loader):
@@ -31,7 +31,7 @@ class UserCode(importlib.abc.MetaPathFinder, importlib.abc.Loader):
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.sources: dict[str, Source] = {}  # Those that a worker cannot be expected to have installed.
+        self.sources: dict[str, ModuleText] = {}  # Those that a worker cannot be expected to have installed.
         self.hashes: dict[str, str] = {}  # By `module:name`. Where files lie and how their lines end play no part.
 
     def hash(self, reference: str) -> str:
@@ -139,7 +139,7 @@ def _is_installed(path: Path) -> bool:
     return "site-packages" in path.parts or any(map(path.is_relative_to, [*homes, str(Path(__file__).parents[2])]))
 
 
-def _read(stem: Path) -> Source | None:
+def _read(stem: Path) -> ModuleText | None:
     for path in (stem / "__init__.py", stem.with_suffix(".py")):
         if path.is_file():
             try:

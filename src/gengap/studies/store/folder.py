@@ -40,7 +40,7 @@ class _DamagedManifestError(InputError):
 
 
 @dataclass
-class Contents:
+class FolderContents:
     """What a folder held when it was read."""
 
     records: dict[str, Record] = field(default_factory=dict)
@@ -105,15 +105,15 @@ class Store:
         if not path.exists() or path.read_bytes() != content:
             self._write(path, content)
 
-    def read(self) -> Contents:
+    def read(self) -> FolderContents:
         """Every run in the folder. It is safe while other commands add or pack runs."""
         while True:
             # Packing writes its file before it removes any, so a file that vanishes means: look again.
             with suppress(FileNotFoundError):
                 return self._read_once()
 
-    def _read_once(self) -> Contents:
-        contents = Contents()
+    def _read_once(self) -> FolderContents:
+        contents = FolderContents()
         loose, packs = self._files("loose", "*.json.gz"), self._files("packs", "*.parquet")
         for path in [*packs, *loose]:
             is_pack = path.suffix == ".parquet"

@@ -11,7 +11,7 @@ from jax import Array
 
 from gengap.errors import InputError
 from gengap.tasks.base import BaseTask
-from gengap.tasks.envs.recorder import Recorder, training_only
+from gengap.tasks.envs.recorder import StepRecorder, training_only
 from gengap.tasks.envs.rules import Rules, replacements
 from gengap.tasks.visits import Visits
 
@@ -156,7 +156,7 @@ class JaxEnv:
 
         With none, as when the environment itself is given as experience, it vouches only for its task and split.
         """
-        recorder, rules = Recorder(self._rules), self._rules
+        recorder, rules = StepRecorder(self._rules), self._rules
         if infos is None:
             if (rules.allowed != self.task.holdout.allowed).any() and rules.split == rules.levels == "train":
                 raise InputError("With restrict=False the environment shows what is held out. Train on one without it.")

@@ -12,7 +12,7 @@ LATEST_STEPS = 256
 Ints = NDArray[np.integer]
 
 
-class Recorder:
+class StepRecorder:
     """Counts of pairs, the images that were acted on, and the latest steps."""
 
     def __init__(self, rules: Rules) -> None:
@@ -46,7 +46,7 @@ class Recorder:
 class Recording:
     """A Gymnasium environment that hands its steps to a recorder in batches."""
 
-    _recorder: Recorder
+    _recorder: StepRecorder
 
     def visits(self) -> Visits:
         """What has been done, in all copies, since the environment was made: experience for `evaluate`."""

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from gengap.registration import ANY_TASK_ID, ENTRY_POINT, VECTOR_ENTRY_POINT
 from gengap.tasks.base import BaseTask
-from gengap.tasks.envs.recorder import Recorder, Recording
+from gengap.tasks.envs.recorder import Recording, StepRecorder
 from gengap.tasks.envs.rendering import render
 from gengap.tasks.envs.rules import RENDER_FPS, RENDER_MODES, Rules, replacements
 from gengap.tasks.sampling import Categorical
@@ -48,7 +48,7 @@ class TaskEnv(Recording, gymnasium.Env[NDArray[Any], int]):
         self._successors: dict[tuple[int, int], Categorical] = {}
         self._frames = rules.task.format.frames(split) if rules.task.observation_model.draws_uniformly else None
         self._ranges: dict[int, list[tuple[int, int]]] = {}
-        self._recorder = Recorder(rules)
+        self._recorder = StepRecorder(rules)
         self._pending: list[int] = []  # For each step: its state, its action and its row.
         self._state: int | None = None
         self._rows: list[int] = []

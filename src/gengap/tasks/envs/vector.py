@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from gengap.errors import InputError, check_count
 from gengap.observations import Rows
 from gengap.tasks.base import BaseTask
-from gengap.tasks.envs.recorder import Recorder, Recording
+from gengap.tasks.envs.recorder import Recording, StepRecorder
 from gengap.tasks.envs.rendering import render
 from gengap.tasks.envs.rules import RENDER_FPS, RENDER_MODES, Rules, replacements
 
@@ -51,7 +51,7 @@ class TaskVectorEnv(Recording, VectorEnv[NDArray[Any], Any, NDArray[Any]]):
         self._ended = np.zeros(0, dtype=np.intp)  # The copies that the next step resets.
         self._all = np.ones(self.num_envs, dtype=bool)
         self._frames = rules.task.format.frames(split)
-        self._recorder = Recorder(rules)
+        self._recorder = StepRecorder(rules)
         self._pending: list[tuple[NDArray[np.int64], Rows]] = []  # Pairs and rows. A copy that was reset has pair -1.
 
     def reset(

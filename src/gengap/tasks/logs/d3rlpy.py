@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from gengap.tasks.logs.optional import import_optional
-from gengap.tasks.logs.steps import Steps
+from gengap.tasks.logs.steps import LogArrays
 
 
-def to_d3rlpy(log: Steps) -> Any:
+def to_d3rlpy(log: LogArrays) -> Any:
     """The dataset that `Log.to_d3rlpy` describes."""
     d3rlpy = import_optional("d3rlpy", "d3rlpy")
     # d3rlpy makes no transition of a timed-out episode's last entry. So each such episode gets one entry more, with

@@ -12,14 +12,14 @@ from gengap.errors import InputError
 from gengap.observations import as_float
 from gengap.tasks.base import BaseTask
 from gengap.tasks.logs.checks import COLUMNS, check_fingerprint, checked_steps, describe
-from gengap.tasks.logs.steps import Arrays, Steps
+from gengap.tasks.logs.steps import Arrays, LogArrays
 
 LOG_FORMAT = 1
 MAX_LOG_BYTES = 8 * 2**30
 _STAMP = ("gengap_log_format", "fingerprint", "task")
 
 
-def save_log(log: Steps, path: str | os.PathLike[str]) -> Path:
+def save_log(log: LogArrays, path: str | os.PathLike[str]) -> Path:
     """Write the file that `Log.save` describes."""
     arrays: dict[str, Any] = {name: getattr(log, name) for name in COLUMNS}
     arrays |= zip(_STAMP, (LOG_FORMAT, log.fingerprint, describe(log.task)), strict=True)

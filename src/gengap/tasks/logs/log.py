@@ -7,11 +7,11 @@ from typing import Any
 from gengap.tasks.logs.d3rlpy import to_d3rlpy
 from gengap.tasks.logs.files import save_log
 from gengap.tasks.logs.minari import to_minari
-from gengap.tasks.logs.steps import Steps
+from gengap.tasks.logs.steps import LogArrays
 
 
-class Log(Steps):
-    """Made by `task.collect` and `task.load_log`. `Steps` describes its arrays."""
+class Log(LogArrays):
+    """Made by `task.collect` and `task.load_log`. `LogArrays` describes its arrays."""
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write the log as an .npz file at exactly `path`, for `task.load_log`.

@@ -15,7 +15,7 @@ from gengap.tasks.base import BaseTask
 from gengap.tasks.envs.single import make_env
 from gengap.tasks.logs.checks import check_fingerprint, checked_steps, describe
 from gengap.tasks.logs.optional import import_optional
-from gengap.tasks.logs.steps import Arrays, Steps
+from gengap.tasks.logs.steps import Arrays, LogArrays
 
 MINARI_FORMAT = 1
 _METADATA_KEY = "gengap"
@@ -28,7 +28,7 @@ def _with_last(before: NDArray[Any], after: NDArray[Any], episode: slice) -> NDA
     return np.concatenate([before[episode], after[episode][-1:]])
 
 
-def to_minari(log: Steps, dataset_id: str, metadata: dict[str, Any]) -> Any:
+def to_minari(log: LogArrays, dataset_id: str, metadata: dict[str, Any]) -> Any:
     """The dataset that `Log.to_minari` describes."""
     minari = import_optional("minari", "minari[hdf5]>=0.5.4")
     task = log.task

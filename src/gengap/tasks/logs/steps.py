@@ -10,11 +10,11 @@ from gengap.mdps.arrays import frozen
 from gengap.tasks.base import BaseTask
 from gengap.tasks.visits import Visits, visits_of
 
-Arrays = dict[str, NDArray[Any]]  # By the names of `Steps`.
+Arrays = dict[str, NDArray[Any]]  # By the names of `LogArrays`.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Steps:
+class LogArrays:
     """Whole episodes on a task's train split. Every array has one entry a step.
 
     The last step of an episode is either `terminated` or `truncated`, never both. Images are held as rows of the

@@ -58,7 +58,7 @@ class _Histogram(Loss):
 
 
 @dataclass(frozen=True)
-class Categorical(_Histogram):
+class C51(_Histogram):
     """C51: the next action's distribution gets the Bellman update, and each atom is split between its neighbours."""
 
     def target_histogram(self, batch: Batch) -> Array:
@@ -84,7 +84,7 @@ class HLGauss(_Histogram):
 
 
 def c51(settings: TrainSettings, task: Task) -> Agent:
-    return q_learning(settings, task, Categorical(*histogram_range(task, of_returns=True), settings.bins))
+    return q_learning(settings, task, C51(*histogram_range(task, of_returns=True), settings.bins))
 
 
 def hl_gauss(settings: TrainSettings, task: Task) -> Agent:
