@@ -13,13 +13,14 @@ from scipy import stats
 
 from gengap.evaluation import AXES, CAUSES
 from gengap.plot.measures import TRAINING_ACCURACY, label, meaning_of
-from gengap.plot.numbers import counted, listed, number
+from gengap.plot.numbers import listed, number
 from gengap.plot.scores import paired
 from gengap.report.baselines import is_plain
 from gengap.report.lines import TASK_SETTINGS, by_task
 from gengap.statistics import paired_differences
 from gengap.statistics.estimates import ALPHA
 from gengap.studies import open_results
+from gengap.text import counted
 from gengap.training.settings import TrainSettings
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -55,29 +55,29 @@ class StateMap:
 
 
 def draw_states(
-    ax: Axes, layout: StateMap, values: NDArray[np.float64], label: str, limits: tuple[float, float] = (0.0, 1.0)
+    ax: Axes, state_map: StateMap, values: NDArray[np.float64], label: str, limits: tuple[float, float] = (0.0, 1.0)
 ) -> None:
     """`values` [states] on the map. A state whose value is NaN is left blank."""
-    draw = _draw_bars if layout.walls is None else _draw_heat
-    draw(ax, layout, values, label, limits)
+    draw = _draw_bars if state_map.walls is None else _draw_heat
+    draw(ax, state_map, values, label, limits)
 
 
-def draw_grid(ax: Axes, layout: StateMap, colours: NDArray[np.float64] | None = None) -> None:
+def draw_grid(ax: Axes, state_map: StateMap, colours: NDArray[np.float64] | None = None) -> None:
     """The grid with its walls, start, end and held-out states. `colours` is RGBA [states, 4], clear where unset."""
-    assert layout.walls is not None
-    rows, columns = layout.walls.shape
+    assert state_map.walls is not None
+    rows, columns = state_map.walls.shape
     small = max(rows, columns) <= MAX_WRITTEN_SIDE
-    cells = np.where(layout.walls.reshape(-1, 1), to_rgba(WALL), to_rgba(FLOOR))
+    cells = np.where(state_map.walls.reshape(-1, 1), to_rgba(WALL), to_rgba(FLOOR))
     if colours is not None:
         cells = np.where(colours[:, 3:] > 0, colours, cells)
     ax.imshow(cells.reshape(rows, columns, 4), interpolation="none")
     if small:
         ax.hlines(np.arange(rows + 1) - 0.5, -0.5, columns - 0.5, color="white", linewidth=0.8)
         ax.vlines(np.arange(columns + 1) - 0.5, -0.5, rows - 0.5, color="white", linewidth=0.8)
-    corners = [divmod(state, columns) for state in np.flatnonzero(layout.held_out)]
+    corners = [divmod(state, columns) for state in np.flatnonzero(state_map.held_out)]
     frames = [Rectangle((column - 0.45, row - 0.45), 0.9, 0.9) for row, column in corners]
     ax.add_collection(PatchCollection(frames, fc="none", ec=HELD_OUT, lw=1.9 if small else 0.8, zorder=3))
-    for letter, marked in (("S", layout.start), ("end", layout.terminal & ~layout.walls.ravel())):
+    for letter, marked in (("S", state_map.start), ("end", state_map.terminal & ~state_map.walls.ravel())):
         for state in np.flatnonzero(marked) if marked.sum() <= 50 else ():
             row, column = divmod(state, columns)
             ink = ink_on(cells[state])
@@ -99,16 +99,16 @@ def ink_on(colour: NDArray[np.float64]) -> str:
 
 
 def _draw_heat(
-    ax: Axes, layout: StateMap, values: NDArray[np.float64], label: str, limits: tuple[float, float]
+    ax: Axes, state_map: StateMap, values: NDArray[np.float64], label: str, limits: tuple[float, float]
 ) -> None:
-    assert layout.walls is not None
+    assert state_map.walls is not None
     scale = ScalarMappable(Normalize(*limits), matplotlib.colormaps["viridis"])
     colours = scale.to_rgba(np.ma.masked_invalid(values))
-    draw_grid(ax, layout, colours)
-    if max(layout.walls.shape) <= MAX_WRITTEN_SIDE and max(map(abs, limits)) < 1000:
-        size = min(8.0, 62 / max(layout.walls.shape))
+    draw_grid(ax, state_map, colours)
+    if max(state_map.walls.shape) <= MAX_WRITTEN_SIDE and max(map(abs, limits)) < 1000:
+        size = min(8.0, 62 / max(state_map.walls.shape))
         for state in np.flatnonzero(np.isfinite(values)):
-            row, column = divmod(state, layout.walls.shape[1])
+            row, column = divmod(state, state_map.walls.shape[1])
             text = _short(values[state], max(map(abs, limits)))
             ax.text(column, row + 0.04, text, ha="center", va="center", size=size, color=ink_on(colours[state]))
     bar = ax.figure.colorbar(scale, cax=ax.inset_axes((1.04, 0.0, 0.045, 1.0)), label=label, format=plain_ticks())
@@ -124,11 +124,11 @@ def _short(value: float, largest: float) -> str:
 
 
 def _draw_bars(
-    ax: Axes, layout: StateMap, values: NDArray[np.float64], label: str, limits: tuple[float, float]
+    ax: Axes, state_map: StateMap, values: NDArray[np.float64], label: str, limits: tuple[float, float]
 ) -> None:
     graded = np.isfinite(values)
     for held_out, colour in ((False, BLUE), (True, HELD_OUT)):
-        states = np.flatnonzero(graded & (layout.held_out == held_out))
+        states = np.flatnonzero(graded & (state_map.held_out == held_out))
         if graded.sum() <= _MAX_BARS:
             ax.bar(states, values[states], color=colour, hatch="////" * held_out, edgecolor="white", linewidth=0)
             # A bar of no height would look like a state that was not graded.

@@ -79,7 +79,7 @@ def _few(actions: list[int]) -> str:
     return ",".join(map(str, actions)) if len(actions) <= 2 else f"{actions[0]},…"
 
 
-def _draw_graph(ax: Axes, task: Task, layout: StateMap) -> None:
+def _draw_graph(ax: Axes, task: Task, state_map: StateMap) -> None:
     count, chain = task.mdp.n_states, mdp_shape(task) == "chain"
     if chain:
         places = np.column_stack([np.arange(count), np.zeros(count)])
@@ -110,23 +110,23 @@ def _draw_graph(ax: Axes, task: Task, layout: StateMap) -> None:
             height = (0.2 + 0.45 * min(2.0, 11 / count) ** 0.6) * np.sign(lift[1])
             ax.text(x, height, _few(move.actions), ha="center", va="center", size=8, color=colour)
     for state, (x, y) in enumerate(places):
-        edge, dashes = (HELD_OUT, "--") if layout.held_out[state] else (INK, "-")
-        ax.scatter(x, y, 250, WALL if layout.terminal[state] else "white", ec=edge, ls=dashes, lw=1, zorder=3)
+        edge, dashes = (HELD_OUT, "--") if state_map.held_out[state] else (INK, "-")
+        ax.scatter(x, y, 250, WALL if state_map.terminal[state] else "white", ec=edge, ls=dashes, lw=1, zorder=3)
         ax.text(x, y, str(state), ha="center", va="center_baseline", size=8, zorder=4)
-        letter = "end" if layout.terminal[state] else "S" if layout.start[state] else ""
+        letter = "end" if state_map.terminal[state] else "S" if state_map.start[state] else ""
         across, up = (x, 0.8) if chain else (1.19 * x, 1.19 * y)
         ax.text(across, up, letter, ha="center", va="center", size=8, weight="bold", color=MUTED)
         if chain and (held_out := np.flatnonzero(task.holdout.held_out_actions[state]).tolist()):
             ax.text(x, -1.08, f"×{_few(held_out)}", ha="center", va="center", size=8, color=HELD_OUT)
 
 
-def _draw_matrix(ax: Axes, task: Task, layout: StateMap) -> None:
+def _draw_matrix(ax: Axes, task: Task, state_map: StateMap) -> None:
     mdp, truth = task.mdp, task.truth
     pairs = np.arange(mdp.n_states) * mdp.n_actions + truth.optimal.argmax(axis=1)
     states, next_states = mdp.transitions[pairs].nonzero()
     size = float(np.clip(250 / mdp.n_states, 1.2, 5))
     for held_out, colour, marker in ((False, BLUE, "."), (True, HELD_OUT, "x")):
-        shown = ~layout.terminal[states] & (layout.held_out[states] == held_out)
+        shown = ~state_map.terminal[states] & (state_map.held_out[states] == held_out)
         ax.plot(states[shown], next_states[shown], marker, color=colour, ms=size, rasterized=len(states) > 2000)
     ax.set(xlabel="state", ylabel="next state", aspect="equal")
     for axis in (ax.xaxis, ax.yaxis):

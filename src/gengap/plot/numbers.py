@@ -45,11 +45,6 @@ def p_value(p: float) -> str:
     return "p < 0.001" if p < 0.001 else f"p = {p:.3f}" if p < 0.1 else f"p = {p:.2f}"
 
 
-def counted(count: int, noun: str) -> str:
-    """`1 seed`, `30 seeds`."""
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
-
-
 def capital(text: str) -> str:
     """`text` as the start of a sentence. `str.capitalize` would spoil DQN."""
     return text[:1].upper() + text[1:]

@@ -128,11 +128,11 @@ def draw_bars(ax: Axes, task: Task, level: int | None, values: NDArray[np.float6
     """`values` [S] of the states of a level, or of a task, that has no grid."""
     states = states_of(task, level)
     shown = np.where(task.mdp.terminal, np.nan, values)[states]
-    layout = StateMap(
+    state_map = StateMap(
         None, *(mask[states] for mask in (task.holdout.start > 0, task.mdp.terminal, task.holdout.held_out_states))
     )
     limits = (min(np.nanmin(shown), 0.0), max(np.nanmax(shown), float(label == "accuracy"), 1e-9))
-    draw_states(ax, layout, shown, label, limits)
+    draw_states(ax, state_map, shown, label, limits)
 
 
 def draw_policy(ax: Axes, task: Task, sheet: Sheet, policy: NDArray[np.float64] | None = None) -> None:
@@ -151,8 +151,8 @@ def draw_policy(ax: Axes, task: Task, sheet: Sheet, policy: NDArray[np.float64] 
         colours = np.where(wrong[..., None] > 0.005, tint, colours)
     start = sheet.start(task)
     held = sheet.marked(task.holdout.held_out_states)
-    layout = StateMap(sheet.tiles == WALL, start, np.zeros_like(start) if task.levels else task.mdp.terminal, held)
-    draw_grid(ax, layout, colours.reshape(-1, 4))
+    state_map = StateMap(sheet.tiles == WALL, start, np.zeros_like(start) if task.levels else task.mdp.terminal, held)
+    draw_grid(ax, state_map, colours.reshape(-1, 4))
     for tile, (letter, _) in MARKS.items():
         for row, column in np.argwhere(sheet.tiles == TILES.index(tile))[:50]:
             ax.text(

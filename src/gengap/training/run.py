@@ -11,10 +11,9 @@ import jax
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gengap.archives import read_npz
+from gengap.archives import read_npz, write_npz
 from gengap.errors import InputError
 from gengap.evaluation import Evaluation, diverged_measures
-from gengap.files import atomic_write
 from gengap.references import is_reference
 from gengap.tasks import Task, pack_task, unpack_task
 from gengap.training.networks import Params, plain_layout
@@ -150,12 +149,7 @@ def _save(run: Run, path: Path) -> Path:
         "progress": run.progress,
     }
     arrays = {f"{group}/{name}": array for group, members in groups.items() for name, array in members.items()}
-    try:
-        with atomic_write(path) as file:
-            np.savez_compressed(file, gengap_run=json.dumps(header), **arrays)
-    except OSError as error:
-        raise InputError(f"The run cannot be written to {path} ({error.strerror}). Choose another path.") from error
-    return path
+    return write_npz(path, "run", {"gengap_run": json.dumps(header), **arrays})
 
 
 def load_run(path: str | os.PathLike[str], *, agent: Any = None, network: Any = None, loss: Any = None) -> Run:

@@ -4,7 +4,7 @@ import numpy as np
 
 from gengap.evaluation import AXES, Evaluation
 from gengap.plot.measures import GAPS, TRAINING_ACCURACY, criterion, held_out, meaning_of
-from gengap.plot.numbers import counted, number
+from gengap.plot.numbers import number
 from gengap.plot.scores import Scores, common_gaps, single_run, yardstick_scores
 from gengap.report.baselines import Baseline, baselines_for
 from gengap.report.pages.blocks import Block, Figure, Finding, Fold, Note, Tone
@@ -12,6 +12,7 @@ from gengap.report.pages.captions import joined, settings_text
 from gengap.report.pages.figures import interval_panel
 from gengap.report.pages.tables import score_table
 from gengap.statistics import Estimate
+from gengap.text import counted
 
 _OTHER_LOG = {
     None: "It is not known what this agent learned from, so it may have had more or less to go on than the baselines. "

@@ -7,13 +7,14 @@ from typing import Any
 from gengap.evaluation import FITTED, MAIN_AXES
 from gengap.observations import describe
 from gengap.plot.measures import label, meaning_of
-from gengap.plot.numbers import counted, listed, number
+from gengap.plot.numbers import listed, number
 from gengap.plot.scores import Scores
 from gengap.plot.style import printable
 from gengap.report.lines import ReportLine
 from gengap.report.pages.blocks import Fold
 from gengap.statistics import mean_interval
 from gengap.statistics.names import setting_text
+from gengap.text import counted
 
 UNSOUND = (
     "is unsound: some seen state has lost every optimal action, so even a perfect learner would not find the q* that "

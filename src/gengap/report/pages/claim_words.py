@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Iterable
 
 from gengap.plot.measures import label, meaning_of
-from gengap.plot.numbers import counted, estimate_texts, listed, number, p_value
+from gengap.plot.numbers import estimate_texts, listed, number, p_value
 from gengap.plot.scores import Scores
 from gengap.report.claims.protocol import Case, Protocol
 from gengap.report.claims.verdicts import NOT_RUN, PROVISIONAL, VERDICTS, Judgement
 from gengap.report.pages.blocks import Entry, Tone
 from gengap.report.pages.captions import could_show
+from gengap.text import counted
 
 _NARROW = 0.5  # A verdict with a p-value above this share of alpha could easily go otherwise in a rerun.
 TONES: dict[str, Tone] = dict(zip(VERDICTS, ("good", "bad", "neutral"), strict=True))

@@ -1,7 +1,7 @@
 """A study's claims on its page: the count of verdicts, then each claim with its evidence."""
 
 from gengap.plot.measures import TRAINING_ACCURACY, held_out, meaning_of
-from gengap.plot.numbers import capital, counted, listed, number, p_value
+from gengap.plot.numbers import capital, listed, number, p_value
 from gengap.report.claims.lines import ClaimLines
 from gengap.report.claims.protocol import Claim, Protocol
 from gengap.report.claims.verdicts import Judgement, judge
@@ -10,6 +10,7 @@ from gengap.report.pages.blocks import Block, Entry, Finding, Fold, Note, Table
 from gengap.report.pages.captions import DIVERGED_SCORES, joined, seed_span
 from gengap.report.pages.claim_figures import claim_figures
 from gengap.report.pages.tables import entry
+from gengap.text import counted
 
 _REGIONS = {
     "lower": "below {edge}",

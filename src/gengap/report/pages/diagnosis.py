@@ -6,13 +6,14 @@ from gengap.evaluation import Diagnosis, Evaluation
 from gengap.plot.bands import Curve
 from gengap.plot.causes import cause_words, loss_measure, mean_diagnosis, worst_shift
 from gengap.plot.measures import TRAINING_ACCURACY
-from gengap.plot.numbers import capital, counted, listed, number, percent
+from gengap.plot.numbers import capital, listed, number, percent
 from gengap.plot.scores import Scores
 from gengap.plot.style import printable
 from gengap.report.pages.blocks import Finding
 from gengap.report.pages.captions import FALSE_CHOICE, joined
 from gengap.report.pages.tables import entry
 from gengap.statistics import mean_interval
+from gengap.text import counted
 
 _RISING = 0.03
 # What follows from each cause's definition. What was measured to help comes after it, from the studies.

@@ -77,10 +77,10 @@ def curves_caption(lines: Sequence[ReportLine], measures: Sequence[str]) -> str:
     )
 
 
-def state_panel(title: str, layout: StateMap, values: NDArray[np.float64], label: str, **options: Any) -> Panel:
+def state_panel(title: str, state_map: StateMap, values: NDArray[np.float64], label: str, **options: Any) -> Panel:
     """`values` [states] on the map."""
     return Panel(
-        title, partial(draw_states, layout=layout, values=values, label=label, **options), _height(layout, 2.7)
+        title, partial(draw_states, state_map=state_map, values=values, label=label, **options), _height(state_map, 2.7)
     )
 
 
@@ -107,11 +107,11 @@ def abreast(panels: Sequence[Panel]) -> int:
     return 3 if widest <= PANEL_WIDTH else 2 if widest <= 5 else 1
 
 
-def _height(layout: StateMap, width: float) -> float:
+def _height(state_map: StateMap, width: float) -> float:
     """The height of a panel in which the grid, `width` inches across, has square cells."""
-    if layout.walls is None:
+    if state_map.walls is None:
         return 2.2
-    return float(np.clip(width * layout.walls.shape[0] / layout.walls.shape[1] + 0.3, 1.5, 4.5))
+    return float(np.clip(width * state_map.walls.shape[0] / state_map.walls.shape[1] + 0.3, 1.5, 4.5))
 
 
 def gallery_panel(title: str, task: Task, rows: NDArray[np.integer], split: str, labels: list[list[str]]) -> Panel:
@@ -247,16 +247,16 @@ def curve_figures(task: TaskLines) -> list[Figure]:
 def maps_figure(name: str, title: str, shown: Mapping[str, tuple[ReportLine, str]], note: str = "") -> Figure:
     """For each panel's title, a line's accuracy in each state on a split."""
     first = next(iter(shown.values()))[0]
-    layout = StateMap.from_summary(first.results.task_summary)
+    state_map = StateMap.from_summary(first.results.task_summary)
     if first.holds_out_by_seed:
-        layout = replace(layout, held_out=np.zeros_like(layout.held_out))
+        state_map = replace(state_map, held_out=np.zeros_like(state_map.held_out))
         note = joined(note, "Each seed draws its own hold-out, so a state may be seen in some and held out in others.")
     panels = [
-        state_panel(words, layout, np.ma.masked_invalid(scores).mean(axis=0).filled(np.nan), "accuracy")
+        state_panel(words, state_map, np.ma.masked_invalid(scores).mean(axis=0).filled(np.nan), "accuracy")
         for words, (line, split) in shown.items()
         if (scores := line.results.state_accuracy.get(split)) is not None
     ]
-    return Figure(name, title, panels, joined("Final accuracy, averaged over seeds.", layout.key(), note), columns=2)
+    return Figure(name, title, panels, joined("Final accuracy, averaged over seeds.", state_map.key(), note), columns=2)
 
 
 def task_maps(task: TaskLines) -> Figure:

@@ -4,7 +4,7 @@ import math
 
 from gengap.evaluation import AXES, FITTED
 from gengap.plot.measures import TRAINING_ACCURACY, criterion, held_out, label, meaning_of
-from gengap.plot.numbers import counted, listed, number
+from gengap.plot.numbers import listed, number
 from gengap.plot.scores import common_gaps
 from gengap.report.differences import MIN_RANKED, AgainstFirst, against_perfect_targets
 from gengap.report.lines import ReportLine, TaskLines, yardsticks_of
@@ -12,6 +12,7 @@ from gengap.report.pages.blocks import Finding
 from gengap.report.pages.captions import could_show, joined
 from gengap.report.pages.diagnosis import diagnosis_finding
 from gengap.report.pages.tables import difference_text, iqm_text, other_causes, remaining_share
+from gengap.text import counted
 
 
 def task_findings(task: TaskLines, compared: AgainstFirst | None) -> list[Finding]:

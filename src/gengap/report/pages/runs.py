@@ -2,13 +2,14 @@
 
 from gengap.evaluation import CAUSES
 from gengap.plot.measures import label
-from gengap.plot.numbers import counted, listed
+from gengap.plot.numbers import listed
 from gengap.plot.style import printable
 from gengap.report.lines import TaskLines
 from gengap.report.pages.blocks import Block, Code, Entry, Fold, Note, Table
 from gengap.report.pages.captions import REGRADED, UNSOUND, settings_text
 from gengap.report.pages.tables import seeds_entry
 from gengap.studies import FailedRun, LineResults, StudyResults
+from gengap.text import counted
 from gengap.training.settings import AGENTS, TrainSettings
 from gengap.version import METHOD_VERSION
 

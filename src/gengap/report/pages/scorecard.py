@@ -17,7 +17,7 @@ from gengap.observations import SPLITS
 from gengap.plot.causes import shift_cost
 from gengap.plot.gallery import state_name
 from gengap.plot.measures import ALL_ACTIONS_ACCURACY, TRAINING_ACCURACY, criterion, held_out, meaning_of
-from gengap.plot.numbers import NOT_MEASURED, capital, counted, listed, number
+from gengap.plot.numbers import NOT_MEASURED, capital, listed, number
 from gengap.plot.scores import Scores, common_gaps, single_run
 from gengap.plot.sources import lines_of
 from gengap.plot.strengths import shifts_by_kind
@@ -30,6 +30,7 @@ from gengap.report.pages.figures import gallery_panel, shifts_figure
 from gengap.report.pages.html import check_page_path, write_page
 from gengap.report.pages.task import FEATURES, side_name, task_title
 from gengap.report.pages.wrong_turns import more_errors, where_it_errs
+from gengap.text import counted
 from gengap.version import __version__
 
 _GALLERY = 12

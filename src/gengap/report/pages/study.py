@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from gengap.plot.amounts import AMOUNTS
-from gengap.plot.numbers import counted
 from gengap.report.claims.lines import ClaimLines
 from gengap.report.claims.protocol import load_protocol
 from gengap.report.differences import MIN_RANKED, AgainstFirst
@@ -25,6 +24,7 @@ from gengap.report.pages.runs import progress, runs_fold, study_notes
 from gengap.report.pages.sweeps import find_sweeps, sweep_evidence, sweep_finding
 from gengap.report.pages.tables import differences_table, perfect_targets_table, task_tables
 from gengap.studies import StudyResults
+from gengap.text import counted
 from gengap.version import __version__
 
 # A large study keeps all its tables, but not all its figures: they take most of the time and of the file.

@@ -8,7 +8,7 @@ import numpy as np
 
 from gengap.evaluation import AXES, CAUSES
 from gengap.plot.measures import GAPS, TRAINING_ACCURACY, criterion, held_out, is_extra, meaning_of, subject
-from gengap.plot.numbers import NOT_MEASURED, capital, counted, estimate_texts, listed, number, p_value
+from gengap.plot.numbers import NOT_MEASURED, capital, estimate_texts, listed, number, p_value
 from gengap.plot.scores import Scores
 from gengap.plot.strengths import SHIFTED, shift_names
 from gengap.report.differences import MIN_RANKED, AgainstFirst, Difference, against_perfect_targets, ranks
@@ -17,6 +17,7 @@ from gengap.report.pages.blocks import Entry, Table, Tone
 from gengap.report.pages.captions import basis, joined, marks, tuning
 from gengap.statistics import Estimate
 from gengap.statistics.estimates import ALPHA
+from gengap.text import counted
 
 HELD_OUT_BELOW = "A positive gap means worse on the held-out side, whose own score is below it."
 _TONES: dict[str, Tone] = {"better": "good", "worse": "bad", "neither": "plain"}

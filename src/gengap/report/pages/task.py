@@ -62,13 +62,13 @@ def task_title(task: Task) -> str:
 
 
 def _solution(task: Task) -> Figure:
-    layout = StateMap.from_summary(task.summary())
+    state_map = StateMap.from_summary(task.summary())
     policy = mdp_panel("Optimal policy" + " (unsound hold-out)" * (not task.holdout.sound), task)
-    values = np.where(layout.playable, task.truth.v_star, np.nan)
+    values = np.where(state_map.playable, task.truth.v_star, np.nan)
     low, high = float(np.nanmin(values)), float(np.nanmax(values))
-    if layout.walls is None or low == high:
+    if state_map.walls is None or low == high:
         low, high = min(low, 0.0), max(high, 0.0)  # Bars stand on 0.
-    worth = state_panel("Optimal values", layout, values, "v*", limits=(low, high if high > low else low + 1))
+    worth = state_panel("Optimal values", state_map, values, "v*", limits=(low, high if high > low else low + 1))
     caption = f"{mdp_key(task)} Values are discounted by {task.mdp.discount:g}."
     return Figure("mdp", "What is hidden: the world and its exact solution", [policy, worth], caption, columns=2)
 

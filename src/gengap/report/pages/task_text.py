@@ -10,12 +10,13 @@ from PIL import Image
 from gengap.levels.drawing import TILES
 from gengap.plot.gallery import Picture, pictures, sample_rows, state_name
 from gengap.plot.maps import StateMap
-from gengap.plot.numbers import counted, listed
+from gengap.plot.numbers import listed
 from gengap.plot.policies import MARKS, Sheet
 from gengap.plot.style import printable
 from gengap.report.pages.captions import UNSOUND, task_sentence
 from gengap.report.pages.task import level_title, task_title, views
 from gengap.tasks import Task
+from gengap.text import counted
 
 _ARROWS = {"up": "^", "down": "v", "left": "<", "right": ">"}
 _SHADES = " .:-=+*#%@"
@@ -44,18 +45,20 @@ def task_text(task: Task, width: int = 80, shifts: Any = None) -> str:
 
 def _grids(task: Task, width: int) -> list[str]:
     """The policy and the values on the grid, as far as they fit."""
-    layout, truth = StateMap.from_summary(task.summary()), task.truth
-    if layout.walls is None:
+    state_map, truth = StateMap.from_summary(task.summary()), task.truth
+    if state_map.walls is None:
         return []
-    rows, columns = layout.walls.shape
-    walls, graded = layout.walls.ravel(), layout.playable
+    rows, columns = state_map.walls.shape
+    walls, graded = state_map.walls.ravel(), state_map.playable
     names = [_ARROWS.get(name.lower(), str(action)) for action, name in enumerate(task.mdp.action_names)]
 
     def grid(title: str, content: Callable[[int], str]) -> list[str]:
         cells = []
         for state in range(rows * columns):
             text = content(state) if graded[state] else "#" if walls[state] else "T"
-            cells.append(f"({text})" if layout.held_out[state] else f"[{text}]" if layout.start[state] else f"{text} ")
+            cells.append(
+                f"({text})" if state_map.held_out[state] else f"[{text}]" if state_map.start[state] else f"{text} "
+            )
         size = max(*map(len, cells), len(str(columns - 1)) + 2)
         size += size > 3
         if 3 + size * columns > width or rows > 60:
@@ -65,7 +68,7 @@ def _grids(task: Task, width: int) -> list[str]:
             lines.append(f"{row:>2} " + "".join(cell.rjust(size) for cell in cells[row * columns :][:columns]))
         return ["\n".join([textwrap.fill(title, width), *(line.rstrip() for line in lines)])]
 
-    key = "# wall, T terminal, [ ] start" + ", ( ) held-out state" * bool(layout.held_out.any())
+    key = "# wall, T terminal, [ ] start" + ", ( ) held-out state" * bool(state_map.held_out.any())
     tied = "; where several actions are optimal, the first" * bool((truth.optimal[graded].sum(axis=1) > 1).any())
     decimals = 1 if np.abs(truth.v_star[graded]).max() >= 10 else 2
     values = grid("Optimal values", lambda state: f"{truth.v_star[state]:.{decimals}f}")

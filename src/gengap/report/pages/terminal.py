@@ -5,7 +5,6 @@ from rich.console import Group, RenderableType
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from gengap.plot.numbers import counted
 from gengap.plot.scores import common_gaps
 from gengap.plot.style import printable
 from gengap.report.lines import ReportLine, by_task
@@ -13,6 +12,7 @@ from gengap.report.pages.blocks import Entry
 from gengap.report.pages.captions import basis, joined
 from gengap.report.pages.tables import HELD_OUT_BELOW, heading, score_entry, seeds_entry
 from gengap.studies import StudyResults
+from gengap.text import counted
 
 _MAX_ROWS = 24
 _TYPED = str.maketrans({"−": "-", "∞": "inf"})  # Not every terminal has these two.

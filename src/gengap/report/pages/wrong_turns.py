@@ -6,7 +6,7 @@ from gengap import plot
 from gengap.evaluation import Evaluation
 from gengap.plot.causes import worst_shift
 from gengap.plot.maps import StateMap
-from gengap.plot.numbers import counted, percent
+from gengap.plot.numbers import percent
 from gengap.plot.policies import Sheet, sheet_key
 from gengap.plot.sources import lines_of
 from gengap.plot.style import printable
@@ -14,6 +14,7 @@ from gengap.report.pages.blocks import Block, Figure, Panel
 from gengap.report.pages.captions import joined
 from gengap.report.pages.figures import WATERFALL, abreast, sheet_panel, state_panel, waterfall_panel
 from gengap.report.pages.task import level_title, side_name
+from gengap.text import counted
 
 _FIRST_LEVELS, _WORST_LEVELS = 2, 8
 _IN_TRAINING = ("fit", "action", "state")  # The causes that are met in training levels.
@@ -46,15 +47,17 @@ def more_errors(result: Evaluation) -> list[Block]:
         panels, key = _levels(result, slice(shown, _WORST_LEVELS), "test", shift if cause == "shift" else None)
         panels.append(Panel("Accuracy, level by level", partial(plot.levels, result)))
         return [Figure("levels", "More of the worst levels", panels, key, columns=abreast(panels))]
-    layout = StateMap.from_summary(task.summary())
+    state_map = StateMap.from_summary(task.summary())
     splits = {side_name(task, split): split for split in ("train", "test")}
-    panels = [state_panel(title, layout, result.state_scores("accuracy", x), "accuracy") for title, x in splits.items()]
+    panels = [
+        state_panel(title, state_map, result.state_scores("accuracy", x), "accuracy") for title, x in splits.items()
+    ]
     restricted = result.ranks_actions and bool(task.holdout.held_out_actions.any())
     rule = "In a seen state it chooses here among the actions seen in training." * restricted
     anywhere = [waterfall_panel("", lines, "any")] if task.holdout.held_out_states.any() else []
     return [
         Figure("any start", "Where the return goes if episodes begin in any state, held-out ones too", anywhere),
-        Figure("map", "Accuracy in each state", panels, joined(rule, layout.key()), columns=2),
+        Figure("map", "Accuracy in each state", panels, joined(rule, state_map.key()), columns=2),
     ]
 
 

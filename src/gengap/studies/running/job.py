@@ -165,8 +165,7 @@ def _record(
 ) -> Record:
     if slot.candidate.call.uses_code:
         _plan.inputs.code.refuse_unhashed()
-    graded = (task.holdout.seen_states | task.holdout.held_out_states) & ~task.mdp.terminal
-    diverged = np.where(graded, 0.0, np.nan)
+    diverged = np.where(task.observation_model.graded_states, 0.0, np.nan)
     # Scores by state can be set side by side only where every seed has the same states.
     has_one_mdp = not task.levels and SEED not in _plan.inputs.arguments[slot.line.task]["task"]
     about = {
