@@ -34,7 +34,7 @@ class Adapted:
         """For `evaluate(features=...)`: what the model's last linear layer reads, [n, F]."""
         import torch
 
-        inputs = []
+        inputs: list[Any] = []
 
         def keep(module: Any, given: tuple[Any, ...]) -> None:
             if isinstance(module, torch.nn.Linear):

@@ -72,7 +72,9 @@ class SB3Callback(BaseCallback):
     def _grade(self) -> None:
         self._graded_at = step = self.model.num_timesteps
         q = sb3_q(self.model, values=self._values)
-        options = self._options | ({"features": q.features} if self._options.get("features") is True else {})
+        options: dict[str, Any] = dict(self._options)
+        if options.get("features") is True:
+            options["features"] = q.features
         if q.fingerprint is not None:  # Another library's environment, such as the real MiniGrid, counts no visits.
             options["experience"] = self.training_env
         if self._record is not None:

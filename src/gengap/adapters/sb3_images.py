@@ -42,7 +42,7 @@ class CnnSpace(gymnasium.spaces.Box):
 class CnnImages(gymnasium.ObservationWrapper[Any, Any, Any]):
     """Shows a task's environment as uint8 [channels, height, width], each pixel repeated until a side is 36 or more."""
 
-    observation_space: CnnSpace
+    observation_space: CnnSpace  # type: ignore[override]
 
     def __init__(self, env: gymnasium.Env[Any, Any]) -> None:
         super().__init__(env)

@@ -51,13 +51,13 @@ class NeedsAllPixels(Exception):
 
 def set_aside(params: Params, context: Context) -> tuple[Params, BlankPixels | None]:
     """The parameters of an MLP that its training images can move, and the rest if there is any."""
-    flat = np.asarray(context.table.arrays["frames"]).reshape(context.table.n_frames, -1)
-    live = flat.any(axis=0)
+    flat: Any = np.asarray(context.table.arrays["frames"]).reshape(context.table.n_frames, -1)
+    live: Any = flat.any(axis=0)
     wanted = max(_MULTIPLE, -(-int(live.sum()) // _MULTIPLE) * _MULTIPLE)
     live[np.flatnonzero(~live)[: wanted - live.sum()]] = True
     if live.all():
         return params, None
-    first = [np.asarray(block) for block in params["first"]]
+    first: list[Any] = [np.asarray(block) for block in params["first"]]
     blank = BlankPixels(
         live, flat[:, live], [(block[~live], start_optimizer(block[~live], context)) for block in first]
     )

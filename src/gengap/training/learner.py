@@ -101,7 +101,7 @@ def step_optimizer(params: Params, state: Any, gradient: Params, context: Contex
 
 def _own_optimizer(context: Context) -> optax.GradientTransformationExtraArgs:
     assert context.optimizer is not None
-    rate = context.rates.learning_rate if context.schedule is None else context.schedule.__call__
+    rate = context.rates.learning_rate if context.schedule is None else context.schedule.__call__  # type: ignore[operator]
     return optax.with_extra_args_support(context.optimizer(rate))
 
 

@@ -17,7 +17,7 @@ def keep(progress: Any) -> dict[str, np.ndarray]:
     return {name: np.array(jax.random.key_data(leaf) if _is_key(leaf) else leaf) for name, leaf in leaves}
 
 
-def restore(fresh: Any, kept: dict[str, np.ndarray]) -> Any:
+def restore(fresh: Any, kept: dict[str, Any]) -> Any:
     """The progress that `keep` copied, given that of a new run with the same settings."""
     leaves, state = by_path(fresh), keep({"state": fresh.state})
     if leaves.keys() != kept.keys() or any(leaf.shape != kept[name].shape for name, leaf in state.items()):

@@ -104,7 +104,7 @@ class Run:
         if self.evaluation is None:
             evaluation, measures = None, worst_measures(self.q, shifts)
         else:
-            evaluation = self.q.agent.grade(self.task, self.q, self.evaluation.visits, shifts=shifts)
+            evaluation = self.q.agent.grade(self.task, self.q, self.evaluation.visits, shifts=shifts)  # type: ignore[arg-type]
             measures = evaluation.measures()
         *rows, last = self.rows
         last = {name: value for name, value in last.items() if name in _NOT_MEASURES} | measures

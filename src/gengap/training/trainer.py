@@ -168,6 +168,7 @@ class Training:
         self.diverged = False
         self._prepared: dict[Any, Any] = {}
         self._evaluation: Evaluation | None = None
+        self._q: QFunction
 
     def _take_over(self, rows: list[dict[str, Any]]) -> None:
         """Start from an earlier run's rows: just those that one longer run would have, if they are all there."""

@@ -55,7 +55,8 @@ def collect(task: BaseTask, episodes: int | None, max_steps: int, policy: Policy
 
 def _every_pair(task: BaseTask, pairs: NDArray[np.bool_], seed: int) -> Arrays:
     """An episode of one step for each of `pairs` [S, A]; or several, since one outcome would pass for a sure one."""
-    following, chances = (part[pairs] for part in task.mdp.successors())
+    successors, probabilities = task.mdp.successors()
+    following, chances = successors[pairs], probabilities[pairs]
     repeats = _RANDOM_REPEATS if (np.count_nonzero(chances, axis=1) > 1).any() else 1
     repeats = max(1, min(repeats, MAX_LOG_STEPS // len(chances)))
     # Evenly spaced draws give each outcome its share of the repeats, to within one.

@@ -154,8 +154,8 @@ class PPO(OnPolicyAgent):
         order = shuffles(bits[:, 4:].reshape(self.epochs, size)).reshape(updates, -1)
 
         def step(state: Learner, drawn: tuple[Array, Array]) -> tuple[Learner, None]:
-            picked = jax.tree.map(lambda column: lookup(column, drawn[0]), everything)
-            return self.update(state, Minibatch(*picked, drawn[1]), context), None
+            shown, samples = jax.tree.map(lambda column: lookup(column, drawn[0]), everything)
+            return self.update(state, Minibatch(shown, samples, drawn[1]), context), None
 
         return jax.lax.scan(step, state, (order, bits[:, :4].reshape(-1, 2, 2)))[0], updates
 
