@@ -1,5 +1,6 @@
 """Built-in agents on levels, and on observations that the model renders itself."""
 
+import jax
 import numpy as np
 import pytest
 
@@ -65,8 +66,9 @@ def test_the_trainer_sees_what_the_log_shows_and_is_graded_on_what_the_task_show
     task = make()
     log = task.collect(2, max_steps=20)
     training = Training(task, TrainSettings(width=4, batch_size=4, gradient_steps=1), experience=log)
-    steps = training.progress.replay.sample(training.context, np.arange(len(log), dtype=np.uint32), np.zeros(6))
-    np.testing.assert_allclose(steps.observations.reshape(len(log), -1), log.observations, atol=1e-6)
+    sample = jax.jit(lambda replay, *given: replay.sample(*given).observations)
+    shown = sample(training.progress.replay, training.context, np.arange(len(log), dtype=np.uint32), np.zeros(6))
+    np.testing.assert_allclose(shown.reshape(len(log), -1), log.observations, atol=1e-6)
     run = train_alone(training)
     by_pixels = gengap.evaluate(task, q=lambda x: run.q(x))
     assert run.evaluation.score("q_mse") == pytest.approx(by_pixels.score("q_mse"))

@@ -50,7 +50,7 @@ def test_online_steps_follow_the_mdp_and_keep_to_the_hold_out():
     # Three steps at once stop at a termination, at a cut and at the newest step, which here is made to lie mid-episode.
     replay = progress.replay._replace(oldest=progress.replay.end - len(states), end=progress.replay.end - 1)
     context = replace(Training(task, TrainSettings(width=8)).context, n_step=3)
-    ahead = replay.sample(context, np.arange(len(states) - 1, dtype=np.uint32), np.zeros(6))
+    ahead = jax.jit(type(replay).sample)(replay, context, np.arange(len(states) - 1, dtype=np.uint32), np.zeros(6))
     for first in range(len(states) - 1):
         stop = min(first + 3, ends[ends > first][0], len(states) - 1)
         discount = 0 if task.mdp.terminal[following[stop - 1]] else 0.99 ** (stop - first)
@@ -68,7 +68,7 @@ def test_online_steps_follow_the_mdp_and_keep_to_the_hold_out():
 
 
 def test_the_default_replay_keeps_the_random_episodes_to_the_end():
-    task = gengap.make_task("corridor")
+    task = gengap.make_task("corridor", observations=np.eye(11))
     progress, steps = interact(task, 250)
     assert progress.replay.visits(task).counts.sum() == len(task.collect(50, max_steps=100)) + len(steps.actions)
 
@@ -77,7 +77,7 @@ def test_chances_of_starts_successors_and_exploration_are_as_given():
     transitions = np.zeros((4, 2, 4))
     transitions[:, :] = [0.5, 0.0, 0.3, 0.2]
     mdp = gengap.TabularMDP(transitions, np.zeros((4, 2)), start=[0.0, 0.75, 0.25, 0.0], terminal=[3])
-    task = gengap.make_task(mdp, images_per_class=1)
+    task = gengap.make_task(mdp, observations=np.eye(4))
     # So small a rate leaves the first network in place, and each state with one greedy action. The ring wraps.
     progress, steps = interact(task, 14_000, epsilon=0.3, learning_rate=1e-30)
     assert progress.replay.end > len(progress.replay.steps.actions)
