@@ -3,6 +3,9 @@ PYTHON ?= python3
 TORCH ?= torch
 CORE_TESTS = tests/release tests/mdps tests/datasets tests/tasks tests/evaluation tests/statistics
 
+# Many tests start a new Python. Without cached bytecode, each spends seconds compiling the libraries that it imports.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-lowest test-peers test-browser lint bench
 
 demo: .venv/.run  ## Train DQN and QR-DQN on MNIST, and write a report of their three gaps.

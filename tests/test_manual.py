@@ -14,10 +14,26 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^(?:<!-- (file|needs): (\S+) -->\n)?```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+# Pages train at a small size here, and at one width, so that they find each other's loops in the compile cache.
+SMALLER = {
+    "agents.md": {"gradient_steps=200": "gradient_steps=20"},
+    "getting-started.md": {"gradient_steps=300": "gradient_steps=20, width=32"},
+    "statistics.md": {"seeds = 6": "seeds = 2", "width = 16": "width = 32", "steps = 200": "steps = 40"},
+    "training.md": {"gradient_steps=500": "gradient_steps=20", "gradient_steps=1000": "gradient_steps=40"},
+    "tutorial.md": {
+        "=10_000": "=40, width=32, checkpoints=1",
+        "= 10_000": "= 40\nwidth = 32",
+        "seeds = 10": "seeds = 2",
+    },
+}
 
 
 def blocks(page):
-    return BLOCK.findall(page.read_text(encoding="utf-8"))
+    text = page.read_text(encoding="utf-8")
+    for full, small in SMALLER.get(page.name, {}).items():
+        assert full in text, f"{page.name} no longer says {full!r}. Update SMALLER."
+        text = text.replace(full, small)
+    return BLOCK.findall(text)
 
 
 def cases():
