@@ -149,7 +149,7 @@ def test_a_shortcut_is_drawn_with_its_pictures_and_called_one(follows_the_colour
     strip = [each.offsetbox.get_data() for each in ax.artists if isinstance(each, AnnotationBbox)]
     assert len(strip) == 3
     np.testing.assert_allclose(strip[0].max(axis=2), strip[2].max(axis=2), atol=0.01)  # The same digit,
-    assert not np.allclose(strip[0], strip[2], atol=0.01)  # in another colour.
+    assert not any(np.allclose(strip[i - 1], strip[i], atol=0.01) for i in range(3))  # in three colours.
     found = findings(scorecard_page(follows_the_colour, "mine"))
     assert "a shortcut" in found[0].headline
     assert found[1].headline == "It follows the colour."

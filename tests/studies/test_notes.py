@@ -46,6 +46,9 @@ def test_notes_that_differ_only_in_their_figures_make_one_sentence():
     notes = [*first, *["It misses 9 states (1, 2 and 7 more)."] * 4]
     frame = pd.DataFrame({"block": "", "line": list("aaaaabbbb"), "final": True, "grading_notes": notes})
     assert summarize_notes(frame) == [
-        "a (3 of 5 runs); b (4 of 4 runs): It misses 2 states (3, 4). The figures are those of one run.",
+        "One run of a: “It misses 2 states (3, 4).” Each with its own figures, this goes for a (3 of 5 runs); "
+        "b (4 of 4 runs).",
         "a (1 of 5 runs): Dropout is on.",
     ]
+    blocks = frame.assign(block=list("xxxxxxxyy"), grading_notes="Noted.")
+    assert summarize_notes(blocks) == ["x: a (5 of 5 runs); x: b (2 of 2 runs); y (2 of 2 runs): Noted."]

@@ -61,7 +61,7 @@ def diagnosis_notes(table: ScoreTable, measures: Mapping[str, float], found: Dia
     if found.losses.get("level", 0) < -least:
         yield "The parts before level are lost in training levels; in test levels the agent falls less far behind."
     if start == "task" and (held_out := task.holdout.held_out_states).any() and not task.mdp.in_reach()[held_out].any():
-        yield 'No episode can enter a held-out state; diagnose(start="any") begins in them too.'
+        yield 'Held-out states cost 0 only because no episode can enter one; diagnose(start="any") begins in them too.'
     if "shift" not in found.losses and table.shifts and start == "task":
         loss, shift = max((measures[f"lost_to_shift@{shift}"], shift) for shift in table.shifts)
         if loss > least:

@@ -14,8 +14,10 @@ from gengap.observations import shift_name
 from gengap.plot.numbers import number
 from gengap.plot.scores import Scores
 from gengap.plot.sources import evaluation_of, lines_of
-from gengap.plot.strengths import SHIFT_GAP, shift_names
+from gengap.plot.strengths import SHIFT_GAP, shift_names, shifts_by_kind
 from gengap.plot.style import FAINT, INK, MUTED, add_legend, axes_or_new, patch, plain_ticks, printable, wrapped
+
+_NEARLY = 0.95
 
 
 def waterfall(
@@ -46,8 +48,8 @@ def waterfall(
             fill = (colour, strength * (loss > 0))  # A gain is hollow.
             ax.barh(place, loss, thickness, left=lost, facecolor=fill, edgecolor=colour, linewidth=0.7)
             if line.runs > 1 and (part := line.estimate(loss_measure(name, shift, start))):
-                ax.hlines(place, lost + part.low, lost + part.high, color=INK, linewidth=0.8)
-                right = max(right, lost + part.high)
+                below = place + 0.36 * thickness  # Clear of the number.
+                ax.hlines(below, lost + part.low, lost + part.high, color=INK, linewidth=0.8)
             _write(ax, loss, right, place)
             lost += loss
         ax.barh(len(causes) + offset, lost, thickness, facecolor="none", edgecolor=colour, hatch="////")
@@ -87,6 +89,15 @@ def worst_shift(lines: Sequence[Scores]) -> str | None:
     """
     names = [x for x in shift_names(lines) if x != "cue:0" and all(mean_diagnosis(line, x) for line in lines)]
     return max(names, key=partial(shift_cost, lines[0]), default=None)
+
+
+def worst_of_kinds(line: Scores) -> tuple[list[str], list[str]]:
+    """Each kind's worst shift, but for a cue's: the costliest with those that cost nearly as much, and the rest."""
+    cost = partial(shift_cost, line)
+    kinds = [names for kind, names in shifts_by_kind([line]).items() if kind != "cue"]
+    worst = sorted((max(filter(None, names), key=cost) for names in kinds), key=cost, reverse=True)
+    count = 1 + sum(cost(name)[0] > _NEARLY * cost(worst[0])[0] > 0 for name in worst[1:])
+    return worst[:count], worst[count:]
 
 
 def shift_cost(line: Scores, shift: str) -> tuple[float, ...]:

@@ -91,11 +91,16 @@ def _curve(line: Scores, names: Sequence[str | None], style: Style, only: str | 
 def _strip(ax: Axes, task: Task, names: Sequence[str | None], known: Mapping[str, Any], kind: str) -> None:
     """One observation under each shift. A shift of the user's can be shown only while the result still holds it."""
     side = min(36.0, 190 / len(names))  # In points.
+    options = {}
     for place, name in enumerate(names):
         if name is None or name in known or kind != _OWN:
             shown = task if name is None else task.shifted(known.get(name, name))
-            picture = pictures(shown, sample_rows(shown, 4, "test")[1][-2:], "test")[0]
-            image = OffsetImage(picture, zoom=side / np.max(picture.shape[:2]), interpolation="nearest")
-            where: dict[str, Any] = {"xycoords": ("data", "axes fraction"), "boxcoords": "offset points"}
-            ax.add_artist(AnnotationBbox(image, (place, 0), (0, -20 - side / 2), frameon=False, **where))
+            rows = sample_rows(shown, 12, "test")[1] if kind == "cue" else sample_rows(shown, 4, "test")[1][-2:][:1]
+            options[place] = pictures(shown, rows, "test")
+    # Cues share their draws, so two often give an image the same colour. Show one that tells them apart.
+    strip = max(zip(*options.values(), strict=True), key=lambda each: len({picture.tobytes() for picture in each}))
+    for place, picture in zip(options, strip, strict=True):
+        image = OffsetImage(picture, zoom=side / np.max(picture.shape[:2]), interpolation="nearest")
+        where: dict[str, Any] = {"xycoords": ("data", "axes fraction"), "boxcoords": "offset points"}
+        ax.add_artist(AnnotationBbox(image, (place, 0), (0, -20 - side / 2), frameon=False, **where))
     ax.xaxis.labelpad = side + 8

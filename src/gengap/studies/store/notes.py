@@ -14,13 +14,16 @@ def summarize_notes(frame: pd.DataFrame) -> list[str]:
     if NOTES not in frame:
         return []
     runs = frame.loc[frame["final"], ["block", "line", NOTES]].reset_index(drop=True)
-    names = runs["block"] + ": " + runs["line"] if runs["block"].nunique() > 1 else runs["line"]
+    names = runs["line"]
+    if runs["block"].nunique() > 1:  # A block of one line names it.
+        names = runs["block"] + (": " + names).where(names.groupby(runs["block"]).transform("nunique") > 1, "")
     notes, sizes, sentences = runs[NOTES].dropna().map(str.splitlines).explode().dropna(), names.value_counts(), []
     for _, texts in notes.groupby(notes.map(lambda note: _FIGURES.sub("", note)), sort=False):
         counts = names[texts.index.unique()].value_counts(sort=False)
         places = [f"{name} ({count} of {sizes[name]} runs)" for name, count in counts.items()]
         if len(places) > _LINES_NAMED:
             places[_LINES_NAMED:] = [f"and {len(places) - _LINES_NAMED} more"]
-        figures = " The figures are those of one run." if texts.nunique() > 1 else ""
-        sentences.append(f"{'; '.join(places)}: {texts.iloc[0]}{figures}")
+        where, text = "; ".join(places), texts.iloc[0]
+        example = f"One run of {names[texts.index[0]]}: “{text}” Each with its own figures, this goes for {where}."
+        sentences.append(example if texts.nunique() > 1 else f"{where}: {text}")
     return sentences
