@@ -255,7 +255,7 @@ def test_an_agent_that_fits_badly_is_told_to_train_longer_only_if_it_was_still_i
 
 def test_a_cause_that_costs_more_than_the_total_is_explained_and_a_gain_is_hollow():
     page = study_page(study(diagnosed(fit=4.0, observation=-1.0)))
-    assert "more than the 3.00 lost in all, because 1.000 is won back on images" in page.body[0].evidence
+    assert "but wins back 1.000 on images that it never saw, which leaves 3.00 lost" in page.body[0].evidence
     assert [bar.get_facecolor()[3] for bar in drawn(page.body[1].panels[0]).patches[:2]] == [1, 0]
 
 
@@ -265,7 +265,7 @@ def test_a_cause_that_costs_more_than_the_total_is_explained_and_a_gain_is_hollo
 def test_a_cause_is_blamed_only_as_surely_as_the_seeds_allow(spread, fit, doubt):
     # The half-width of the interval is 0.754 times the spread.
     lead = study_page(study(diagnosed(fit=fit, observation=3 + spread * np.repeat([-1, 1], 10)))).body[0]
-    assert ("may lose" in lead.headline, f"sure that it costs {doubt}" in lead.evidence) == (bool(doubt),) * 2
+    assert ("may lose" in lead.headline, f"sure that this costs {doubt}" in lead.evidence) == (bool(doubt),) * 2
 
 
 def test_a_page_leads_with_the_shift_that_costs_the_most():
@@ -274,7 +274,10 @@ def test_a_page_leads_with_the_shift_that_costs_the_most():
     columns |= {f"accuracy_seen_shifted@{name}": 0.5 for name in costs}
     lead = study_page(study(with_columns(diagnosed(), **columns))).body[0]
     assert lead.headline == "dqn loses the most return to images altered by the shift “noise:0.5”."
-    assert "of the 84.0 lost. With no shift it loses 4.00, the most of it to images" in lead.evidence
+    assert "Of the 84.0 lost, 80.0" in lead.evidence
+    assert "“noise:0.5”. With no shift it loses 4.00, the most of it to images" in lead.evidence
+    alike = study_page(study(with_columns(diagnosed(), **columns | {"lost_to_shift@rotate:30": 79.0}))).body[0]
+    assert alike.headline.endswith("2 kinds of shift cost nearly the same.")
 
 
 def test_an_agent_that_errs_where_its_experience_never_went_is_told_to_collect_more():

@@ -42,7 +42,7 @@ def test_an_agent_without_values_gets_its_action_gap_from_false_choices():
     page = page_of(line(), line("mine:train", q_mse=None, false_choice=0.25))
     row = table(page, "Gaps")["mine:train"]
     assert (row[ACTION].text, row[CHOICE].text) == ("not measured", "0.250")
-    assert "0.250 for mine:train" in headline(page, "false-choice").headline
+    assert "0.250 for mine:train" in headline(page, "gap in false-choice").headline
 
 
 def test_a_measure_that_only_some_runs_have_is_not_averaged_over_those():
@@ -60,6 +60,13 @@ def test_a_page_opens_with_a_finding_and_a_figure_and_folds_its_tables():
     for page in (page_of(line()), field(**WINNER), page_of(line(), line(task="corridor"))):
         assert [type(block) for block in page.body[:2]] == [Finding, Figure]
         assert not any(isinstance(block, Table) for block in page.body)
+
+
+def test_two_lines_that_differ_lead_with_their_largest_difference_and_its_figure():
+    lead, figure = page_of(line(test=0.7), line("qr-dqn", test=0.2 + WOBBLE)).body[:2]
+    assert lead.headline == "qr-dqn does worse than dqn in test accuracy: 0.200 against 0.700."
+    assert figure.name == "scores"
+    assert " than " not in page_of(line(test=0.7), line("qr-dqn", test=0.7 + WOBBLE)).body[0].headline
 
 
 def test_what_the_grader_noted_of_a_run_is_on_the_page_and_in_its_export(tmp_path):

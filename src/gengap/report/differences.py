@@ -96,6 +96,13 @@ class AgainstFirst:
             return "better"
         return "worse" if found and found.worse and self.first.earns(measure) else "neither"
 
+    @property
+    def largest(self) -> Difference | None:
+        """The largest significant difference in a held-out score. Errors are left out: they are on no common scale."""
+        shares = [measure for measure in self.bases["held-out score"] if not meaning_of(measure).is_error]
+        found = [each for measure in shares for each in self.differences[measure].values() if each.p_value < ALPHA]
+        return max(found, key=lambda each: abs(each.effect.value), default=None)
+
     def wins(self, line: ReportLine, basis: str) -> dict[str, list[str]]:
         """The axes on which `line` is better than the first, each with the criteria that say so."""
         won: dict[str, list[str]] = {}

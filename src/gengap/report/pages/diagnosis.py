@@ -4,7 +4,7 @@ import numpy as np
 
 from gengap.evaluation import Diagnosis, Evaluation
 from gengap.plot.bands import Curve
-from gengap.plot.causes import cause_words, loss_measure, mean_diagnosis, worst_shift
+from gengap.plot.causes import cause_words, loss_measure, mean_diagnosis, worst_of_kinds, worst_shift
 from gengap.plot.measures import TRAINING_ACCURACY
 from gengap.plot.numbers import capital, listed, number, percent
 from gengap.plot.scores import Scores
@@ -41,24 +41,29 @@ def diagnosis_finding(line: Scores, result: Evaluation | None = None) -> Finding
     if (cause := found.largest) is None:
         return Finding(f"{name} loses no return.", returns, "good")
     doubt = _doubt(line, found, shift)
-    headline = f"{'may lose' if doubt else 'loses'} the most return to {cause_words(cause, shift)}."
+    words, (alike, _) = cause_words(cause, shift), worst_of_kinds(line)
+    if cause == "shift" and shift in alike and alike[1:]:
+        words = f"shifted images: at their worst, {len(alike)} kinds of shift cost nearly the same"
+    headline = f"{'may lose' if doubt else 'loses'} the most return to {words}."
     if success := line.estimate(f"success_shifted@{shift}" if cause == "shift" else "success_test"):
         where = "shifted" if cause == "shift" else "test" if "level" in found.losses else "its"
         headline = f"reaches the goal in {percent(success.value)} of {where} episodes, and {headline}"
-    cost = f"This cause costs {entry(line.estimate(loss_measure(cause, shift)))}"
-    evidence = joined(returns, cost + _won_back(found, shift), doubt, _unshifted(line) * (cause == "shift"))
+    evidence = joined(returns, _cost(line, found, shift), doubt, _unshifted(line) * (cause == "shift"), *found.notes)
     return Finding(f"{name} {headline}", evidence, advice=_advice(line, found, shift))
 
 
-def _won_back(found: Diagnosis, shift: str | None) -> str:
-    """The end of the sentence on the largest cause's cost, which may be more than all that is lost."""
-    total = found.optimal_return - found.expected_return
-    gains = [f"{number(-x)} is won back on {cause_words(name, shift)}" for name, x in found.losses.items() if x < 0]
+def _cost(line: Scores, found: Diagnosis, shift: str | None) -> str:
+    """What the largest cause costs. Where that is more than all that is lost, the whole sum."""
+    total, cause = found.optimal_return - found.expected_return, str(found.largest)
+    cost, words = entry(line.estimate(loss_measure(cause, shift))), cause_words(cause, shift)
+    gains = [f"{number(-x)} on {cause_words(name, shift)}" for name, x in found.losses.items() if x < 0]
     if not gains or max(found.losses.values()) <= total:
-        return f" of the {number(total)} lost."
+        return f"Of the {number(total)} lost, {cost} goes to {words}."
+    rest = sum(x for name, x in found.losses.items() if x > 0 and name != cause)
     return (
-        f", more than the {number(total)} lost in all, because {listed(gains)}. That need not be skill: an agent that "
-        "is stuck in a loop can be freed by anything that changes its choices."
+        f"It loses {cost} to {words}{f' and {number(rest)} to other causes' * (rest > 0)}, but wins back "
+        f"{listed(gains)}, which leaves {number(total)} lost. Such a gain need not be skill: an agent that is stuck in "
+        "a loop can be freed by anything that changes its choices."
     )
 
 
@@ -69,7 +74,7 @@ def _doubt(line: Scores, found: Diagnosis, shift: str | None) -> str:
     parts = {name: np.asarray(line.values(loss_measure(name, shift))) for name in found.losses}
     largest = parts.pop(str(found.largest))
     rivals = [cause_words(name, shift) for name, x in parts.items() if x.any() and mean_interval(largest - x).low <= 0]
-    seeds = f"{counted(line.runs, 'seed')} are too few to be sure that it costs"
+    seeds = f"{counted(line.runs, 'seed')} are too few to be sure that this costs"
     if mean_interval(largest).low <= 0:
         return f"{seeds} anything."
     return f"{seeds} more than {listed(rivals)}." * bool(rivals)

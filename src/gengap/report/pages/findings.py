@@ -6,7 +6,7 @@ from gengap.evaluation import AXES, FITTED
 from gengap.plot.measures import TRAINING_ACCURACY, criterion, held_out, label, meaning_of
 from gengap.plot.numbers import listed, number
 from gengap.plot.scores import common_gaps
-from gengap.report.differences import MIN_RANKED, AgainstFirst, against_perfect_targets
+from gengap.report.differences import MIN_RANKED, AgainstFirst, Difference, against_perfect_targets
 from gengap.report.lines import ReportLine, TaskLines, yardsticks_of
 from gengap.report.pages.blocks import Finding
 from gengap.report.pages.captions import could_show, joined
@@ -16,10 +16,12 @@ from gengap.text import counted
 
 
 def task_findings(task: TaskLines, compared: AgainstFirst | None) -> list[Finding]:
-    """The answer on all axes where there is a field to rank, then each axis, then what to distrust."""
+    """The answer on all axes where there is a field to rank, or else the largest difference; each axis; the doubts."""
     lines = task.agents or task.finished
     is_field = len(lines) >= MIN_RANKED
     found = [_all_axes(compared)] if compared and is_field and len(compared.axes) > 1 else []
+    if not found and compared and (largest := compared.largest):
+        found.append(_largest(largest))
     found += filter(None, [diagnosis_finding(lines[0])])
     # An axis gets a sentence on its second criterion only where an agent with no values needs it, or a ranking does.
     gaps = task.gaps if is_field else common_gaps(lines)
@@ -43,7 +45,8 @@ def _all_axes(compared: AgainstFirst) -> Finding:
         *sentences,
         f"A win is a significant lead over {first}, seed by seed, after Holm's correction for "
         f"{counted(len(compared.rivals), 'rival')}.",
-        "An agent marked † did not fit, and wins nothing by a narrow gap." * any(x.unfitted for x in compared.rivals),
+        "An agent marked † did not fit its training data, so a small gap does not count as a win for it."
+        * any(x.unfitted for x in compared.rivals),
         f"In the {label(gap)}, {could_show([each.detectable for each in compared.differences[gap].values()])}.",
     )
     if swept := winners["held-out score"]:
@@ -55,6 +58,17 @@ def _all_axes(compared: AgainstFirst) -> Finding:
     if winners["gap"]:
         return Finding(f"Nothing is shown to beat {first} on every held-out score, only on the gaps.", evidence)
     return Finding(f"Nothing is shown to beat {first} on every axis at once.", evidence)
+
+
+def _largest(found: Difference) -> Finding:
+    line, first = found.sides
+    ours, theirs = (number(float(side.values(found.measure).mean())) for side in found.sides)  # type: ignore[union-attr]
+    return Finding(
+        f"{line.name} does {'better' if found.better else 'worse'} than {first.name} in {label(found.measure)}: "
+        f"{ours} against {theirs}.",
+        f"That is the largest significant difference from {first.name} in a held-out accuracy or rate: "
+        f"{difference_text(found)}, paired over {counted(found.effect.n, 'seed')}.",
+    )
 
 
 def _record(compared: AgainstFirst, line: ReportLine, wins: dict[str, list[str]], what: str) -> str:

@@ -14,13 +14,12 @@ from numpy.typing import NDArray
 from gengap.errors import InputError
 from gengap.evaluation import AXES, CRITERION_LABELS, ROWS, Evaluation, ScoreCell
 from gengap.observations import SPLITS
-from gengap.plot.causes import shift_cost
+from gengap.plot.causes import shift_cost, worst_of_kinds
 from gengap.plot.gallery import state_name
 from gengap.plot.measures import ALL_ACTIONS_ACCURACY, TRAINING_ACCURACY, criterion, held_out, meaning_of
 from gengap.plot.numbers import NOT_MEASURED, capital, listed, number
 from gengap.plot.scores import Scores, common_gaps, single_run
 from gengap.plot.sources import lines_of
-from gengap.plot.strengths import shifts_by_kind
 from gengap.plot.style import printable
 from gengap.report.pages.beside_baselines import baselines_fold
 from gengap.report.pages.blocks import Block, Entry, Figure, Finding, Fold, Note, Page, Table
@@ -28,14 +27,13 @@ from gengap.report.pages.captions import GAP, GLOSSARY, joined, settings_text, t
 from gengap.report.pages.diagnosis import diagnosis_finding
 from gengap.report.pages.figures import gallery_panel, shifts_figure
 from gengap.report.pages.html import check_page_path, write_page
-from gengap.report.pages.task import FEATURES, side_name, task_title
+from gengap.report.pages.task import picture_key, side_name, task_title
 from gengap.report.pages.wrong_turns import more_errors, where_it_errs
 from gengap.text import counted
 from gengap.version import __version__
 
 _GALLERY = 12
 _NOTICEABLE = 0.05
-_NEARLY = 0.95
 
 
 def scorecard(result: Any, path: str | os.PathLike[str] = "scorecard.html", *, name: str = "this agent") -> Path:
@@ -140,11 +138,10 @@ def _shifts(result: Evaluation) -> list[Block]:
         return []
     [line], plain = lines_of(result), number(result.score())
     cost, found = partial(shift_cost, line), []
-    kinds = [names for kind, names in shifts_by_kind([line]).items() if kind != "cue"]
-    if worst := sorted((max(filter(None, names), key=cost) for names in kinds), key=cost, reverse=True):
-        first, *rest = worst
-        alike = [printable(name) for name in rest if cost(name)[0] > _NEARLY * cost(first)[0] > 0]
-        less = [f"{printable(name)} ({number(cost(name)[0])})" for name in rest[len(alike) :]]
+    worst, rest = worst_of_kinds(line)
+    if worst:
+        first, alike = worst[0], [printable(name) for name in worst[1:]]
+        less = [f"{printable(name)} ({number(cost(name)[0])})" for name in rest]
         evidence = joined(
             f"That costs {number(cost(first)[0])} of return.",
             f"Other kinds cost nearly as much at their worst: {listed(alike, 10)}." * bool(alike),
@@ -154,12 +151,13 @@ def _shifts(result: Evaluation) -> list[Block]:
         found.append(Finding(f"Under “{printable(first)}”, its test accuracy goes from {plain} to {score}.", evidence))
     if "cue:0" in result.shifts and "cue:chance" in result.shifts:
         random, wrong = (result.score(shift=name) for name in ("cue:chance", "cue:0"))
-        follows = "follows the colour" if wrong < result.score() - _NOTICEABLE else "hardly heeds the colour"
+        follows = "follows" if wrong < _NOTICEABLE else "partly follows"
+        follows = follows if wrong < result.score() - _NOTICEABLE else "hardly heeds"
         evidence = (
             f"Its test accuracy is {plain} with the colour as trained, {number(random)} when the colour is random "
             f"(cue:chance), and {number(wrong)} when it is always wrong (cue:0)."
         )
-        found.append(Finding(f"It {follows}.", evidence))
+        found.append(Finding(f"It {follows} the colour.", evidence))
     return [*found, shifts_figure("shifts", "Accuracy under each kind of shift", result)]
 
 
@@ -194,7 +192,7 @@ def _mistakes(result: Evaluation) -> list[Block]:
         "then its second worst. Where that ties, the costlier mistake comes first.",
         _rule(result),
         "A star marks a held-out state." * bool(task.holdout.held_out_states.any()),
-        FEATURES * (not task.observation_model.is_picture),
+        picture_key(task),
     )
     return [Figure("mistakes", "What it gets most wrong", panels, caption, columns=2), *right] if panels else [*right]
 

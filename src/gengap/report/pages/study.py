@@ -39,7 +39,7 @@ def study_page(results: StudyResults) -> Page:
     compared = {task: AgainstFirst(task) for task in tasks if len(task.agents) > 1}
     findings = {task: task_findings(task, compared.get(task)) for task in tasks if task.finished}
     subtitle, panels = results.description, 0
-    opening, more, folds = _overview(tasks, findings)
+    opening, more, folds = _overview(tasks, findings, compared)
     if results.report:
         lines = ClaimLines(results, load_protocol(results.report))
         verdicts, more = claim_blocks(lines)
@@ -61,7 +61,7 @@ def study_page(results: StudyResults) -> Page:
 
 
 def _overview(
-    tasks: list[TaskLines], findings: dict[TaskLines, list[Finding]]
+    tasks: list[TaskLines], findings: dict[TaskLines, list[Finding]], compared: dict[TaskLines, AgainstFirst]
 ) -> tuple[list[Block], list[Block], list[Block]]:
     """The first finding with its figure, the further findings, and a fold for each sweep."""
     found: list[Finding] = []
@@ -86,10 +86,11 @@ def _overview(
             kept = [each for place, each in enumerate(findings[task]) if place < 2 or each.tone == "bad"]
             found += [replace(each, headline=f"{task.marked_title} · {each.headline}") for each in kept]
     if leading:
-        # Among many agents the first finding is on who wins, and among few on where the return went.
+        # Among many agents, or few that differ, the first finding is on who wins; else on where the return went.
         count, causes = len(leading[0].agents), diagnosis_figure(leading[:_MAX_OPEN])
-        compared = [gaps_figure(leading[:1], scores=True) if count > 1 else None, gaps_figure(leading)]
-        figures += filter(None, [causes, *compared] if count < MIN_RANKED else [*compared, causes])
+        sides = [gaps_figure(leading[:1], scores=True) if count > 1 else None, gaps_figure(leading)]
+        on_wins = count >= MIN_RANKED or (count > 1 and compared[leading[0]].largest)
+        figures += filter(None, [*sides, causes] if on_wins else [causes, *sides])
     return [*found[:1], *figures[:1]], [*found[1:], *figures[1:]], folds
 
 

@@ -25,7 +25,6 @@ from gengap.report.pages.pictures import FORMATS, figure_files
 from gengap.tasks import Task
 from gengap.version import __version__
 
-FEATURES = "Each square is one feature; brighter is larger."
 _SAMPLES = 12
 _LEVELS = 3
 _MOSTLY = 0.5
@@ -48,6 +47,8 @@ def write_task(task: Task, path: str | os.PathLike[str], shifts: Any = None) -> 
     )
     if (task.overlap or 0) > _MOSTLY:
         tested += f". But {percent(task.overlap or 0)} of the test levels' states look like one in training"
+    if (cue := task.summary().get("cue")) is not None:
+        tested += f". A colour gives that action away {percent(cue)} of the time"
     lead = Finding(
         f"The agent must pick the best action from how a state looks{tested}.", task_sentence(task.summary())
     )
@@ -107,6 +108,17 @@ def views(task: Task, shifts: Any) -> dict[str, tuple[Task, str]]:
     return shown
 
 
+def picture_key(task: Task) -> str:
+    """How to read a picture of an observation that is no image."""
+    if not task.observation_model.is_picture:
+        return "Each square is one feature; brighter is larger."
+    if not task.levels or task.has_observation_gap:
+        return ""
+    if task.levels.name.startswith("MiniGrid"):
+        return "The colours are false: MiniGrid's codes for a cell's object, colour and state set red, green and blue."
+    return "Colours stand for the tiles or the numbers in an observation."
+
+
 def _samples(task: Task, shifts: Any) -> Figure:
     panels, shown = [], views(task, shifts)
     for title, (own, split) in shown.items():
@@ -117,9 +129,7 @@ def _samples(task: Task, shifts: Any) -> Figure:
         "Every step draws a fresh observation of the hidden state." * task.has_observation_gap,
         "Training shows only observations like those in the first panel." * (len(shown) > 1),
         "Each colour names an action. Under cue:chance it is random, and under cue:0 always wrong." * has_cue,
-        FEATURES * (not task.observation_model.is_picture),
-        "Colours stand for the tiles or the numbers in an observation."
-        * bool(task.levels and task.observation_model.is_picture and not task.has_observation_gap),
+        picture_key(task),
     )
     colours = zip(task.mdp.action_names, action_colours(task.mdp.n_actions), strict=True) if has_cue else ()
     legend = [(f"action {printable(name)}", patch(to_hex(colour))) for name, colour in colours]

@@ -34,7 +34,7 @@ def where_it_errs(result: Evaluation) -> Figure:
             maps.append(sheet_panel(title, partial(plot.errors, result, shift=shift), task, None))
         key = _key(result, None)
     panels = [waterfall_panel("Where the return went", lines), *maps]
-    caption = joined(WATERFALL, key, *found.notes)
+    caption = joined(WATERFALL, key)
     return Figure("diagnosis", "What goes wrong, and where", panels, caption, columns=abreast(maps))
 
 
