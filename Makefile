@@ -17,6 +17,8 @@ test: .venv/.dev
 test-lowest: .venv-lowest/.ready  ## The core tests, with each dependency at its lower bound.
 	.venv-lowest/bin/pytest $(CORE_TESTS)
 
+# The examples train at full size, where the tests' quick compiling would cost more than it saves.
+test-peers: export XLA_FLAGS =
 test-peers: .venv-peers/.ready .venv-d3rlpy/.ready  ## The adapters and examples, against the real libraries.
 	.venv-peers/bin/pytest -n auto -m peers -k "not d3rlpy"
 	.venv-d3rlpy/bin/pytest -m peers -k "d3rlpy or test_sb3"
