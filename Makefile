@@ -8,7 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-lowest test-peers test-browser lint bench
 
-demo: .venv/.run  ## Train DQN and QR-DQN on MNIST, and write a report of their three gaps.
+demo: .venv/.run  ## Train DQN on mazes and behind MNIST, and write a report of where it fails.
 	.venv/bin/gengap run quickstart
 
 test: .venv/.dev

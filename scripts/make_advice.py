@@ -90,6 +90,8 @@ def advice(studies):
     found, every = {}, [pair for study in studies for pair in pairs(study)]
     for cause, measure in MEASURES.items():
         tried = [pair for pair in every if all(side.runs > 1 and side.estimate(measure) for side in paired(*pair))]
+        if cause == "fit":  # Less data is easier to fit, which is no remedy.
+            tried = [pair for pair in tried if not changes(*pair).keys() & DATA.keys()]
         if tried:
             found[cause] = sentences(tried, measure)
     return json.dumps(found, indent=1) + "\n"

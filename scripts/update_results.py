@@ -12,7 +12,12 @@ from gengap.report.writing import report_page
 ROOT = Path(__file__).resolve().parents[1]
 MANUAL = ROOT / "docs" / "results.md"
 # For each study, the tables of its report that the manual shows, by the end of their names.
-TABLES = {"paper": ["verdicts"], "mechanisms": ["Held-out scores"], "sample-size": ["sweep table"]}
+TABLES = {
+    "paper": ["verdicts"],
+    "mechanisms": ["Held-out scores"],
+    "sample-size": ["sweep table"],
+    "remedies": ["levels sweep table", "corridor Gaps", "Accuracy under shifts"],
+}
 
 
 def markdown(table):

@@ -19,7 +19,7 @@ def stored(name):
     return open_results(ROOT / "results" / name)
 
 
-@pytest.mark.parametrize("name", ["paper", "mechanisms", "sample-size"])
+@pytest.mark.parametrize("name", ["paper", "mechanisms", "sample-size", "remedies"])
 def test_a_stored_study_is_the_built_in_one_so_running_it_resumes(name):
     assert Store(ROOT / "results" / name).read_manifest() == plan_study(read_study(name)).manifest
     results = stored(name)

@@ -93,7 +93,8 @@ def summarize(studies: Iterable[StudyResults]) -> str:
 def is_plain(line: ReportLine) -> bool:
     """Whether it is DQN or QR-DQN with its default log and settings, but for the learning rate and the budget."""
     settings = line.results.settings
-    fixed = {k: v for k, v in TrainSettings().as_dict().items() if k not in ("agent", "regime", *_FREE_SETTINGS)}
+    free = ("agent", "regime", "checkpoints", *_FREE_SETTINGS)  # Checkpoints do not alter what is learned.
+    fixed = {k: v for k, v in TrainSettings().as_dict().items() if k not in free}
     return (
         settings.get("agent") in AGENT_NAMES
         and not line.holds_out_by_seed
