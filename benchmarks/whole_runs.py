@@ -47,10 +47,10 @@ def run_and_store(job, folder):
     from gengap.studies import Store
     from gengap.studies.running.job import run_jobs
 
-    [record] = run_jobs([job])
-    if isinstance(record, Failure):
-        raise RuntimeError(record.traceback)
-    Store(folder).add(record)
+    [result] = run_jobs([job])
+    if isinstance(result, Failure):
+        raise RuntimeError(result.traceback)
+    Store(folder).add(*result)
 
 
 def timed_default_run(case):
