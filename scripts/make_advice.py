@@ -73,8 +73,8 @@ class Trial(NamedTuple):
     as_cost: str
 
 
-def trial(line, reference, cause, count):
-    measure, changed = MEASURES[cause], changes(line, reference)
+def trial(line, reference, measure, cause, count):
+    changed = changes(line, reference)
     ours, theirs = paired(line, reference)
     effects = paired_differences(ours.values(measure), theirs.values(measure))
     wide, plain = stats.t.isf([ALPHA / 2 / count, ALPHA / 2], len(effects) - 1) * stats.sem(effects)
@@ -96,7 +96,15 @@ def trials(every, cause):
     # Where test images are the training images, there is a test accuracy but no gap.
     needed = AXES[cause].measure(AXES[cause].headlines[-1]) if cause in AXES else MEASURES[cause]
     tried = [pair for pair in every if all(side.runs >= SEEDS and side.estimate(needed) for side in paired(*pair))]
-    return [trial(*pair, cause, len(tried)) for pair in tried]
+    # Each shift is a trial of its own: a mean over shifts would hide that what helps under one harms under another.
+    prefix = f"{MEASURES[cause]}@"
+    cases = [
+        (line, reference, measure)
+        for line, reference in tried
+        for measure in ([x for x in line.frame if x.startswith(prefix)] if cause == "shift" else [MEASURES[cause]])
+        if line.estimate(measure) and reference.estimate(measure)
+    ]
+    return [trial(*case, cause, len(cases)) for case in cases]
 
 
 def sentences(cause, tried):

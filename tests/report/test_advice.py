@@ -81,3 +81,18 @@ def test_a_task_with_no_new_images_says_nothing_about_them():
     mazes = {"task": "mazes", "task_arguments": {"levels": 2, "test_levels": 1, "validation_levels": 1}}
     lines = line(**mazes), line(**mazes, block="1", settings={"l2": 0.01}, test=0.8 + WOBBLE)
     assert list(json.loads(advice([study(*lines)]))) == ["fit"]
+
+
+def test_each_shift_is_judged_alone_so_that_help_under_one_does_not_hide_harm_under_another():
+    def shifted(turned, noisy, **arguments):
+        made = line(task="corridor", steps=(100,), **arguments)
+        scores = {"@rotate:30": turned, "@noise:0.2": noisy, "": (turned + noisy) / 2}
+        for shift, score in scores.items():
+            made.frame[f"accuracy_seen_shifted{shift}"], made.frame[f"shift_gap_accuracy{shift}"] = score, 0.7 - score
+        return made
+
+    helps = shifted(0.6 + WOBBLE, 0.4 + WOBBLE, block="1", settings={"transform": "warp"})
+    text = json.loads(advice([study(shifted(0.3, 0.5), helps)]))["shift"]
+    assert "accuracy under rotate:30 from 0.300 to 0.600" in text
+    assert "but worsened accuracy under noise:0.2 by 0.100" in text
+    assert "corrected for 2 comparisons" in text

@@ -65,6 +65,8 @@ def label(measure: str) -> str:
     meaning = meaning_of(measure)
     if meaning.axis:
         return subject(measure) + f" in {criterion(measure)}" * (AXES[meaning.axis].headlines != (meaning.criterion,))
+    if meaning.shift and meaning.row == "seen":
+        return f"{criterion(measure)} under {printable(meaning.shift)}"
     if meaning.split is None or meaning.shift or meaning.kind in ("ceiling", "optimal_return"):
         return printable(meaning.label)
     if meaning.row in (None, "seen"):
