@@ -88,6 +88,11 @@ def test_a_block_that_is_alone_on_its_task_does_not_pass_for_the_plain_agent():
     assert "for CQL: dqn" in text_of(page)
 
 
+def test_a_block_that_is_named_after_a_setting_of_the_task_does_not_pass_for_an_agent():
+    page = page_of(line(block="levels"), line(block="L2", settings={"l2": 0.01}))
+    assert list(table(page, "Gaps"))[:2] == ["levels: dqn", "L2"]
+
+
 def test_a_mean_error_that_a_few_runs_make_comes_with_the_typical_one():
     page = page_of(line(seeds=range(30), q_mse=np.r_[np.full(27, 3.0), np.full(3, 500.0)]), seeds=30)
     assert "IQM 2.00" in table(page, "Gaps")["dqn"][ACTION].detail

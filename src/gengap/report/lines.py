@@ -126,10 +126,11 @@ def line_names(lines: Sequence[LineResults], ignore: Collection[str] = (), name_
     names = []
     for line in lines:
         parts = [setting_text(key, value) for key, value in line.point.items() if key in shown[line.block]]
-        says_block = any(part.partition("=")[0] == line.block for part in parts)
+        says_block = any(part.partition("=")[0] == line.block for part in parts or ignore)
         name = ": ".join(filter(None, [line.block if len(blocks) > 1 and not says_block else "", ", ".join(parts)]))
         agent = str(line.settings.get("agent", line.label))
-        names.append(name or (f"{line.block}: {agent}" if name_the_block and line.block != agent else agent))
+        with_block = (name_the_block or len(blocks) > 1) and line.block not in ("", agent)
+        names.append(name or (f"{line.block}: {agent}" if with_block else agent))
     return numbered(names)
 
 
