@@ -10,12 +10,12 @@ from gengap.report import baselines
 from gengap.studies import open_results
 
 ROOT = Path(__file__).resolve().parents[1]
-COMMITTED = tuple(ROOT / "results" / name for name in ("paper", "mechanisms", "recipe"))
+COMMITTED = tuple(ROOT / "results" / name for name in ("paper", "mechanisms", "recipe", "field"))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("folders", nargs="*", type=Path, help="default: three of the studies under results/")
+    parser.add_argument("folders", nargs="*", type=Path, help="default: four of the studies under results/")
     parser.add_argument("--out", type=Path, default=ROOT / "src" / "gengap" / "report" / baselines.FILE)
     arguments = parser.parse_args()
     folders = arguments.folders or [folder for folder in COMMITTED if folder.exists()]

@@ -14,12 +14,13 @@ MANUAL = ROOT / "docs" / "results.md"
 # For each study, the tables of its report that the manual shows, by the end of their names; or its list of claims.
 TABLES = {
     "recipe": ["claims", "verdicts"],
+    "field": ["claims", "verdicts"],
     "paper": ["claims", "verdicts"],
     "mechanisms": ["Held-out scores"],
     "sample-size": ["sweep table"],
     "remedies": ["levels sweep table", "corridor Gaps", "Accuracy under shifts"],
 }
-FIGURES = {"recipe": "recipe.png", "paper": "paper-gaps.png"}  # Each report's first.
+FIGURES = {"recipe": "recipe.png", "field": "field.png", "paper": "paper-gaps.png"}  # Each report's first.
 
 
 def markdown(table):

@@ -35,7 +35,7 @@ def test_a_stored_study_is_the_built_in_one_so_running_it_resumes(name):
     assert not [*plan.notes, *results.damaged, *results.failures]
 
 
-@pytest.mark.parametrize("name", ["paper", "recipe"])
+@pytest.mark.parametrize("name", ["paper", "recipe", "field"])
 def test_every_line_that_a_stored_studys_claims_name_has_all_its_seeds_and_the_agreed_settings(name):
     lines = ClaimLines(stored(name), load_protocol(name))
     assert (set(lines.seed_counts()), lines.changed_settings()) == ({lines.protocol.seeds}, [])
@@ -57,6 +57,7 @@ def test_the_shipped_baselines_are_those_of_the_stored_studies():
     shipped |= {task: plain | {"recipe"} for task in ("corridor-actions", "four-rooms-all")}
     for task, agents in shipped.items():
         assert {each.agent for each in baselines.baselines_for(gengap.make_task(task, seed=77))} == agents
+    assert [each.agent for each in baselines.baselines_for(gengap.make_task("mazes", view="map"))] == ["dqn"]
     assert baselines.baselines_for(gengap.make_task("mazes", test_levels=3, seed=77)) == []
 
 
