@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from matplotlib.figure import Figure
+from scipy import stats
 
 import gengap
 from gengap.report import baselines
@@ -46,6 +47,19 @@ def test_the_manuals_tables_are_those_of_the_stored_studies():
     script = runpy.run_path(str(ROOT / "scripts" / "update_results.py"))
     pages = {name: study_page(stored(name)) for name in script["TABLES"]}
     assert manual == script["updated"](manual, pages), "Run scripts/update_results.py."
+
+
+@pytest.mark.parametrize("judged", ["CQL", "IQL", "BCQ", "BC, more levels"])
+def test_a_control_changes_only_the_learning_rate_and_the_manual_quotes_its_effect(judged):
+    expert = {line.block: line for line in stored("field").lines if not line.settings.get("log_epsilon")}
+    control = expert[f"control: {judged.removeprefix('BC, ')}"]
+    assert expert["BC"].chosen == {"learning_rate": 0.0003}
+    assert {"log_epsilon": 0} | control.settings == {"log_epsilon": 0} | expert[judged].settings | expert["BC"].chosen
+    pair = (control, expert["control: more episodes"]) if "levels" in judged else (expert["BC"], control)
+    ours, theirs = (line.frame.sort_values("step").groupby("seed").success_test.last() for line in pair)
+    low, high = stats.ttest_rel(ours, theirs).confidence_interval()
+    quoted = f"{(ours - theirs).mean():+.3f} [{low:.3f}, {high:.3f}] |".replace("-", "−")
+    assert quoted in (ROOT / "docs" / "results.md").read_text(encoding="utf-8")
 
 
 def test_the_shipped_baselines_are_those_of_the_stored_studies():
