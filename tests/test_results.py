@@ -56,7 +56,7 @@ def test_a_control_changes_only_the_learning_rate_and_the_manual_quotes_its_effe
     assert expert["BC"].chosen == {"learning_rate": 0.0003}
     assert {"log_epsilon": 0} | control.settings == {"log_epsilon": 0} | expert[judged].settings | expert["BC"].chosen
     pair = (control, expert["control: more episodes"]) if "levels" in judged else (expert["BC"], control)
-    ours, theirs = (line.frame.sort_values("step").groupby("seed").success_test.last() for line in pair)
+    ours, theirs = (line.frame.query("final").set_index("seed").success_test for line in pair)
     low, high = stats.ttest_rel(ours, theirs).confidence_interval()
     quoted = f"{(ours - theirs).mean():+.3f} [{low:.3f}, {high:.3f}] |".replace("-", "−")
     assert quoted in (ROOT / "docs" / "results.md").read_text(encoding="utf-8")
