@@ -129,7 +129,7 @@ def test_in_a_study_the_callback_records_the_visits_of_every_environment(make, v
     from stable_baselines3.common import vec_env
 
     from gengap.adapters import SB3Callback
-    from gengap.evaluation.provenance import visit_counts
+    from gengap.evaluation.checks.provenance import visit_counts
 
     task, recorded = small_task("corridor"), []
     options = {"start_method": "fork"} if vector == "SubprocVecEnv" else {}

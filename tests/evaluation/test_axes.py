@@ -6,8 +6,8 @@ from evaluation.planting import planted, small_task, three_axes
 
 import gengap
 from gengap.evaluation import AXES, ROWS, Axis, ScoreCell, describe_measure
-from gengap.evaluation.axes import Row
-from gengap.evaluation.measures import all_measures
+from gengap.evaluation.scores.axes import Row
+from gengap.evaluation.scores.measure_names import all_measures
 
 
 @pytest.fixture

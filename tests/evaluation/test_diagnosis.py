@@ -5,7 +5,8 @@ import pytest
 from evaluation.planting import level_task, noisy_q, planted, played, policy_table, slippery, small_task
 
 import gengap
-from gengap.evaluation import Diagnosis, diagnosis
+from gengap.evaluation import Diagnosis
+from gengap.evaluation.returns import diagnosis
 
 # From state 0, action 0 reaches the end through state 1 or the held-out state 2, and so is blocked. Action 1 goes
 # through state 1 alone. Both are optimal, and action 0 is optimal in states 1 and 2. Action 2 is held out in state 1.

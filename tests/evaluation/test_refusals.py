@@ -8,7 +8,7 @@ from evaluation.planting import noisy_q, slippery, small_task, three_axes
 
 import gengap
 from gengap import InputError
-from gengap.evaluation.provenance import Provenance
+from gengap.evaluation.checks.provenance import Provenance
 from gengap.tasks import Visits
 
 

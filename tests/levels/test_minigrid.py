@@ -12,7 +12,7 @@ from minigrid.wrappers import FullyObsWrapper
 
 from gengap import InputError, solve
 from gengap.levels import TILES, load_levels
-from gengap.levels import minigrid as family
+from gengap.levels.families import minigrid as family
 
 
 def replay(env_id, seeds, view, episodes=6, longest=60):
@@ -180,7 +180,7 @@ def test_what_a_grid_cannot_hold_is_refused(custom, twist, message, monkeypatch)
     ],
 )
 def test_environments_are_refused_by_name(text, message, monkeypatch):
-    monkeypatch.setattr("gengap.levels.enumeration.MAX_LEVEL_STATES", 500)
+    monkeypatch.setattr("gengap.levels.enumeration.board.MAX_LEVEL_STATES", 500)
     with pytest.raises(InputError, match=message):
         load_levels(f"minigrid:{text}", 5, 0, 0)
 

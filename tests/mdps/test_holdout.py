@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from gengap import InputError
 from gengap.mdps import TabularMDP, draw_hold_out, hold_out, load_problem, solve
-from gengap.mdps.gridworld import gridworld
+from gengap.mdps.sources.gridworld import gridworld
 
 # From 0, action 0 goes to 1 and action 1 to 2 or 3, evenly. From 1, 2 and 3, action 0 ends and action 1 goes back to 0.
 FORK = TabularMDP(

@@ -6,7 +6,7 @@ import pytest
 
 from gengap import InputError
 from gengap.mdps import load_problem, solve
-from gengap.mdps.map_files import read_map
+from gengap.mdps.sources.map_files import read_map
 
 ROWS = ["#######", "#S.<.?#", "#.%.H.#", "#..v.G#", "#######"]
 DRAWING = "\n".join(ROWS) + "\n"

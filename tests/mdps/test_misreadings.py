@@ -11,8 +11,8 @@ from scipy import sparse
 
 import gengap
 from gengap.mdps import TabularMDP, load_problem, solve
-from gengap.mdps.gridworld import moves
 from gengap.mdps.rounding import rounding_of
+from gengap.mdps.sources.gridworld import moves
 
 # Action 0 moves on and action 1 stays. State 3 is the goal.
 CHAIN = np.array([[1, 0], [2, 1], [3, 2], [3, 3]])

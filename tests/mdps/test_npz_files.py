@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from gengap import InputError
-from gengap.mdps import TabularMDP, load_problem, npz_files, solve
+from gengap.mdps import TabularMDP, load_problem, solve
+from gengap.mdps.sources import npz_files
 
 LEAST = {"transitions": [[1, 0], [1, 1]], "rewards": [[1, 0], [0, 0]]}
 

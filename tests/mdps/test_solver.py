@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from gengap import InputError
 from gengap.mdps import TabularMDP, load_problem, solve
-from gengap.mdps.gridworld import gridworld
+from gengap.mdps.sources.gridworld import gridworld
 
 quick = settings(max_examples=30, derandomize=True, deadline=None, database=None)
 

@@ -10,7 +10,7 @@ from gengap.studies.store.notes import summarize_notes
 
 # On its odd seeds it hands in a function with a note on it, as an adapter does.
 NOTED = """
-from gengap.evaluation.provenance import Provenance
+from gengap.evaluation.checks.provenance import Provenance
 
 def train(task, record, **settings):
     q = lambda seen: seen @ task.truth.q_star[:10]

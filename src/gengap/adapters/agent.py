@@ -7,7 +7,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from gengap.errors import InputError
-from gengap.evaluation.provenance import Provenance
+from gengap.evaluation.checks.provenance import Provenance
 from gengap.tasks.outputs import as_array
 
 

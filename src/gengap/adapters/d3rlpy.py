@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from gengap.adapters.agent import Adapted
 from gengap.errors import InputError
-from gengap.evaluation.provenance import Provenance
+from gengap.evaluation.checks.provenance import Provenance
 
 _NOT_GREEDY = {"DiscreteBCQ", "DiscreteSAC"}
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from gengap.adapters.sb3_images import CnnImages, CnnSpace
 from gengap.errors import InputError
-from gengap.evaluation.environments import VEC_NORMALIZE, Source, sources_of
-from gengap.evaluation.provenance import Provenance, check_split
+from gengap.evaluation.checks.environments import VEC_NORMALIZE, Source, sources_of
+from gengap.evaluation.checks.provenance import Provenance, check_split
 
 _LATEST_EPISODES = 10
 _LOAD = "Load the saved one with VecNormalize.load(path, env), and give that to the model's load as env."

@@ -1,13 +1,22 @@
 """Grading: the score table, the gaps read from it, returns, yardsticks and the diagnosis."""
 
-from gengap.evaluation.axes import AXES, CRITERIA, CRITERION_LABELS, HEADLINE_CRITERIA, MAIN_AXES, ROWS, Axis, ScoreCell
-from gengap.evaluation.diagnosis import CAUSES, Diagnosis
+from gengap.evaluation.checks.score_notes import FITTED, has_fitted
 from gengap.evaluation.grading import evaluate
-from gengap.evaluation.measures import Measure, describe_measure, tuning_measure
-from gengap.evaluation.probe import Probe
 from gengap.evaluation.result import Evaluation
-from gengap.evaluation.score_notes import FITTED, has_fitted
-from gengap.evaluation.yardsticks import diverged_measures, yardsticks
+from gengap.evaluation.returns.diagnosis import CAUSES, Diagnosis
+from gengap.evaluation.scores.axes import (
+    AXES,
+    CRITERIA,
+    CRITERION_LABELS,
+    HEADLINE_CRITERIA,
+    MAIN_AXES,
+    ROWS,
+    Axis,
+    ScoreCell,
+)
+from gengap.evaluation.scores.measure_names import Measure, describe_measure, tuning_measure
+from gengap.evaluation.scores.probe import Probe
+from gengap.evaluation.scores.yardsticks import diverged_measures, yardsticks
 
 __all__ = [
     "AXES",

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gengap.errors import InputError, check_choice
-from gengap.evaluation.axes import AXES, CRITERION_LABELS, ROWS, SHOWN, Axis, ScoreCell, shifted
-from gengap.evaluation.table import NotMeasuredError, ScoreTable
+from gengap.evaluation.scores.axes import AXES, CRITERION_LABELS, ROWS, SHOWN, Axis, ScoreCell, shifted
+from gengap.evaluation.scores.table import NotMeasuredError, ScoreTable
 from gengap.mdps.arrays import Floats, Mask, some, state_mask
 from gengap.observations import SPLITS, shift_name
 from gengap.tasks import Task

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengap.errors import InputError
-from gengap.evaluation.axes import SHOWN, shifted
-from gengap.evaluation.behaviour import Behaviour
-from gengap.evaluation.plan import distinct_splits
-from gengap.evaluation.probe import Probe
-from gengap.evaluation.provenance import check_fingerprint
-from gengap.evaluation.table import ScoreTable
+from gengap.evaluation.agents.behaviour import Behaviour
+from gengap.evaluation.checks.provenance import check_fingerprint
+from gengap.evaluation.scores.axes import SHOWN, shifted
+from gengap.evaluation.scores.plan import distinct_splits
+from gengap.evaluation.scores.probe import Probe
+from gengap.evaluation.scores.table import ScoreTable
 from gengap.observations import SPLITS
 from gengap.tasks import Task
 

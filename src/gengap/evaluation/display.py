@@ -4,8 +4,8 @@ import textwrap
 from html import escape
 from typing import TYPE_CHECKING, NamedTuple
 
-from gengap.evaluation.axes import AXES, CRITERION_LABELS, ROWS, ScoreCell
-from gengap.evaluation.measures import describe_measure
+from gengap.evaluation.scores.axes import AXES, CRITERION_LABELS, ROWS, ScoreCell
+from gengap.evaluation.scores.measure_names import describe_measure
 from gengap.observations import SPLITS
 from gengap.tasks import Task
 

@@ -6,12 +6,15 @@ from typing import Any
 from numpy.typing import NDArray
 
 from gengap.errors import InputError, check_count
-from gengap.evaluation import agents
-from gengap.evaluation.agent_notes import STOCHASTIC, play_notes, setup_notes
-from gengap.evaluation.axes import SHOWN, shifted
-from gengap.evaluation.behaviour import AgentKind, Behaviour, Outputs, behaviour_of
-from gengap.evaluation.environments import sources_of
-from gengap.evaluation.plan import (
+from gengap.evaluation.agents import asking
+from gengap.evaluation.agents.behaviour import AgentKind, Behaviour, Outputs, behaviour_of
+from gengap.evaluation.checks.agent_notes import STOCHASTIC, play_notes, setup_notes
+from gengap.evaluation.checks.environments import sources_of
+from gengap.evaluation.checks.provenance import check_fingerprint, checked_visits, provenance_of
+from gengap.evaluation.checks.steadiness import unsteady_notes
+from gengap.evaluation.result import Evaluation
+from gengap.evaluation.scores.axes import SHOWN, shifted
+from gengap.evaluation.scores.plan import (
     GradedObservations,
     distinct_splits,
     list_observations,
@@ -20,11 +23,8 @@ from gengap.evaluation.plan import (
     observations_of,
     plan_of,
 )
-from gengap.evaluation.probe import fit_probe
-from gengap.evaluation.provenance import check_fingerprint, checked_visits, provenance_of
-from gengap.evaluation.result import Evaluation
-from gengap.evaluation.steadiness import unsteady_notes
-from gengap.evaluation.table import ScoreTable
+from gengap.evaluation.scores.probe import fit_probe
+from gengap.evaluation.scores.table import ScoreTable
 from gengap.mdps.arrays import Floats, Mask
 from gengap.observations import SPLITS, Shift
 from gengap.tasks import Task
@@ -140,7 +140,7 @@ class _Asker:
         def ask(name: str) -> Floats:
             # A built-in agent's shortcut reads the images of its own task, so shifted ones go to it as pixels.
             part = parts[name].__call__ if is_shifted and hasattr(parts[name], "values_at") else parts[name]
-            return agents.outputs(part, _CHECKS[name], shown_by, split, graded, self._batch_size)
+            return asking.outputs(part, _CHECKS[name], shown_by, split, graded, self._batch_size)
 
         choices, values = ask(self.chooser), None
         if "q" in parts and getattr(parts["q"], "has_values", True):
@@ -172,12 +172,12 @@ def _check_critic(output: NDArray[Any], n: int, n_actions: int) -> Floats:
             f"critic returned shape {output.shape} for {n} observations, but it must be {(n,)}: one value for each. "
             "Pass action values as q=."
         )
-    return agents.check_values(output.reshape(n, 1), n, 1, "critic")[:, 0]
+    return asking.check_values(output.reshape(n, 1), n, 1, "critic")[:, 0]
 
 
 _CHECKS: dict[str, Callable[[NDArray[Any], int, int], Floats]] = {
-    "q": agents.check_values,
+    "q": asking.check_values,
     "policy": check_policy,
-    "choose_by": lambda output, n, n_actions: agents.check_values(output, n, n_actions, "choose_by"),
+    "choose_by": lambda output, n, n_actions: asking.check_values(output, n, n_actions, "choose_by"),
     "critic": _check_critic,
 }

@@ -13,17 +13,17 @@ from gengap.errors import InputError, check_choice, check_count
 from gengap.evaluation import display
 from gengap.evaluation.arguments import column_of, gap_of, goal_of, levels_of, row_of, score_of, shift_of
 from gengap.evaluation.arrays import pack, unpack
-from gengap.evaluation.axes import ROWS
-from gengap.evaluation.by_level import level_scores
-from gengap.evaluation.ceiling import ceiling
-from gengap.evaluation.diagnosis import STARTS, Diagnosis, diagnose, steps_of
-from gengap.evaluation.measuring import measures_of
-from gengap.evaluation.mistakes import Mistakes, find_mistakes
-from gengap.evaluation.probe import Probe, fit_probe
-from gengap.evaluation.returns import EPISODES
-from gengap.evaluation.score_notes import diagnosis_notes, notes_on, remedy
-from gengap.evaluation.table import NotMeasuredError, ScoreTable
-from gengap.evaluation.yardsticks import yardsticks
+from gengap.evaluation.checks.score_notes import diagnosis_notes, notes_on, remedy
+from gengap.evaluation.returns.by_level import level_scores
+from gengap.evaluation.returns.diagnosis import STARTS, Diagnosis, diagnose, steps_of
+from gengap.evaluation.returns.policies import EPISODES
+from gengap.evaluation.scores.axes import ROWS
+from gengap.evaluation.scores.ceiling import ceiling
+from gengap.evaluation.scores.measure_values import measures_of
+from gengap.evaluation.scores.mistakes import Mistakes, find_mistakes
+from gengap.evaluation.scores.probe import Probe, fit_probe
+from gengap.evaluation.scores.table import NotMeasuredError, ScoreTable
+from gengap.evaluation.scores.yardsticks import yardsticks
 from gengap.mdps.arrays import Floats
 from gengap.observations import SPLITS
 from gengap.tasks import Task, Visits

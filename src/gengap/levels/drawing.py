@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from gengap.mdps import TabularMDP
 from gengap.mdps.arrays import Mask
-from gengap.mdps.gridworld import ACTION_NAMES
+from gengap.mdps.sources.gridworld import ACTION_NAMES
 
 TILES = ("floor", "wall", "goal", "agent", "key", "door", "open door", "hazard", "object")
 FLOOR, WALL, GOAL, AGENT, KEY, DOOR, OPEN_DOOR, HAZARD, OBJECT = range(len(TILES))

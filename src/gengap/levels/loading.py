@@ -9,13 +9,13 @@ from typing import Any, cast
 import numpy as np
 
 from gengap.errors import InputError
-from gengap.levels import grids
 from gengap.levels.choosing import choose
+from gengap.levels.families import grids
+from gengap.levels.families.minigrid import minigrid
 from gengap.levels.level import Family, Level
-from gengap.levels.minigrid import minigrid
 from gengap.levels.union import Levels, join
 from gengap.mdps import graphs
-from gengap.mdps.loading import PREFIXES, options_for, parse_options
+from gengap.mdps.sources.loading import PREFIXES, options_for, parse_options
 from gengap.references import is_reference, resolve
 
 _GRIDS: dict[str, Callable[..., Family]] = {"mazes": grids.mazes, "key-door": grids.key_door}

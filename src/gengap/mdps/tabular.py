@@ -15,7 +15,7 @@ from gengap.mdps import forms, graphs
 from gengap.mdps.arrays import Floats, Mask, check_size, frozen, some, state_mask
 from gengap.mdps.grid import Grid
 from gengap.mdps.rounding import FLOAT16_ROUNDING
-from gengap.mdps.toy_text import toy_text_arguments
+from gengap.mdps.sources.toy_text import toy_text_arguments
 
 _ORDER_NOTE = (
     "There are as many actions as states, so transitions was taken to be [S, A, S]. If it is [A, S, S], as MDP "

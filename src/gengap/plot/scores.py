@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gengap.evaluation import MAIN_AXES, has_fitted
-from gengap.evaluation.measures import all_measures
+from gengap.evaluation.scores.measure_names import all_measures
 from gengap.plot.measures import GAPS, TRAINING_ACCURACY, meaning_of
 from gengap.plot.style import INK, Style
 from gengap.statistics import Estimate, interquartile_mean, mean_interval, measure_bounds

@@ -10,7 +10,7 @@ from gengap.datasets import Dataset, load_dataset
 from gengap.errors import InputError
 from gengap.levels import TILES, Levels, is_family, load_levels
 from gengap.mdps import Problem, load_problem
-from gengap.mdps.loading import parse_options
+from gengap.mdps.sources.loading import parse_options
 from gengap.streams import stream, uniform
 
 _LEVEL_DEFAULTS = {"gradient_steps": 10_000, "online_episodes": 2_000}

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gengap.evaluation.plan import observations_of
+from gengap.evaluation.scores.plan import observations_of
 from gengap.tasks import Task
 
 # A run has diverged once a value is this many times larger than any that q* can have (and than 1).

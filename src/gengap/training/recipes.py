@@ -4,7 +4,7 @@ from numbers import Real
 from typing import Any
 
 from gengap.errors import InputError, check_choice
-from gengap.mdps.gridworld import ACTION_NAMES
+from gengap.mdps.sources.gridworld import ACTION_NAMES
 from gengap.tasks import Task
 from gengap.training.agents import BUILT_IN
 from gengap.training.settings import NETWORKS

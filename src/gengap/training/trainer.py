@@ -13,8 +13,8 @@ import numpy as np
 
 from gengap.errors import InputError, check_count
 from gengap.evaluation import Evaluation
-from gengap.evaluation.plan import observations_of
-from gengap.evaluation.provenance import visit_counts
+from gengap.evaluation.checks.provenance import visit_counts
+from gengap.evaluation.scores.plan import observations_of
 from gengap.streams import MAX_SEED
 from gengap.tasks import Log, Task, Visits
 from gengap.training import runtime

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from gengap.errors import InputError, check_count
-from gengap.evaluation import Evaluation, agents, diverged_measures, evaluate
-from gengap.evaluation.plan import observations_of
-from gengap.evaluation.provenance import visit_counts
+from gengap.evaluation import Evaluation, diverged_measures, evaluate
+from gengap.evaluation.agents import asking
+from gengap.evaluation.checks.provenance import visit_counts
+from gengap.evaluation.scores.plan import observations_of
 from gengap.references import resolve
 from gengap.studies.spec.user_code import UserCode
 from gengap.tasks import Task
@@ -55,11 +56,11 @@ class Recorder:
         task, batch_size = self.task, options.get("batch_size")
         try:
             evaluation = evaluate(task, q, policy, experience, **options)
-        except agents.NotFiniteError:
+        except asking.NotFiniteError:
             return None  # Such a run is a result. Were it a failure, every mean would leave out the worst seeds.
         if not evaluation.has_values:
             return evaluation
-        values = agents.outputs(q, agents.check_values, task, "train", observations_of(task, "train"), batch_size)
+        values = asking.outputs(q, asking.check_values, task, "train", observations_of(task, "train"), batch_size)
         counts = None if experience is None else visit_counts(task, experience)
         return None if is_out_of_range(task, values, counts) else evaluation
 

@@ -10,8 +10,8 @@ import optax
 from jax import Array
 
 from gengap.evaluation import Evaluation
-from gengap.evaluation.provenance import Provenance
-from gengap.evaluation.score_notes import FITTED
+from gengap.evaluation.checks.provenance import Provenance
+from gengap.evaluation.checks.score_notes import FITTED
 from gengap.tasks import Task, Visits
 from gengap.training.agents.base import Agent
 from gengap.training.agents.q_learning import QLearning, q_learning

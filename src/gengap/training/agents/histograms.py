@@ -14,7 +14,7 @@ import optax
 from jax import Array
 from numpy.typing import NDArray
 
-from gengap.evaluation.plan import plan_of
+from gengap.evaluation.scores.plan import plan_of
 from gengap.tasks import Task
 from gengap.training.agents.base import Agent
 from gengap.training.agents.q_learning import q_learning

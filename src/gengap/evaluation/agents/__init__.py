@@ -1,0 +1,1 @@
+"""Getting an agent's answers, and what they amount to in each state."""

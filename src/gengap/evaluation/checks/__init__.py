@@ -1,0 +1,1 @@
+"""Refusals and notes that keep a number from being misread."""

@@ -1,0 +1,1 @@
+"""What an agent collects over whole episodes, and where the rest went."""

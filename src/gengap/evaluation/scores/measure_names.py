@@ -1,0 +1,139 @@
+"""The name under which each number is stored, and what it means."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Literal
+
+from gengap.errors import InputError, unknown_name
+from gengap.evaluation.returns.diagnosis import CAUSES, STARTS
+from gengap.evaluation.scores.axes import AXES, CRITERION_LABELS, ROWS, SHIFTED, VALUE_CRITERIA, ScoreCell
+from gengap.observations import SPLITS
+from gengap.tasks import Task
+
+MeasureKind = Literal["score", "gap", "return", "mc_return", "optimal_return", "success", "ceiling", "loss", "probe"]
+
+
+@dataclass(frozen=True)
+class Measure:
+    """What a stored column means."""
+
+    name: str
+    label: str
+    kind: MeasureKind
+    criterion: str  # A key of CRITERION_LABELS, "return" or "success".
+    row: str | None = None  # Scores and ceilings.
+    split: str | None = None  # Of the images, and in a return or a success of the levels too. It may be SHIFTED.
+    axis: str | None = None  # Gaps only.
+    weights: str = "uniform"
+    cause: str | None = None  # Losses only.
+    start: str = "task"  # Of the episodes of a loss or an optimal return.
+    shift: str | None = None  # What follows the "@" of its name. Without one, a measure of shifts is their mean.
+
+    @property
+    def is_gap(self) -> bool:
+        return self.kind == "gap"
+
+    @property
+    def is_error(self) -> bool:
+        """True for the unbounded errors and their gaps, which have heavy tails and are infinite in a diverged run."""
+        return self.criterion in ("regret", "critic_mse", *VALUE_CRITERIA)
+
+    @property
+    def higher_is_better(self) -> bool:
+        return self.kind not in ("gap", "loss") and self.criterion in ("accuracy", "return", "success")
+
+    @property
+    def is_of_shifts(self) -> bool:
+        return self.split == SHIFTED or "shift" in (self.axis, self.cause)
+
+    @property
+    def for_tuning(self) -> bool:
+        """Whether it grades the agent on validation images and levels, and on nothing of the test."""
+        return self.split == "validation" and self.kind in ("score", "return", "success")
+
+    def under(self, shift: str) -> "Measure":
+        """This measure of shifts, for one of them."""
+        return replace(self, name=f"{self.name}@{shift}", label=f"{self.label} ({shift})", shift=shift)
+
+
+@cache
+def all_measures() -> dict[str, Measure]:
+    """Every measure that has a name, but for those of one shift, in the order of their columns."""
+    scores = [
+        _score(criterion, ScoreCell(row.name, split))
+        for row in ROWS.values()
+        for criterion in row.criteria
+        if criterion not in row.unstored
+        for split in (*row.splits, *[SHIFTED] * ("test" in row.splits))
+    ]
+    gaps = [_gap(name, criterion) for name, axis in AXES.items() for criterion in axis.criteria]
+    weighted = [
+        replace(each, name=f"{each.name}_experience", label=f"{each.label}, by experience", weights="experience")
+        for each in (*scores, *gaps)
+        if each.row is None or ROWS[each.row].levels == "train"
+    ]
+    ceilings = [
+        replace(each, name=f"ceiling_{each.name}", label=f"ceiling of {each.label}", kind="ceiling")
+        for each in scores
+        if each.criterion == "accuracy" and not each.is_of_shifts
+    ]
+    probes = [
+        Measure(f"probe_{what}_accuracy", f"linear probe's accuracy on {what}s", "probe", "accuracy")
+        for what in ("state", "action")
+    ]
+    every = (*scores, *gaps, *weighted, *_of_episodes(), *ceilings, *probes)
+    return {measure.name: measure for measure in every}
+
+
+def _score(criterion: str, cell: ScoreCell) -> Measure:
+    label = f"{CRITERION_LABELS[criterion]}, {ROWS[cell.row].label}, {cell.split} images"
+    return Measure(cell.measure(criterion), label, "score", criterion, row=cell.row, split=cell.split)
+
+
+def _gap(name: str, criterion: str) -> Measure:
+    axis = AXES[name]
+    return Measure(
+        axis.measure(criterion), f"{axis.label} in {CRITERION_LABELS[criterion]}", "gap", criterion, axis=name
+    )
+
+
+def _of_episodes() -> Iterator[Measure]:
+    for split in (*SPLITS, SHIFTED):
+        yield Measure(f"return_{split}", f"return, {split} images", "return", "return", split=split)
+    for split in ("train", "test"):
+        yield Measure(f"mc_return_{split}", f"Monte-Carlo return, {split} images", "mc_return", "return", split=split)
+    for start, suffix in STARTS.items():
+        where = ", from any state" if suffix else ""
+        yield Measure(f"optimal_return{suffix}", f"optimal return{where}", "optimal_return", "return", start=start)
+        for name, cause in CAUSES.items():
+            label = f"return lost to {name}{where}"
+            yield Measure(cause.measure(start), label, "loss", "return", cause=name, start=start)
+    for split in ("train", "validation"):
+        yield Measure(
+            f"optimal_return_{split}", f"optimal return, {split} levels", "optimal_return", "return", split=split
+        )
+    for split in (*SPLITS, SHIFTED):
+        yield Measure(f"success_{split}", f"success, {split} split", "success", "success", split=split)
+
+
+def describe_measure(name: str) -> Measure:
+    """The meaning of a column of results, such as `accuracy_seen_test` or `shift_gap_accuracy@rotate:30`."""
+    measures = all_measures()
+    stem, _, shift = name.partition("@") if isinstance(name, str) else ("", "", "")
+    if shift and stem in measures and measures[stem].is_of_shifts:
+        return measures[stem].under(shift)
+    if stem != name or name not in measures:
+        # All of the names would fill a screen, so offer the nearest and the pattern.
+        nearest = str(unknown_name("measure", name, measures)).partition(" Choose from:")[0]
+        raise InputError(
+            f"{nearest} Measures are named like accuracy_seen_test (criterion, row, split), "
+            "observation_gap_accuracy (axis, criterion), return_test or accuracy_seen_shifted@rotate:30."
+        )
+    return measures[name]
+
+
+def tuning_measure(task: Task) -> str:
+    """The measure by which to choose hyperparameters: accuracy on validation images, in validation levels if any."""
+    has_levels = task.levels is not None and task.levels.level_seeds("validation")
+    return ScoreCell("validation_levels" if has_levels else "seen", "validation").measure("accuracy")

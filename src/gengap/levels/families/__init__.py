@@ -1,0 +1,1 @@
+"""The families of levels that gengap knows by name."""

@@ -1,0 +1,1 @@
+"""Holding states and actions out of training."""
