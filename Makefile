@@ -6,13 +6,16 @@ CORE_TESTS = tests/release tests/mdps tests/datasets tests/tasks tests/evaluatio
 # Many tests start a new Python. Without cached bytecode, each spends seconds compiling the libraries that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-lowest test-peers test-browser lint bench
+.PHONY: demo test test-slow test-lowest test-peers test-browser lint bench
 
 demo: .venv/.run  ## Train DQN on mazes and behind MNIST, and write a report of where it fails.
 	.venv/bin/gengap run quickstart
 
 test: .venv/.dev
 	.venv/bin/pytest -n auto --dist loadfile
+
+test-slow: .venv/.dev  ## The stored studies' pages, and tests that are slow by nature.
+	.venv/bin/pytest -n auto --dist loadfile -m "slow and not peers and not browser"
 
 test-lowest: .venv-lowest/.ready  ## The core tests, with each dependency at its lower bound.
 	.venv-lowest/bin/pytest $(CORE_TESTS)

@@ -3,17 +3,21 @@
 import os
 import runpy
 import tempfile
+from importlib import metadata
 from pathlib import Path
 
 import pytest
+from packaging.version import Version
 
 # A training loop compiles several times as fast with these, and runs slower. Set XLA_FLAGS="" to test as users compile.
-QUICK_COMPILING = (
+QUICK_COMPILING = [
     "--xla_backend_optimization_level=0",
     "--xla_llvm_disable_expensive_passes=true",
-    "--xla_cpu_use_fusion_emitters=false",
     "--xla_cpu_parallel_codegen_split_count=1",
-)
+]
+# XLA aborts the process on a flag that it does not know, and this one is gone from jaxlib 0.11.
+if Version(metadata.version("jaxlib")) < Version("0.11"):
+    QUICK_COMPILING.append("--xla_cpu_use_fusion_emitters=false")
 
 STARTUP = Path(__file__).with_name("startup")
 
@@ -24,11 +28,16 @@ os.environ.setdefault("XLA_FLAGS", " ".join(QUICK_COMPILING))
 
 
 def pytest_configure(config):
-    """Keeps the tests out of the user's own caches. Workers and subprocesses inherit these ones, and so share them."""
+    """Keeps the tests out of the user's own caches. Workers and subprocesses inherit these folders.
+
+    Compiled programs are kept from one run to the next, in `.test-cache` or where `GENGAP_TEST_CACHE` says. That is
+    safe because JAX finds an entry by the whole program, its flags and JAX's version.
+    """
     if hasattr(config, "workerinput"):
         return
-    folder, patch = tempfile.TemporaryDirectory(), pytest.MonkeyPatch()
-    config.add_cleanup(folder.cleanup)
+    levels, patch = tempfile.TemporaryDirectory(), pytest.MonkeyPatch()
+    config.add_cleanup(levels.cleanup)
     config.add_cleanup(patch.undo)
-    patch.setenv("GENGAP_COMPILE_CACHE", folder.name)
-    patch.setenv("GENGAP_LEVEL_CACHE", os.path.join(folder.name, "levels"))
+    compiled = Path(os.environ.get("GENGAP_TEST_CACHE") or config.rootpath / ".test-cache")
+    patch.setenv("GENGAP_COMPILE_CACHE", str(compiled.absolute()))
+    patch.setenv("GENGAP_LEVEL_CACHE", levels.name)
