@@ -5,8 +5,8 @@ Each table stands between the lines `<!-- STUDY NAME: start -->` and `<!-- STUDY
 
 from pathlib import Path
 
-from gengap.report.pages.blocks import Figure, Fold, Table
-from gengap.report.pages.pictures import figure_files
+from gengap.report.document.blocks import Figure, Fold, Table
+from gengap.report.document.pictures import figure_files
 from gengap.report.writing import report_page
 
 ROOT = Path(__file__).resolve().parents[1]

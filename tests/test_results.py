@@ -13,7 +13,7 @@ import gengap
 from gengap.report import baselines
 from gengap.report.claims.lines import ClaimLines
 from gengap.report.claims.protocol import load_protocol
-from gengap.report.pages.study import study_page
+from gengap.report.pages.study.page import study_page
 from gengap.studies import Store, open_results, plan_study, read_study
 
 ROOT = Path(__file__).parents[1]

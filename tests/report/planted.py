@@ -9,7 +9,7 @@ import pandas as pd
 
 import gengap
 from gengap.evaluation import diverged_measures, yardsticks
-from gengap.report.pages.blocks import Finding, Note, Table
+from gengap.report.document.blocks import Finding, Note, Table
 from gengap.studies import FailedRun, LineResults, Record, Store, StudyResults, encode_floats, plan_study, read_study
 from gengap.training.settings import AGENTS, TrainSettings
 

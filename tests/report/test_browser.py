@@ -8,9 +8,9 @@ from report.planted import HOSTILE, Oracle, hostile_study, line, study, task_nam
 
 import gengap
 from gengap.report import scorecard
-from gengap.report.pages.html import write_page
-from gengap.report.pages.study import study_page
-from gengap.report.pages.task import write_task
+from gengap.report.document.html import write_page
+from gengap.report.pages.study.page import study_page
+from gengap.report.pages.task.page import write_task
 from gengap.report.writing import report_page
 
 pytestmark = pytest.mark.browser

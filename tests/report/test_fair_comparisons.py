@@ -6,7 +6,7 @@ from evaluation.planting import slippery, three_axes
 from report.planted import findings, line, notes, result_folder, study, table
 
 import gengap
-from gengap.report.pages.study import study_page
+from gengap.report.pages.study.page import study_page
 from gengap.report.regrading import stand_ins
 from gengap.studies import open_results
 

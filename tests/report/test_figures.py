@@ -15,7 +15,7 @@ from gengap.plot.maps import StateMap, draw_states
 from gengap.plot.mdp import draw_mdp
 from gengap.plot.scores import Scores
 from gengap.plot.style import line_style
-from gengap.report.pages.captions import marks
+from gengap.report.parts.captions import marks
 from gengap.statistics import Estimate
 
 ERROR = "action_gap_q_mse"

@@ -16,12 +16,12 @@ from gengap.plot.numbers import number
 from gengap.plot.scores import single_run
 from gengap.plot.style import line_style
 from gengap.report import gap_table
-from gengap.report.pages.blocks import Code, Entry, Figure, Finding, Fold, Note, Page, Table
-from gengap.report.pages.export import export_page
-from gengap.report.pages.figures import interval_panel
-from gengap.report.pages.html import render_page, write_page
-from gengap.report.pages.latex import escape, table_source
-from gengap.report.pages.tables import entry
+from gengap.report.document.blocks import Code, Entry, Figure, Finding, Fold, Note, Page, Table
+from gengap.report.document.export import export_page
+from gengap.report.document.html import render_page, write_page
+from gengap.report.document.latex import escape, table_source
+from gengap.report.parts.figures import interval_panel
+from gengap.report.parts.tables import entry
 from gengap.statistics import Estimate
 
 

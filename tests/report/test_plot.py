@@ -16,11 +16,11 @@ import gengap
 from gengap import plot
 from gengap.plot.policies import Sheet, draw_policy
 from gengap.plot.style import BLUE
-from gengap.report.pages.blocks import Figure
-from gengap.report.pages.scorecard import scorecard_page
-from gengap.report.pages.study import study_page
-from gengap.report.pages.task import write_task
-from gengap.report.pages.task_text import task_text
+from gengap.report.document.blocks import Figure
+from gengap.report.pages.scorecard.page import scorecard_page
+from gengap.report.pages.study.page import study_page
+from gengap.report.pages.task.page import write_task
+from gengap.report.pages.task.text import task_text
 from gengap.tasks import Visits
 
 

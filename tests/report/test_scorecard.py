@@ -11,8 +11,8 @@ from report.planted import Oracle, Parsed, findings, line, notes, study, table, 
 
 import gengap
 from gengap.report import baselines, scorecard
-from gengap.report.pages.blocks import Figure
-from gengap.report.pages.scorecard import scorecard_page
+from gengap.report.document.blocks import Figure
+from gengap.report.pages.scorecard.page import scorecard_page
 from gengap.version import METHOD_VERSION
 
 

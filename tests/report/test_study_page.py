@@ -7,9 +7,9 @@ import pytest
 from report.planted import findings, line, notes, study, table
 from scipy import stats
 
-from gengap.report.pages.blocks import Figure, Finding, Note, Table
-from gengap.report.pages.export import export_page
-from gengap.report.pages.study import study_page
+from gengap.report.document.blocks import Figure, Finding, Note, Table
+from gengap.report.document.export import export_page
+from gengap.report.pages.study.page import study_page
 from gengap.studies import FailedRun
 
 OBSERVATION, STATE = "Observation gap accuracy", "State gap accuracy"

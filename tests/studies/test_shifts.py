@@ -7,7 +7,7 @@ from studies.helpers import cli
 
 import gengap
 from gengap import InputError, load_results
-from gengap.report.pages.task_text import task_text
+from gengap.report.pages.task.text import task_text
 from gengap.studies import pack
 from gengap.studies.store.packing import merge
 

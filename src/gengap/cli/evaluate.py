@@ -36,7 +36,7 @@ def evaluate(
     no observation gap at all. A file from `run.save` holds its task: `gengap evaluate run.npz --shift standard`.
     """
     from gengap.report import scorecard
-    from gengap.report.pages.html import check_page_path
+    from gengap.report.document.html import check_page_path
 
     check_choice("kind of function", kind, KINDS)
     check_page_path(out)

@@ -21,9 +21,9 @@ def report(
     The report is one HTML file that needs no network: the findings, each line's gaps with their intervals, paired
     differences, learning curves and maps. An unfinished study gets a report of the runs that it has.
     """
-    from gengap.report.pages.blocks import Note
-    from gengap.report.pages.export import export_page
-    from gengap.report.pages.html import check_page_path, write_page
+    from gengap.report.document.blocks import Note
+    from gengap.report.document.export import export_page
+    from gengap.report.document.html import check_page_path, write_page
     from gengap.report.writing import REPORT_FILE, report_page
 
     path = check_page_path(out or folder / REPORT_FILE)

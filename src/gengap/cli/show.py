@@ -23,8 +23,8 @@ def show(
     Try `gengap show four-rooms`, `gengap show mazes --view map`, or
     `gengap show corridor --cue 0.9 --shift rotate:30 --out corridor.png`.
     """
-    from gengap.report.pages.task import write_task
-    from gengap.report.pages.task_text import task_text
+    from gengap.report.pages.task.page import write_task
+    from gengap.report.pages.task.text import task_text
 
     built = build_task(task, seed, options)
     shifts = read_shifts(shift or [])

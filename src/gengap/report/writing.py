@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from gengap.report.pages.blocks import Page
-from gengap.report.pages.html import write_page
-from gengap.report.pages.study import study_page
+from gengap.report.document.blocks import Page
+from gengap.report.document.html import write_page
+from gengap.report.pages.study.page import study_page
 from gengap.studies import open_results
 
 REPORT_FILE = "report.html"

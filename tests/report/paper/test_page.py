@@ -7,9 +7,9 @@ from report.paper.planted import PAPER, line, study, wobble
 from report.planted import notes
 
 from gengap.report.claims.lines import ClaimLines
-from gengap.report.pages.blocks import Figure, Finding, Fold, Table
-from gengap.report.pages.html import render_page
-from gengap.report.pages.study import study_page
+from gengap.report.document.blocks import Figure, Finding, Fold, Table
+from gengap.report.document.html import render_page
+from gengap.report.pages.study.page import study_page
 from gengap.studies import Store, open_results, plan_study, read_study
 
 PLACES = [(task, regime) for task in ("corridor", "four-rooms") for regime in ("offline", "online")]

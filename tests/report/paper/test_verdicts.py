@@ -13,7 +13,7 @@ from gengap import InputError
 from gengap.report.claims.lines import ClaimLines
 from gengap.report.claims.protocol import parse_protocol
 from gengap.report.claims.verdicts import judge
-from gengap.report.pages import claim_words as words
+from gengap.report.pages.study import claim_words as words
 
 HOLDS, CONTRADICTED, INCONCLUSIVE = "holds", "contradicted", "inconclusive"
 TASK_TO_TASK = np.random.default_rng(0).uniform(0.1, 0.5, 30)  # Hides every effect here from an unpaired test.

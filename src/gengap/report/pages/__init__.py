@@ -1,1 +1,1 @@
-"""Page layout: blocks of text, tables and figures, the three kinds of page, and their files."""
+"""The three kinds of page: a study, a scorecard and a task."""

@@ -4,10 +4,10 @@ from gengap.evaluation import CAUSES
 from gengap.plot.measures import label
 from gengap.plot.numbers import listed
 from gengap.plot.style import printable
+from gengap.report.document.blocks import Block, Code, Entry, Fold, Note, Table
 from gengap.report.lines import TaskLines
-from gengap.report.pages.blocks import Block, Code, Entry, Fold, Note, Table
-from gengap.report.pages.captions import REGRADED, UNSOUND, settings_text
-from gengap.report.pages.tables import seeds_entry
+from gengap.report.parts.captions import REGRADED, UNSOUND, settings_text
+from gengap.report.parts.tables import seeds_entry
 from gengap.studies import FailedRun, LineResults, StudyResults
 from gengap.text import counted
 from gengap.training.settings import AGENTS, TrainSettings

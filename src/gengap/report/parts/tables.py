@@ -12,9 +12,9 @@ from gengap.plot.numbers import NOT_MEASURED, capital, estimate_texts, listed, n
 from gengap.plot.scores import Scores
 from gengap.plot.strengths import SHIFTED, shift_names
 from gengap.report.differences import MIN_RANKED, AgainstFirst, Difference, against_perfect_targets, ranks
+from gengap.report.document.blocks import Entry, Table, Tone
 from gengap.report.lines import ReportLine, TaskLines, yardsticks_of
-from gengap.report.pages.blocks import Entry, Table, Tone
-from gengap.report.pages.captions import basis, joined, marks, tuning
+from gengap.report.parts.captions import basis, joined, marks, tuning
 from gengap.statistics import Estimate
 from gengap.statistics.estimates import ALPHA
 from gengap.text import counted

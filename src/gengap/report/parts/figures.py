@@ -24,10 +24,10 @@ from gengap.plot.sources import lines_of
 from gengap.plot.strengths import shifts_by_kind
 from gengap.plot.style import N_COLOURS, PANEL_WIDTH, patch
 from gengap.report.differences import AgainstFirst, ranks
+from gengap.report.document.blocks import Figure, Panel
 from gengap.report.lines import ReportLine, TaskLines
-from gengap.report.pages.blocks import Figure, Panel
-from gengap.report.pages.captions import GAP, basis, joined, marks, seed_span, terms, tuning
-from gengap.report.pages.tables import extras
+from gengap.report.parts.captions import GAP, basis, joined, marks, seed_span, terms, tuning
+from gengap.report.parts.tables import extras
 from gengap.statistics import interquartile_mean
 from gengap.tasks import Task, make_task
 

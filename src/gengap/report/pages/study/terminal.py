@@ -7,10 +7,10 @@ from rich.text import Text
 
 from gengap.plot.scores import common_gaps
 from gengap.plot.style import printable
+from gengap.report.document.blocks import Entry
 from gengap.report.lines import ReportLine, by_task
-from gengap.report.pages.blocks import Entry
-from gengap.report.pages.captions import basis, joined
-from gengap.report.pages.tables import HELD_OUT_BELOW, heading, score_entry, seeds_entry
+from gengap.report.parts.captions import basis, joined
+from gengap.report.parts.tables import HELD_OUT_BELOW, heading, score_entry, seeds_entry
 from gengap.studies import StudyResults
 from gengap.text import counted
 

@@ -11,11 +11,11 @@ from gengap.plot.numbers import capital, listed
 from gengap.plot.style import REFERENCE
 from gengap.report.claims.lines import ClaimLines
 from gengap.report.claims.protocol import Experiment
+from gengap.report.document.blocks import Block, Figure, Fold, Panel
 from gengap.report.lines import ReportLine, yardsticks_of
-from gengap.report.pages import figures
-from gengap.report.pages.blocks import Block, Figure, Fold, Panel
-from gengap.report.pages.captions import basis, joined
-from gengap.report.pages.tables import score_table
+from gengap.report.parts import figures
+from gengap.report.parts.captions import basis, joined
+from gengap.report.parts.tables import score_table
 from gengap.tasks import make_task
 
 Shown = dict[Experiment, dict[str, ReportLine]]  # Finished lines, by their names in the protocol.

@@ -13,8 +13,8 @@ from gengap.plot.maps import StateMap
 from gengap.plot.numbers import listed
 from gengap.plot.policies import MARKS, Sheet
 from gengap.plot.style import printable
-from gengap.report.pages.captions import UNSOUND, task_sentence
-from gengap.report.pages.task import level_title, task_title, views
+from gengap.report.pages.task.page import level_title, task_title, views
+from gengap.report.parts.captions import UNSOUND, task_sentence
 from gengap.tasks import Task
 from gengap.text import counted
 

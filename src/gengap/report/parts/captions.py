@@ -10,8 +10,8 @@ from gengap.plot.measures import label, meaning_of
 from gengap.plot.numbers import listed, number
 from gengap.plot.scores import Scores
 from gengap.plot.style import printable
+from gengap.report.document.blocks import Fold
 from gengap.report.lines import ReportLine
-from gengap.report.pages.blocks import Fold
 from gengap.statistics import mean_interval
 from gengap.statistics.names import setting_text
 from gengap.text import counted

@@ -6,12 +6,15 @@ from gengap.plot.amounts import AMOUNTS
 from gengap.report.claims.lines import ClaimLines
 from gengap.report.claims.protocol import load_protocol
 from gengap.report.differences import MIN_RANKED, AgainstFirst
+from gengap.report.document.blocks import Block, Figure, Finding, Fold, Page
 from gengap.report.lines import TaskLines, by_task
-from gengap.report.pages.blocks import Block, Figure, Finding, Fold, Page
-from gengap.report.pages.captions import GLOSSARY, task_sentence
-from gengap.report.pages.claims import claim_blocks
-from gengap.report.pages.diagnosis import diagnosis_finding
-from gengap.report.pages.figures import (
+from gengap.report.pages.study.claims import claim_blocks
+from gengap.report.pages.study.findings import task_findings
+from gengap.report.pages.study.runs import progress, runs_fold, study_notes
+from gengap.report.pages.study.sweeps import find_sweeps, sweep_evidence, sweep_finding
+from gengap.report.parts.captions import GLOSSARY, task_sentence
+from gengap.report.parts.diagnosis import diagnosis_finding
+from gengap.report.parts.figures import (
     curve_figures,
     diagnosis_figure,
     gaps_figure,
@@ -19,10 +22,7 @@ from gengap.report.pages.figures import (
     task_maps,
     task_shifts,
 )
-from gengap.report.pages.findings import task_findings
-from gengap.report.pages.runs import progress, runs_fold, study_notes
-from gengap.report.pages.sweeps import find_sweeps, sweep_evidence, sweep_finding
-from gengap.report.pages.tables import differences_table, perfect_targets_table, task_tables
+from gengap.report.parts.tables import differences_table, perfect_targets_table, task_tables
 from gengap.studies import StudyResults
 from gengap.text import counted
 from gengap.version import __version__

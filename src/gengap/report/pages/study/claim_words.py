@@ -9,8 +9,8 @@ from gengap.plot.numbers import estimate_texts, listed, number, p_value
 from gengap.plot.scores import Scores
 from gengap.report.claims.protocol import Case, Protocol
 from gengap.report.claims.verdicts import NOT_RUN, PROVISIONAL, VERDICTS, Judgement
-from gengap.report.pages.blocks import Entry, Tone
-from gengap.report.pages.captions import could_show
+from gengap.report.document.blocks import Entry, Tone
+from gengap.report.parts.captions import could_show
 from gengap.text import counted
 
 _NARROW = 0.5  # A verdict with a p-value above this share of alpha could easily go otherwise in a rerun.

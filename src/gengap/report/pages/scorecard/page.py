@@ -21,14 +21,14 @@ from gengap.plot.numbers import NOT_MEASURED, capital, listed, number
 from gengap.plot.scores import Scores, common_gaps, single_run
 from gengap.plot.sources import lines_of
 from gengap.plot.style import printable
-from gengap.report.pages.beside_baselines import baselines_fold
-from gengap.report.pages.blocks import Block, Entry, Figure, Finding, Fold, Note, Page, Table
-from gengap.report.pages.captions import GAP, GLOSSARY, joined, settings_text, task_sentence, terms
-from gengap.report.pages.diagnosis import diagnosis_finding
-from gengap.report.pages.figures import gallery_panel, shifts_figure
-from gengap.report.pages.html import check_page_path, write_page
-from gengap.report.pages.task import picture_key, side_name, task_title
-from gengap.report.pages.wrong_turns import more_errors, where_it_errs
+from gengap.report.document.blocks import Block, Entry, Figure, Finding, Fold, Note, Page, Table
+from gengap.report.document.html import check_page_path, write_page
+from gengap.report.pages.scorecard.beside_baselines import baselines_fold
+from gengap.report.pages.scorecard.wrong_turns import more_errors, where_it_errs
+from gengap.report.pages.task.page import picture_key, side_name, task_title
+from gengap.report.parts.captions import GAP, GLOSSARY, joined, settings_text, task_sentence, terms
+from gengap.report.parts.diagnosis import diagnosis_finding
+from gengap.report.parts.figures import gallery_panel, shifts_figure
 from gengap.text import counted
 from gengap.version import __version__
 

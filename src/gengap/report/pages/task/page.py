@@ -17,11 +17,11 @@ from gengap.plot.mdp import mdp_key
 from gengap.plot.numbers import listed, percent
 from gengap.plot.policies import Sheet, draw_bars, draw_policy, sheet_key
 from gengap.plot.style import patch, printable
-from gengap.report.pages.blocks import Figure, Finding, Note, Page
-from gengap.report.pages.captions import UNSOUND, joined, task_sentence
-from gengap.report.pages.figures import abreast, gallery_panel, mdp_panel, sheet_panel, state_panel
-from gengap.report.pages.html import write_file, write_page
-from gengap.report.pages.pictures import FORMATS, figure_files
+from gengap.report.document.blocks import Figure, Finding, Note, Page
+from gengap.report.document.html import write_file, write_page
+from gengap.report.document.pictures import FORMATS, figure_files
+from gengap.report.parts.captions import UNSOUND, joined, task_sentence
+from gengap.report.parts.figures import abreast, gallery_panel, mdp_panel, sheet_panel, state_panel
 from gengap.tasks import Task
 from gengap.version import __version__
 

@@ -7,11 +7,11 @@ from gengap.plot.measures import TRAINING_ACCURACY, criterion, held_out, label, 
 from gengap.plot.numbers import listed, number
 from gengap.plot.scores import common_gaps
 from gengap.report.differences import MIN_RANKED, AgainstFirst, Difference, against_perfect_targets
+from gengap.report.document.blocks import Finding
 from gengap.report.lines import ReportLine, TaskLines, yardsticks_of
-from gengap.report.pages.blocks import Finding
-from gengap.report.pages.captions import could_show, joined
-from gengap.report.pages.diagnosis import diagnosis_finding
-from gengap.report.pages.tables import difference_text, iqm_text, other_causes, remaining_share
+from gengap.report.parts.captions import could_show, joined
+from gengap.report.parts.diagnosis import diagnosis_finding
+from gengap.report.parts.tables import difference_text, iqm_text, other_causes, remaining_share
 from gengap.text import counted
 
 

@@ -6,7 +6,7 @@ import math
 from matplotlib.figure import Figure as Canvas
 
 from gengap.plot.style import add_legend, house_style, wrapped
-from gengap.report.pages.blocks import Figure, Panel
+from gengap.report.document.blocks import Figure, Panel
 
 # With no date inside, the same results give the same file.
 _METADATA: dict[str, dict[str, None]] = {

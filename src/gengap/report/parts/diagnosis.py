@@ -9,9 +9,9 @@ from gengap.plot.measures import TRAINING_ACCURACY
 from gengap.plot.numbers import capital, listed, number, percent
 from gengap.plot.scores import Scores
 from gengap.plot.style import printable
-from gengap.report.pages.blocks import Finding
-from gengap.report.pages.captions import FALSE_CHOICE, joined
-from gengap.report.pages.tables import entry
+from gengap.report.document.blocks import Finding
+from gengap.report.parts.captions import FALSE_CHOICE, joined
+from gengap.report.parts.tables import entry
 from gengap.statistics import mean_interval
 from gengap.text import counted
 

@@ -9,8 +9,8 @@ import jinja2
 
 from gengap.errors import InputError
 from gengap.files import write_file
-from gengap.report.pages.blocks import Page, Panel
-from gengap.report.pages.pictures import panel_svg
+from gengap.report.document.blocks import Page, Panel
+from gengap.report.document.pictures import panel_svg
 
 
 def render_page(page: Page) -> str:
@@ -33,7 +33,7 @@ def write_page(page: Page, path: Path) -> Path:
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("gengap.report.pages"),
+        loader=jinja2.PackageLoader("gengap.report.document"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

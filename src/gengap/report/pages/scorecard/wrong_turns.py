@@ -10,10 +10,10 @@ from gengap.plot.numbers import percent
 from gengap.plot.policies import Sheet, sheet_key
 from gengap.plot.sources import lines_of
 from gengap.plot.style import printable
-from gengap.report.pages.blocks import Block, Figure, Panel
-from gengap.report.pages.captions import joined
-from gengap.report.pages.figures import WATERFALL, abreast, sheet_panel, state_panel, waterfall_panel
-from gengap.report.pages.task import level_title, side_name
+from gengap.report.document.blocks import Block, Figure, Panel
+from gengap.report.pages.task.page import level_title, side_name
+from gengap.report.parts.captions import joined
+from gengap.report.parts.figures import WATERFALL, abreast, sheet_panel, state_panel, waterfall_panel
 from gengap.text import counted
 
 _FIRST_LEVELS, _WORST_LEVELS = 2, 8

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import product
 
 from gengap.plot.style import printable
-from gengap.report.pages.blocks import Entry, Figure, Table
+from gengap.report.document.blocks import Entry, Figure, Table
 
 Row = Sequence[list[str]]  # The lines of each entry.
 

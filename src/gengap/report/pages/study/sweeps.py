@@ -7,10 +7,10 @@ from gengap.plot.amounts import AMOUNTS, levels
 from gengap.plot.measures import TRAINING_ACCURACY, held_out, label
 from gengap.plot.numbers import capital
 from gengap.plot.style import N_COLOURS, Style, line_style, printable
+from gengap.report.document.blocks import Entry, Figure, Finding, Panel, Table
 from gengap.report.lines import ReportLine, TaskLines, line_names
-from gengap.report.pages.blocks import Entry, Figure, Finding, Panel, Table
-from gengap.report.pages.captions import ACCURACY, GAP, basis, joined, marks, tuning
-from gengap.report.pages.tables import HELD_OUT_BELOW, entry, score_entry
+from gengap.report.parts.captions import ACCURACY, GAP, basis, joined, marks, tuning
+from gengap.report.parts.tables import HELD_OUT_BELOW, entry, score_entry
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from gengap.plot.measures import GAPS, TRAINING_ACCURACY, criterion, held_out, m
 from gengap.plot.numbers import listed, number
 from gengap.plot.scores import Scores, common_gaps, single_run, yardstick_scores
 from gengap.report.baselines import AGENT_NAMES, Baseline, baselines_for
-from gengap.report.pages.blocks import Block, Figure, Finding, Fold, Note, Tone
-from gengap.report.pages.captions import joined, settings_text
-from gengap.report.pages.figures import interval_panel
-from gengap.report.pages.tables import score_table
+from gengap.report.document.blocks import Block, Figure, Finding, Fold, Note, Tone
+from gengap.report.parts.captions import joined, settings_text
+from gengap.report.parts.figures import interval_panel
+from gengap.report.parts.tables import score_table
 from gengap.statistics import Estimate
 from gengap.text import counted
 

@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
-from gengap.report.pages.blocks import Figure, Note, Page, Table
-from gengap.report.pages.html import write_file
-from gengap.report.pages.latex import escape, figure_source, table_source
-from gengap.report.pages.pictures import figure_files
+from gengap.report.document.blocks import Figure, Note, Page, Table
+from gengap.report.document.html import write_file
+from gengap.report.document.latex import escape, figure_source, table_source
+from gengap.report.document.pictures import figure_files
 
 
 def export_page(page: Page, folder: Path) -> list[Path]:

@@ -5,11 +5,11 @@ from gengap.plot.numbers import capital, listed, number, p_value
 from gengap.report.claims.lines import ClaimLines
 from gengap.report.claims.protocol import Claim, Protocol
 from gengap.report.claims.verdicts import Judgement, judge
-from gengap.report.pages import claim_words as words
-from gengap.report.pages.blocks import Block, Entry, Finding, Fold, Note, Table
-from gengap.report.pages.captions import DIVERGED_SCORES, joined, seed_span
-from gengap.report.pages.claim_figures import claim_figures
-from gengap.report.pages.tables import entry
+from gengap.report.document.blocks import Block, Entry, Finding, Fold, Note, Table
+from gengap.report.pages.study import claim_words as words
+from gengap.report.pages.study.claim_figures import claim_figures
+from gengap.report.parts.captions import DIVERGED_SCORES, joined, seed_span
+from gengap.report.parts.tables import entry
 from gengap.text import counted
 
 _REGIONS = {

@@ -1,0 +1,1 @@
+"""A task as a page, a picture or plain text."""

@@ -1,0 +1,1 @@
+"""The captions, tables and figures that several kinds of page share."""
