@@ -7,8 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from gengap.training import losses
-from gengap.training.agents import histograms, perfect_targets
+from gengap.training.agents import histograms, losses, perfect_targets
 
 
 def batch(actions, rewards, discounts, next_outputs, next_actions, **truth):

@@ -10,7 +10,7 @@ import pytest
 
 import gengap
 from gengap.training import Loss, TrainSettings, check, take
-from gengap.training.losses import SquaredTD
+from gengap.training.agents.losses import SquaredTD
 from gengap.training.trainer import Training
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "methods"

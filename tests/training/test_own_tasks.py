@@ -11,7 +11,7 @@ import pytest
 
 import gengap
 from gengap.training import Loss, TrainSettings
-from gengap.training.losses import SquaredTD
+from gengap.training.agents.losses import SquaredTD
 from gengap.training.networks import ConvNet
 from gengap.training.parts import make_agent
 from gengap.training.trainer import Training

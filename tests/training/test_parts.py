@@ -8,8 +8,8 @@ from scipy import signal
 
 import gengap
 from gengap.training.agents.histograms import histogram_range
-from gengap.training.dropout import make_dropout
 from gengap.training.networks import MLP, ConvNet, no_dropout
+from gengap.training.networks.dropout import make_dropout
 from gengap.training.transforms import random_shift
 
 

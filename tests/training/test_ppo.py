@@ -11,10 +11,10 @@ from evaluation.planting import dataset, slippery
 import gengap
 from gengap.training.agents.ppo import ClippedLoss, Samples, advantages_of
 from gengap.training.bits import random_bits, shuffles
-from gengap.training.distinct import DistinctRoute
+from gengap.training.fast.distinct import DistinctRoute
+from gengap.training.fast.routes import PlainRoute
 from gengap.training.networks import MLP
 from gengap.training.observation_table import ObservationIndex, ObservationTable
-from gengap.training.routes import PlainRoute
 
 SMALL = {"envs": 8, "rollout_steps": 32, "width": 32, "depth": 1, "learning_rate": 0.005}
 

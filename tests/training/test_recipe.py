@@ -11,9 +11,9 @@ import pytest
 import gengap
 from gengap.errors import InputError
 from gengap.training import MLP, TrainSettings
-from gengap.training.context import Steps
+from gengap.training.agents.context import Steps
+from gengap.training.networks.symmetries import Turned
 from gengap.training.recipes import with_recipe
-from gengap.training.symmetries import Turned
 from gengap.training.trainer import Training, train_alone
 from gengap.training.transforms import OnHalf
 

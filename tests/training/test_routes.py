@@ -8,7 +8,7 @@ import pytest
 import gengap
 from gengap.streams import stream
 from gengap.training import MLP, TrainSettings
-from gengap.training.routes import FastRoute, PlainRoute, choose_capacities
+from gengap.training.fast.routes import FastRoute, PlainRoute, choose_capacities
 from gengap.training.trainer import Training, train_alone
 
 SMALL = {"width": 24, "checkpoints": 2}

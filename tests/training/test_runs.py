@@ -10,7 +10,7 @@ import pytest
 
 import gengap
 from gengap.training import TrainSettings, runtime, train_many
-from gengap.training.routes import FastRoute
+from gengap.training.fast.routes import FastRoute
 from gengap.training.trainer import Training
 
 SMALL = {"width": 16, "gradient_steps": 300, "checkpoints": 2, "dropout": 0.1}

@@ -7,25 +7,25 @@ from gengap.training.settings import TrainSettings
 
 if TYPE_CHECKING:
     from gengap.training.agents.base import Agent
+    from gengap.training.agents.learner import Learner
+    from gengap.training.agents.losses import Batch, Loss, take
     from gengap.training.checking import check
-    from gengap.training.learner import Learner
-    from gengap.training.losses import Batch, Loss, take
     from gengap.training.networks import MLP, Network
-    from gengap.training.run import Run, load_run
+    from gengap.training.runs.run import Run, load_run
     from gengap.training.trainer import train, train_many
 
 # Loaded on first use: planning a study reads settings, and should not start JAX.
 _HOMES = {
     "Agent": "agents.base",
-    "Batch": "losses",
-    "Learner": "learner",
-    "Loss": "losses",
+    "Batch": "agents.losses",
+    "Learner": "agents.learner",
+    "Loss": "agents.losses",
     "MLP": "networks",
     "Network": "networks",
-    "Run": "run",
+    "Run": "runs.run",
     "check": "checking",
-    "load_run": "run",
-    "take": "losses",
+    "load_run": "runs.run",
+    "take": "agents.losses",
     "train": "trainer",
     "train_many": "trainer",
 }

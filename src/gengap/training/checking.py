@@ -13,9 +13,9 @@ from gengap.mdps import TabularMDP
 from gengap.references import resolve
 from gengap.tasks import Task, make_task
 from gengap.training.agents.base import Agent
-from gengap.training.losses import Loss
+from gengap.training.agents.losses import Loss
 from gengap.training.networks import Network
-from gengap.training.run import Run
+from gengap.training.runs.run import Run
 from gengap.training.settings import TrainSettings
 from gengap.training.trainer import train
 

@@ -15,7 +15,7 @@ from gengap.errors import InputError
 from gengap.references import resolve
 from gengap.tasks import Task
 from gengap.training.agents.base import Agent
-from gengap.training.losses import Batch, Loss
+from gengap.training.agents.losses import Batch, Loss
 from gengap.training.networks import MLP, ConvNet, Network, splits_by_image
 from gengap.training.settings import TrainSettings
 from gengap.training.transforms import TRANSFORMS, Transform, built_in_transform

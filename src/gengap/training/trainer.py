@@ -19,15 +19,15 @@ from gengap.streams import MAX_SEED
 from gengap.tasks import Log, Task, Visits
 from gengap.training import runtime
 from gengap.training.agents.base import Agent
+from gengap.training.agents.context import make_context
 from gengap.training.bits import stream_key
-from gengap.training.context import make_context
 from gengap.training.divergence import is_out_of_range
 from gengap.training.loops import off_policy
 from gengap.training.parts import make_agent, make_optimizer, make_schedule
 from gengap.training.q_function import QFunction
 from gengap.training.recipes import with_recipe
-from gengap.training.resuming import keep, restore, settings_to_resume
-from gengap.training.run import Run, load_run, overestimates, worst_measures
+from gengap.training.runs.resuming import keep, restore, settings_to_resume
+from gengap.training.runs.run import Run, load_run, overestimates, worst_measures
 from gengap.training.settings import BUDGETS, TrainSettings
 
 

@@ -12,9 +12,9 @@ from jax import Array
 from gengap.errors import InputError
 from gengap.evaluation import Evaluation, evaluate
 from gengap.tasks import Task, Visits
+from gengap.training.agents.context import Context, Steps, View
+from gengap.training.agents.learner import Learner
 from gengap.training.bits import below, uniform
-from gengap.training.context import Context, Steps, View
-from gengap.training.learner import Learner
 from gengap.training.networks import Params
 
 

@@ -14,8 +14,8 @@ from gengap.evaluation.checks.provenance import Provenance
 from gengap.evaluation.checks.score_notes import FITTED
 from gengap.tasks import Task, Visits
 from gengap.training.agents.base import Agent
+from gengap.training.agents.losses import Batch, Loss
 from gengap.training.agents.q_learning import QLearning, q_learning
-from gengap.training.losses import Batch, Loss
 from gengap.training.settings import TrainSettings
 
 

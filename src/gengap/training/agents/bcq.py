@@ -12,8 +12,8 @@ from jax import Array
 
 from gengap.tasks import Task
 from gengap.training.agents.base import Agent
+from gengap.training.agents.losses import Batch, SquaredTD
 from gengap.training.agents.q_learning import q_learning
-from gengap.training.losses import Batch, SquaredTD
 from gengap.training.settings import TrainSettings
 
 _LOGIT_PENALTY = 0.01  # As in the source's code.

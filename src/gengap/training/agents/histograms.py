@@ -17,9 +17,9 @@ from numpy.typing import NDArray
 from gengap.evaluation.scores.plan import plan_of
 from gengap.tasks import Task
 from gengap.training.agents.base import Agent
+from gengap.training.agents.losses import Batch, Loss, take
 from gengap.training.agents.q_learning import q_learning
 from gengap.training.divergence import possible_values
-from gengap.training.losses import Batch, Loss, take
 from gengap.training.settings import TrainSettings
 
 _DEVIATIONS = 4  # Cutting an exponential tail this far from its mean takes under 1% off that mean.

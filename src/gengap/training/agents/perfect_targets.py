@@ -9,8 +9,8 @@ from jax import Array
 
 from gengap.tasks import Task
 from gengap.training.agents.base import Agent
+from gengap.training.agents.losses import Batch, Loss, SquaredTD, take
 from gengap.training.agents.q_learning import q_learning
-from gengap.training.losses import Batch, Loss, SquaredTD, take
 from gengap.training.settings import TrainSettings
 
 

@@ -15,17 +15,17 @@ from jax import Array
 
 from gengap.evaluation import Evaluation, evaluate
 from gengap.tasks import Task, Visits
+from gengap.training.agents.context import Context, View
+from gengap.training.agents.learner import Learner
 from gengap.training.bits import as_key, random_bits, shuffles, uniform
-from gengap.training.context import Context, View
-from gengap.training.distinct import DistinctRoute, can_repeat
-from gengap.training.dropout import make_dropout
-from gengap.training.learner import Learner
+from gengap.training.fast.distinct import DistinctRoute, can_repeat
+from gengap.training.fast.routes import PlainRoute
 from gengap.training.loops import on_policy
 from gengap.training.loops.on_policy import OnPolicyAgent, Rollout
 from gengap.training.networks import Dropout, Network, Params, last_hidden, no_dropout
+from gengap.training.networks.dropout import make_dropout
 from gengap.training.observation_table import ObservationIndex, lookup
 from gengap.training.parts import make_network, make_transform
-from gengap.training.routes import PlainRoute
 from gengap.training.settings import TrainSettings
 from gengap.training.transforms import Transform
 

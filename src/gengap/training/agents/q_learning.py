@@ -17,18 +17,18 @@ from jax import Array
 
 from gengap.tasks import Task
 from gengap.training.agents.base import Agent, ByImage, epsilon_greedy
+from gengap.training.agents.context import Context, Steps, View
+from gengap.training.agents.learner import Learner, one_number
+from gengap.training.agents.losses import Batch, Loss, QuantileHuber, SquaredTD, conservative_penalty
 from gengap.training.bits import as_key
-from gengap.training.blank_pixels import BlankPixels, NeedsAllPixels, set_aside
-from gengap.training.context import Context, Steps, View
-from gengap.training.dropout import make_dropout
-from gengap.training.learner import Learner, one_number
-from gengap.training.losses import Batch, Loss, QuantileHuber, SquaredTD, conservative_penalty
+from gengap.training.fast.blank_pixels import BlankPixels, NeedsAllPixels, set_aside
+from gengap.training.fast.routes import FastRoute, PlainRoute, Route, choose_route
 from gengap.training.networks import MLP, Network, Params, last_hidden, no_dropout, splits_by_image
+from gengap.training.networks.dropout import make_dropout
+from gengap.training.networks.symmetries import Turned
 from gengap.training.observation_table import ObservationIndex, ObservationTable, lookup
 from gengap.training.parts import make_loss, make_network, make_transform
-from gengap.training.routes import FastRoute, PlainRoute, Route, choose_route
 from gengap.training.settings import TrainSettings
-from gengap.training.symmetries import Turned
 from gengap.training.transforms import OnHalf, Transform
 
 

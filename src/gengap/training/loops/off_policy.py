@@ -11,9 +11,9 @@ from gengap.errors import InputError
 from gengap.streams import stream
 from gengap.tasks import Log, Task, Visits
 from gengap.training.agents.base import Agent
+from gengap.training.agents.context import Context, View
+from gengap.training.agents.learner import Learner
 from gengap.training.bits import stream_key
-from gengap.training.context import Context, View
-from gengap.training.learner import Learner
 from gengap.training.loops.replay import Replay, Transitions
 from gengap.training.loops.simulator import Simulator
 from gengap.training.observation_table import ObservationIndex

@@ -11,9 +11,9 @@ from jax import Array
 from gengap.tasks import Log, Task, Visits
 from gengap.tasks.visits import shown_mask
 from gengap.training.agents.base import Agent
+from gengap.training.agents.context import Context, View
+from gengap.training.agents.learner import Learner
 from gengap.training.bits import random_bits, stream_key
-from gengap.training.context import Context, View
-from gengap.training.learner import Learner
 from gengap.training.loops.simulator import Simulator
 from gengap.training.observation_table import ObservationIndex, lookup, padded
 from gengap.training.settings import TrainSettings

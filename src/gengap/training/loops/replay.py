@@ -11,8 +11,8 @@ from jax import Array
 from gengap.errors import InputError
 from gengap.tasks import Log, Task, Visits
 from gengap.tasks.visits import visits_of
+from gengap.training.agents.context import Context, Steps
 from gengap.training.bits import below
-from gengap.training.context import Context, Steps
 from gengap.training.observation_table import ObservationIndex, lookup, picks_of
 
 # Logs differ in length from seed to seed. One roomy capacity lets them share a compiled program.

@@ -12,9 +12,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from gengap.training.fast.routes import PlainRoute
 from gengap.training.networks import Dropout, Params, no_dropout
 from gengap.training.observation_table import ObservationIndex, ObservationTable, lookup
-from gengap.training.routes import PlainRoute
 
 _CHUNK = 128
 # Shapes are fixed when compiling, so the gradient is compiled for these shares of a batch.

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from gengap.training.context import Context
+from gengap.training.agents.context import Context
 from gengap.training.networks import MLP, Dropout, Network, Params, no_dropout, splits_by_image
 from gengap.training.observation_table import ObservationIndex, ObservationTable, lookup
 from gengap.training.transforms import Transform

@@ -10,7 +10,7 @@ import optax
 from jax import Array
 
 from gengap.errors import InputError
-from gengap.training.context import Context
+from gengap.training.agents.context import Context
 from gengap.training.networks import Params
 
 _ADAM = optax.scale_by_adam(b1=0.9, b2=0.999, eps=1e-8)

@@ -7,7 +7,7 @@ import numpy as np
 
 from gengap.errors import InputError
 from gengap.tasks import Task
-from gengap.training.run import Run, by_path, name_of
+from gengap.training.runs.run import Run, by_path, name_of
 from gengap.training.settings import TrainSettings
 
 

@@ -12,8 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from gengap.training.context import Context
-from gengap.training.learner import start_optimizer, step_optimizer
+from gengap.training.agents.context import Context
+from gengap.training.agents.learner import start_optimizer, step_optimizer
 from gengap.training.networks import Params
 from gengap.training.runtime import compiled
 

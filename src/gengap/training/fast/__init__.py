@@ -1,0 +1,1 @@
+"""Shortcuts that give the same gradients as the plain formulation, with less work."""
