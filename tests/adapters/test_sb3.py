@@ -165,11 +165,11 @@ def test_one_line_gives_a_vector_of_images_that_cnn_policy_takes_and_grading_fol
     plain, (shown, _) = task.make_env().reset(seed=1)[0], CnnImages(task.make_env()).reset(seed=1)
     assert shown.shape == shape
     pixels = plain if plain.dtype == np.uint8 else np.rint(255 * plain)
-    small = np.moveaxis(shown[:, ::8, ::8], 0, -1) if task.levels else shown[:, ::2, ::2]
+    small = np.moveaxis(shown[:, ::8, ::8], 0, -1) if task.levels.is_family else shown[:, ::2, ::2]
     np.testing.assert_array_equal(small.ravel(), pixels.ravel())
     expected = model.policy.get_distribution(model.policy.obs_to_tensor(shown)[0]).distribution.logits.detach()
     np.testing.assert_allclose(sb3_q(reloaded(model))(plain[None]), expected, atol=1e-6)
-    if task.levels:  # Grading the others' thousands of images would take a while.
+    if task.levels.is_family:  # Grading the others' thousands of images would take a while.
         assert notes(model, task, experience=envs) == notes(reloaded(model), task) == ""
 
 

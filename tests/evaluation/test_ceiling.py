@@ -65,7 +65,12 @@ def best_by_trial(task, kind, asks):
 def test_no_ranking_of_actions_beats_the_ceiling_and_one_reaches_it(make, kind):
     task = make()
     weights = np.random.default_rng(0).random(task.mdp.n_states)
-    rows = [{}, {"actions": "all"}, {"weights": weights}, {"levels": "test"} if task.levels else {"states": "held_out"}]
+    rows = [
+        {},
+        {"actions": "all"},
+        {"weights": weights},
+        {"levels": "test"} if task.levels.is_family else {"states": "held_out"},
+    ]
     asks = [{"criterion": each, **row} for each in ("accuracy", "regret", "false_choice") for row in rows]
     asks.append({"criterion": "false_choice", "actions": "held_out"})
     result = gengap.evaluate(task, **{kind: lambda batch: np.full((len(batch), 3), 1 / 3)})

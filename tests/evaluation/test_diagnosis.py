@@ -75,7 +75,7 @@ def test_each_part_agrees_with_a_plain_loop_on_stochastic_mdps(make, start):
     holdout, best, q = task.holdout, task.truth.optimal.argmax(axis=1), noisy_q(task)
     scored = {
         "train": holdout.seen_states | holdout.held_out_states,
-        "test": task.levels and task.levels.states("test"),
+        "test": task.levels.is_family and task.levels.states("test"),
     }
 
     def behind(plays, split="train", levels="train"):
@@ -91,7 +91,7 @@ def test_each_part_agrees_with_a_plain_loop_on_stochastic_mdps(make, start):
         "fit": behind(lambda state, action: holdout.seen_actions[state, action]),
         "action": behind(lambda state, action: holdout.seen_states[state]),
     }
-    if task.levels:
+    if task.levels.is_family:
         steps["level"] = behind(lambda *_: True, levels="test")
     else:
         steps |= {"state": behind(lambda *_: True), "observation": behind(lambda *_: True, "test")}

@@ -108,7 +108,9 @@ def line(
         tuning=pd.DataFrame({"seed": [1_000_000] if chosen else []}),
         task_summary=summary,
         yardsticks=sticks if len(seeds) else {},
-        state_accuracy={"train": accuracy(train), "test": accuracy(test)} if len(seeds) and not made.levels else {},
+        state_accuracy={"train": accuracy(train), "test": accuracy(test)}
+        if len(seeds) and not made.levels.is_family
+        else {},
     )
 
 

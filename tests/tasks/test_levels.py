@@ -32,7 +32,7 @@ def test_one_mdp_takes_an_array_and_states_that_look_alike_share_a_row():
     task = gengap.make_task("corridor", observations=features)
     assert [task.observations(state, "test").tolist() for state in range(10)] == features[:10, None].tolist()
     assert task.grading_rows(1, "train") == task.grading_rows(5, "test")
-    assert (task.levels, task.overlap, task.has_observation_gap) == (None, None, False)
+    assert (task.levels.has_own("test"), task.overlap, task.has_observation_gap) == (False, None, False)
     assert describe(task.summary()) == "A state always shows the same 2 values (its own observations)."
 
 

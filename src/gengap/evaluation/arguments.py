@@ -102,7 +102,7 @@ def goal_of(task: Task, goal: Any) -> Mask:
         if (running := np.flatnonzero(mask & ~mdp.terminal)).size:
             raise InputError(f"goal names {some(running)}, where episodes go on. Name only terminal states.")
         return mask
-    if task.levels is None:
+    if not task.levels.is_family:
         ends = np.flatnonzero(task.mdp.in_reach() & mdp.terminal)
         if len(ends) > 1:  # One may be a hazard, and falling in is no success.
             raise NotMeasuredError(

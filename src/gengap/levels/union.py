@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,7 @@ from scipy import sparse
 
 from gengap.errors import InputError, check_choice
 from gengap.levels.choosing import ARGUMENTS, Chosen
-from gengap.levels.drawing import Drawing
+from gengap.levels.drawing import Drawing, grid_drawing
 from gengap.levels.level import Family, Level
 from gengap.mdps import TabularMDP, graphs
 from gengap.mdps.arrays import Floats, Ints, Mask, frozen
@@ -20,7 +20,10 @@ _SPLITS = tuple(reversed(ARGUMENTS))
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Levels:
-    """The disjoint union of L levels: those for training, then for validation, then for the test."""
+    """A task's L levels, joined in one MDP: those for training, then for validation, then for the test.
+
+    A plain MDP is one training level, which the other splits play too.
+    """
 
     name: str
     mdp: TabularMDP  # It starts in the training levels.
@@ -28,13 +31,33 @@ class Levels:
     splits: NDArray[np.str_]  # [L]
     offsets: Ints  # [L + 1]: level l has the states from offsets[l] up to offsets[l + 1], in its own order.
     level_start: Floats  # [S]: each level's own start distribution, which sums to 1 within it.
-    goal: Mask  # [S]
+    goal: Mask | None  # [S]: the endings that are a success. None where success has no meaning.
     horizon: int
     frames: NDArray[Any]  # [N, ...]: every distinct observation once, as uint8 or float32; or [N, H, W] tiles.
     frame_of: NDArray[np.int32]  # [S]: equal for states that look alike, and -1 for terminal ones.
     tile_kinds: int | None  # Tiles are below this. None if the frames are observations.
     drawings: tuple[Drawing | None, ...]  # [L]
     family_notes: tuple[str, ...] = ()
+    is_family: bool = True  # False for a plain MDP, which no seed made and which has no frames.
+
+    @classmethod
+    def of_mdp(cls, name: str, mdp: TabularMDP, goal: Mask | None, horizon: int) -> Self:
+        """A plain MDP as the one level that all splits share."""
+        return cls(
+            name=name,
+            mdp=mdp,
+            seeds=frozen(np.zeros(1, int)),
+            splits=frozen(np.array(["train"])),
+            offsets=frozen(np.array([0, mdp.n_states])),
+            level_start=mdp.start,
+            goal=goal,
+            horizon=horizon,
+            frames=np.zeros((0, 1), np.float32),
+            frame_of=frozen(np.full(mdp.n_states, -1, np.int32)),
+            tile_kinds=None,
+            drawings=(grid_drawing(mdp, mdp.terminal if goal is None else goal),),
+            is_family=False,
+        )
 
     def __repr__(self) -> str:
         counts = ", ".join(f"{len(self.level_seeds(split))} {split}" for split in _SPLITS)
@@ -44,6 +67,10 @@ class Levels:
     def level_of(self) -> Ints:
         """[S]: each state's level."""
         return frozen(np.repeat(np.arange(len(self.seeds)), np.diff(self.offsets)))
+
+    def has_own(self, split: str) -> bool:
+        """Whether some levels belong to this split. In a plain MDP, only "train" has one."""
+        return bool(self._in_split(split).any())
 
     def level_seeds(self, split: str) -> list[int]:
         """The seeds from which the family makes the levels of a split."""
@@ -55,7 +82,7 @@ class Levels:
 
     def start(self, split: str) -> Floats:
         """[S]: a level of the split, drawn uniformly, and then its own start."""
-        levels = self._in_split(split)
+        levels = self._in_split(split) | (not self.is_family)
         if not levels.any():
             raise InputError(f"There are no {split} levels. Ask for some with {ARGUMENTS[split]}=.")
         return np.asarray(self.level_start * levels[self.level_of] / levels.sum())
@@ -69,6 +96,8 @@ class Levels:
     @cached_property
     def notes(self) -> tuple[str, ...]:
         """What a reader of the results should know about these levels."""
+        if not self.is_family:
+            return self.family_notes
         found, tests = list(self.family_notes), len(self.level_seeds("test"))
         if stale := tests - len(np.unique(self.level_of[self.states("test") & ~self._familiar])):
             found.append(

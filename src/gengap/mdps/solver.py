@@ -1,6 +1,7 @@
 """Exact optimal values by policy iteration: the ground truth that agents are graded against."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -27,6 +28,11 @@ class Truth:
     v_star: Floats  # [S]
     q_star: Floats  # [S, A]
     optimal: Mask  # [S, A]: every action that attains v*, where several tie.
+
+    @cached_property
+    def decisive(self) -> Mask:
+        """[S]: the states in which some action is worse than another. Accuracy is scored only in these."""
+        return frozen(~self.optimal.all(axis=1))
 
 
 _solved: WeakKeyDictionary[TabularMDP, Truth] = WeakKeyDictionary()

@@ -69,7 +69,7 @@ def levels(
 
 
 def _level_by_level(result: Evaluation, ax: Axes | None) -> Axes:
-    if result.task.levels is None:
+    if not result.task.levels.is_family:
         raise InputError(f'{result.task.name} is one MDP, with no levels. Use a family, such as make_task("mazes").')
     styles, drawn = {}, []
     for place, (split, words) in enumerate({"test": "test levels", "train": "training levels"}.items()):

@@ -51,7 +51,7 @@ def _shortened(line: str, width: int) -> str:
 
 def state_name(task: Task, state: int) -> str:
     """`state 3`, or `row 1, col 4` on a grid or in a level that is drawn."""
-    if task.levels:
+    if task.levels.is_family:
         level = task.levels.level_of[state]
         state, drawing = state - task.levels.offsets[level], task.levels.drawings[level]
         return "row {}, col {}".format(*drawing.places[state, 1:]) if drawing else f"state {state}"
@@ -60,8 +60,8 @@ def state_name(task: Task, state: int) -> str:
 
 def sample_rows(task: Task, count: int, split: str) -> tuple[NDArray[np.intp], NDArray[np.int32]]:
     """Up to `count` states of a split, evenly spread, and the rows [n, K] of one graded observation of each."""
-    is_new = task.levels and split != "train" and task.level_seeds(split)
-    among = np.flatnonzero(task.levels.states(split) if task.levels and is_new else task.holdout.seen_states)
+    is_new = split != "train" and task.levels.has_own(split)
+    among = np.flatnonzero(task.levels.states(split) if is_new else task.holdout.seen_states)
     states = among[np.unique(np.linspace(0, len(among) - 1, count).round().astype(int))]
     graded = [task.grading_rows(int(state), split) for state in states]
     # Each state takes another place in its list, so that states with a class in common show different images.

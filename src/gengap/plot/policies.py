@@ -10,7 +10,7 @@ from matplotlib.colors import to_rgba
 from numpy.typing import NDArray
 
 from gengap.errors import InputError, check_count
-from gengap.levels.drawing import DOOR, KEY, TILES, WALL, grid_drawing
+from gengap.levels.drawing import DOOR, KEY, TILES, WALL
 from gengap.plot.intervals import gaps
 from gengap.plot.maps import FLOOR, MAX_WRITTEN_SIDE, StateMap, draw_grid, draw_states
 from gengap.plot.maps import WALL as GREY
@@ -48,10 +48,10 @@ class Sheet:
     def of(cls, task: Task, level: int | None = None) -> Self | None:
         """None where there is nothing to lay out."""
         states = states_of(task, level)
-        drawing = task.levels.drawings[level or 0] if task.levels else grid_drawing(task.mdp, task.goal)
+        drawing = task.levels.drawings[level or 0]
         if drawing is None:
             return None
-        if not task.levels:  # A plain MDP does not say which of its terminal states are goals.
+        if not task.levels.is_family:  # A plain MDP does not say which of its terminal states are goals.
             drawing = replace(drawing, stages=np.where(drawing.stages == WALL, WALL, 0).astype(np.uint8))
         stage, row, column = drawing.places.T
         stages = [0]
@@ -73,18 +73,17 @@ class Sheet:
 
     def start(self, task: Task) -> NDArray[np.bool_]:
         """[cells]: where episodes begin, if that is in just a few."""
-        start = self.marked((task.levels.level_start if task.levels else task.holdout.start) > 0)
+        start = self.marked((task.levels.level_start if task.levels.is_family else task.holdout.start) > 0)
         return start & (start.sum() <= 4)
 
 
 def states_of(task: Task, level: int | None) -> NDArray[np.intp]:
     """The states of one level, or of a task that has none."""
-    return np.arange(*task.levels.offsets[level or 0 :][:2]) if task.levels else np.arange(task.mdp.n_states)
+    return np.arange(*task.levels.offsets[level or 0 :][:2])
 
 
 def _best_path(task: Task, states: NDArray[np.intp]) -> NDArray[np.intp]:
     """The likeliest states of an optimal episode in a level, from the start that is worst off."""
-    assert task.levels
     starts = states[task.levels.level_start[states] > 0]
     path = [starts[task.truth.v_star[starts].argmin()]]
     for _ in range(min(len(states), task.horizon)):
@@ -110,11 +109,11 @@ def errors(
         scores = [held_out(gap) for gap in GAPS if meaning_of(gap).criterion == "accuracy"]
         return gaps(lines, ax, measure=[x for x in (TRAINING_ACCURACY, *scores) if any(y.estimate(x) for y in lines)])
     task, policy = result.task, result.policy(split, shift)
-    if task.levels is None and level is not None:
+    if not task.levels.is_family and level is not None:
         raise InputError(f"level is {level!r}, but {task.name} is one MDP, with no levels. Leave it out.")
-    if task.levels and level is None:
+    if task.levels.is_family and level is None:
         level = int(result.level_scores(split if task.level_seeds(split) else "train", shift)["level"].iloc[0])
-    if task.levels:
+    if task.levels.is_family:
         level = check_count("level", level, 0, len(task.levels.seeds) - 1)
     ax = axes_or_new(ax)
     if sheet := Sheet.of(task, level):
@@ -151,7 +150,9 @@ def draw_policy(ax: Axes, task: Task, sheet: Sheet, policy: NDArray[np.float64] 
         colours = np.where(wrong[..., None] > 0.005, tint, colours)
     start = sheet.start(task)
     held = sheet.marked(task.holdout.held_out_states)
-    state_map = StateMap(sheet.tiles == WALL, start, np.zeros_like(start) if task.levels else task.mdp.terminal, held)
+    state_map = StateMap(
+        sheet.tiles == WALL, start, np.zeros_like(start) if task.levels.is_family else task.mdp.terminal, held
+    )
     draw_grid(ax, state_map, colours.reshape(-1, 4))
     for tile, (letter, _) in MARKS.items():
         for row, column in np.argwhere(sheet.tiles == TILES.index(tile))[:50]:
@@ -172,7 +173,7 @@ def draw_policy(ax: Axes, task: Task, sheet: Sheet, policy: NDArray[np.float64] 
         mew=min(1.1, 10 / side),
         rasterized=side > 30,
     )
-    if task.levels:
+    if task.levels.is_family:
         ax.set_yticks([])
         ax.set_xticks(*_stage_labels(sheet.tiles), color=INK)
 
@@ -216,7 +217,7 @@ def sheet_key(task: Task, sheet: Sheet) -> str:
         f"{letter} the {tile}" for tile, (letter, _) in MARKS.items() if letter and TILES.index(tile) in sheet.tiles
     ]
     held, walls = sheet.marked(task.holdout.held_out_states), sheet.tiles.ravel() == WALL
-    seen = task.levels.frames.shape[1:] if task.levels and task.levels.tile_kinds else (0,)
+    seen = task.levels.frames.shape[1:] if task.levels.tile_kinds else (0,)
     is_centred = seen[0] == 2 * len(sheet.tiles) - 1
     is_uneven = len(np.unique(task.mdp.rewards[sheet.states])) > 3  # More than a step's, a goal's and a hazard's.
     moves = np.diff(task.mdp.transitions.indptr).reshape(task.mdp.rewards.shape)[sheet.states]

@@ -65,7 +65,7 @@ def baselines_for(task: Task) -> list[Baseline]:
 
 def _at_seed_zero(task: Task) -> Task:
     """A seed also picks the levels, so a level task that may be a baseline's is made again."""
-    if task.levels and task.seed and task.arguments and any(each.task == task.name for each in _shipped()):
+    if task.levels.is_family and task.seed and task.arguments and any(each.task == task.name for each in _shipped()):
         chosen = {key: value for key, value in task.arguments.items() if key in ("levels", "view")}
         if make_task(task.name, seed=task.seed, **chosen).fingerprint == task.fingerprint:
             return make_task(task.name, **chosen)

@@ -40,7 +40,7 @@ class BaseTask:
     horizon: int  # Where an online episode is cut, and how many steps a return adds up.
     training_defaults: dict[str, Any]  # Settings of `train`, for where its caller gives none.
     arguments: dict[str, Any] | None  # What `make_task` was given, if all of it is plain JSON data.
-    levels: Levels | None = None  # If the MDP is a union of levels.
+    levels: Levels  # A plain MDP is one level, which all splits share.
 
     def __repr__(self) -> str:
         unsound = "" if self.holdout.sound else ", unsound hold-out"
@@ -62,7 +62,7 @@ class BaseTask:
             **self.observation_model.identity(),
             "seed": self.seed,
         }
-        if levels := self.levels:
+        if (levels := self.levels).is_family:
             arrays = {"offsets": levels.offsets, "start": levels.level_start.round(12), "goal": levels.goal}
             content["levels"] = [self._level_counts(), self.horizon, digests(arrays)]
         return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:32]
@@ -97,7 +97,7 @@ class BaseTask:
                 notes.append(
                     f"{alike:,} of {held.sum():,} held-out states look like a seen one, which hides a state gap."
                 )
-        return [*notes, *(self.levels.notes if self.levels else ())]
+        return [*notes, *self.levels.notes]
 
     @property
     def has_observation_gap(self) -> bool:
@@ -105,24 +105,24 @@ class BaseTask:
         return self.observation_model.has_observation_gap
 
     @property
-    def goal(self) -> NDArray[np.bool_]:
-        """[S]: the states in which an episode has succeeded. With no levels, every terminal one."""
-        return self.levels.goal if self.levels else self.mdp.terminal
+    def goal(self) -> NDArray[np.bool_] | None:
+        """[S]: the states in which an episode has succeeded. None where success has no meaning."""
+        return self.levels.goal
 
     def start(self, levels: str = "train") -> NDArray[np.float64]:
         """[S]: where episodes begin in the levels of a split, held-out states included. One MDP serves every split."""
-        return self.levels.start(levels) if self.levels else self.mdp.start
+        return self.levels.start(levels)
 
     def level_seeds(self, split: str) -> list[int]:
         """The seeds from which the family makes the levels of a split."""
-        if self.levels is None:
+        if not self.levels.is_family:
             raise InputError(f'{self.name} is one MDP, with no levels. Use a family, such as make_task("mazes").')
         return self.levels.level_seeds(split)
 
     @property
     def overlap(self) -> float | None:
         """The share of the test levels' states whose observation a training level also shows; None with none."""
-        return self.levels.overlap if self.levels else None
+        return self.levels.overlap
 
     def _level_counts(self) -> dict[str, int]:
         return {split: len(self.level_seeds(split)) for split in SPLITS}
@@ -207,10 +207,10 @@ class BaseTask:
             "action_names": list(mdp.action_names),
             "observation_size": self.observation_size,
             "grid": None if mdp.grid is None else {"shape": list(mdp.grid.shape), "walls": mdp.grid.walls.tolist()},
-            **{name: [] if self.levels else items.tolist() for name, items in listed.items()},
+            **{name: [] if self.levels.is_family else items.tolist() for name, items in listed.items()},
             "sound": bool(holdout.sound),
         }
-        if self.levels:  # Lists of their states would be as large as the task.
+        if self.levels.is_family:  # Lists of their states would be as large as the task.
             counts = {name: len(listed[name]) for name in ("seen_states", "held_out_states", "held_out_actions")}
             summary["levels"] = {**self._level_counts(), "overlap": self.overlap, "horizon": self.horizon, **counts}
         return summary

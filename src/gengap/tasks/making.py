@@ -117,7 +117,8 @@ def make_task(
         **({"distractors": int(distractors)} if distractors else {}),
     )
     plain, horizon = arguments if observations is None else None, union.horizon if union else HORIZON
-    return Task(problem.name, mdp, truth, holdout, model, format, seed, horizon, defaults, plain, union)
+    joined = union or Levels.of_mdp(problem.name, mdp, mdp.terminal, horizon)
+    return Task(problem.name, mdp, truth, holdout, model, format, seed, horizon, defaults, plain, joined)
 
 
 def _observation_model(

@@ -48,7 +48,7 @@ def pack_task(task: Task) -> tuple[dict[str, Any], dict[str, Any]]:
         "held_out_actions": np.argwhere(task.holdout.held_out_actions),
         **({} if mdp.grid is None else {"walls": mdp.grid.walls}),
     }
-    if levels := task.levels:
+    if (levels := task.levels).is_family:
         about["levels"] = {name: getattr(levels, name) for name in _LEVEL_FACTS}
         arrays |= {f"levels/{name}": getattr(levels, name) for name in _LEVEL_ARRAYS}
         for name in _DRAWING_ARRAYS:  # They differ in shape from level to level, so they are joined flat.

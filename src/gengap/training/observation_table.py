@@ -25,7 +25,7 @@ def padded(task: Task, array: NDArray[Any]) -> NDArray[Any]:
 
     Each seed draws levels of other sizes. Round lengths let them share a compiled program.
     """
-    if task.levels is None:
+    if not task.levels.is_family:
         return array
     missing = -len(array) % (1 << max(0, len(array).bit_length() - 3))
     return np.pad(array, [(0, missing)] + [(0, 0)] * (array.ndim - 1), "edge")

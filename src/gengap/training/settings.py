@@ -204,7 +204,7 @@ class TrainSettings:
         changes = {name: getattr(TrainSettings, name) for name in self.unused()}
         length = getattr(self, self.budget) or task.training_defaults.get(self.budget, _DEFAULT_ENV_STEPS)
         changes[self.budget] = length + -length % self.budget_unit
-        if task.levels is not None and self.regime == "offline" and "random_episodes" in self.changed():
+        if task.levels.is_family and self.regime == "offline" and "random_episodes" in self.changed():
             raise InputError(
                 "random_episodes has no effect offline on levels, where the default log holds every allowed pair once. "
                 "For random episodes, give experience=task.collect(episodes=...)."

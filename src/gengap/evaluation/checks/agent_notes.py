@@ -43,7 +43,7 @@ def setup_notes(task: Task, provenance: Provenance, experience: list[Source], ha
         )
     elif provenance.last_observations and provenance.last_observations[0].size == task.observation_size:
         yield from _last_observation_notes(task, provenance.last_observations)
-    if task.levels is not None and len(task.level_seeds("test")) + len(task.level_seeds("validation")):
+    if task.levels.has_own("test") or task.levels.has_own("validation"):
         kept_to = set(task.level_seeds("train"))
         if any(each.seeds is None or not kept_to.issuperset(each.seeds) for each in provenance.foreign):
             yield f"The model learned in an environment that may have played any level. {_OTHER_LEVELS}"
@@ -150,7 +150,7 @@ def _last_observation_notes(task: Task, last: tuple[NDArray[np.floating], ...]) 
     # Not every combination of frames is graded, but the first frame alone tells the split.
     width = task.observation_size // model.row_size if model.joins_frames else task.observation_size
     # Where levels show their own observations, it is the levels that differ.
-    levels = None if task.has_observation_gap else task.levels
+    levels = None if task.has_observation_gap or not task.levels.is_family else task.levels
     for split in distinct_splits(task):
         graded = observations_of(task, split)
         rows = graded.rows if levels is None else graded.rows[levels.states("train")[graded.states]]

@@ -91,7 +91,7 @@ def _ceiling(measures: Mapping[str, float], cell: ScoreCell) -> float:
 
 def _levels(table: ScoreTable, measures: Mapping[str, float]) -> Iterator[str]:
     """Splits that have no levels of their own, and gaps that even the best function of the observation has."""
-    if table.task.levels is not None:
+    if table.task.levels.is_family:
         for split in ("validation", "test"):
             if table.plan.levels_of[split] != split:
                 yield f"There are no {split} levels, so the {split} split's return and success are in training levels."
@@ -127,6 +127,6 @@ def _unshown_images(table: ScoreTable) -> Iterator[str]:
 def _some(task: Task, mask: Mask) -> str:
     """A few of the states in `mask`, as a reader can find them: by cell on a grid, and not at all among levels."""
     states, grid = np.flatnonzero(mask).tolist(), task.mdp.grid
-    if task.levels is not None:
+    if task.levels.is_family:
         return f"{len(states):,} of the states"
     return some(states) if grid is None else some([divmod(state, grid.shape[1]) for state in states], "cell")

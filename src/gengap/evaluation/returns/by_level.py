@@ -15,7 +15,7 @@ def level_scores(table: ScoreTable, accuracies: Floats, column: str, split: str)
     """A row for each level of `split`, by falling shortfall in return. `accuracies` are by state, or NaN."""
     import pandas as pd
 
-    if (levels := table.task.levels) is None:
+    if not (levels := table.task.levels).is_family:
         raise NotMeasuredError('Not measured: this task has no levels. Use a family, as in make_task("mazes").')
 
     def means(values: Floats, weights: Floats) -> Floats:

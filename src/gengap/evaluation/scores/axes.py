@@ -48,7 +48,7 @@ class Row:
 
 def level_states(task: Task, levels: str) -> Mask:
     """[S]: the states of the levels of a split. A plain MDP is one training level."""
-    return np.full(task.mdp.n_states, levels == "train") if task.levels is None else task.levels.states(levels)
+    return task.levels.states(levels) if task.levels.is_family else np.full(task.mdp.n_states, levels == "train")
 
 
 def _level_row(levels: str, splits: tuple[str, ...]) -> Row:

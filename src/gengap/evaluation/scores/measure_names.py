@@ -135,5 +135,5 @@ def describe_measure(name: str) -> Measure:
 
 def tuning_measure(task: Task) -> str:
     """The measure by which to choose hyperparameters: accuracy on validation images, in validation levels if any."""
-    has_levels = task.levels is not None and task.levels.level_seeds("validation")
+    has_levels = task.levels.has_own("validation")
     return ScoreCell("validation_levels" if has_levels else "seen", "validation").measure("accuracy")

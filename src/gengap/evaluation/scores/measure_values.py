@@ -60,11 +60,11 @@ def _value(table: ScoreTable, measure: Measure, losses: dict[tuple[str | None, s
         return losses[part]
     if kind == "return":
         return table.expected_return(column, levels)
-    if kind == "optimal_return" and (measure.split is None or task.levels is not None):
+    if kind == "optimal_return" and (measure.split is None or task.levels.is_family):
         return mean_from(start_of(table, levels, measure.start), plan.returns.optimal_values)
     # The paper's sampled return is for the paper's kind of task, and only a level says which endings are goals.
-    if kind == "mc_return" and task.levels is None:
+    if kind == "mc_return" and not task.levels.is_family:
         return float(table.rollout_returns(column, levels, EPISODES, task.seed).mean())
-    if kind == "success" and task.levels is not None:
+    if kind == "success" and task.levels.is_family:
         return table.success(column, levels, task.goal)
     raise NotMeasuredError

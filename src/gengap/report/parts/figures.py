@@ -96,7 +96,7 @@ def sheet_panel(title: str, draw: Callable[[Any], object], task: Task, level: in
     if (sheet := Sheet.of(task, level)) is None:
         return Panel(title, draw, 2.2)
     rows, columns = sheet.tiles.shape
-    cell = 0.55 if sheet.facing is not None else 0.21 * bool(task.levels)
+    cell = 0.55 if sheet.facing is not None else 0.21 * task.levels.is_family
     width = float(np.clip(cell * columns, PANEL_WIDTH, 9.0))
     return Panel(title, draw, float(np.clip(width * rows / columns + 0.1, 1.2, max(2.4, min(cell * rows, 6)))), width)
 

@@ -167,7 +167,7 @@ def _record(
         _plan.inputs.code.refuse_unhashed()
     diverged = np.where(task.observation_model.graded_states, 0.0, np.nan)
     # Scores by state can be set side by side only where every seed has the same states.
-    has_one_mdp = not task.levels and SEED not in _plan.inputs.arguments[slot.line.task]["task"]
+    has_one_mdp = not task.levels.is_family and SEED not in _plan.inputs.arguments[slot.line.task]["task"]
     about = {
         "seed": slot.seed,
         "fingerprint": task.fingerprint,

@@ -68,12 +68,12 @@ def _drawn(task: Task, names: Any, mdp_is_drawn: bool) -> dict[str, Any]:
         "held_out_states": {"held_out_states": np.flatnonzero(task.holdout.held_out_states).tolist()},
         "held_out_actions": {"held_out_actions": np.argwhere(task.holdout.held_out_actions).tolist()},
     }
-    if task.levels:
+    if task.levels.is_family:
         options["levels"] = {f"{each}_levels".removeprefix("train_"): list(task.level_seeds(each)) for each in SPLITS}
     drawn: dict[str, Any] = {}
     for name in names if isinstance(names, list) else [names]:
         drawn |= options[check_choice(f"{SAME} entry", name, options)]
-    if mdp_is_drawn or (task.levels and "levels" not in drawn):
+    if mdp_is_drawn or (task.levels.is_family and "levels" not in drawn):
         raise InputError(f'{SAME} needs one MDP for all seeds. Take {SEED} out of the task, or list "levels" too.')
     return drawn
 

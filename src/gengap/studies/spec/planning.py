@@ -105,7 +105,7 @@ class _Planner:
         for choice in _combinations(block.tune):
             given = names_as_meant(block.fixed | point | choice, self.inputs.folder)
             key, task, hashes = self._task(given)  # A task's settings are never tuned, so it is the same each time.
-            if task.levels and (point | choice).get("log_epsilon") == 0 and "log_episodes" not in given:
+            if task.levels.is_family and (point | choice).get("log_epsilon") == 0 and "log_episodes" not in given:
                 raise InputError(
                     "log_epsilon is varied, but on levels 0 logs each pair once and any other value logs episodes, so "
                     "the size of the log would vary too. Give log_episodes."
@@ -165,7 +165,7 @@ class _Planner:
                 f"{measure} depends on the states or actions that {task.name} holds out, and those are the test of its "
                 f"state and action gaps. Tune on what is seen, as with {tuning_measure(task)}."
             )
-        if is_tuned and task.levels and not task.level_seeds("validation"):
+        if is_tuned and task.levels.is_family and not task.level_seeds("validation"):
             self.notes.append("There are no validation levels, so settings are chosen on the training levels.")
         measure = measure or tuning_measure(task)
         return "validation", "" if measure == "accuracy_seen_validation" else measure

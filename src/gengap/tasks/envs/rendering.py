@@ -31,7 +31,7 @@ def render(task: BaseTask, split: str, state: int, rows: list[int], mode: str | 
         pictures = model.pictures(np.array([rows]), split)[0]
     panels = [_enlarged(picture) for picture in np.rint(255 * pictures).astype(np.uint8)]
     panels += [_enlarged(_COLOURS[cells], ruled=True)]
-    if task.levels:  # They may differ in size, and the frames of a video may not.
+    if task.levels.is_family:  # They may differ in size, and the frames of a video may not.
         spare = [(0, max(_PANEL - side, 0)) for side in panels[-1].shape[:2]]
         panels[-1] = np.pad(panels[-1], (*spare, (0, 0)), constant_values=255)
     height = max(len(panel) for panel in panels) + 2 * _MARGIN
@@ -48,7 +48,7 @@ def render(task: BaseTask, split: str, state: int, rows: list[int], mode: str | 
 def _cells(task: BaseTask, state: int) -> NDArray[np.integer]:
     """A map of the MDP, or of the level of `state`. With no grid, states are in reading order, and walls fill up."""
     mdp, own, drawing = task.mdp, slice(0, task.mdp.n_states), None
-    if task.levels:
+    if task.levels.is_family:
         level = task.levels.level_of[state]
         own, drawing = slice(*task.levels.offsets[level : level + 2]), task.levels.drawings[level]
     held_out, terminal, here = task.holdout.held_out_states[own], mdp.terminal[own], state - own.start

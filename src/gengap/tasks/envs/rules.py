@@ -74,7 +74,7 @@ class Rules:
         holdout, state = self.task.holdout, check_count("state", given, 0, self.task.mdp.n_states - 1)
         if self.task.mdp.terminal[state]:
             raise InputError(f"State {state} is terminal, so no episode can start there. Use another state.")
-        if (union := self.task.levels) and (part := union.splits[union.level_of[state]]) != self.levels:
+        if (union := self.task.levels).is_family and (part := union.splits[union.level_of[state]]) != self.levels:
             raise InputError(
                 f"State {state} is in a {part} level, but this environment plays {self.levels} levels. Make it with "
                 f'levels="{part}".'

@@ -37,7 +37,7 @@ def check_fingerprint(task: BaseTask, fingerprint: str, source: str, origin: str
 def describe(task: BaseTask) -> str:
     """The arguments in which two tasks most often differ."""
     model = task.observation_model
-    levels = f" with {len(task.level_seeds('train')):,} training levels" if task.levels else ""
+    levels = f" with {len(task.level_seeds('train')):,} training levels" if task.levels.is_family else ""
     return f"{task.name}{levels} on {model.name}, seed={task.seed}, {model.arguments()}".removesuffix(", ")
 
 

@@ -47,7 +47,9 @@ def read_log(task: BaseTask, path: str | os.PathLike[str]) -> Arrays:
 def _images(task: BaseTask) -> NDArray[np.float32]:
     tables = task.observation_model.tables("train")
     frames = tables["frames"]
-    if task.levels and not task.has_observation_gap:  # Those of the other levels come last, and are no part of a log.
+    if (
+        task.levels.is_family and not task.has_observation_gap
+    ):  # Those of the other levels come last, and are no part of a log.
         frames = frames[: (tables["first"] + tables["sizes"])[task.levels.states("train")].max()]
     return as_float(frames).reshape(len(frames), -1)
 

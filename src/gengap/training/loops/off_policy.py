@@ -82,7 +82,7 @@ def default_log(task: Task, settings: TrainSettings, seed: int) -> Log:
     """Random episodes; or, offline on levels, every allowed pair once."""
     if settings.regime == "online":
         return task.collect(settings.random_episodes, max_steps=task.horizon, seed=seed)
-    return task.collect(settings.random_episodes, seed=seed) if task.levels is None else task.collect(seed=seed)
+    return task.collect(settings.random_episodes, seed=seed) if not task.levels.is_family else task.collect(seed=seed)
 
 
 def start(

@@ -170,7 +170,7 @@ def _rule(result: Evaluation) -> str:
 def _mistakes(result: Evaluation) -> list[Block]:
     task, panels, right = result.task, [], []
     names = task.mdp.action_names
-    for split in ("train", "test") if task.levels or task.has_observation_gap else ("train",):
+    for split in ("train", "test") if task.levels.is_family or task.has_observation_gap else ("train",):
         images = side_name(task, split)
         mistakes = result.mistakes(split)
         if not len(mistakes):

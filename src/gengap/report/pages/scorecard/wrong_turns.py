@@ -25,7 +25,7 @@ def where_it_errs(result: Evaluation) -> Figure:
     task, lines = result.task, lines_of(result)
     found = result.diagnose(worst_shift(lines))
     shift = worst_shift(lines) if found.largest == "shift" else None
-    if task.levels:
+    if task.levels.is_family:
         maps, key = _levels(result, slice(_FIRST_LEVELS), "train" if found.largest in _IN_TRAINING else "test", shift)
     else:
         maps = [sheet_panel(side_name(task, "train"), partial(plot.errors, result, split="train"), task, None)]
@@ -41,7 +41,7 @@ def where_it_errs(result: Evaluation) -> Figure:
 def more_errors(result: Evaluation) -> list[Block]:
     """The next worst levels and all levels' accuracies, or each state's accuracy in numbers."""
     task, lines = result.task, lines_of(result)
-    if task.levels:
+    if task.levels.is_family:
         cause = result.diagnose(shift := worst_shift(lines)).largest
         shown = _FIRST_LEVELS * (cause not in _IN_TRAINING or not task.level_seeds("test"))
         panels, key = _levels(result, slice(shown, _WORST_LEVELS), "test", shift if cause == "shift" else None)
@@ -64,7 +64,6 @@ def more_errors(result: Evaluation) -> list[Block]:
 def _levels(result: Evaluation, places: slice, split: str, shift: str | None) -> tuple[list[Panel], str]:
     """Some of the worst levels of a split, or of training if it has none."""
     task = result.task
-    assert task.levels
     split = split if task.level_seeds(split) else "train"
     scores, panels = result.level_scores(split, shift), []
     for level, success in scores[["level", "success"]].iloc[places].itertuples(index=False):

@@ -36,11 +36,11 @@ def write_task(task: Task, path: str | os.PathLike[str], shifts: Any = None) -> 
     format = path.suffix.lower().removeprefix(".")
     if format not in ("html", *FORMATS):
         raise InputError(f"The file {path} has no known ending. Use .html for a page, or .png, .pdf or .svg.")
-    figures = [_levels(task, task.levels) if task.levels else _solution(task), _samples(task, shifts)]
+    figures = [_levels(task, task.levels) if task.levels.is_family else _solution(task), _samples(task, shifts)]
     if format != "html":
         whole = Figure("task", "", [panel for figure in figures for panel in figure.panels], columns=figures[0].columns)
         return write_file(figure_files(whole, (format,))[format], path)
-    new: dict[str, object] = {"levels": task.levels and task.level_seeds("test"), "images": task.has_observation_gap}
+    new: dict[str, object] = {"levels": task.levels.has_own("test"), "images": task.has_observation_gap}
     new |= {"states": task.holdout.held_out_states.any(), "actions": task.holdout.held_out_actions.any()}
     tested = f", and is tested on {listed([what for what in new if new[what]])} held out of training" * any(
         new.values()
@@ -96,7 +96,7 @@ def level_title(levels: Levels, level: int) -> str:
 
 def side_name(task: Task, split: str) -> str:
     """`Training images`, `Test levels`, or `Observations` where the splits are alike."""
-    what = ["levels"] * bool(task.levels and task.level_seeds("test")) + ["images"] * task.has_observation_gap
+    what = ["levels"] * task.levels.has_own("test") + ["images"] * task.has_observation_gap
     return f"{'Training' if split == 'train' else 'Test'} {' and '.join(what)}" if what else "Observations"
 
 
@@ -112,7 +112,7 @@ def picture_key(task: Task) -> str:
     """How to read a picture of an observation that is no image."""
     if not task.observation_model.is_picture:
         return "Each square is one feature; brighter is larger."
-    if not task.levels or task.has_observation_gap:
+    if not task.levels.is_family or task.has_observation_gap:
         return ""
     if task.levels.name.startswith("MiniGrid"):
         return "The colours are false: MiniGrid's codes for a cell's object, colour and state set red, green and blue."

@@ -33,7 +33,7 @@ def task_text(task: Task, width: int = 80, shifts: Any = None) -> str:
         facts += f" This hold-out {UNSOUND}"
     grids = _grids(task, width)
     parts = [task_title(task), textwrap.fill(facts, width), *grids]
-    if task.levels:
+    if task.levels.is_family:
         parts += _level(task, width)
     elif len(grids) < 2:
         parts.append(_state_list(task))
@@ -79,7 +79,7 @@ def _grids(task: Task, width: int) -> list[str]:
 
 def _level(task: Task, width: int) -> list[str]:
     """The first training level with its optimal moves, if it can be drawn."""
-    if not task.levels or not (sheet := Sheet.of(task, 0)) or 2 * sheet.tiles.shape[1] > width:
+    if not task.levels.is_family or not (sheet := Sheet.of(task, 0)) or 2 * sheet.tiles.shape[1] > width:
         return []
     signs = {"wall": "#", "floor": ".", "open door": "/"} | {tile: x for tile, (x, _) in MARKS.items() if x}
     cells = np.array([*(signs.get(tile, ".") for tile in TILES), " "])[sheet.tiles]
