@@ -1,0 +1,13 @@
+from .running.runner import run_study as run_study
+from .spec.planning import plan_study as plan_study
+from .spec.study_file import read_study as read_study
+from .store.folder import Store as Store
+from .store.packing import pack as pack
+from .store.record import Record as Record
+from .store.record import encode_floats as encode_floats
+from .store.results import FailedRun as FailedRun
+from .store.results import LineResults as LineResults
+from .store.results import StudyResults as StudyResults
+from .store.results import load_results as load_results
+from .store.results import open_results as open_results
+from .store.selection import select as select
