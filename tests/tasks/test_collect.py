@@ -1,3 +1,5 @@
+import hashlib
+
 import numpy as np
 import pytest
 from tasks import toys
@@ -176,3 +178,18 @@ def test_a_log_knows_which_training_images_it_acted_on():
     acted_on = {observation.tobytes() for observation in log.observations}
     assert log.visits().shown.tolist() == [image.tobytes() in acted_on for image in task.split("train").images]
     assert log.visits().shown.sum() == 6
+
+
+@pytest.mark.parametrize(
+    ("make", "digest"),
+    [
+        (lambda: gengap.make_task("corridor"), "b207e7f37c35"),
+        (toys.restricted, "99d60f582d68"),
+        (toys.mazes, "ae71a1c11062"),
+    ],
+    ids=["corridor", "random-moves", "levels"],
+)
+def test_the_default_log_is_the_one_that_release_0_1_0_collected(make, digest):
+    log, names = make().collect(), ("states", "actions", "next_states", "truncated", "image_rows", "next_image_rows")
+    content = b"".join(getattr(log, name).astype("<i8").tobytes() for name in names)
+    assert hashlib.sha256(content).hexdigest()[:12] == digest

@@ -15,14 +15,14 @@ from gengap.training.agents.context import Context, View
 from gengap.training.agents.learner import Learner
 from gengap.training.bits import stream_key
 from gengap.training.loops.replay import Replay, Transitions
-from gengap.training.loops.simulator import Simulator
+from gengap.training.loops.simulator import TrainingEnv
 from gengap.training.observation_table import ObservationIndex
 from gengap.training.settings import TrainSettings
 
 # Random bits are drawn for this many steps at once, from the block's number, so stopping to grade changes nothing.
 BLOCK_STEPS = 128
 
-_first_shown = jax.jit(Simulator.reset)
+_first_shown = jax.jit(TrainingEnv.reset)
 
 
 class Streams(NamedTuple):
@@ -38,7 +38,7 @@ class Constants(NamedTuple):
 
     context: Context
     keys: Streams
-    simulator: Simulator | None  # None offline.
+    simulator: TrainingEnv | None  # None offline.
 
 
 class Episode(NamedTuple):
@@ -91,7 +91,7 @@ def start(
     """A run before its first step. The replay holds `log`, or the default one."""
     simulator, episode, log = None, None, log or default_log(task, settings, seed)
     if settings.regime == "online":
-        simulator = Simulator.of(task)
+        simulator = TrainingEnv.of(task)
         bits = stream(seed, "first-sight").bit_generator.random_raw(1 + context.table.positions).astype(np.uint32)
         starts = [0] * settings.replay_episodes + [each.start for each in log.episodes()] + [len(log)]
         counters = (np.int32(0), np.int32(0), np.array(starts[-settings.replay_episodes :], np.int32))
@@ -139,15 +139,20 @@ def advance(agent: Agent, progress: Progress, constants: Constants, until: Array
 
 
 def _interact(
-    agent: Agent, state: Learner, episode: Episode, replay: Replay, simulator: Simulator, context: Context, bits: Array
+    agent: Agent,
+    state: Learner,
+    episode: Episode,
+    replay: Replay,
+    simulator: TrainingEnv,
+    context: Context,
+    bits: Array,
 ) -> tuple[Episode, Replay]:
     """Take one step, store it, and start a new episode if this one is over."""
     table, (step_bits, reset_bits) = context.table, bits[2:].reshape(2, -1)
     shown = jax.tree.map(lambda part: part[None], episode.shown)
     view = View(context.allowed[shown.states], shown, table, bits[None, :2])
     action = agent.act(state, view, context).reshape(()).astype(jnp.int32)
-    next_shown, reward = simulator.step(table, episode.shown.states, action, step_bits)
-    over = simulator.terminal[next_shown.states] | (episode.steps + 1 >= simulator.horizon)
+    next_shown, reward, over = simulator.step(table, episode.shown.states, action, episode.steps, step_bits)
     replay = replay.add(Transitions(episode.shown, action, reward, next_shown, over))
 
     starts = jnp.append(episode.starts[1:], replay.end)

@@ -14,7 +14,7 @@ from gengap.training.agents.base import Agent
 from gengap.training.agents.context import Context, View
 from gengap.training.agents.learner import Learner
 from gengap.training.bits import random_bits, stream_key
-from gengap.training.loops.simulator import Simulator
+from gengap.training.loops.simulator import TrainingEnv
 from gengap.training.observation_table import ObservationIndex, lookup, padded
 from gengap.training.settings import TrainSettings
 
@@ -46,7 +46,7 @@ class Constants(NamedTuple):
     """What the loop reads and never changes."""
 
     context: Context
-    simulator: Simulator
+    simulator: TrainingEnv
     first_rows: Array  # [S, K]: the observation model's own, which the table may have renumbered.
     exploration: Array  # Keys. A round's randomness comes from its number, so stopping to grade changes nothing.
     batches: Array
@@ -88,7 +88,7 @@ def start(
     task: Task, settings: TrainSettings, seed: int, log: Log | None, state: Learner, context: Context
 ) -> tuple[Progress, Constants]:
     """A run that is ready for its first round."""
-    model, simulator = task.observation_model, Simulator.of(task)
+    model, simulator = task.observation_model, TrainingEnv.of(task)
     keys = stream_key(seed, "exploration"), stream_key(seed, "batches")
     episodes = _first_episodes(simulator, context, stream_key(seed, "starts"), np.zeros(settings.envs, np.int32))
     counts, shown = (
@@ -122,13 +122,13 @@ def advance(agent: OnPolicyAgent, progress: Progress, constants: Constants, unti
 
 
 @jax.jit
-def _first_episodes(simulator: Simulator, context: Context, key: Array, steps: Array) -> Episodes:
+def _first_episodes(simulator: TrainingEnv, context: Context, key: Array, steps: Array) -> Episodes:
     bits = random_bits(key, len(steps), 1 + context.table.positions)
     return Episodes(jax.vmap(simulator.reset, (None, 0))(context.table, bits), steps)
 
 
 def _roll_out(
-    agent: OnPolicyAgent, state: Learner, episodes: Episodes, simulator: Simulator, context: Context, key: Array
+    agent: OnPolicyAgent, state: Learner, episodes: Episodes, simulator: TrainingEnv, context: Context, key: Array
 ) -> tuple[Episodes, Rollout]:
     """The next steps of every environment. One whose episode is over starts another at once."""
     table, width = context.table, 1 + context.table.positions
@@ -140,8 +140,8 @@ def _roll_out(
     def step(episodes: Episodes, drawn: tuple[ObservationIndex, Array, Array]) -> tuple[Episodes, Rollout]:
         (shown, steps), (fresh, step_bits, act_bits) = episodes, drawn
         actions = agent.act(state, View(lookup(context.allowed, shown.states), shown, table, act_bits), context)
-        next_shown, rewards = jax.vmap(simulator.step, (None, 0, 0, 0))(table, shown.states, actions, step_bits)
-        over = lookup(simulator.terminal, next_shown.states) | (steps + 1 >= simulator.horizon)
+        step_each = jax.vmap(simulator.step, (None, 0, 0, 0, 0))
+        next_shown, rewards, over = step_each(table, shown.states, actions, steps, step_bits)
         going_on = jax.vmap(lambda over, *both: jax.tree.map(lambda a, b: jnp.where(over, a, b), *both))
         episodes = Episodes(going_on(over, fresh, next_shown), jnp.where(over, 0, steps + 1))
         return episodes, Rollout(shown, actions, rewards, next_shown, over)
