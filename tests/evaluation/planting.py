@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 
 import gengap
+from gengap.evaluation import AgentFunction
 
 SPLITS = ("train", "validation", "test")
 
@@ -59,6 +60,21 @@ def planted(task, answer):
         for observation in task.observations(state, split)
     }
     return lambda batch: np.array([answer(*known[observation.tobytes()]) for observation in batch])
+
+
+class FromRows(AgentFunction):
+    """An agent that answers `answer(task, split, rows)`, as built-in agents do, with no pixels."""
+
+    is_fixed = True
+
+    def __init__(self, answer):
+        self.answer = answer
+
+    def __call__(self, observations):
+        raise AssertionError("It was given pixels.")
+
+    def ask(self, task, split, rows, check, batch_size):
+        return check(self.answer(task, split, rows), len(rows), task.mdp.n_actions)
 
 
 def noisy_q(task, seed=0):

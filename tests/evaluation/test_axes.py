@@ -5,8 +5,8 @@ import pytest
 from evaluation.planting import planted, small_task, three_axes
 
 import gengap
-from gengap.evaluation import AXES, ROWS, Axis, ScoreCell, describe_measure
-from gengap.evaluation.scores.axes import Row
+from gengap.evaluation import AXES, GROUPS, Axis, ScoreCell, describe_measure
+from gengap.evaluation.scores.axes import Group
 from gengap.evaluation.scores.measure_names import all_measures
 
 
@@ -17,7 +17,7 @@ def far_end(monkeypatch):
     def pairs(task):
         return task.holdout.seen_actions & (np.arange(11) >= 6)[:, None]
 
-    monkeypatch.setitem(ROWS, "far", Row("far", "far states", pairs, states="far", actions=("seen",)))
+    monkeypatch.setitem(GROUPS, "far", Group("far", "far states", pairs, states="far", actions=("seen",)))
     axis = Axis("distance", "distance gap", ScoreCell("far", "train"), ScoreCell("seen", "train"), "far", "all")
     monkeypatch.setitem(AXES, "distance", axis)
     all_measures.cache_clear()

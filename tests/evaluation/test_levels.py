@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from evaluation.planting import LEVEL_SEEDS, level_task, played, slippery_level, small_task
+from evaluation.planting import LEVEL_SEEDS, FromRows, level_task, played, slippery_level, small_task
 
 import gengap
 from gengap.evaluation import Evaluation, describe_measure, diverged_measures, tuning_measure
@@ -59,7 +59,9 @@ def test_changing_the_agent_in_one_splits_levels_changes_no_measure_of_another(s
     moved = {name for name in before if before[name] != after[name] and describe_measure(name).kind != "gap"}
     rows = {"train": "seen", "validation": "validation_levels", "test": "test_levels"}
     for measure in map(describe_measure, moved):
-        assert measure.row == rows[spoilt] or (measure.split == spoilt and not measure.row) or measure.kind == "loss"
+        assert (
+            measure.group == rows[spoilt] or (measure.split == spoilt and not measure.group) or measure.kind == "loss"
+        )
     assert (tuning_measure(graded().task) in moved) == (spoilt == "validation")
     assert (before["level_gap_accuracy"] == after["level_gap_accuracy"]) == (spoilt == "validation")
     assert not any(describe_measure(name).for_tuning for name in moved) or spoilt != "test"
@@ -105,12 +107,11 @@ def test_hold_outs_within_training_levels_are_scored_apart_from_new_levels():
 def test_splits_that_look_alike_are_asked_about_once_and_have_no_observation_gap():
     task, sizes = level_task(), []
 
-    class Counting:
-        def values_at(self, task, split, rows):
-            sizes.append(len(rows))
-            return q(task.observe(rows, split))
+    def answer(task, split, rows):
+        sizes.append(len(rows))
+        return q(task.observe(rows, split))
 
-    result = gengap.evaluate(task, q=Counting())
+    result = gengap.evaluate(task, q=FromRows(answer))
     assert sizes == [(~task.mdp.terminal).sum()]
     assert not any("observation" in name for name in result.measures())
     with pytest.raises(gengap.InputError, match="same observations in every split"):

@@ -1,13 +1,12 @@
 """False measurements and bad input are refused, and what cannot be measured is never reported as 0."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 from evaluation.planting import noisy_q, slippery, small_task, three_axes
 
 import gengap
 from gengap import InputError
+from gengap.adapters.agent import Adapted
 from gengap.evaluation.checks.provenance import Provenance
 from gengap.tasks import Visits
 
@@ -121,7 +120,7 @@ def test_a_bad_policy_is_refused(output, message):
         ({"q": first_action, "policy": first_action}, "exactly one"),
         ({"policy": first_action, "batch_size": 0}, "batch_size is 0"),
         ({"task": "corridor", "policy": first_action}, "make_task"),
-        ({"q": SimpleNamespace(values_at=None, gengap_provenance=lambda: Provenance(0.9))}, "discount 0.9"),
+        ({"q": Adapted(first_action, (), find_provenance=lambda: Provenance(0.9))}, "discount 0.9"),
     ],
 )
 def test_bad_arguments_are_refused(arguments, message):

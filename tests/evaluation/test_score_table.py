@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from evaluation.planting import SPLITS, noisy_q, slippery, small_task, three_axes
+from evaluation.planting import SPLITS, FromRows, noisy_q, slippery, small_task, three_axes
 
 import gengap
 
@@ -115,12 +115,11 @@ def test_an_agent_that_works_from_image_rows_is_asked_once_a_split_and_graded_th
     task = three_axes()
     q, asked = noisy_q(task), []
 
-    class FromRows:
-        def values_at(self, task, split, rows):
-            asked.append(split)
-            return q(task.observe(rows, split))
+    def answer(task, split, rows):
+        asked.append(split)
+        return q(task.observe(rows, split))
 
-    assert gengap.evaluate(task, q=FromRows()).measures() == gengap.evaluate(task, q=q).measures()
+    assert gengap.evaluate(task, q=FromRows(answer)).measures() == gengap.evaluate(task, q=q).measures()
     assert asked == list(SPLITS)
 
 

@@ -6,6 +6,7 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pandas as pd
+from evaluation.planting import FromRows
 
 import gengap
 from gengap.evaluation import diverged_measures, yardsticks
@@ -176,13 +177,13 @@ def result_folder(folder, study_text, grade):
     return store.folder
 
 
-class Oracle:
+class Oracle(FromRows):
     """q*, except that on test images of the states in `wrong` it has every value upside down."""
 
     def __init__(self, wrong=()):
         self.wrong = wrong
 
-    def values_at(self, task, split, rows):
+    def answer(self, task, split, rows):
         shown = np.searchsorted(task.split(split).offsets, rows, side="right") - 1
         states = (shown[:, None] == task.labels).all(axis=2).argmax(axis=1)
         flipped = np.isin(states, self.wrong) & (split == "test")

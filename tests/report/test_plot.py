@@ -1,11 +1,10 @@
 """`gengap.plot`, and the pages on levels and shifts that are drawn with it."""
 
-from types import SimpleNamespace
-
 import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
+from evaluation.planting import FromRows
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure as Canvas
 from matplotlib.offsetbox import AnnotationBbox
@@ -65,7 +64,7 @@ def lost_in_one_maze():
     q[state, 0] = 1.0
     live = np.flatnonzero(task.levels.frame_of >= 0)
     by_frame = q[live[np.argsort(task.levels.frame_of[live])]]
-    result = gengap.evaluate(task, q=SimpleNamespace(values_at=lambda task, split, rows: by_frame[rows[:, 0]]))
+    result = gengap.evaluate(task, q=FromRows(lambda task, split, rows: by_frame[rows[:, 0]]))
     return result, level, tuple(task.levels.drawings[level].places[state - task.levels.offsets[level], 1:])
 
 

@@ -10,12 +10,13 @@ from gengap.studies.store.notes import summarize_notes
 
 # On its odd seeds it hands in a function with a note on it, as an adapter does.
 NOTED = """
+from gengap.adapters.agent import Adapted
 from gengap.evaluation.checks.provenance import Provenance
 
 def train(task, record, **settings):
     q = lambda seen: seen @ task.truth.q_star[:10]
-    q.gengap_provenance = lambda: Provenance(notes=("=Planted.",) * (task.seed % 2))
-    record(1, q=q)
+    notes = ("=Planted.",) * (task.seed % 2)
+    record(1, q=Adapted(q, (task.observation_shape,), True, find_provenance=lambda: Provenance(notes=notes)))
 """
 SENTENCE = "toy:train (1 of 3 runs): =Planted."
 

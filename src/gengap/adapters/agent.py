@@ -7,19 +7,23 @@ from typing import Any
 from numpy.typing import NDArray
 
 from gengap.errors import InputError
+from gengap.evaluation.agents.function import AgentFunction
 from gengap.evaluation.checks.provenance import Provenance
 from gengap.tasks.outputs import as_array
 
 
-@dataclass(frozen=True)
-class Adapted:
-    """A function of a batch of observations, with what `evaluate` checks about it. Both follow the live model."""
+@dataclass(eq=False)
+class Adapted(AgentFunction):
+    """Another library's model, as a function of a batch of observations. It follows the model as that trains on."""
 
     function: Callable[[NDArray[Any]], Any]
     observation_shapes: tuple[tuple[int, ...], ...]  # Those that the model accepts.
-    has_values: bool = False  # False: the outputs only rank the actions.
-    fingerprint: str | None = None  # Of the task that the model was trained on, where that is known.
-    gengap_provenance: Callable[[], Provenance] = Provenance
+    has_values: bool = False
+    fingerprint: str | None = None
+    find_provenance: Callable[[], Provenance] = Provenance
+
+    def provenance(self) -> Provenance:
+        return self.find_provenance()
 
     def __call__(self, observations: NDArray[Any]) -> Any:
         if observations.shape[1:] not in self.observation_shapes:

@@ -34,7 +34,7 @@ def d3rlpy_q(algorithm: Any, *, values: bool = True) -> Adapted:
     note = f"{name} does not act greedily in its values, so these are not its choices. Grade those with d3rlpy_policy."
     notes = (note,) if {kind.__name__ for kind in type(algorithm).__mro__} & _NOT_GREEDY else ()
     provenance = Provenance(discount=algorithm.gamma if has_values else None, notes=notes)
-    return Adapted(function, (shape,), has_values, gengap_provenance=lambda: provenance)
+    return Adapted(function, (shape,), has_values, find_provenance=lambda: provenance)
 
 
 def d3rlpy_policy(algorithm: Any) -> Adapted:

@@ -11,7 +11,7 @@ from gengap.adapters.agent import Adapted
 from gengap.adapters.sb3_images import CnnSpace
 from gengap.adapters.sb3_provenance import fingerprint_of, provenance_of_model, sources_of_model
 from gengap.errors import InputError
-from gengap.evaluation.agents.asking import evaluation_mode
+from gengap.evaluation.agents.frameworks import evaluation_mode
 
 
 def sb3_q(model: Any, *, values: bool = True) -> Adapted:

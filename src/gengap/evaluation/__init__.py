@@ -1,5 +1,6 @@
 """Grading: the score table, the gaps read from it, returns, yardsticks and the diagnosis."""
 
+from gengap.evaluation.agents.function import AgentFunction
 from gengap.evaluation.checks.score_notes import FITTED, has_fitted
 from gengap.evaluation.grading import evaluate
 from gengap.evaluation.result import Evaluation
@@ -8,9 +9,9 @@ from gengap.evaluation.scores.axes import (
     AXES,
     CRITERIA,
     CRITERION_LABELS,
+    GROUPS,
     HEADLINE_CRITERIA,
     MAIN_AXES,
-    ROWS,
     Axis,
     ScoreCell,
 )
@@ -24,9 +25,10 @@ __all__ = [
     "CRITERIA",
     "CRITERION_LABELS",
     "FITTED",
+    "GROUPS",
     "HEADLINE_CRITERIA",
     "MAIN_AXES",
-    "ROWS",
+    "AgentFunction",
     "Axis",
     "Diagnosis",
     "Evaluation",

@@ -1,4 +1,4 @@
-"""From the arguments of an evaluation's methods, checked, to the rows, columns and weights of its table."""
+"""From the arguments of an evaluation's methods, checked, to the groups, columns and weights of its table."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gengap.errors import InputError, check_choice
-from gengap.evaluation.scores.axes import AXES, CRITERION_LABELS, ROWS, SHOWN, Axis, ScoreCell, shifted
+from gengap.evaluation.scores.axes import AXES, CRITERION_LABELS, GROUPS, SHOWN, Axis, ScoreCell, shifted
 from gengap.evaluation.scores.table import NotMeasuredError, ScoreTable
 from gengap.mdps.arrays import Floats, Mask, some, state_mask
 from gengap.observations import SPLITS, shift_name
@@ -16,10 +16,10 @@ COLUMNS = (*SPLITS, SHOWN)
 
 
 def score_of(
-    table: ScoreTable, criterion: str, row: str, observations: str, weights: str | ArrayLike, shift: str | None
+    table: ScoreTable, criterion: str, group: str, observations: str, weights: str | ArrayLike, shift: str | None
 ) -> tuple[str, ScoreCell, str | Floats]:
     """The arguments of `score`, as the table takes them."""
-    cell = ScoreCell(row, column_of(table, observations, shift, COLUMNS))
+    cell = ScoreCell(group, column_of(table, observations, shift, COLUMNS))
     return check_choice("criterion", criterion, CRITERION_LABELS), cell, _weights(table.task, weights)
 
 
@@ -40,7 +40,7 @@ def gap_of(
         axis = axis.under(shift_of(table, shift))
     if check_choice("actions", actions, ("seen", "all")) == "all":
         axis = axis.on_all_actions()
-        if "all" not in ROWS[axis.held_out.row].actions:
+        if "all" not in GROUPS[axis.held_out.group].actions:
             raise InputError(f'The {name} gap sets its own actions on each side. Leave out actions="all".')
     if check_choice("observations", observations, ("train", SHOWN)) == SHOWN:
         axis = axis.on_shown_images()
@@ -48,18 +48,18 @@ def gap_of(
     return criterion, axis, _weights(table.task, weights)
 
 
-def row_of(states: str, actions: str, levels: str = "train") -> str:
-    """The name of the row that these arguments of `score` pick."""
-    check_choice("actions", actions, dict.fromkeys(each for row in ROWS.values() for each in row.actions))
-    check_choice("states", states, dict.fromkeys(row.states for row in ROWS.values()))
+def group_of(states: str, actions: str, levels: str = "train") -> str:
+    """The name of the group that these arguments of `score` pick."""
+    check_choice("actions", actions, dict.fromkeys(each for group in GROUPS.values() for each in group.actions))
+    check_choice("states", states, dict.fromkeys(group.states for group in GROUPS.values()))
     check_choice("levels", levels, SPLITS)
-    rows = [row for row in ROWS.values() if (row.states, row.levels) == (states, levels)]
-    if not rows:
+    groups = [group for group in GROUPS.values() if (group.states, group.levels) == (states, levels)]
+    if not groups:
         raise InputError(f'Only training levels hold out states; {levels} levels are new. Leave out states="{states}".')
-    for row in rows:
-        if actions in row.actions:
-            return row.name
-    raise InputError(f'{rows[0].label.capitalize()} are graded on all their actions. Leave out actions="{actions}".')
+    for group in groups:
+        if actions in group.actions:
+            return group.name
+    raise InputError(f'{groups[0].label.capitalize()} are graded on all their actions. Leave out actions="{actions}".')
 
 
 def column_of(table: ScoreTable, split: str, shift: str | None, choices: tuple[str, ...] = SPLITS) -> str:
@@ -90,7 +90,7 @@ def levels_of(table: ScoreTable, split: str, levels: str | None) -> str:
     if levels is None:
         return table.plan.levels_of[split]
     if table.plan.levels_of[check_choice("levels", levels, SPLITS)] != levels:
-        raise NotMeasuredError(f"Not measured: {ROWS[f'{levels}_levels'].missing}")
+        raise NotMeasuredError(f"Not measured: {GROUPS[f'{levels}_levels'].missing}")
     return levels
 
 

@@ -15,7 +15,7 @@ from gengap.evaluation.scores.plan import distinct_splits
 from gengap.evaluation.scores.probe import Probe
 from gengap.evaluation.scores.table import ScoreTable
 from gengap.observations import SPLITS
-from gengap.tasks import Task
+from gengap.tasks import Task, Visits
 
 _VERSION = 1
 _UNREPEATABLE = (  # What a stored "repeatable" of False stands for.
@@ -64,7 +64,8 @@ def unpack(task: Task, arrays: Mapping[str, NDArray[Any]]) -> tuple[ScoreTable, 
             notes.append(_UNREPEATABLE)
         probe = {name: float(value) for name, value in parts_of(Probe, "probe").items()}
         ranks_actions = bool(arrays["ranks_actions"])
-        table = ScoreTable(task, behaviours, ranks_actions, arrays.get("visits"), shown, dict.fromkeys(shifts))
+        visits = Visits(task.fingerprint, arrays["visits"], shown) if "visits" in arrays else None
+        table = ScoreTable(task, behaviours, ranks_actions, visits, dict.fromkeys(shifts))
         return table, notes, Probe(**probe) if probe else None
     except (KeyError, TypeError) as error:
         raise InputError(f"The stored evaluation is incomplete ({error}). Grade the agent again.") from error

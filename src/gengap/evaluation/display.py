@@ -4,7 +4,7 @@ import textwrap
 from html import escape
 from typing import TYPE_CHECKING, NamedTuple
 
-from gengap.evaluation.scores.axes import AXES, CRITERION_LABELS, ROWS, ScoreCell
+from gengap.evaluation.scores.axes import AXES, CRITERION_LABELS, GROUPS, ScoreCell
 from gengap.evaluation.scores.measure_names import describe_measure
 from gengap.observations import SPLITS
 from gengap.tasks import Task
@@ -57,7 +57,7 @@ def to_frame(summary: Summary) -> "pd.DataFrame":
     """The measures in long form, indexed by name."""
     import pandas as pd
 
-    columns = ("kind", "criterion", "axis", "row", "split", "weights", "cause", "shift")
+    columns = ("kind", "criterion", "axis", "group", "split", "weights", "cause", "shift")
     records = {
         name: {
             **{column: getattr(describe_measure(name), column) for column in columns},
@@ -67,7 +67,7 @@ def to_frame(summary: Summary) -> "pd.DataFrame":
         }
         for name, value in summary.measures.items()
     }
-    return pd.DataFrame.from_dict(records, orient="index").rename_axis("measure")
+    return pd.DataFrame.from_dict(records, orient="index").rename_axis("measure").rename(columns={"group": "row"})
 
 
 def to_text(summary: Summary) -> str:
@@ -142,11 +142,11 @@ def _gaps(summary: Summary) -> _Table:
 def _scores(summary: Summary) -> _Table:
     by_split = summary.task.has_observation_gap
     table = _Table(["Score", "criterion", *(SPLITS if by_split else ["agent"]), *summary.yardsticks], [])
-    for row in ROWS.values():
-        cells = [ScoreCell(row.name, split) for split in (SPLITS if by_split else row.splits[:1])]
-        label = row.label
-        for criterion in row.criteria:
-            if (first := ScoreCell(row.name, row.splits[0]).measure(criterion)) in summary.measures:
+    for group in GROUPS.values():
+        cells = [ScoreCell(group.name, split) for split in (SPLITS if by_split else group.splits[:1])]
+        label = group.label
+        for criterion in group.criteria:
+            if (first := ScoreCell(group.name, group.splits[0]).measure(criterion)) in summary.measures:
                 names = [cell.measure(criterion) for cell in cells]
                 table.rows.append(
                     [label, CRITERION_LABELS[criterion], *map(summary.own, names), *summary.beside(first)]

@@ -11,13 +11,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from gengap.errors import InputError, check_choice, check_count
 from gengap.evaluation import display
-from gengap.evaluation.arguments import column_of, gap_of, goal_of, levels_of, row_of, score_of, shift_of
+from gengap.evaluation.agents.function import as_function
+from gengap.evaluation.arguments import column_of, gap_of, goal_of, group_of, levels_of, score_of, shift_of
 from gengap.evaluation.arrays import pack, unpack
 from gengap.evaluation.checks.score_notes import diagnosis_notes, notes_on, remedy
 from gengap.evaluation.returns.by_level import level_scores
 from gengap.evaluation.returns.diagnosis import STARTS, Diagnosis, diagnose, steps_of
 from gengap.evaluation.returns.policies import EPISODES
-from gengap.evaluation.scores.axes import ROWS
+from gengap.evaluation.scores.axes import GROUPS
 from gengap.evaluation.scores.ceiling import ceiling
 from gengap.evaluation.scores.measure_values import measures_of
 from gengap.evaluation.scores.mistakes import Mistakes, find_mistakes
@@ -79,8 +80,8 @@ class Evaluation:
             levels: "train"; or "validation" or "test", for all the states and actions of those levels.
             shift: Grades the test images under this shift.
         """
-        row = row_of(states, actions, levels)
-        return self._table.score(*score_of(self._table, criterion, row, observations, weights, shift))
+        group = group_of(states, actions, levels)
+        return self._table.score(*score_of(self._table, criterion, group, observations, weights, shift))
 
     def ceiling(
         self,
@@ -93,8 +94,8 @@ class Evaluation:
         shift: str | None = None,
     ) -> float:
         """The best `score` that any function of the observation can have: the highest accuracy, or the least error."""
-        row = row_of(states, actions, levels)
-        return ceiling(self._table, *score_of(self._table, criterion, row, observations, weights, shift))
+        group = group_of(states, actions, levels)
+        return ceiling(self._table, *score_of(self._table, criterion, group, observations, weights, shift))
 
     def gap(
         self,
@@ -135,13 +136,13 @@ class Evaluation:
     ) -> Floats:
         """[S]: the score of each state, in all levels, on images of `split`; NaN for states that are not graded."""
         table = self._table
-        _, cell, _ = score_of(table, criterion, row_of("seen", actions), split, "uniform", shift)
+        _, cell, _ = score_of(table, criterion, group_of("seen", actions), split, "uniform", shift)
         scores = table.state_scores(criterion, cell).copy()
-        for row in map(ROWS.__getitem__, table.plan.rows):
-            if not row.experienced and actions in row.actions:
-                states = table.plan.row_states[row.name]
+        for group in map(GROUPS.__getitem__, table.plan.groups):
+            if not group.experienced and actions in group.actions:
+                states = table.plan.group_states[group.name]
                 with suppress(NotMeasuredError):  # None of these states was shown.
-                    scores[states] = table.state_scores(criterion, cell._replace(row=row.name))[states]
+                    scores[states] = table.state_scores(criterion, cell._replace(group=group.name))[states]
         return scores
 
     def level_scores(self, levels: str = "test", shift: str | None = None) -> "pd.DataFrame":
@@ -207,7 +208,7 @@ class Evaluation:
             return self._probe
         if not callable(features := self.features if features is None else features):
             raise InputError("probe needs features: a function from a batch of observations to [n, F] numbers.")
-        return fit_probe(self._table, features, None)
+        return fit_probe(self._table, as_function(features, "features"), None)
 
     def measures(self) -> dict[str, float]:
         """Every number that was measured, under the name of its column in stored results."""

@@ -1,6 +1,6 @@
 """The measures that a report leads with, and the words for any measure. Both follow the list of axes."""
 
-from gengap.evaluation import AXES, CAUSES, CRITERION_LABELS, MAIN_AXES, ROWS, Measure, describe_measure
+from gengap.evaluation import AXES, CAUSES, CRITERION_LABELS, GROUPS, MAIN_AXES, Measure, describe_measure
 from gengap.plot.style import printable
 
 TRAINING_ACCURACY = "accuracy_seen_train"
@@ -54,10 +54,12 @@ def subject(measure: str) -> str:
         return "optimal policy" + (f", {_SPLITS[meaning.split]}" if meaning.split else "")
     if meaning.split is None or meaning.kind == "ceiling":
         return meaning.label
-    if meaning.row is None:  # Of episodes, whose split picks the levels as well as the images.
+    if meaning.group is None:  # Of episodes, whose split picks the levels as well as the images.
         return _SPLITS[meaning.split] + ", sampled" * (meaning.kind == "mc_return") + shift
     images = f"{_SPLITS[meaning.split]} images{shift}"
-    return images if meaning.row == "seen" else ROWS[meaning.row].label + f", {images}" * (meaning.split != "train")
+    return (
+        images if meaning.group == "seen" else GROUPS[meaning.group].label + f", {images}" * (meaning.split != "train")
+    )
 
 
 def label(measure: str) -> str:
@@ -65,10 +67,10 @@ def label(measure: str) -> str:
     meaning = meaning_of(measure)
     if meaning.axis:
         return subject(measure) + f" in {criterion(measure)}" * (AXES[meaning.axis].headlines != (meaning.criterion,))
-    if meaning.shift and meaning.row == "seen":
+    if meaning.shift and meaning.group == "seen":
         return f"{criterion(measure)} under {printable(meaning.shift)}"
     if meaning.split is None or meaning.shift or meaning.kind in ("ceiling", "optimal_return"):
         return printable(meaning.label)
-    if meaning.row in (None, "seen"):
+    if meaning.group in (None, "seen"):
         return "sampled " * (meaning.kind == "mc_return") + f"{_SPLITS[meaning.split]} {criterion(measure)}"
     return f"{criterion(measure)} on {subject(measure)}"

@@ -10,6 +10,8 @@ from gengap.errors import InputError
 
 DIVERGED = "If training diverged, lower the learning rate."
 _PROBABILITY_TOLERANCE = 1e-2  # Loose enough for a softmax in half precision.
+_LARGEST_VALUE = 1e100  # Beyond this, sums of squared errors could overflow.
+_NEAR_HALF_OVERFLOW = 1e4  # Half precision ends at 65,504.
 
 
 class NotFiniteError(InputError):
@@ -49,6 +51,45 @@ def check_policy(output: NDArray[Any], n: int, n_actions: int) -> NDArray[np.flo
             f"policy returned the action {actions[~valid][0]}, but actions are whole numbers from 0 to {n_actions - 1}."
         )
     return chosen.astype(np.float64)
+
+
+def check_values(output: NDArray[Any], n: int, n_actions: int, name: str = "q") -> NDArray[np.float64]:
+    """The output of a q function as floats, if it is a finite [n, A] array."""
+    if output.shape != (n, n_actions):
+        advice = "Return one row for each observation and one column for each action."
+        if output.shape == (n,):
+            advice = "If these are actions, pass the function as policy= instead."
+        elif output.ndim == 3 and len(output) == n:
+            advice = "If these are quantiles or atoms, return their mean value for each action."
+        raise InputError(
+            f"{name} returned shape {output.shape} for {n} observations, but it must be {(n, n_actions)}. {advice}"
+        )
+    values = output.astype(np.float64)
+    if not -_LARGEST_VALUE < values.min() <= values.max() < _LARGEST_VALUE:
+        bad = values[~(np.abs(values) < _LARGEST_VALUE)][0]
+        raise (InputError if _is_masked(output) else NotFiniteError)(
+            f"{name} returned {bad:g}, but values must be finite and below {_LARGEST_VALUE:g} in size. If training "
+            "diverged, lower the learning rate. If this masks an action, drop the mask: grading applies its own."
+        )
+    return values
+
+
+def _is_masked(output: NDArray[Any]) -> bool:
+    """Whether [n, A] values look masked and not diverged: some entries are hugely negative, and the rest are sane."""
+    values = output.astype(np.float64)
+    kept = ~(values <= -_LARGEST_VALUE)
+    return bool(
+        output.dtype != np.float16 and kept.any(axis=1).all() and (np.abs(values[kept]) < _NEAR_HALF_OVERFLOW).all()
+    )
+
+
+def check_critic(output: NDArray[Any], n: int, n_actions: int) -> NDArray[np.float64]:
+    if output.shape not in ((n,), (n, 1)):
+        raise InputError(
+            f"critic returned shape {output.shape} for {n} observations, but it must be {(n,)}: one value for each. "
+            "Pass action values as q=."
+        )
+    return check_values(output.reshape(n, 1), n, 1, "critic")[:, 0]
 
 
 def as_array(output: Any) -> NDArray[Any]:

@@ -1,4 +1,4 @@
-"""A trained agent as a q function, with a fast way to grade it."""
+"""A trained agent as a function of observations, with a fast way to grade it."""
 
 import copy
 import math
@@ -12,7 +12,11 @@ import numpy as np
 from jax import Array
 from numpy.typing import ArrayLike, NDArray
 
+from gengap.evaluation.agents.function import AgentFunction, Check
+from gengap.evaluation.checks.provenance import Provenance
+from gengap.mdps.arrays import Floats
 from gengap.tasks import Task
+from gengap.tasks.outputs import as_array
 from gengap.training.agents.base import Agent
 from gengap.training.networks import Params
 from gengap.training.observation_table import lookup
@@ -52,8 +56,11 @@ class _Prepared(NamedTuple):
 
 
 @dataclass(eq=False)
-class QFunction:
-    """Observations [n, ...] in the task's format -> action values [n, A]. Dropout and transforms are off."""
+class TrainedFunction(AgentFunction):
+    """One method of a trained agent, such as its action values, as a function of observations in the task's format.
+
+    Dropout and transforms are off.
+    """
 
     task: Task
     agent: Agent
@@ -61,7 +68,8 @@ class QFunction:
     # A run's checkpoints pass this on, so that it moves each split to the device once.
     prepared: dict[tuple[str, bool], _Prepared] | None = field(default=None, repr=False)
     method: str = "values"
-    for_measures_only: bool = False  # Tells `evaluate` that nothing else of its result will be read.
+    notes: tuple[str, ...] = ()  # What its evaluation should say about how it was trained.
+    is_fixed = True
 
     def __post_init__(self) -> None:
         self.params = jax.device_put(self.params, may_alias=False)  # A copy: training goes on in the same memory.
@@ -72,7 +80,7 @@ class QFunction:
         self._latest: tuple[str, str, NDArray[np.integer], NDArray[np.float32]] | None = None
 
     def __repr__(self) -> str:
-        return f"<QFunction of {self.task!r}>"
+        return f"<{self.method} of an agent trained on {self.task!r}>"
 
     def __call__(self, observations: ArrayLike) -> NDArray[np.float32]:
         flat, whole = self.task.format.flatten(observations), _programs(self.agent, self.method).whole
@@ -94,8 +102,17 @@ class QFunction:
         """The numbers in which the agent is greedy, if they are not its values."""
         return self.of("preferences") if self.agent.has_preferences and self.method == "values" else None
 
-    def values_at(self, task: Task, split: str, rows: NDArray[np.integer]) -> NDArray[np.float32]:
-        """The values of the observations that [n, K] `rows` of a split stand for. No image is embedded twice."""
+    def provenance(self) -> Provenance:
+        return Provenance(notes=self.notes)
+
+    def ask(self, task: Task, split: str, rows: NDArray[np.integer], check: Check, batch_size: int | None) -> Floats:
+        # `outputs_at` reads the images of the task that it was trained on, so any others must come as pixels.
+        if task.observation_model.is_shifted or task.fingerprint != self.fingerprint:
+            return super().ask(task, split, rows, check, batch_size)
+        return check(as_array(self.outputs_at(split, rows)), len(rows), task.mdp.n_actions)
+
+    def outputs_at(self, split: str, rows: NDArray[np.integer]) -> NDArray[np.float32]:
+        """Its outputs on the observations that [n, K] `rows` of a split stand for. No image is embedded twice."""
         # The check for divergence has just asked what the grader asks first.
         if self._latest is None or self._latest[:2] != (self.method, split) or self._latest[2] is not rows:
             self._latest = (self.method, split, rows, self._compute(split, rows))

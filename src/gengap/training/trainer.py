@@ -24,7 +24,7 @@ from gengap.training.bits import stream_key
 from gengap.training.divergence import is_out_of_range
 from gengap.training.loops import off_policy
 from gengap.training.parts import make_agent, make_optimizer, make_schedule
-from gengap.training.q_function import QFunction
+from gengap.training.q_function import TrainedFunction
 from gengap.training.recipes import with_recipe
 from gengap.training.runs.resuming import keep, restore, settings_to_resume
 from gengap.training.runs.run import Run, load_run, overestimates, worst_measures
@@ -175,7 +175,7 @@ class Training:
         self._prepared: dict[Any, Any] = {}
         self._evaluation: Evaluation | None = None
         self._visits: Visits | None = None
-        self._q: QFunction
+        self._q: TrainedFunction
 
     def _take_over(self, rows: list[dict[str, Any]]) -> None:
         """Start from an earlier run's rows: just those that one longer run would have, if they are all there."""
@@ -184,11 +184,8 @@ class Training:
             rows = [row for row in rows if row["step"] in passed]
         self._rows, self.checkpoints = list(rows), self.checkpoints[len(passed) :]
 
-    def grade(self, step: int, watched: bool = False) -> None:
-        """Record `progress` as the checkpoint at `step`. After a divergence the run is over, and its row repeats.
-
-        Unless it is the last, or is `watched` by a callback, a checkpoint leaves only its row.
-        """
+    def grade(self, step: int) -> None:
+        """Record `progress` as the checkpoint at `step`. After a divergence the run is over, and its row repeats."""
         is_last = step == self.checkpoints[-1]
         shifts = self.shifts if is_last else None
         if self.diverged:
@@ -196,15 +193,14 @@ class Training:
             return
         state, params = self.agent.checkpoint(self.progress.state, self.context)
         self.progress = self.progress._replace(state=state)
-        brief = not (is_last or watched or "agent" in self.settings.own_parts())  # A user's `grade` may read anything.
-        self._q = QFunction(self.task, self.agent, params, self._prepared, for_measures_only=brief)
+        self._q = TrainedFunction(self.task, self.agent, params, self._prepared)
         if self._visits is None or self.settings.regime == "online" or self.agent.loop:  # A log never changes.
             self._visits = self.progress.visits(self.task)
         visits = self._visits
         self.diverged = _has_diverged(self._q, visits)
         self._evaluation = None if self.diverged else self.agent.grade(self.task, self._q, visits, shifts=shifts)
-        # A kept run should not hold on to every split's pixels, and its user may grade it in full.
-        self._q.prepared, self._q.for_measures_only = None, False
+        # A kept run should not hold on to every split's pixels.
+        self._q.prepared = None
         measures = worst_measures(self._q, shifts) if self._evaluation is None else self._evaluation.measures()
         if self.settings.cql and self.agent.has_values and self.task.mdp.discount < 1:
             measures |= overestimates(self._evaluation, visits)
@@ -225,7 +221,7 @@ def train_alone(training: Training, callback: Callable[[Run], object] | None = N
             while not training.diverged and (clock := int(training.progress.clock)) < step:
                 stop = min((clock // stride + 1) * stride, step)
                 training.progress = loop(training.progress, training.constants, np.int32(stop))
-            training.grade(step, watched=callback is not None)
+            training.grade(step)
         if callback is not None:
             callback(training.so_far())
     return training.so_far()
@@ -294,11 +290,11 @@ def _check_log(task: Task, settings: TrainSettings, seed: int, log: Log | None) 
             )
 
 
-def _has_diverged(q: QFunction, visits: Visits) -> bool:
+def _has_diverged(q: TrainedFunction, visits: Visits) -> bool:
     """Whether anything is not finite, or a seen action's value on a training image is far from any that q* can have."""
     task, shown = q.task, observations_of(q.task, "train")
-    values = q.values_at(task, "train", shown.rows)
-    critic = q.of("critic").values_at(task, "train", shown.rows) if q.agent.has_critic else values
+    values = q.outputs_at("train", shown.rows)
+    critic = q.of("critic").outputs_at("train", shown.rows) if q.agent.has_critic else values
     floats = [leaf for leaf in jax.tree.leaves(q.params) if jnp.issubdtype(leaf.dtype, jnp.floating)]
     if not all(np.isfinite(array).all() for array in (values, critic, *floats)):
         return True

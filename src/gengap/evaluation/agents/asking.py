@@ -1,144 +1,117 @@
-"""Asking an agent for its outputs, whatever its framework, and checking them."""
+"""Grading an agent with no memory, by asking it about every graded observation."""
 
-import sys
-import warnings
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from gengap.errors import InputError
-from gengap.evaluation.scores.plan import GradedObservations
-from gengap.tasks import Task
-from gengap.tasks.outputs import DIVERGED, NotFiniteError, as_array
+from gengap.evaluation.agents.behaviour import AgentKind, Behaviour, Outputs, behaviour_of
+from gengap.evaluation.agents.function import AgentFunction, Check, as_function
+from gengap.evaluation.checks.provenance import check_fingerprint
+from gengap.evaluation.scores.axes import SHOWN, shifted
+from gengap.evaluation.scores.plan import (
+    GradedObservations,
+    distinct_splits,
+    list_observations,
+    made_of,
+    observations_of,
+    plan_of,
+)
+from gengap.evaluation.scores.table import ScoreTable
+from gengap.mdps.arrays import Floats, Mask
+from gengap.observations import SPLITS, Shift
+from gengap.tasks import Task, Visits
+from gengap.tasks.outputs import check_critic, check_policy, check_values
 
-_BATCH_VALUES = 2**21  # A default batch holds at most 8 MB of float32, however large an observation is.
-_BATCH_OBSERVATIONS = 1024
-_LARGEST_VALUE = 1e100  # Beyond this, sums of squared errors could overflow.
-_NEAR_HALF_OVERFLOW = 1e4  # Half precision ends at 65,504.
-
-Check = Callable[[NDArray[Any], int, int], NDArray[np.float64]]
-
-
-def outputs(
-    agent: Any, check: Check, task: Task, split: str, graded: GradedObservations, batch_size: int | None
-) -> NDArray[np.float64]:
-    """[n, A]: the agent's checked outputs on `graded` observations of `split`."""
-    n_actions = task.mdp.n_actions
-    if hasattr(agent, "values_at"):
-        # Built-in agents work from image rows, which spares building the pixels.
-        return check(as_array(agent.values_at(task, split, graded.rows)), len(graded.rows), n_actions)
-    parts: list[NDArray[np.float64]] = []
-    with _grading_mode(agent) as call:
-        for batch in batches(task, split, graded.rows, batch_size):
-            with nullcontext() if parts else _checking_weights(agent):
-                output = call(batch)
-            parts.append(check(as_array(output), len(batch), n_actions))
-    return np.concatenate(parts)
+CHECKS: dict[str, Check] = {
+    "q": check_values,
+    "policy": check_policy,
+    "choose_by": lambda output, n, n_actions: check_values(output, n, n_actions, "choose_by"),
+    "critic": check_critic,
+}
 
 
-def batches(task: Task, split: str, rows: NDArray[np.integer], batch_size: int | None = None) -> Iterator[NDArray[Any]]:
-    """The observations that `rows` of `split` stand for, a batch at a time."""
-    size = batch_size or max(1, min(_BATCH_OBSERVATIONS, _BATCH_VALUES // task.observation_size))
-    return (task.observe(rows[start : start + size], split) for start in range(0, len(rows), size))
+@dataclass(frozen=True)
+class AskedAgent:
+    """The functions that make up one agent."""
+
+    functions: dict[str, AgentFunction]  # By the argument of `evaluate` that gave each: the keys of `CHECKS`.
+    batch_size: int | None
+
+    @classmethod
+    def of(cls, task: Task, given: dict[str, Any], batch_size: int | None) -> "AskedAgent":
+        """From the arguments of `evaluate` that were `given`, by name."""
+        functions = {name: as_function(each, name) for name, each in given.items()}
+        if "q" not in functions and "choose_by" in functions:
+            raise InputError("choose_by goes with q=, since a policy has made its choice already. Leave it out.")
+        if "q" in functions and (own := functions["q"].choose_by) is not None:
+            functions.setdefault("choose_by", as_function(own, "choose_by"))
+        for function in functions.values():
+            check_fingerprint(task, function.fingerprint, "The agent")
+        return cls(functions, batch_size)
+
+    @property
+    def main(self) -> AgentFunction:
+        """Its q function or its policy."""
+        return self.functions["q" if "q" in self.functions else "policy"]
+
+    @property
+    def chooser(self) -> str:
+        """The name of the function that decides what the agent does."""
+        return next(name for name in ("choose_by", "q", "policy") if name in self.functions)
+
+    @property
+    def kind(self) -> AgentKind:
+        return "greedy" if "q" in self.functions else "masked_policy" if self.main.renormalizes else "policy"
+
+    @property
+    def has_values(self) -> bool:
+        return "q" in self.functions and self.main.has_values
+
+    def ask(self, name: str, task: Task, split: str, graded: GradedObservations) -> Floats:
+        """The checked outputs of one of its functions."""
+        return self.functions[name].ask(task, split, graded.rows, CHECKS[name], self.batch_size)
+
+    def outputs(self, task: Task, split: str, graded: GradedObservations, with_critic: bool = True) -> Outputs:
+        """What all of its functions say of the `graded` observations."""
+        choices, values = self.ask(self.chooser, task, split, graded), None
+        if self.has_values:
+            values = choices if self.chooser == "q" else self.ask("q", task, split, graded)
+        critic = self.ask("critic", task, split, graded) if with_critic and "critic" in self.functions else None
+        return Outputs(self.kind, choices, values, critic)
+
+    def outputs_by_split(self, task: Task) -> dict[str, Outputs]:
+        """Its outputs on all graded observations. Splits that look like "train" are left out."""
+        return {split: self.outputs(task, split, observations_of(task, split)) for split in distinct_splits(task)}
+
+    def table(
+        self, task: Task, outputs: dict[str, Outputs], shifts: dict[str, Shift], visits: Visits | None
+    ) -> ScoreTable:
+        """The score table, given `outputs_by_split(task)`."""
+        found = {split: behaviour_of(task, each, observations_of(task, split)) for split, each in outputs.items()}
+        behaviours = dict.fromkeys(SPLITS, found["train"]) | found
+        if visits is not None and visits.shown is not None:
+            behaviours[SHOWN] = _on_shown(task, outputs["train"], visits.shown) or found["train"]
+        for name, shift in shifts.items():
+            behaviours[shifted(name)] = behaviours["test"] if changes_nothing(shift) else self._under(task, shift)
+        return ScoreTable(task, behaviours, self.kind != "policy", visits, shifts)
+
+    def _under(self, task: Task, shift: Shift) -> Behaviour:
+        """The behaviour on shifted test images."""
+        changed = task.shifted(shift)
+        graded = list_observations(changed, "test", plan_of(task).graded_states)
+        outputs = self.outputs(changed, "test", graded, with_critic=False)
+        return behaviour_of(task, outputs, graded, by_observation=False)
 
 
-def check_values(output: NDArray[Any], n: int, n_actions: int, name: str = "q") -> NDArray[np.float64]:
-    """The output of a q function as floats, if it is a finite [n, A] array."""
-    if output.shape != (n, n_actions):
-        advice = "Return one row for each observation and one column for each action."
-        if output.shape == (n,):
-            advice = "If these are actions, pass the function as policy= instead."
-        elif output.ndim == 3 and len(output) == n:
-            advice = "If these are quantiles or atoms, return their mean value for each action."
-        raise InputError(
-            f"{name} returned shape {output.shape} for {n} observations, but it must be {(n, n_actions)}. {advice}"
-        )
-    values = output.astype(np.float64)
-    if not -_LARGEST_VALUE < values.min() <= values.max() < _LARGEST_VALUE:
-        bad = values[~(np.abs(values) < _LARGEST_VALUE)][0]
-        raise (InputError if _is_masked(output) else NotFiniteError)(
-            f"{name} returned {bad:g}, but values must be finite and below {_LARGEST_VALUE:g} in size. If training "
-            "diverged, lower the learning rate. If this masks an action, drop the mask: grading applies its own."
-        )
-    return values
+def changes_nothing(shift: Shift) -> bool:
+    return shift.strength == 0 and shift.kind != "cue"
 
 
-def _is_masked(output: NDArray[Any]) -> bool:
-    """Whether the unusable entries of [n, A] values stand below sane ones, as a mask does, and not from an overflow."""
-    values = output.astype(np.float64)
-    kept = ~(values <= -_LARGEST_VALUE)
-    return bool(
-        output.dtype != np.float16 and kept.any(axis=1).all() and (np.abs(values[kept]) < _NEAR_HALF_OVERFLOW).all()
-    )
-
-
-@contextmanager
-def _grading_mode(agent: Any) -> Iterator[Callable[[NDArray[Any]], Any]]:
-    """A function of NumPy batches. A PyTorch module, or a method of one, is in evaluation mode meanwhile."""
-    torch = sys.modules.get("torch")
-    if torch is None:
-        yield agent
-        return
-    owner = getattr(agent, "__self__", agent)
-    with torch.no_grad():
-        if not isinstance(owner, torch.nn.Module):
-            yield agent
-            return
-        takes_tensors = agent is owner or agent.__name__ in ("forward", "_wrapped_call_impl")
-        with evaluation_mode(owner):
-            yield (lambda batch: agent(_as_tensor(batch, owner))) if takes_tensors else agent
-
-
-@contextmanager
-def _checking_weights(agent: Any) -> Iterator[None]:
-    """Refuses NaN weights in the agent, and in any PyTorch module that runs meanwhile.
-
-    An argmax turns their outputs into a healthy-looking action, so the outputs alone do not show them.
-    """
-    owner, torch, jax = getattr(agent, "__self__", agent), sys.modules.get("torch"), sys.modules.get("jax")
-
-    def check(holder: Any, weights: Iterable[Any]) -> None:
-        if any((each != each).any() for each in weights):  # Only NaN differs from itself, in every framework.
-            raise NotFiniteError(f"The agent's {type(holder).__name__} has weights that are NaN. {DIVERGED}")
-
-    if jax is not None:  # An Equinox module, or any other callable pytree.
-        check(owner, (leaf for leaf in jax.tree.leaves(owner) if isinstance(leaf, jax.Array)))
-    if torch is None:
-        yield
-        return
-
-    def check_module(module: Any, *inputs: Any) -> None:
-        weights = (*module.parameters(), *module.buffers())
-        check(module, (each for each in weights if not torch.nn.parameter.is_lazy(each)))
-
-    if isinstance(owner, torch.nn.Module):
-        check_module(owner)
-        yield
-        return
-    with torch.nn.modules.module.register_module_forward_pre_hook(check_module), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Using `torch.compile.*global hooks")
-        yield
-
-
-@contextmanager
-def evaluation_mode(module: Any) -> Iterator[None]:
-    """Turns off dropout and batch statistics in a PyTorch module, then puts back the mode of each of its parts."""
-    modes = [(part, part.training) for part in module.modules()]
-    module.eval()
-    try:
-        yield
-    finally:
-        for part, training in modes:
-            part.training = training
-
-
-def _as_tensor(batch: NDArray[Any], module: Any) -> Any:
-    """`batch` on the module's device and, unless it is uint8, in the module's precision."""
-    tensor = sys.modules["torch"].tensor(batch)
-    for weights in (*module.parameters(), *module.buffers()):
-        if weights.is_floating_point():
-            return tensor.to(weights.device, weights.dtype if tensor.is_floating_point() else tensor.dtype)
-    return tensor
+def _on_shown(task: Task, outputs: Outputs, shown: Mask) -> Behaviour | None:
+    """The behaviour on the training observations made of `shown` images. None if that is all of them, or none."""
+    graded = observations_of(task, "train")
+    kept = made_of(task, shown)
+    if kept.all() or not kept.any():
+        return None
+    values = None if outputs.values is None else outputs.values[kept]
+    return behaviour_of(task, Outputs(outputs.kind, outputs.choices[kept], values), graded[kept], by_observation=False)

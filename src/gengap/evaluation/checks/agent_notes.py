@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from gengap.evaluation.agents import asking
+from gengap.evaluation.agents.function import batches
 from gengap.evaluation.checks.environments import REWARD_WRAPPERS, Source
 from gengap.evaluation.checks.provenance import Provenance, forbidden_step
 from gengap.evaluation.scores.axes import TRAINING
@@ -156,7 +156,7 @@ def _last_observation_notes(task: Task, last: tuple[NDArray[np.floating], ...]) 
         rows = graded.rows if levels is None else graded.rows[levels.states("train")[graded.states]]
         if model.joins_frames and levels is None:
             rows = np.repeat(np.arange(model.n_frames(split))[:, None], model.row_size, axis=1)
-        for batch in asking.batches(task, split, rows):
+        for batch in batches(task, split, rows):
             low, high = min(low, float(batch.min())), max(high, float(batch.max()))
             starts = batch.reshape(len(batch), -1)[:, :width]
             if any((starts == each.ravel()[:width]).all(axis=1).any() for each in last):

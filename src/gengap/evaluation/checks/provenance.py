@@ -13,7 +13,7 @@ from gengap.tasks import Task, Visits
 
 @dataclass(frozen=True)
 class Provenance:
-    """What an adapter knows of how its model was trained. An agent's `gengap_provenance()` returns it."""
+    """What an adapter knows of how its model was trained."""
 
     discount: float | None = None  # Of its values.
     dtype: str | None = None  # Of the observations that it learned from.
@@ -38,16 +38,13 @@ def check_fingerprint(task: Task, fingerprint: object, what: str) -> None:
         )
 
 
-def provenance_of(task: Task, agent: Any) -> Provenance:
-    """Refuses an agent that says it was trained on another task, or that its values have another discount."""
-    check_fingerprint(task, getattr(agent, "fingerprint", None), "The agent")
-    provenance = getattr(agent, "gengap_provenance", Provenance)()
+def check_discount(task: Task, provenance: Provenance) -> None:
+    """Refuses an agent whose values have another discount than q*."""
     if provenance.discount is not None and abs(provenance.discount - task.mdp.discount) > 1e-6:
         raise InputError(
             f"The agent learned with discount {provenance.discount:g}, but q* has discount {task.mdp.discount:g}, so "
             "their values cannot be compared. Train with the task's discount, or give the adapter values=False."
         )
-    return provenance
 
 
 def visit_counts(task: Task, experience: Any) -> NDArray[np.int64] | None:

@@ -1,16 +1,14 @@
 """Whether an agent's output is a function of the one observation, as grading assumes."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gengap.evaluation.agents import asking
+from gengap.evaluation.agents.asking import CHECKS, AskedAgent
 from gengap.evaluation.scores.plan import observations_of
 from gengap.streams import stream
 from gengap.tasks import Task
-from gengap.tasks.outputs import check_policy
 
 # Of each split. A policy may stray only once in some hundred choices.
 _ASKED_AGAIN = {"q": 128, "choose_by": 128, "policy": 1024}
@@ -21,18 +19,16 @@ _BATCH_TOLERANCE = 2e-2  # A batch of another size is summed in another order, p
 _ROUNDING_SHARE = 0.005  # Of choices, which that may tip.
 
 
-def unsteady_notes(
-    task: Task, name: str, agent: Any, graded: Mapping[str, NDArray[np.float64]], batch_size: int | None
-) -> list[str]:
-    """Asks `agent`, the argument `name`, again about samples of the observations on which it gave `graded`."""
-    if hasattr(agent, "values_at"):
+def unsteady_notes(task: Task, agent: AskedAgent, graded: Mapping[str, NDArray[np.float64]]) -> list[str]:
+    """Asks `agent` again about samples of the observations on which it gave `graded`."""
+    name, batch_size = agent.chooser, agent.batch_size
+    if (function := agent.functions[name]).is_fixed:
         return []
-    check = check_policy if name == "policy" else asking.check_values
     rng, notes = stream(task.seed, "steadiness"), []
     trials = [(split, _ASKED_AGAIN[name], batch_size) for split in graded]
     for split, count, size in (*trials, ([*graded][-1], _ASKED_IN_PAIRS, min(2, batch_size or 2))):
         picked, whole = rng.integers(len(graded[split]), size=count), observations_of(task, split)
-        first, second = (asking.outputs(agent, check, task, split, whole[picked], size) for _ in range(2))
+        first, second = (function.ask(task, split, whole.rows[picked], CHECKS[name], size) for _ in range(2))
         if _differ(first, second, _REPEAT_TOLERANCE).any():
             return [
                 f"{name} gave different answers for the same observations, so these scores are partly chance. If it "

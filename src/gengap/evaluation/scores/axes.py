@@ -1,4 +1,4 @@
-"""The score table as data: its criteria, its rows, and the one list of axes.
+"""The score table as data: its criteria, its groups, and the one list of axes.
 
 The printed table, the stored measures, studies and pages all follow these lists, in their order.
 """
@@ -23,26 +23,26 @@ CRITERION_LABELS = {
 }
 CRITERIA = tuple(name for name in CRITERION_LABELS if name != "critic_mse")  # Those of any agent with action values.
 VALUE_CRITERIA = ("value_mse", "q_mse")  # A policy alone cannot be graded on these.
-ACTION_CRITERIA = ("q_mse", "false_choice")  # Scored for each action of a row; the rest grade the one greedy action.
+ACTION_CRITERIA = ("q_mse", "false_choice")  # Scored for each action of a group; the rest grade the one greedy action.
 
 
 @dataclass(frozen=True)
-class Row:
+class Group:
     """A set of states and actions, and how it is scored. Its states are those that have one of its pairs."""
 
     name: str
     label: str
     pairs: Callable[[Task], Mask]  # [S, A], or [S, 1] for all the actions of some states.
-    states: str  # The `states=` of `Evaluation.score` that picks this row,
+    states: str  # The `states=` of `Evaluation.score` that picks this group,
     actions: tuple[str, ...]  # and each `actions=` that does.
     levels: str = "train"  # The `levels=` that does.
     criteria: tuple[str, ...] = tuple(CRITERION_LABELS)
     splits: tuple[str, ...] = SPLITS  # The columns that are among the measures.
     unstored: tuple[str, ...] = ()  # Criteria that `score` gives, but that are not among the measures.
     restricted: bool = False  # The greedy choice ranges over seen actions, not over all.
-    on_all_actions: str | None = None  # The row that takes its place under `actions="all"`, if another does.
+    on_all_actions: str | None = None  # The group that takes its place under `actions="all"`, if another does.
     experienced: bool = True  # Experience visits its states. If not, they count equally under weights="experience".
-    repeats: Callable[[Task], bool] | None = None  # Whether it is another row over again there, and so is not stored.
+    repeats: Callable[[Task], bool] | None = None  # Whether it is another group over again there, and so is not stored.
     missing: str = ""  # Why a task may have no such pair, and the way out.
 
 
@@ -51,8 +51,8 @@ def level_states(task: Task, levels: str) -> Mask:
     return task.levels.states(levels) if task.levels.is_family else np.full(task.mdp.n_states, levels == "train")
 
 
-def _level_row(levels: str, splits: tuple[str, ...]) -> Row:
-    return Row(
+def _level_group(levels: str, splits: tuple[str, ...]) -> Group:
+    return Group(
         f"{levels}_levels",
         f"{levels} levels",
         lambda task: level_states(task, levels)[:, None],
@@ -65,10 +65,10 @@ def _level_row(levels: str, splits: tuple[str, ...]) -> Row:
     )
 
 
-ROWS = {
-    row.name: row
-    for row in (
-        Row(
+GROUPS = {
+    group.name: group
+    for group in (
+        Group(
             "seen",
             "seen states",
             lambda task: task.holdout.seen_actions,
@@ -77,7 +77,7 @@ ROWS = {
             restricted=True,
             on_all_actions="seen_all_actions",
         ),
-        Row(
+        Group(
             "seen_all_actions",
             "seen states, all actions",
             lambda task: task.holdout.seen_actions | task.holdout.graded_actions,
@@ -86,7 +86,7 @@ ROWS = {
             unstored=ACTION_CRITERIA,
             repeats=lambda task: bool(task.holdout.seen_actions[task.holdout.seen_states].all()),
         ),
-        Row(
+        Group(
             "held_out_actions",
             "held-out actions",
             lambda task: task.holdout.graded_actions,
@@ -96,7 +96,7 @@ ROWS = {
             missing="this task holds out no action of a seen state. "
             'Use "corridor-actions", or make_task(..., held_out_actions=...).',
         ),
-        Row(
+        Group(
             "held_out_states",
             "held-out states",
             lambda task: task.holdout.held_out_states[:, None],
@@ -106,25 +106,25 @@ ROWS = {
             missing='this task holds out no state. Use "four-rooms", or make_task(..., held_out_states=...).',
         ),
         # No measure mixes validation with test, so tuning on the one cannot look at the other.
-        _level_row("validation", ("validation",)),
-        _level_row("test", ("train", "test")),
+        _level_group("validation", ("validation",)),
+        _level_group("test", ("train", "test")),
     )
 }
 
 
 class ScoreCell(NamedTuple):
-    """A row on the observations of one column: a split, the shown images, or a shift."""
+    """A group on the observations of one column: a split, the shown images, or a shift."""
 
-    row: str
+    group: str
     split: str
 
     def measure(self, criterion: str) -> str:
         """The name of its stored score, such as `accuracy_seen_test`."""
-        return f"{criterion}_{self.row}_{self.split}"
+        return f"{criterion}_{self.group}_{self.split}"
 
     def on_all_actions(self) -> "ScoreCell":
         """The cell that grades the same states when the agent may choose any action."""
-        return self._replace(row=ROWS[self.row].on_all_actions or self.row)
+        return self._replace(group=GROUPS[self.group].on_all_actions or self.group)
 
 
 @dataclass(frozen=True)
@@ -146,7 +146,7 @@ class Axis:
 
     @property
     def criteria(self) -> tuple[str, ...]:
-        return ROWS[self.held_out.row].criteria
+        return GROUPS[self.held_out.group].criteria
 
     def measure(self, criterion: str | None = None) -> str:
         """The name of its stored gap, such as `state_gap_accuracy`; by default in the headline criterion."""

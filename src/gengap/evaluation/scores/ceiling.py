@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengap.errors import InputError
-from gengap.evaluation.agents import asking
-from gengap.evaluation.scores.axes import ROWS, SHOWN, ScoreCell
+from gengap.evaluation.agents.function import batches
+from gengap.evaluation.scores.axes import GROUPS, SHOWN, ScoreCell
 from gengap.evaluation.scores.plan import Appearances, GradedObservations, list_observations, made_of, observations_of
 from gengap.evaluation.scores.table import NotMeasuredError, ScoreTable
 from gengap.mdps.arrays import Floats, Mask
@@ -25,7 +25,7 @@ def ceiling(table: ScoreTable, criterion: str, cell: ScoreCell, weights: str | F
     """The best `table.score` with these arguments. Such a function answers once for all observations of one look."""
     if criterion == "critic_mse":
         raise NotMeasuredError("Not measured: a critic's target depends on its policy, so critic_mse has no ceiling.")
-    plan, truth, row = table.plan, table.task.truth, ROWS[cell.row]
+    plan, truth, group = table.plan, table.task.truth, GROUPS[cell.group]
     scored = ~np.isnan(table.state_scores(criterion, cell))
     shares = np.zeros(len(scored))
     shares[scored] = table.shares(criterion, cell, weights, scored)
@@ -34,10 +34,10 @@ def ceiling(table: ScoreTable, criterion: str, cell: ScoreCell, weights: str | F
     states, looks, chances = states[kept], looks[kept], chances[kept]
     weight = (shares[states] * chances / shares.sum())[:, None]  # [n, 1], summing to 1.
 
-    pairs = plan.row_pairs[row.name][states]
+    pairs = plan.group_pairs[group.name][states]
     if criterion == "q_mse":
         return _spread(truth.q_star[states], weight * _each_alike(pairs), looks)
-    is_restricted = row.restricted and table.ranks_actions and criterion != "false_choice"
+    is_restricted = group.restricted and table.ranks_actions and criterion != "false_choice"
     allowed = plan.choices[states] | (not is_restricted)
     if criterion == "value_mse":
         if _differ_in_choices(allowed, looks).any():
@@ -152,5 +152,5 @@ def _keys(task: Task, split: str, graded: GradedObservations) -> NDArray[np.inte
 
 def _hashed(task: Task, split: str, rows: NDArray[np.integer]) -> NDArray[np.int64]:
     """[n]: a 64-bit hash of each observation's bytes. Adding 0 turns -0.0 into 0.0."""
-    observations = (each for batch in asking.batches(task, split, rows) for each in batch + 0)
+    observations = (each for batch in batches(task, split, rows) for each in batch + 0)
     return np.fromiter((hash(each.tobytes()) for each in observations), np.int64)

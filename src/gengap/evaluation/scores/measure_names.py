@@ -7,7 +7,7 @@ from typing import Literal
 
 from gengap.errors import InputError, unknown_name
 from gengap.evaluation.returns.diagnosis import CAUSES, STARTS
-from gengap.evaluation.scores.axes import AXES, CRITERION_LABELS, ROWS, SHIFTED, VALUE_CRITERIA, ScoreCell
+from gengap.evaluation.scores.axes import AXES, CRITERION_LABELS, GROUPS, SHIFTED, VALUE_CRITERIA, ScoreCell
 from gengap.observations import SPLITS
 from gengap.tasks import Task
 
@@ -22,7 +22,7 @@ class Measure:
     label: str
     kind: MeasureKind
     criterion: str  # A key of CRITERION_LABELS, "return" or "success".
-    row: str | None = None  # Scores and ceilings.
+    group: str | None = None  # Scores and ceilings.
     split: str | None = None  # Of the images, and in a return or a success of the levels too. It may be SHIFTED.
     axis: str | None = None  # Gaps only.
     weights: str = "uniform"
@@ -61,17 +61,17 @@ class Measure:
 def all_measures() -> dict[str, Measure]:
     """Every measure that has a name, but for those of one shift, in the order of their columns."""
     scores = [
-        _score(criterion, ScoreCell(row.name, split))
-        for row in ROWS.values()
-        for criterion in row.criteria
-        if criterion not in row.unstored
-        for split in (*row.splits, *[SHIFTED] * ("test" in row.splits))
+        _score(criterion, ScoreCell(group.name, split))
+        for group in GROUPS.values()
+        for criterion in group.criteria
+        if criterion not in group.unstored
+        for split in (*group.splits, *[SHIFTED] * ("test" in group.splits))
     ]
     gaps = [_gap(name, criterion) for name, axis in AXES.items() for criterion in axis.criteria]
     weighted = [
         replace(each, name=f"{each.name}_experience", label=f"{each.label}, by experience", weights="experience")
         for each in (*scores, *gaps)
-        if each.row is None or ROWS[each.row].levels == "train"
+        if each.group is None or GROUPS[each.group].levels == "train"
     ]
     ceilings = [
         replace(each, name=f"ceiling_{each.name}", label=f"ceiling of {each.label}", kind="ceiling")
@@ -87,8 +87,8 @@ def all_measures() -> dict[str, Measure]:
 
 
 def _score(criterion: str, cell: ScoreCell) -> Measure:
-    label = f"{CRITERION_LABELS[criterion]}, {ROWS[cell.row].label}, {cell.split} images"
-    return Measure(cell.measure(criterion), label, "score", criterion, row=cell.row, split=cell.split)
+    label = f"{CRITERION_LABELS[criterion]}, {GROUPS[cell.group].label}, {cell.split} images"
+    return Measure(cell.measure(criterion), label, "score", criterion, group=cell.group, split=cell.split)
 
 
 def _gap(name: str, criterion: str) -> Measure:
@@ -127,7 +127,7 @@ def describe_measure(name: str) -> Measure:
         # All of the names would fill a screen, so offer the nearest and the pattern.
         nearest = str(unknown_name("measure", name, measures)).partition(" Choose from:")[0]
         raise InputError(
-            f"{nearest} Measures are named like accuracy_seen_test (criterion, row, split), "
+            f"{nearest} Measures are named like accuracy_seen_test (criterion, group, split), "
             "observation_gap_accuracy (axis, criterion), return_test or accuracy_seen_shifted@rotate:30."
         )
     return measures[name]

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from gengap.evaluation.returns.diagnosis import STARTS, diagnose, start_of, steps_of
 from gengap.evaluation.returns.policies import EPISODES, mean_from
-from gengap.evaluation.scores.axes import AXES, ROWS, SHIFTED, ScoreCell, shifted
+from gengap.evaluation.scores.axes import AXES, GROUPS, SHIFTED, ScoreCell, shifted
 from gengap.evaluation.scores.ceiling import ceiling
 from gengap.evaluation.scores.measure_names import Measure, all_measures
 from gengap.evaluation.scores.table import NotMeasuredError, ScoreTable
@@ -17,10 +17,10 @@ _BY_SHIFT = ("accuracy", "return", "success")  # There may be dozens of shifts, 
 def measures_of(table: ScoreTable, without: Container[str] = ()) -> dict[str, float]:
     """Every measure that this task and this agent can give, but for the kinds in `without`."""
     task, values = table.task, {}
-    rows = {None, *(name for name in table.plan.rows if not ((repeats := ROWS[name].repeats) and repeats(task)))}
+    groups = {None, *(name for name in table.plan.groups if not ((repeats := GROUPS[name].repeats) and repeats(task)))}
     losses = {} if "loss" in without else _losses(table)
     for measure in all_measures().values():
-        if measure.row not in rows or measure.kind in without:
+        if measure.group not in groups or measure.kind in without:
             continue
         with suppress(NotMeasuredError):
             if not measure.is_of_shifts:
@@ -49,8 +49,8 @@ def _value(table: ScoreTable, measure: Measure, losses: dict[tuple[str | None, s
         return table.gap(measure.criterion, axis.under(measure.shift) if measure.shift else axis, measure.weights)
     split = "test" if measure.split in (None, SHIFTED) else str(measure.split)
     column, levels = shifted(measure.shift) if measure.shift else split, plan.levels_of[split]
-    if measure.row is not None:
-        arguments = measure.criterion, ScoreCell(measure.row, column), measure.weights
+    if measure.group is not None:
+        arguments = measure.criterion, ScoreCell(measure.group, column), measure.weights
         if kind == "score":
             return table.score(*arguments)
         if (key := (measure.name, table.ranks_actions)) not in plan.ceilings:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengap.evaluation.returns.policies import Returns
-from gengap.evaluation.scores.axes import ROWS, Mask
+from gengap.evaluation.scores.axes import GROUPS, Mask
 from gengap.mdps.arrays import frozen
 from gengap.observations import SPLITS
 from gengap.tasks import Task
@@ -48,17 +48,19 @@ class Appearances(NamedTuple):
 
 
 class GradingPlan:
-    """The rows of the score table as masks, and the ground truth in the form that grading reads.
+    """The groups of the score table as masks, and the ground truth in the form that grading reads.
 
     It holds no reference to its task, which would keep the task alive for ever.
     """
 
     def __init__(self, task: Task) -> None:
         truth, holdout = task.truth, task.holdout
-        self.row_pairs = {name: np.broadcast_to(row.pairs(task), truth.optimal.shape) for name, row in ROWS.items()}
-        self.row_states = {name: np.asarray(pairs.any(axis=1)) for name, pairs in self.row_pairs.items()}  # [S]
-        self.rows = [name for name, states in self.row_states.items() if states.any()]  # Those that the task has.
-        self.scored_states = np.any(list(self.row_states.values()), axis=0)  # [S]: in some row.
+        self.group_pairs = {
+            name: np.broadcast_to(group.pairs(task), truth.optimal.shape) for name, group in GROUPS.items()
+        }
+        self.group_states = {name: np.asarray(pairs.any(axis=1)) for name, pairs in self.group_pairs.items()}  # [S]
+        self.groups = [name for name, states in self.group_states.items() if states.any()]  # Those that the task has.
+        self.scored_states = np.any(list(self.group_states.values()), axis=0)  # [S]: in some group.
         # Returns also need the agent's choices in any other state that it could walk into.
         self.graded_states = np.flatnonzero(self.scored_states | holdout.cut_off)
         self.choices = holdout.seen_actions | ~holdout.seen_states[:, None]  # [S, A]: what a restricted choice has.
@@ -67,16 +69,15 @@ class GradingPlan:
         self.regrets = np.where(truth.optimal, 0.0, truth.v_star[:, None] - truth.q_star)  # [S, A]
         self.returns = Returns(task.mdp, truth, task.horizon, self.scored_states | holdout.cut_off)
         # The levels that stand for each split: its own if it has any, or else the training levels.
-        self.levels_of = {split: split if f"{split}_levels" in self.rows else "train" for split in SPLITS}
+        self.levels_of = {split: split if f"{split}_levels" in self.groups else "train" for split in SPLITS}
         self.starts = {levels: task.start(levels) for levels in set(self.levels_of.values())}  # [S]
         self.observations: dict[str, GradedObservations] = {}
-        self.measured_observations: dict[str, GradedObservations] = {}
         self.appearances: dict[str, Appearances] = {}  # By split.
         self.ceilings: dict[tuple[str, bool], float] = {}  # By measure, and whether the agent ranks actions.
 
     def states_of(self, levels: str) -> Mask:
         """[S]: the scored states of the levels of a split."""
-        return np.any([self.row_states[row.name] for row in ROWS.values() if row.levels == levels], axis=0)
+        return np.any([self.group_states[group.name] for group in GROUPS.values() if group.levels == levels], axis=0)
 
 
 _PLANS: WeakKeyDictionary[Task, GradingPlan] = WeakKeyDictionary()
@@ -95,15 +96,6 @@ def observations_of(task: Task, split: str) -> GradedObservations:
     if split not in plan.observations:
         plan.observations[split] = list_observations(task, split, plan.graded_states)
     return plan.observations[split]
-
-
-def measured_observations(task: Task, split: str) -> GradedObservations:
-    """Those of them that a stored measure reads. None reads test levels on validation images, or the reverse."""
-    plan = plan_of(task)
-    if split not in plan.measured_observations:
-        graded, unread = observations_of(task, split), {"validation": "test", "test": "validation"}.get(split)
-        plan.measured_observations[split] = graded[~plan.states_of(unread)[graded.states]] if unread else graded
-    return plan.measured_observations[split]
 
 
 def list_observations(task: Task, split: str, states: NDArray[np.intp]) -> GradedObservations:

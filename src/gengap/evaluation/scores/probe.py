@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengap.errors import InputError
-from gengap.evaluation.agents import asking
-from gengap.evaluation.scores.axes import ROWS
+from gengap.evaluation.agents.function import AgentFunction
+from gengap.evaluation.scores.axes import GROUPS
 from gengap.evaluation.scores.plan import GradedObservations, observations_of
 from gengap.evaluation.scores.table import NotMeasuredError, ScoreTable
 from gengap.mdps.arrays import Floats, Mask
@@ -59,33 +59,33 @@ class _Sample(NamedTuple):
     places: NDArray[np.intp]  # Among the graded observations of the split.
 
 
-def fit_probe(table: ScoreTable, features: Any, batch_size: int | None) -> Probe:
+def fit_probe(table: ScoreTable, features: AgentFunction, batch_size: int | None) -> Probe:
     """Fitted on the training split, tuned on validation and scored on test, each with its own images and levels."""
     task, plan, optimal = table.task, table.plan, table.task.truth.optimal
 
     @cache
-    def sample(row: str, split: str) -> _Sample:
+    def sample(group: str, split: str) -> _Sample:
         graded = observations_of(task, split)
-        places = np.flatnonzero(plan.row_states[row][graded.states])
+        places = np.flatnonzero(plan.group_states[group][graded.states])
         width = ask(graded[places[:2]], split).shape[1]
         count = min(_MOST_OBSERVATIONS, max(1, _MOST_VALUES // width))
         places = np.sort(places[permutation(stream(task.seed, f"probe/{split}"), len(places))[:count]])
         return _Sample(ask(graded[places], split), graded.states[places], places)
 
     def ask(graded: GradedObservations, split: str) -> Floats:
-        return asking.outputs(features, _check_features, task, split, graded, batch_size)
+        return features.ask(task, split, graded.rows, _check_features, batch_size)
 
-    rows = {split: f"{split}_levels" if f"{split}_levels" in plan.rows else "seen" for split in SPLITS}
-    known, tuning, new = (sample(rows[split], split) for split in SPLITS)
+    groups = {split: f"{split}_levels" if f"{split}_levels" in plan.groups else "seen" for split in SPLITS}
+    known, tuning, new = (sample(groups[split], split) for split in SPLITS)
     if len(known.states) < 2:
         raise NotMeasuredError("Not measured: a probe needs two training observations or more, and this task has one.")
-    allowed = plan.choices[new.states] | (not (ROWS[rows["test"]].restricted and table.ranks_actions))
+    allowed = plan.choices[new.states] | (not (GROUPS[groups["test"]].restricted and table.ranks_actions))
     read = np.where(allowed, _ratings(optimal.__getitem__, known, tuning, new), -np.inf).argmax(axis=1)
     own = table.behaviours["test"].observation_actions
     assert own is not None
     accuracies = [_mean(optimal[new.states, chosen], new.states) for chosen in (read, own[new.places])]
 
-    seen = np.flatnonzero(plan.row_states["seen"])
+    seen = np.flatnonzero(plan.group_states["seen"])
     if task.has_observation_gap and len(seen) <= _MOST_STATES:
         known, tuning, new = (sample("seen", split) for split in SPLITS)
         read = _ratings(lambda states: states[:, None] == seen, known, tuning, new).argmax(axis=1)

@@ -10,12 +10,22 @@ from numpy.typing import NDArray
 from gengap.errors import InputError
 from gengap.evaluation.agents.behaviour import Behaviour
 from gengap.evaluation.returns.policies import mean_from
-from gengap.evaluation.scores.axes import ROWS, SHIFTED, SHOWN, TRAINING, VALUE_CRITERIA, Axis, Row, ScoreCell, shifted
+from gengap.evaluation.scores.axes import (
+    GROUPS,
+    SHIFTED,
+    SHOWN,
+    TRAINING,
+    VALUE_CRITERIA,
+    Axis,
+    Group,
+    ScoreCell,
+    shifted,
+)
 from gengap.evaluation.scores.plan import made_of, observations_of, plan_of
 from gengap.mdps.arrays import Floats, Mask
 from gengap.observations import Shift
 from gengap.streams import stream
-from gengap.tasks import Task
+from gengap.tasks import Task, Visits
 
 
 class NotMeasuredError(InputError):
@@ -34,16 +44,15 @@ class ScoreTable:
         task: Task,
         behaviours: dict[str, Behaviour],
         ranks_actions: bool = True,
-        visits: NDArray[np.int64] | None = None,
-        shown: Mask | None = None,
+        experience: Visits | None = None,
         shifts: Mapping[str, Shift | None] | None = None,
     ) -> None:
         self.task = task
         self.plan = plan_of(task)
         self.behaviours = behaviours
         self.ranks_actions = ranks_actions
-        self.visits = visits
-        self.shown = shown
+        self.visits = None if experience is None else experience.counts  # [S, A]
+        self.shown = None if experience is None else experience.shown  # A mask over the training images.
         self.shifts = shifts or {}
         self.has_values = behaviours["train"].q_errors is not None
         # Both are by behaviour, which columns that look alike share.
@@ -52,16 +61,16 @@ class ScoreTable:
 
     def state_scores(self, criterion: str, cell: ScoreCell) -> Floats:
         """[S]: the score of each state of a cell, and NaN elsewhere."""
-        row = ROWS[cell.row]
-        self._check_measurable(criterion, row, cell.split)
+        group = GROUPS[cell.group]
+        self._check_measurable(criterion, group, cell.split)
         behaviour = self.behaviours[cell.split]
-        if (key := (criterion, row.name, behaviour)) not in self._scores:
-            scores, states = np.full(self.task.mdp.n_states, np.nan), np.flatnonzero(self.plan.row_states[row.name])
-            scores[states] = self._score_states(criterion, row, behaviour, states)
+        if (key := (criterion, group.name, behaviour)) not in self._scores:
+            scores, states = np.full(self.task.mdp.n_states, np.nan), np.flatnonzero(self.plan.group_states[group.name])
+            scores[states] = self._score_states(criterion, group, behaviour, states)
             if cell.split.startswith(SHIFTED):
                 return scores  # There may be many shifts, so they keep no more than they must.
             self._scores[key] = scores
-        return self._among_shown(self._scores[key], row) if cell.split == SHOWN else self._scores[key]
+        return self._among_shown(self._scores[key], group) if cell.split == SHOWN else self._scores[key]
 
     def score(self, criterion: str, cell: ScoreCell, weights: str | Floats, among: Mask | None = None) -> float:
         """The weighted mean over the cell's states, or over those of them that are `among`."""
@@ -74,15 +83,15 @@ class ScoreTable:
         """The weight of each of the scored `states` of a cell."""
         if not (count := np.count_nonzero(states)):
             kind = "a non-optimal action" if criterion == "false_choice" else "an action"
-            raise NotMeasuredError(f"Not measured: {criterion} needs a state with {kind} in this row of the table.")
+            raise NotMeasuredError(f"Not measured: {criterion} needs a state with {kind} in this group of the table.")
         if isinstance(weights, str):
             if weights == "experience" and self.visits is None:
                 raise NotMeasuredError('Not measured: weights="experience" needs evaluate(..., experience=log).')
-            if weights == "uniform" or not ROWS[cell.row].experienced:
+            if weights == "uniform" or not GROUPS[cell.group].experienced:
                 return np.ones(count)
             weights = self._state_visits
         if not (shares := weights[states]).any():
-            raise NotMeasuredError("Not measured: every state of this row has weight 0. Use uniform weights.")
+            raise NotMeasuredError("Not measured: every state of this group has weight 0. Use uniform weights.")
         return shares
 
     def sides(self, criterion: str, axis: Axis, weights: str | Floats) -> tuple[float, float]:
@@ -143,7 +152,7 @@ class ScoreTable:
             return None
         graded = observations_of(self.task, "train")
         used, columns = np.zeros_like(self.shown), self.task.observation_model.state_columns
-        used[graded.rows[self.plan.row_states[TRAINING.row][graded.states], columns]] = True
+        used[graded.rows[self.plan.group_states[TRAINING.group][graded.states], columns]] = True
         return float(self.shown[used].mean())
 
     @cached_property
@@ -151,26 +160,26 @@ class ScoreTable:
         assert self.visits is not None
         return self.visits.sum(axis=1, dtype=np.float64)
 
-    def _among_shown(self, scores: Floats, row: Row) -> Floats:
+    def _among_shown(self, scores: Floats, group: Group) -> Floats:
         """`scores`, of only those states that have a graded observation made wholly of shown images."""
         assert self.shown is not None
         graded = observations_of(self.task, "train")
         states = np.bincount(graded.states[made_of(self.task, self.shown)], minlength=len(scores)) > 0
-        if not (states & self.plan.row_states[row.name]).any():
+        if not (states & self.plan.group_states[group.name]).any():
             raise NotMeasuredError(
-                f'Not measured: the experience showed no graded observation of the {row.label}. Use "train".'
+                f'Not measured: the experience showed no graded observation of the {group.label}. Use "train".'
             )
         return np.where(states, scores, np.nan)
 
-    def _score_states(self, criterion: str, row: Row, behaviour: Behaviour, states: NDArray[np.intp]) -> Floats:
+    def _score_states(self, criterion: str, group: Group, behaviour: Behaviour, states: NDArray[np.intp]) -> Floats:
         """For each of `states`: g_acc, g_mse and g_act of the paper's section 3."""
 
         def at(by_state: NDArray[Any] | None) -> NDArray[Any]:
             assert by_state is not None
             return by_state.take(states, axis=0)
 
-        optimal, pairs = self.task.truth.optimal, self.plan.row_pairs[row.name]
-        policy = behaviour.seen_policy if row.restricted else behaviour.policy
+        optimal, pairs = self.task.truth.optimal, self.plan.group_pairs[group.name]
+        policy = behaviour.seen_policy if group.restricted else behaviour.policy
         if criterion == "accuracy":
             return np.minimum((at(policy) * at(optimal)).sum(axis=1), 1.0)  # Tied shares can sum to just over 1.
         if criterion == "regret":
@@ -179,16 +188,16 @@ class ScoreTable:
             return _action_means(at(behaviour.policy), at(pairs) & ~at(optimal))
         if criterion == "q_mse":
             return _action_means(at(behaviour.q_errors), at(pairs))
-        errors = behaviour.seen_value_errors if row.restricted else behaviour.value_errors
+        errors = behaviour.seen_value_errors if group.restricted else behaviour.value_errors
         return at(behaviour.critic_errors if criterion == "critic_mse" else errors)
 
-    def _check_measurable(self, criterion: str, row: Row, column: str) -> None:
-        if row.name not in self.plan.rows:
-            raise NotMeasuredError(f"Not measured: {row.missing}")
-        if criterion not in row.criteria:
-            choices = " or ".join(f'"{each}"' for each in row.criteria)
+    def _check_measurable(self, criterion: str, group: Group, column: str) -> None:
+        if group.name not in self.plan.groups:
+            raise NotMeasuredError(f"Not measured: {group.missing}")
+        if criterion not in group.criteria:
+            choices = " or ".join(f'"{each}"' for each in group.criteria)
             raise NotMeasuredError(
-                f"Not measured: {criterion} grades one choice among actions, not each of the {row.label}. "
+                f"Not measured: {criterion} grades one choice among actions, not each of the {group.label}. "
                 f"Use {choices}."
             )
         if criterion in VALUE_CRITERIA and not self.has_values:

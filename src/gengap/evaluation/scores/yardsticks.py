@@ -15,14 +15,14 @@ from gengap.evaluation.scores.measure_values import measures_of
 from gengap.evaluation.scores.plan import plan_of
 from gengap.evaluation.scores.table import ScoreTable
 from gengap.observations import SPLITS
-from gengap.tasks import Task
+from gengap.tasks import Task, Visits
 
 
 def yardsticks(task: Task, *, ranks_actions: bool = True) -> dict[str, dict[str, float]]:
     """The measures, with uniform weights, of two agents that ignore their observations.
 
     "random" picks actions uniformly. "constant" has the one action and the one value that do best in seen states.
-    Like an agent with values, both keep to seen actions in the first row of the table; with
+    Like an agent with values, both keep to seen actions in the first group of the table; with
     `ranks_actions=False` they are graded on all actions, as a bare policy is.
     """
     result = {}
@@ -44,9 +44,9 @@ def diverged_measures(
     """
     behaviour = _constant(task) if has_values else _random(task)
     behaviour = replace(behaviour, critic_errors=np.zeros(task.mdp.n_states) if critic else None)
-    visits = task.holdout.seen_actions.astype(np.int64) if experience_given else None
+    visits = Visits(task.fingerprint, task.holdout.seen_actions.astype(np.int64)) if experience_given else None
     named = task.parse_shifts(shifts)
-    table = ScoreTable(task, dict.fromkeys((*SPLITS, *map(shifted, named)), behaviour), visits=visits, shifts=named)
+    table = ScoreTable(task, dict.fromkeys((*SPLITS, *map(shifted, named)), behaviour), True, visits, named)
     return {name: _at_worst(table, describe_measure(name), value) for name, value in measures_of(table).items()}
 
 

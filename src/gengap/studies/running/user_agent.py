@@ -8,12 +8,13 @@ import numpy as np
 
 from gengap.errors import InputError, check_count
 from gengap.evaluation import Evaluation, diverged_measures, evaluate
-from gengap.evaluation.agents import asking
+from gengap.evaluation.agents.function import as_function
 from gengap.evaluation.checks.provenance import visit_counts
 from gengap.evaluation.scores.plan import observations_of
 from gengap.references import resolve
 from gengap.studies.spec.user_code import UserCode
 from gengap.tasks import Task
+from gengap.tasks.outputs import NotFiniteError, check_values
 from gengap.training.divergence import is_out_of_range
 
 
@@ -56,16 +57,16 @@ class Recorder:
         task, batch_size = self.task, options.get("batch_size")
         try:
             evaluation = evaluate(task, q, policy, experience, **options)
-        except asking.NotFiniteError:
+        except NotFiniteError:
             return None  # Such a run is a result. Were it a failure, every mean would leave out the worst seeds.
         if not evaluation.has_values:
             return evaluation
-        values = asking.outputs(q, asking.check_values, task, "train", observations_of(task, "train"), batch_size)
+        values = as_function(q, "q").ask(task, "train", observations_of(task, "train").rows, check_values, batch_size)
         counts = None if experience is None else visit_counts(task, experience)
         return None if is_out_of_range(task, values, counts) else evaluation
 
     def _worst(self, q: Any, experience: Any, options: dict[str, Any]) -> dict[str, float]:
-        has_values, has_critic = q is not None and getattr(q, "has_values", True), options.get("critic") is not None
+        has_values, has_critic = q is not None and as_function(q, "q").has_values, options.get("critic") is not None
         shifts = self.task.parse_shifts(options["shifts"]) | self.shifts
         return diverged_measures(self.task, experience is not None, has_values, shifts=shifts, critic=has_critic)
 

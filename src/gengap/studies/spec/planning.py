@@ -217,7 +217,7 @@ class _Planner:
 
 def _reads_hold_out(task: Task, measure: str) -> bool:
     """Episodes go wherever the policy leads, unless they are played in validation levels, which hold nothing out."""
-    row = describe_measure(measure).row or ("validation_levels" if "levels" in tuning_measure(task) else "episodes")
+    row = describe_measure(measure).group or ("validation_levels" if "levels" in tuning_measure(task) else "episodes")
     holds_out = task.holdout.held_out_states.any() or task.holdout.held_out_actions.any()
     return bool(holds_out) and row not in ("seen", "validation_levels")
 

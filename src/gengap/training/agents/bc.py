@@ -1,7 +1,6 @@
 """Behaviour cloning: predict the log's action. Source: "ALVINN: An Autonomous Land Vehicle in a Neural Network"."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, ClassVar
 
 import jax.numpy as jnp
@@ -10,7 +9,6 @@ import optax
 from jax import Array
 
 from gengap.evaluation import Evaluation
-from gengap.evaluation.checks.provenance import Provenance
 from gengap.evaluation.checks.score_notes import FITTED
 from gengap.tasks import Task, Visits
 from gengap.training.agents.base import Agent
@@ -40,7 +38,7 @@ class Clone(QLearning):
             f"The log's commonest action is optimal in {best:.0%} of its states, so a clone scores about that. "
             'To clone an expert, give experience=task.collect(policy="optimal").'
         )
-        q.gengap_provenance = partial(Provenance, notes=(note,) if best < FITTED else ())
+        q.notes = (note,) if best < FITTED else ()
         return super().grade(task, q, visits, **options)
 
 

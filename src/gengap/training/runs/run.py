@@ -18,7 +18,7 @@ from gengap.references import is_reference
 from gengap.tasks import Task, Visits, pack_task, unpack_task
 from gengap.training.networks import Params, plain_layout
 from gengap.training.parts import make_agent
-from gengap.training.q_function import QFunction
+from gengap.training.q_function import TrainedFunction
 from gengap.training.settings import TrainSettings
 from gengap.version import METHOD_VERSION
 
@@ -47,7 +47,7 @@ class Run:
     seed: int
     rows: list[dict[str, Any]]  # Those of `curves`.
     evaluation: Evaluation | None
-    _q: QFunction | None
+    _q: TrainedFunction | None
     made_with: dict[str, str]  # Library versions and the device.
     method_version: int = METHOD_VERSION
     progress: dict[str, NDArray[Any]] = field(default_factory=dict)  # The loop's arrays, for `train(resume=)`.
@@ -60,7 +60,7 @@ class Run:
         return pd.DataFrame(self.rows)
 
     @property
-    def q(self) -> QFunction:
+    def q(self) -> TrainedFunction:
         """The final agent: observations [n, ...] -> action values [n, A]."""
         if self._q is None:
             raise InputError(
@@ -131,7 +131,7 @@ def overestimates(evaluation: Evaluation | None, visits: Visits) -> dict[str, fl
     return dict(zip(_OVERESTIMATES, (float(excess.mean()), float((excess > 0).mean())), strict=True))
 
 
-def worst_measures(q: QFunction, shifts: Any) -> dict[str, float]:
+def worst_measures(q: TrainedFunction, shifts: Any) -> dict[str, float]:
     """The measures of an agent that has diverged."""
     names = q.task.parse_shifts(shifts)
     return diverged_measures(q.task, has_values=q.has_values, shifts=names, critic=q.agent.has_critic)
@@ -202,7 +202,7 @@ def load_run(path: str | os.PathLike[str], *, agent: Any = None, network: Any = 
 
 def _q_function(
     task: Task, settings: TrainSettings, given: dict[str, Any], weights: dict[str, Any]
-) -> QFunction | None:
+) -> TrainedFunction | None:
     own = [name for name in given if is_reference(getattr(settings, name))]
     for name, part in given.items():
         if part is not None and name not in own:
@@ -214,7 +214,9 @@ def _q_function(
     wanted = {name: leaf.shape for name, leaf in by_path(template).items()}
     if wanted != {name: array.shape for name, array in weights.items()}:
         raise InputError("The saved weights do not fit what was passed. Pass the parts that the run was trained with.")
-    return QFunction(task, agent, jax.tree.unflatten(jax.tree.structure(template), [weights[name] for name in wanted]))
+    return TrainedFunction(
+        task, agent, jax.tree.unflatten(jax.tree.structure(template), [weights[name] for name in wanted])
+    )
 
 
 def by_path(params: Any) -> dict[str, Any]:

@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gengap.errors import InputError
-from gengap.evaluation import AXES, CRITERION_LABELS, ROWS, Evaluation, ScoreCell
+from gengap.evaluation import AXES, CRITERION_LABELS, GROUPS, Evaluation, ScoreCell
 from gengap.observations import SPLITS
 from gengap.plot.causes import shift_cost, worst_of_kinds
 from gengap.plot.gallery import state_name
@@ -213,8 +213,11 @@ def _tables(result: Evaluation) -> list[Block]:
         ]
 
     scores = [
-        row(Entry(CRITERION_LABELS[each], ROWS[name].label), [ScoreCell(name, split).measure(each) for split in SPLITS])
-        for name in ROWS
+        row(
+            Entry(CRITERION_LABELS[each], GROUPS[name].label),
+            [ScoreCell(name, split).measure(each) for split in SPLITS],
+        )
+        for name in GROUPS
         for each in CRITERION_LABELS
         if any(ScoreCell(name, split).measure(each) in measures for split in SPLITS)
     ]
