@@ -4,6 +4,7 @@ import difflib
 import math
 from collections.abc import Iterable
 from numbers import Integral, Real
+from typing import Any
 
 
 class InputError(ValueError):
@@ -26,8 +27,14 @@ def check_choice(kind: str, name: object, known: Iterable[str]) -> str:
     return name
 
 
+def plain_scalar(value: Any) -> Any:
+    """The number in an array that has no axes, such as `numpy.array(3)`. Any other value is returned as it is."""
+    return value.item() if getattr(value, "shape", None) == () else value
+
+
 def check_count(name: str, value: object, minimum: int = 1, maximum: int | None = None) -> int:
     """`value` as an int, if it is a whole number in range. Booleans are not numbers here."""
+    value = plain_scalar(value)
     if isinstance(value, Integral) and not isinstance(value, bool):
         count = int(value)
         if count >= minimum and (maximum is None or count <= maximum):
@@ -38,6 +45,7 @@ def check_count(name: str, value: object, minimum: int = 1, maximum: int | None 
 
 def check_number(name: str, value: object, minimum: float = 0.0, maximum: float = math.inf) -> float:
     """`value` as a float, if it is a finite number from `minimum` to `maximum`, both included."""
+    value = plain_scalar(value)
     if isinstance(value, Real) and not isinstance(value, bool):
         number = float(value)
         if math.isfinite(number) and minimum <= number <= maximum:

@@ -2,7 +2,6 @@
 
 import gymnasium
 
-HORIZON = 100  # Table 1. It stands here because the registry needs it before any task is made; read `task.horizon`.
 ENTRY_POINT = "gengap.tasks:TaskEnv"
 VECTOR_ENTRY_POINT = "gengap.tasks:TaskVectorEnv"
 ANY_TASK_ID = "gengap/Task-v0"
@@ -23,6 +22,5 @@ def register() -> None:
                 env_id,
                 entry_point=ENTRY_POINT,
                 vector_entry_point=VECTOR_ENTRY_POINT,
-                max_episode_steps=HORIZON,
                 kwargs=dict(arguments),
             )

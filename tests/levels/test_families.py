@@ -41,29 +41,10 @@ def test_a_test_level_with_nothing_new_is_noted():
     assert "1 of the 2 test levels show only" in levels.notes[0]
 
 
-@pytest.mark.parametrize(
-    ("terminal", "goal", "note"),
-    [([1, 2], None, "hazards too"), ([1, 2], [1, 2], None), ([1, 3], None, None), ([], None, "No state is a goal")],
-)
-def test_success_that_may_not_mean_success_is_noted(terminal, goal, note):
-    mdp = TabularMDP([[1, 2], [1, 0], [2, 0], [3, 0]], -np.ones((4, 2)), terminal=terminal)  # Nothing leads to 3.
-    notes = load_levels(lambda seed: Level(mdp, np.arange(4), goal=goal), 1, 0, 0).notes
-    assert [note in each for each in notes] == [True] * bool(note)
-
-
 def test_counts_take_distinct_levels_and_spare_listed_ones():
     levels = load_levels(halls, 3, 2, [0])
     assert sorted(levels.seeds % 6) == list(range(6))
     assert [len(levels.level_seeds(split)) for split in ("train", "validation", "test")] == [3, 1, 2]
-
-
-def test_levels_are_the_same_however_their_states_are_numbered():
-    def renumbered(seed):
-        order = np.random.default_rng(seed).permutation(3)
-        return Level(hall(3), np.append(order, 0))
-
-    with pytest.raises(InputError, match="only 1 distinct level in"):
-        load_levels(renumbered, 1, 1, 0)
 
 
 def test_more_training_levels_change_no_other_level():
@@ -79,14 +60,6 @@ def test_a_splits_seeds_make_its_levels_again():
     assert listed.mdp.fingerprint == drawn.mdp.fingerprint
 
 
-def test_a_repeat_within_a_split_is_left_out_with_a_note():
-    levels = load_levels(halls, range(8), 0, 0)
-    assert (levels.level_seeds("train"), levels.overlap) == (list(range(6)), None)
-    assert levels.notes == ("2 of the 8 seeds in levels repeat an earlier level, and are left out.",)
-    with pytest.raises(InputError, match="no test levels"):
-        levels.start("test")
-
-
 def test_a_family_can_be_named(tmp_path, monkeypatch):
     (tmp_path / "my_levels.py").write_text(
         "import gengap\ndef make(seed): return gengap.Level(gengap.TabularMDP([[1], [1]], [[1], [0]]), [seed, 0])"
@@ -94,7 +67,7 @@ def test_a_family_can_be_named(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     levels = load_levels("my_levels:make", [5], [8], 0)
     assert levels.frames.tolist() == [[5], [8]]
-    assert "In 2 of 2 levels, such as that of seed 8: Taken as terminal" in levels.notes[0]
+    assert "In 2 of 2 levels, such as that of seed 5: Taken as terminal" in levels.notes[0]
     assert not any(map(is_family, ["corridor", "maze:rows=5", "gymnasium:Taxi", "rooms.txt", hall(1)]))
 
 
@@ -128,15 +101,17 @@ def test_slow_work_shows_its_progress(monkeypatch, capsys):
 @pytest.mark.parametrize(
     ("family", "message"),
     [
-        (lambda seed: Level(hall(1, actions=seed + 2), [seed, 0]), "number of actions: 3 for seed 1, and 2 for seed 0"),
+        (lambda seed: Level(hall(1, actions=seed + 2), [seed, 0]), "number of actions: 2 for seed 0, and 3 for seed 1"),
         (lambda seed: Level(hall(1, discount=1 - seed / 2), [7, 0]), "differ in their discount"),
         (lambda seed: Level(hall(1), np.ones((2, seed + 1))), "differ in their observation shape"),
         (lambda seed: Level(hall(1), np.ones(2, np.uint8 if seed else float)), "differ in their kind of observation"),
-        (lambda seed: Level(hall(1), [seed, 0], horizon=seed + 1), "differ in their horizon"),
+        (lambda seed: Level(hall(1), [seed, 0], proxies={"far": hall(2)}), "Give the proxy the level's states"),
+        (lambda seed: Level(hall(1), [seed, 0], proxies={str(seed): hall(1)}), "differ in their proxies"),
+        (lambda seed: Level(hall(1), [seed, 0], reward_slopes=[1, 0]), "one for each state and action"),
         (lambda seed: halls(1 // seed), "failed for seed 0: ZeroDivisionError"),
-        (lambda seed: hall(1), "gave a TabularMDP for seed 1"),
-        (lambda seed: Level(hall(1), np.random.default_rng().random(2)), "two different levels for seed 1"),
-        (lambda seed: halls(0), "Seed 0 in levels and seed 1 in test_levels give the same level"),
+        (lambda seed: hall(1), "gave a TabularMDP for seed 0"),
+        (lambda seed: Level(hall(1), np.random.default_rng().random(2)), "two different levels for seed 0"),
+        (lambda seed: halls(0), "Every seed in test_levels repeats a training level"),
         (lambda seed: Level(hall(50_000), np.zeros(50_001)), "50,001 states, but the limit is"),
         (lambda seed: Level("corridor", [0]), "must be a gengap.TabularMDP"),
         (lambda seed: Level(hall(1)), "Give one of the two"),
@@ -155,7 +130,7 @@ def test_a_bad_family_is_refused(family, message):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({}, r"only 6 distinct levels .* 350 are needed \(levels=100, validation_levels=50, test_levels=200\)"),
+        ({"levels": 5, "test_levels": 2}, "only 6 distinct levels, too few for levels=5, test_levels=2"),
         ({"levels": 0}, "levels is 0"),
         ({"levels": 0.5}, "levels is 0.5"),
         ({"levels": "10"}, "levels is '10'"),
@@ -180,12 +155,3 @@ def test_too_many_states_in_all_are_refused_after_a_few_levels():
     with pytest.raises(InputError, match=r"about 3,500,000 states, but the limit is 1,000,000\. Ask for under 100,"):
         load_levels(long_halls)
     assert len(made) == 3
-
-
-def test_states_where_nothing_can_be_won_are_noted():
-    def trap(seed):  # Action 0 wins. Action 1 leads to a state from which the episode can only be lost.
-        return Level(
-            TabularMDP([[2, 1], [1, 3], [2, 2], [3, 3]], [[1, 0]] + [[0, 0]] * 3, 0, [2, 3]), range(4), goal=[2]
-        )
-
-    assert "In 50% of the levels' states nothing more can be won" in load_levels(trap, 1, 0, 0).notes[0]

@@ -109,4 +109,4 @@ def test_a_seed_gives_the_same_levels_for_ever(family, fingerprint):
 )
 def test_bad_options_are_refused(family, view, message):
     with pytest.raises(InputError, match=message):
-        load_levels(family, view=view)
+        load_levels(family, 100, view=view)

@@ -32,7 +32,7 @@ def episode_ends(task, steps):
 
 
 def test_online_steps_follow_the_mdp_and_keep_to_the_hold_out():
-    task = replace(gengap.make_task("four-rooms-all"), horizon=60)
+    task = gengap.make_task("four-rooms-all", horizon=60)
     progress, steps = interact(task, 30, epsilon=0.8, replay_episodes=7)
     states, following = steps.shown.states, steps.next_shown.states
     assert task.holdout.seen_actions[states, steps.actions].all()

@@ -35,6 +35,8 @@ _OPTIONS = {
     "view": (None, "`centred` or `map`; for MiniGrid, `partial` or `full`."),
     "cue": (None, "Tint each observation with an action's colour: an optimal one's with this chance, like `0.9`."),
     "distractors": (0, "How many images that mean nothing join each observation."),
+    "horizon": (None, "The step at which an episode is cut. Default: the task's own limit, or ample time."),
+    "goal": (None, "For one MDP, the terminal states that count as success, like `15` or `15,63`."),
 }
 
 
@@ -79,9 +81,9 @@ def _read(name: str, text: Any) -> Any:
     try:
         if text.lstrip().startswith("{" if name == "dataset" else "["):
             return tomllib.loads(f"value = {text}")["value"]
-        if name.endswith("levels") or name in ("cue", "images_per_class"):
+        if name.endswith("levels") or name in ("cue", "images_per_class", "horizon"):
             return float(text) if name == "cue" else int(text)
-        if not name.startswith("held_out_"):
+        if not name.startswith("held_out_") and name != "goal":
             return text
         if "." in text:
             return float(text)

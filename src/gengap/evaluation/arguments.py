@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 from gengap.errors import InputError, check_choice
 from gengap.evaluation.scores.axes import AXES, CRITERION_LABELS, GROUPS, SHOWN, Axis, ScoreCell, shifted
 from gengap.evaluation.scores.table import NotMeasuredError, ScoreTable
-from gengap.mdps.arrays import Floats, Mask, some, state_mask
+from gengap.mdps.arrays import Floats, Mask
+from gengap.mdps.endings import goal_mask
 from gengap.observations import SPLITS, shift_name
 from gengap.tasks import Task
 
@@ -96,19 +97,13 @@ def levels_of(table: ScoreTable, split: str, levels: str | None) -> str:
 
 def goal_of(task: Task, goal: Any) -> Mask:
     """[S]: the terminal states that count as success."""
-    mdp = task.mdp
     if goal is not None:
-        mask = state_mask("goal", goal, mdp.n_states)
-        if (running := np.flatnonzero(mask & ~mdp.terminal)).size:
-            raise InputError(f"goal names {some(running)}, where episodes go on. Name only terminal states.")
-        return mask
-    if not task.levels.is_family:
-        ends = np.flatnonzero(task.mdp.in_reach() & mdp.terminal)
-        if len(ends) > 1:  # One may be a hazard, and falling in is no success.
-            raise NotMeasuredError(
-                f"Not measured: episodes can end in {some(ends)}, and a plain MDP does not say which are goals. "
-                "List those, as in success(goal=[...])."
-            )
+        return goal_mask(task.mdp, goal)
+    if task.goal is None:
+        raise NotMeasuredError(
+            "Not measured: the task names no goal, and its endings are not all alike, so one may be a hazard. List the "
+            "terminal states that are a success, as in make_task(goal=[...]), Level(goal=[...]) or success(goal=[...])."
+        )
     return task.goal
 
 

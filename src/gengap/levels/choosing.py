@@ -1,22 +1,27 @@
-"""Choosing distinct levels for the three splits."""
+"""Choosing the levels of the three splits: listed seeds are played as given, and a count draws new levels."""
 
 import itertools
 import math
 import sys
 import time
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from numbers import Number
 from typing import Any, NamedTuple
 
-from gengap.errors import InputError, check_count
+from gengap.errors import InputError, check_count, plain_scalar
 from gengap.levels.level import Family, Level
 from gengap.mdps.arrays import MAX_PAIRS, MAX_STATES
 from gengap.streams import MAX_SEED, stream
 
 MAX_LEVELS = 100_000
 MAX_FRAME_BYTES = 2**30
-# In the order in which they are drawn, so that more training levels leave the others as they were.
+# Splits draw their levels in this order, so that more training levels leave the others as they were.
 ARGUMENTS = {"test": "test_levels", "validation": "validation_levels", "train": "levels"}
+DEFAULT_COUNTS = {"train": 100, "test": 200, "validation": 50}
+
+_FIRST_BLOCK, _LARGEST_BLOCK = 3, 256  # Levels made at a time. Starting small refuses oversized levels quickly.
+_LEAST_TRIES, _RARE = 60, 0.03  # See `_seems_exhausted`.
 _SECONDS_BETWEEN_REPORTS = 5
 
 
@@ -27,28 +32,32 @@ class Chosen(NamedTuple):
 
 
 def choose(family: Family, wanted: dict[str, Any], seed: int) -> tuple[list[Chosen], list[str]]:
-    """The levels of each split, and notes on them. `wanted` gives each split a count or a list of seeds."""
-    asked = {split: _count_or_seeds(split, wanted[split]) for split in ARGUMENTS}
-    if family.identify:  # A rehearsal that makes no level refuses far too few of them at once.
-        _choose(family, asked, seed, makes=False)
-    return _choose(family, asked, seed, makes=True)
+    """The levels of each split, and notes on them.
 
+    `wanted` gives each split a list of seeds, a count, or None for the default count. `seed` picks a count's levels.
+    """
+    asked = {split: _count_or_seeds(split, wanted[split]) for split in ARGUMENTS if wanted[split] is not None}
+    lists = {split: seeds for split, seeds in asked.items() if isinstance(seeds, list)}
+    counts = {split: count for split, count in asked.items() if isinstance(count, int)}
+    defaults = {split: count for split, count in DEFAULT_COUNTS.items() if split not in asked}
+    maker = _Maker(family, total=sum(map(len, lists.values())) + sum((counts | defaults).values()))
 
-def _choose(family: Family, asked: dict[str, Any], seed: int, makes: bool) -> tuple[list[Chosen], list[str]]:
-    counts = {split: each if isinstance(each, int) else len(each) for split, each in asked.items()}
-    chooser = _Chooser(family, counts, makes)
     # Listed levels go first, so that no count can take one of them.
-    notes = [note for split, each in asked.items() if isinstance(each, list) for note in chooser.take(split, each)]
-    bits = stream(seed, "levels").bit_generator
-    seeds = (int(bits.random_raw()) >> 33 for _ in itertools.count())  # Below 2**31, which every library takes.
-    for split, each in asked.items():
-        for _ in range(each if isinstance(each, int) else 0):
-            chooser.take_new(split, seeds)
-    return chooser.chosen, notes
+    chosen, notes = _listed(maker, lists)
+    required = counts | ({"train": 1} if "train" in defaults else {})
+    drawn = _draw(maker, chosen, seed, required, sum((counts | defaults).values()))
+    shares = _shared_out(len(drawn) - sum(counts.values()), defaults)
+    if shares != defaults:
+        notes.append(
+            f"Only {len(drawn):,} {'further ' * bool(lists)}distinct level{'s' * (len(drawn) != 1)} of {family.name} "
+            f"turned up, too few for the default counts. The task has {_as_arguments(shares)}."
+        )
+    splits = [split for split in ARGUMENTS for _ in range((counts | shares).get(split, 0))]
+    return chosen + [Chosen(split, *each) for split, each in zip(splits, drawn, strict=True)], notes
 
 
 def _count_or_seeds(split: str, value: Any) -> int | list[int]:
-    name, least = ARGUMENTS[split], int(split == "train")
+    name, least, value = ARGUMENTS[split], int(split == "train"), plain_scalar(value)
     if isinstance(value, Number | str) or not isinstance(value, Iterable):
         return check_count(name, value, least, MAX_LEVELS)
     listed = list(itertools.islice(value, MAX_LEVELS + 1))
@@ -57,81 +66,151 @@ def _count_or_seeds(split: str, value: Any) -> int | list[int]:
     return [check_count(f"A seed in {name}", seed, 0, MAX_SEED) for seed in listed]
 
 
-class _Chooser:
-    """Keeps each level the first time that it turns up."""
+def _as_arguments(counts: dict[str, int]) -> str:
+    return ", ".join(f"{ARGUMENTS[split]}={counts[split]}" for split in DEFAULT_COUNTS if split in counts)
 
-    def __init__(self, family: Family, counts: dict[str, int], makes: bool) -> None:
-        self._family, self._counts, self._makes = family, counts, makes
-        self.chosen: list[Chosen] = []
-        self._places: dict[bytes | int, tuple[str, int]] = {}  # The split and seed of each distinct level.
-        self._appearances: dict[bytes | int, bytes] = {}  # By what `identify` gives, or else by seed.
-        self._tried = self._states = self._bytes = 0
+
+def _shared_out(available: int, defaults: dict[str, int]) -> dict[str, int]:
+    """`defaults`, scaled down to add up to `available`. Each split gets one level before any gets two."""
+    shares = dict.fromkeys(defaults, 0)
+    for _ in range(available):
+        shares[min(shares, key=lambda split: shares[split] / defaults[split])] += 1
+    return shares
+
+
+def _listed(maker: "_Maker", lists: dict[str, list[int]]) -> tuple[list[Chosen], list[str]]:
+    """A level for each listed seed, except for the test and validation seeds that repeat a training level."""
+    chosen: list[Chosen] = []
+    notes = []
+    identities: dict[str, set[bytes]] = {split: set() for split in ARGUMENTS}
+    for split in DEFAULT_COUNTS:
+        seeds, n_before = lists.get(split, []), len(chosen)
+        for seed, level in maker.make_all(seeds):
+            if split == "train" or level.identity not in identities["train"]:
+                maker.keep(level)
+                identities[split].add(level.identity)
+                chosen.append(Chosen(split, seed, level))
+        repeats = len(seeds) - (len(chosen) - n_before)
+        if seeds and repeats == len(seeds):
+            raise InputError(
+                f"Every seed in {ARGUMENTS[split]} repeats a training level, so none is new to the agent. Another "
+                f"start does not make a level new. List other seeds, give a count, or give {ARGUMENTS[split]}=0."
+            )
+        if repeats:
+            notes.append(
+                f"{repeats:,} of the {len(seeds):,} seeds in {ARGUMENTS[split]} ({repeats / len(seeds):.0%}) repeat a "
+                "training level, and are left out."
+            )
+    if both := len(identities["test"] & identities["validation"]):
+        notes.append(f"The validation levels repeat {both:,} of the test levels, so tuning on them flatters the test.")
+    return chosen, notes
+
+
+def _draw(
+    maker: "_Maker", listed: list[Chosen], seed: int, required: dict[str, int], most: int
+) -> list[tuple[int, Level]]:
+    """Up to `most` new levels, each with its seed. A family with too few for the `required` counts is refused."""
+    if not most:
+        return []
+    family, least = maker.family, sum(required.values())
+    seeds = _candidate_seeds(family, seed, [each.seed for each in listed])
+    rehearsed = list(itertools.islice(seeds, least))  # This makes no level, so it refuses far too few at once.
+    if len(rehearsed) < least:
+        raise _too_few(family, f"at most {len(rehearsed):,}", required, listed)
+    seeds = itertools.chain(rehearsed, seeds)
+
+    drawn: list[tuple[int, Level]] = []
+    sightings = Counter(each.level.identity for each in listed)
+    misses = 0  # Seeds since the last new level.
+    while block := list(itertools.islice(seeds, min(most - len(drawn), maker.block_size))):
+        for level_seed, level in maker.make_all(block):
+            sightings[level.identity] += 1
+            misses += 1
+            if sightings[level.identity] == 1:
+                maker.keep(level)
+                drawn.append((level_seed, level))
+                misses = 0
+            elif _searched_enough(misses, len(sightings)) if len(drawn) < least else _seems_exhausted(sightings):
+                seeds = itertools.chain()
+                break
+    if len(drawn) < least:
+        raise _too_few(family, f"only {len(drawn):,}", required, listed)
+    return drawn
+
+
+def _candidate_seeds(family: Family, seed: int, listed: list[int]) -> Iterator[int]:
+    """Random seeds, without those that `family.identify` shows to repeat a level. They end if all do."""
+    bits = stream(seed, "levels").bit_generator
+    seeds = (int(bits.random_raw()) >> 33 for _ in itertools.count())  # Below 2**31, which every library takes.
+    if family.identify is None:
+        yield from seeds
+        return
+    marks, misses = set(map(family.identify, listed)), 0
+    while not _searched_enough(misses, len(marks)):
+        misses += 1
+        if (mark := family.identify(candidate := next(seeds))) not in marks:
+            marks.add(mark)
+            misses = 0
+            yield candidate
+
+
+def _searched_enough(misses: int, found: int) -> bool:
+    """If one of n equally likely levels is left, 10 n seeds in a row miss it 5 times in 100,000."""
+    return misses >= max(300, 10 * found)
+
+
+def _seems_exhausted(sightings: Counter[bytes]) -> bool:
+    """Whether a further seed is unlikely to give a new level, so that default counts should settle for those found.
+
+    That chance is about the share of seeds whose level has turned up just once (the Good-Turing estimate). With n
+    equally likely levels, the search ends after about 3.5 n seeds and has then found 97% of them.
+    """
+    tries = sightings.total()
+    return tries >= _LEAST_TRIES and list(sightings.values()).count(1) < _RARE * tries
+
+
+def _too_few(family: Family, found: str, required: dict[str, int], listed: list[Chosen]) -> InputError:
+    return InputError(
+        f"{family.name} has {found} distinct level{'s' * (not found.endswith(' 1'))}"
+        f"{' besides the listed ones' * bool(listed)}, too few for {_as_arguments(required)}. Another start does not "
+        "make a level new. Ask for fewer, or give no counts to share out the levels that there are."
+    )
+
+
+class _Maker:
+    """Makes a family's levels in blocks. It checks that they fit together, and that `total` such levels would fit."""
+
+    def __init__(self, family: Family, total: int) -> None:
+        self.family = family
+        self._total = total
+        self._first: tuple[int, Level] | None = None
+        self._made = self._kept = self._states = self._bytes = 0
         self._reported = time.monotonic()
 
     @property
-    def _total(self) -> int:
-        return sum(self._counts.values())
+    def block_size(self) -> int:
+        return min(max(_FIRST_BLOCK, self._made), _LARGEST_BLOCK)
 
-    def take(self, split: str, seeds: list[int]) -> list[str]:
-        """Keep the levels of listed seeds. Returns a note if some of them repeat."""
-        for seed in seeds:
-            if earlier := self._offer(split, seed):
-                if earlier[0] != split:
-                    raise InputError(
-                        f"Seed {seed} in {ARGUMENTS[split]} and seed {earlier[1]} in {ARGUMENTS[earlier[0]]} give the "
-                        "same level, but no level can be in two splits. Drop one, or give counts."
-                    )
-                self._counts[split] -= 1
-        repeats = len(seeds) - self._counts[split]
-        note = f"{repeats} of the {len(seeds)} seeds in {ARGUMENTS[split]} repeat an earlier level, and are left out."
-        return [note] if repeats else []
+    def make_all(self, seeds: Sequence[int]) -> Iterator[tuple[int, Level]]:
+        """Each seed with its level."""
+        remaining = iter(seeds)
+        while block := list(itertools.islice(remaining, self.block_size)):
+            for seed, level in zip(block, self.family.levels(block), strict=True):
+                self._made += 1
+                self._check_like_the_first(seed, level)
+                self._report_progress()
+                yield seed, level
 
-    def take_new(self, split: str, seeds: Iterable[int]) -> None:
-        """Keep the next level of `seeds` that is new."""
-        found = len(self._places)
-        # If one of n equally likely levels is left, 15 n seeds miss it 3 times in 10 million.
-        if all(self._offer(split, seed) for seed in itertools.islice(seeds, max(500, 15 * found))):
-            asked = ", ".join(f"{ARGUMENTS[name]}={count}" for name, count in reversed(self._counts.items()))
-            raise InputError(
-                f"{self._family.name} has {'only' if self._makes else 'at most'} {found:,} distinct "
-                f"level{'s' * (found > 1)} in {self._tried:,} seeds, but {self._total:,} are needed ({asked}). Levels "
-                "that look the same count as one. Ask for fewer; test_levels and validation_levels may be 0."
-            )
-
-    def _offer(self, split: str, seed: int) -> tuple[str, int] | None:
-        """Keep the level of `seed` if it is new; else return the split and seed of the one that it repeats."""
-        self._tried += 1
-        self._report_progress()
-        level, mark = None, self._family.identify(seed) if self._family.identify else seed
-        if self._makes and mark not in self._appearances:
-            level = self._make(seed)
-            self._appearances[mark] = level.appearance()
-        identity = self._appearances.get(mark, mark)
-        if identity in self._places:
-            return self._places[identity]
-        self._places[identity] = split, seed
-        if level:
-            self._keep(split, seed, level)
-        return None
-
-    def _make(self, seed: int) -> Level:
-        level = self._family.make(seed)
-        first_seed, first = self.chosen[0][1:] if self.chosen else (seed, level)
-        for (what, ours), theirs in zip(level.shared().items(), first.shared().values(), strict=True):
-            if ours != theirs:
-                raise InputError(
-                    f"The levels of {self._family.name} differ in their {what}: {theirs} for seed {first_seed}, and "
-                    f"{ours} for seed {seed}. Make it the same in every level."
-                )
-        return level
-
-    def _keep(self, split: str, seed: int, level: Level) -> None:
-        self.chosen.append(Chosen(split, seed, level))
+    def keep(self, level: Level) -> None:
+        """Count `level` against the limits on a task's size."""
+        self._kept += 1
         self._states += level.mdp.n_states
         self._bytes += level.frames.nbytes
-        made = len(self.chosen)
+        kept = self._kept
         # Levels differ in size, so a forecast from a few of them refuses only what is far past a limit.
-        growth = max(1.0, self._total / made / (1 + 2 / math.sqrt(made))) if made >= 3 else 1.0
+        # A family that repeats itself may never reach the total, so it gets no forecast.
+        is_forecast = kept >= 3 and kept == self._made
+        growth = max(1.0, self._total / kept / (1 + 2 / math.sqrt(kept))) if is_forecast else 1.0
         for size, limit, noun in [
             (self._states, MAX_STATES, "states"),
             (self._states * level.mdp.n_actions, MAX_PAIRS, "state-action pairs"),
@@ -139,11 +218,20 @@ class _Chooser:
         ]:
             if size * growth > limit:
                 raise InputError(
-                    f"{self._total:,} levels of {self._family.name} have about {size * self._total // made:,} {noun}, "
-                    f"but the limit is {limit:,}. Ask for under {limit * made // size:,}, over all three splits."
+                    f"{self._total:,} levels of {self.family.name} have about {size * self._total // kept:,} {noun}, "
+                    f"but the limit is {limit:,}. Ask for under {limit * kept // size:,}, over all three splits."
+                )
+
+    def _check_like_the_first(self, seed: int, level: Level) -> None:
+        self._first = first_seed, first = self._first or (seed, level)
+        for (what, ours), theirs in zip(level.shared().items(), first.shared().values(), strict=True):
+            if ours != theirs:
+                raise InputError(
+                    f"The levels of {self.family.name} differ in their {what}: {theirs} for seed {first_seed}, and "
+                    f"{ours} for seed {seed}. Make it the same in every level."
                 )
 
     def _report_progress(self) -> None:
         if time.monotonic() > self._reported + _SECONDS_BETWEEN_REPORTS:
-            print(f"Making {self._family.name}: {len(self.chosen):,} of {self._total:,} levels", file=sys.stderr)
+            print(f"Making {self.family.name}: {self._kept:,} of {self._total:,} levels", file=sys.stderr)
             self._reported = time.monotonic()

@@ -26,10 +26,11 @@ class Drawing:
     facing: NDArray[np.int8] | None = None  # [S], where the states of one cell differ in the way that they face.
 
 
-def grid_drawing(mdp: TabularMDP, goal: Mask) -> Drawing | None:
-    """The drawing of an MDP that has a state for each cell of a grid."""
+def grid_drawing(mdp: TabularMDP, goal: Mask | None) -> Drawing | None:
+    """The drawing of an MDP that has a state for each cell of a grid. With no `goal`, every ending is drawn as one."""
     if mdp.grid is None:
         return None
+    goal = mdp.terminal if goal is None else goal
     kinds = np.select([mdp.grid.walls.ravel(), goal, mdp.terminal], [WALL, GOAL, HAZARD], FLOOR)
     stages = kinds.astype(np.uint8).reshape(1, *mdp.grid.shape)
     arrows = np.array([ACTION_NAMES.index(name) if name in ACTION_NAMES else -1 for name in mdp.action_names], np.int8)

@@ -1,8 +1,8 @@
 """One level, and a family of them."""
 
-import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 
 from gengap.errors import InputError, check_count
 from gengap.levels.drawing import Drawing, grid_drawing
+from gengap.levels.identity import identity
 from gengap.mdps import TabularMDP
-from gengap.mdps.arrays import frozen, numbers, some, state_mask
-from gengap.registration import HORIZON
+from gengap.mdps.arrays import Floats, frozen, numbers, some
+from gengap.mdps.endings import goal_mask, unnamed_goal
+from gengap.mdps.horizons import MAX_HORIZON
 
 MAX_LEVEL_STATES = 50_000
 
@@ -24,8 +26,12 @@ class Level:
         mdp: the level's own states, start and terminal states.
         observations: [S, ...]. uint8 is taken for pixels, and any other numbers become float32.
         tiles: [S, H, W] kinds of tile, from 0 to 255, which a dataset can paint.
-        goal: the terminal states that count as success. By default, all of them.
-        horizon: the steps within which an episode must succeed.
+        goal: the terminal states that count as success. It is [] if the goal cannot be reached, and "unknown" if
+            success has no meaning. By default any ending is a success if all pay the same, and otherwise it is unknown.
+        horizon: the step at which an episode is cut. The default leaves the optimal policy ample time.
+        reward_slopes: [S, A], for rewards that change with time. The n-th step of an episode, from 1, really pays
+            `mdp.rewards + n * reward_slopes`. Returns add up those rewards, while q* stands on `mdp.rewards`.
+        proxies: other goals that an agent might pursue, by name. Each is an MDP over the same states and actions.
         drawing: the level from above, for pages. An MDP that is a grid has one already.
     """
 
@@ -36,7 +42,9 @@ class Level:
         *,
         tiles: Any = None,
         goal: Any = None,
-        horizon: int = HORIZON,
+        horizon: int | None = None,
+        reward_slopes: Any = None,
+        proxies: Mapping[str, TabularMDP] | None = None,
         drawing: Drawing | None = None,
     ) -> None:
         if not isinstance(mdp, TabularMDP):
@@ -52,15 +60,23 @@ class Level:
         # What the states that are not terminal show, in order.
         self.frames = frozen(_tiles(mdp, tiles) if self.is_tiled else live_observations(mdp, observations))
         self.names_goal = goal is not None
-        self.goal = mdp.terminal if goal is None else frozen(state_mask("goal", goal, mdp.n_states))
-        if (running := np.flatnonzero(self.goal & ~mdp.terminal)).size:
-            raise InputError(f"goal names {some(running)}, where episodes go on. List it in the MDP's terminal too.")
-        self.horizon = check_count("horizon", horizon, maximum=10**6)
+        if goal is None:
+            self.goal = unnamed_goal(mdp)
+        else:
+            self.goal = None if isinstance(goal, str) and goal == "unknown" else goal_mask(mdp, goal)
+        self.horizon = None if horizon is None else check_count("horizon", horizon, maximum=MAX_HORIZON)
+        self.reward_slopes = None if reward_slopes is None else _slopes(mdp, reward_slopes)
+        self.proxies = _proxies(mdp, {} if proxies is None else proxies)
         self.drawing = drawing or grid_drawing(mdp, self.goal)
 
-    def appearance(self) -> bytes:
-        """A hash of all that the level shows, however its states are numbered and wherever it starts."""
-        return hashlib.sha256(b"".join(sorted({frame.tobytes() for frame in self.frames}))).digest()
+    @cached_property
+    def identity(self) -> bytes:
+        """A hash of the level's observations and rules, however its states are numbered and wherever it starts."""
+        mdp = self.mdp
+        goal = np.zeros(mdp.n_states) if self.goal is None else self.goal
+        slopes = np.zeros(mdp.rewards.shape) if self.reward_slopes is None else self.reward_slopes
+        facts = np.c_[goal, np.full(mdp.n_states, self.horizon or 0), slopes]
+        return identity(mdp, (frame.tobytes() for frame in self.frames), facts)
 
     def shared(self) -> dict[str, object]:
         """What all the levels of a family have in common."""
@@ -70,18 +86,60 @@ class Level:
             "discount": self.mdp.discount,
             "observation shape": self.frames.shape[1:],
             "kind of observation": "tiles" if self.is_tiled else self.frames.dtype.name,
-            "horizon": self.horizon,
+            "proxies": sorted(self.proxies),
         }
 
 
 @dataclass(frozen=True)
 class Family:
-    """A function from a seed to a level."""
+    """A function from a seed to a level, and optional help in using it.
+
+    Args:
+        name: what results call the family.
+        make: gives the level of a seed.
+        identify: gives a seed a mark much more cheaply than making its level. Seeds with the same mark must give the
+            same level, apart from its start. A count then skips the seeds that repeat a mark.
+        tile_kinds: the number of kinds of tile, if some levels may lack the last.
+        make_many: gives the levels of several seeds, in order, where that is faster than one at a time.
+        picture: gives an RGB image [H, W, 3] of a seed's level, for pages that have no drawing of it.
+    """
 
     name: str
     make: Callable[[int], Level]
-    identify: Callable[[int], bytes] | None = None  # Seeds for which it is equal give one level. It makes none.
-    tile_kinds: int | None = None  # If it is known before any level is made.
+    identify: Callable[[int], Hashable] | None = None
+    tile_kinds: int | None = None
+    make_many: Callable[[Sequence[int]], Iterable[Level]] | None = None
+    picture: Callable[[int], NDArray[np.uint8] | None] | None = None
+
+    def levels(self, seeds: Sequence[int]) -> Iterable[Level]:
+        """The level of each seed, in order."""
+        return self.make_many(seeds) if self.make_many else map(self.make, seeds)
+
+
+def _slopes(mdp: TabularMDP, value: Any) -> Floats | None:
+    """`value` as checked reward slopes, or None if no reward changes with time."""
+    slopes = numbers("reward_slopes", value).astype(np.float64)
+    if slopes.shape != mdp.rewards.shape or not np.isfinite(slopes).all():
+        raise InputError(
+            f"reward_slopes has shape {slopes.shape}, but it must be {mdp.rewards.shape} finite numbers: one for each "
+            "state and action."
+        )
+    slopes[mdp.terminal] = 0.0
+    return frozen(slopes) if slopes.any() else None
+
+
+def _proxies(mdp: TabularMDP, value: Any) -> dict[str, TabularMDP]:
+    if not isinstance(value, Mapping) or not all(isinstance(name, str) for name in value):
+        raise InputError(f'proxies is a {type(value).__name__}, but it must map names to MDPs, as {{"corner": mdp}}.')
+    for name, proxy in value.items():
+        if not isinstance(proxy, TabularMDP):
+            raise InputError(f"The proxy {name!r} is a {type(proxy).__name__}, but it must be a gengap.TabularMDP.")
+        if proxy.rewards.shape != mdp.rewards.shape or proxy.discount != mdp.discount:
+            raise InputError(
+                f"The proxy {name!r} is {proxy!r}, but its level is {mdp!r}. Give the proxy the level's states, "
+                "numbered the same way, and its actions and discount."
+            )
+    return dict(value)
 
 
 def _live_rows(mdp: TabularMDP, name: str, value: Any) -> NDArray[Any]:

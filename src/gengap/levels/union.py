@@ -1,6 +1,7 @@
 """Levels side by side, as one MDP."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
@@ -14,6 +15,8 @@ from gengap.levels.drawing import Drawing, grid_drawing
 from gengap.levels.level import Family, Level
 from gengap.mdps import TabularMDP, graphs
 from gengap.mdps.arrays import Floats, Ints, Mask, frozen
+from gengap.mdps.endings import all_equal, last_reward
+from gengap.mdps.horizons import default_horizons, longest_default
 
 _SPLITS = tuple(reversed(ARGUMENTS))
 
@@ -32,30 +35,35 @@ class Levels:
     offsets: Ints  # [L + 1]: level l has the states from offsets[l] up to offsets[l + 1], in its own order.
     level_start: Floats  # [S]: each level's own start distribution, which sums to 1 within it.
     goal: Mask | None  # [S]: the endings that are a success. None where success has no meaning.
-    horizon: int
+    horizons: Ints  # [L]: the step at which each level cuts an episode.
     frames: NDArray[Any]  # [N, ...]: every distinct observation once, as uint8 or float32; or [N, H, W] tiles.
     frame_of: NDArray[np.int32]  # [S]: equal for states that look alike, and -1 for terminal ones.
     tile_kinds: int | None  # Tiles are below this. None if the frames are observations.
     drawings: tuple[Drawing | None, ...]  # [L]
     family_notes: tuple[str, ...] = ()
     is_family: bool = True  # False for a plain MDP, which no seed made and which has no frames.
+    # [S, A]: the n-th step, from 1, really pays `mdp.rewards + n * reward_slopes`. None if they are all 0.
+    reward_slopes: Floats | None = None
+    proxies: Mapping[str, TabularMDP] = field(default_factory=dict)  # Other goals over the same states, by name.
+    picture_of_seed: Callable[[int], NDArray[np.uint8] | None] | None = None  # A saved task does not keep it.
 
     @classmethod
-    def of_mdp(cls, name: str, mdp: TabularMDP, goal: Mask | None, horizon: int) -> Self:
-        """A plain MDP as the one level that all splits share."""
+    def of_mdp(cls, name: str, mdp: TabularMDP, goal: Mask | None, horizon: int | None) -> Self:
+        """A plain MDP as the one level that all splits share. A `horizon` of None is the default."""
+        offsets = frozen(np.array([0, mdp.n_states]))
         return cls(
             name=name,
             mdp=mdp,
             seeds=frozen(np.zeros(1, int)),
             splits=frozen(np.array(["train"])),
-            offsets=frozen(np.array([0, mdp.n_states])),
+            offsets=offsets,
             level_start=mdp.start,
             goal=goal,
-            horizon=horizon,
+            horizons=_horizons(mdp, offsets, mdp.start, [horizon]),
             frames=np.zeros((0, 1), np.float32),
             frame_of=frozen(np.full(mdp.n_states, -1, np.int32)),
             tile_kinds=None,
-            drawings=(grid_drawing(mdp, mdp.terminal if goal is None else goal),),
+            drawings=(grid_drawing(mdp, goal),),
             is_family=False,
         )
 
@@ -67,6 +75,20 @@ class Levels:
     def level_of(self) -> Ints:
         """[S]: each state's level."""
         return frozen(np.repeat(np.arange(len(self.seeds)), np.diff(self.offsets)))
+
+    @property
+    def horizon(self) -> int:
+        """The longest of the levels' horizons."""
+        return int(self.horizons.max())
+
+    @cached_property
+    def state_horizons(self) -> Ints:
+        """[S]: the horizon of each state's level."""
+        return frozen(self.horizons[self.level_of])
+
+    def picture(self, level: int) -> NDArray[np.uint8] | None:
+        """An RGB image [H, W, 3] of a level, if its family can make one."""
+        return self.picture_of_seed(int(self.seeds[level])) if self.picture_of_seed else None
 
     def has_own(self, split: str) -> bool:
         """Whether some levels belong to this split. In a plain MDP, only "train" has one."""
@@ -96,18 +118,15 @@ class Levels:
     @cached_property
     def notes(self) -> tuple[str, ...]:
         """What a reader of the results should know about these levels."""
-        if not self.is_family:
-            return self.family_notes
         found, tests = list(self.family_notes), len(self.level_seeds("test"))
-        if stale := tests - len(np.unique(self.level_of[self.states("test") & ~self._familiar])):
+        if (capped := self.horizons[self.horizons == longest_default(np.diff(self.offsets))]).size:
+            found.append(
+                f"Episodes are cut at {capped[0]:,} steps, which may be too few even for the optimal policy. Exact "
+                "returns over more steps would be slow, but make_task(horizon=...) allows them."
+            )
+        if tests and (stale := tests - len(np.unique(self.level_of[self.states("test") & ~self._familiar]))):
             found.append(
                 f"{stale} of the {tests} test levels show only what training levels do, which shrinks the level gap."
-            )
-        paying = graphs.leading_to(self.mdp, graphs.EVERY, np.asarray(self.mdp.rewards.any(axis=1)))
-        if (lost := np.mean(~paying[self._in_play])) >= 0.01:
-            found.append(
-                f"In {lost:.0%} of the levels' states nothing more can be won, so any action there counts as right. "
-                "That flatters accuracy, but not return or success."
             )
         return tuple(found)
 
@@ -126,20 +145,11 @@ class Levels:
 def join(family: Family, chosen: list[Chosen], notes: list[str]) -> Levels:
     """The union of `chosen`, in time and memory that grow as its states do."""
     splits, seeds, levels = zip(*sorted(chosen, key=lambda each: _SPLITS.index(each.split)), strict=True)
-    mdps: list[TabularMDP] = [level.mdp for level in levels]
-    sizes = [mdp.n_states for mdp in mdps]
-    level_start = np.concatenate([mdp.start for mdp in mdps])
+    sizes = [level.mdp.n_states for level in levels]
+    offsets = frozen(np.cumsum([0, *sizes]))
+    level_start = np.concatenate([level.mdp.start for level in levels])
     training = np.array(splits) == "train"
-    union = TabularMDP(
-        sparse.block_diag([mdp.transitions for mdp in mdps], format="coo"),
-        np.concatenate([mdp.rewards for mdp in mdps]),
-        start=level_start * np.repeat(training, sizes) / training.sum(),
-        terminal=np.concatenate([mdp.terminal for mdp in mdps]),
-        discount=mdps[0].discount,
-        action_names=mdps[0].action_names,
-        infer_terminal=False,
-        rounding=max(mdp.rounding for mdp in mdps),
-    )
+    union = _side_by_side([level.mdp for level in levels], level_start * np.repeat(training, sizes) / training.sum())
     frame_of = np.full(union.n_states, -1, np.int32)
     frames, frame_of[~union.terminal] = _distinct_frames(levels)
     return Levels(
@@ -147,16 +157,60 @@ def join(family: Family, chosen: list[Chosen], notes: list[str]) -> Levels:
         mdp=union,
         seeds=frozen(np.array(seeds)),
         splits=frozen(np.array(splits)),
-        offsets=frozen(np.cumsum([0, *sizes])),
+        offsets=offsets,
         level_start=frozen(level_start),
-        goal=frozen(np.concatenate([level.goal for level in levels])),
-        horizon=levels[0].horizon,
+        goal=_goal(levels),
+        horizons=_horizons(union, offsets, level_start, [level.horizon for level in levels]),
         frames=frames,
         frame_of=frozen(frame_of),
         tile_kinds=(family.tile_kinds or int(frames.max()) + 1) if levels[0].is_tiled else None,
         drawings=tuple(level.drawing for level in levels),
         family_notes=tuple(notes),
+        reward_slopes=_reward_slopes(levels),
+        proxies={name: _side_by_side([level.proxies[name] for level in levels]) for name in levels[0].proxies},
+        picture_of_seed=family.picture,
     )
+
+
+def _side_by_side(mdps: Sequence[TabularMDP], start: Floats | None = None) -> TabularMDP:
+    """One MDP with the states of all `mdps` in order. By default it starts in any of them with equal chance."""
+    return TabularMDP(
+        sparse.block_diag([mdp.transitions for mdp in mdps], format="coo"),
+        np.concatenate([mdp.rewards for mdp in mdps]),
+        start=np.concatenate([mdp.start for mdp in mdps]) / len(mdps) if start is None else start,
+        terminal=np.concatenate([mdp.terminal for mdp in mdps]),
+        discount=mdps[0].discount,
+        action_names=mdps[0].action_names,
+        infer_terminal=False,
+        rounding=max(mdp.rounding for mdp in mdps),
+    )
+
+
+def _goal(levels: Sequence[Level]) -> Mask | None:
+    """The levels' goals, or None if success is unknown in any. Levels that name no goal must all end alike."""
+    goals = [level.goal for level in levels if level.goal is not None]
+    if len(goals) < len(levels):
+        return None
+    unnamed = [last_reward(level.mdp) for level in levels if not level.names_goal]
+    return frozen(np.concatenate(goals)) if not unnamed or all_equal(np.array(unnamed)) else None
+
+
+def _horizons(mdp: TabularMDP, offsets: Ints, level_start: Floats, stated: list[int | None]) -> Ints:
+    """[L]: the `stated` horizon of each level, or the default where that is None."""
+    horizons = np.array([horizon or 0 for horizon in stated])
+    if None in stated:
+        in_play = graphs.reachable(mdp, graphs.EVERY, level_start > 0)
+        horizons = np.where(horizons > 0, horizons, default_horizons(mdp, offsets, in_play))
+    return frozen(horizons)
+
+
+def _reward_slopes(levels: Sequence[Level]) -> Floats | None:
+    if all(level.reward_slopes is None for level in levels):
+        return None
+    parts = [
+        np.zeros(level.mdp.rewards.shape) if level.reward_slopes is None else level.reward_slopes for level in levels
+    ]
+    return frozen(np.concatenate(parts))
 
 
 def _distinct_frames(levels: tuple[Level, ...]) -> tuple[NDArray[Any], list[int]]:

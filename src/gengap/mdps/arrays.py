@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from gengap.errors import InputError
+from gengap.errors import InputError, plain_scalar
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -51,6 +51,7 @@ def numbers(name: str, value: Any) -> np.ndarray:
 
 def whole_numbers(name: str, value: Any) -> Ints:
     """`value` as an integer array. 3.0 passes, as files often store it so; 3.5 and True do not."""
+    value = plain_scalar(value)
     if isinstance(value, Iterable) and not isinstance(value, np.ndarray | str | bytes | dict):
         value = list(value)
     array = numbers(name, value)

@@ -77,12 +77,17 @@ def advancing(mdp: Graph, pairs: Mask) -> Mask:
 
 
 def endless(mdp: Graph, pairs: Mask) -> Mask:
-    """[S]: the non-terminal states to which `pairs` can keep returning for ever (their end components)."""
+    """[S]: the non-terminal states to which `pairs` can keep returning for ever."""
+    return np.asarray(circling(mdp, pairs).any(axis=1))
+
+
+def circling(mdp: Graph, pairs: Mask) -> Mask:
+    """[S, A]: those of `pairs` that an episode can take again and again without ending (their end components)."""
     inside = pairs & ~mdp.terminal[:, None]
     while True:
         _, component = csgraph.connected_components(state_graph(mdp, inside), connection="strong")
         pair, state, following = edges(mdp, inside)
         escaping = pair[component[state] != component[following]]
         if not escaping.size:
-            return np.asarray(inside.any(axis=1))
+            return inside
         inside.flat[escaping] = False

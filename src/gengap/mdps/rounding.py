@@ -1,7 +1,7 @@
 """How many digits an MDP's numbers really have. Ties between actions can be no finer than that."""
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 FLOAT16_ROUNDING = 2.0**-11  # Half of the last place. So few digits leave no room for more.
 FLOAT32_ROUNDING = 2.0**-22  # Two last places, since a reward is often the result of a few operations.
@@ -20,3 +20,9 @@ def rounding_of(values: ArrayLike) -> float:
         if written.all() or np.any(numbers.astype(np.float32) != numbers):
             return 0.0
         return FLOAT32_ROUNDING if np.any(numbers.astype(np.float16) != numbers) else FLOAT16_ROUNDING
+
+
+def to_twelve_digits(values: ArrayLike) -> NDArray[np.float64]:
+    """`values` rounded to 40 bits for hashing, so that 1/3 and (1 - 1/3) / 2 hash alike, as do 0.0 and -0.0."""
+    mantissa, exponent = np.frexp(np.asarray(values, dtype=np.float64))
+    return np.ldexp(np.rint(mantissa * 2.0**40), exponent - 40) + 0.0

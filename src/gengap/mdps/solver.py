@@ -27,7 +27,8 @@ class Truth:
 
     v_star: Floats  # [S]
     q_star: Floats  # [S, A]
-    optimal: Mask  # [S, A]: every action that attains v*, where several tie.
+    optimal: Mask  # [S, A]: every action that attains v*, except for idle ones.
+    idle: Mask  # [S, A]: with no discount, the steps that cost nothing but make no progress. Their q* is v* too.
 
     @cached_property
     def decisive(self) -> Mask:
@@ -58,14 +59,32 @@ def _solve(mdp: TabularMDP) -> Truth:
         )
     iteration = _PolicyIteration(mdp)
     q, optimal = iteration.run(mdp.rewards)
+    idle = np.zeros_like(optimal)
     if mdp.discount == 1:
-        _refuse_gain_from_never_ending(graphs.endless(mdp, optimal) & (q.max(axis=1) < -iteration.tolerance))
+        circling = graphs.circling(mdp, optimal)
+        _refuse_gain_from_never_ending(circling.any(axis=1) & (q.max(axis=1) < -iteration.tolerance))
+        if circling.any():
+            # Where no reward is left to win or lose, waiting is as good as anything else.
+            at_stake = graphs.leading_to(mdp, graphs.EVERY, np.asarray(mdp.rewards.any(axis=1)))
+            idle = circling & at_stake[:, None] & ~_making_progress(mdp, optimal)
     elif (optimal[~mdp.terminal].sum(axis=1) > 1).any() and (centred := _without_step_cost(mdp)) is not None:
         _, still_tied = iteration.run(centred)
         q, optimal = iteration.action_values(mdp.rewards)
         optimal &= still_tied
         optimal[iteration.states, iteration.policy] = True
-    return Truth(frozen(q.max(axis=1)), frozen(q), frozen(optimal))
+    return Truth(frozen(q.max(axis=1)), frozen(q), frozen(optimal & ~idle), frozen(idle))
+
+
+def _making_progress(mdp: TabularMDP, pairs: Mask) -> Mask:
+    """[S, A]: those of `pairs` after which the end is nearer, in the expected number of steps by `pairs` alone."""
+    # In this MDP every step costs 1, and each action outside `pairs` is replaced by one within them.
+    actions = np.where(pairs, np.arange(mdp.n_actions), pairs.argmax(axis=1, keepdims=True))
+    rows = np.arange(mdp.n_states)[:, None] * mdp.n_actions + actions
+    costs = np.full(pairs.shape, -1.0)
+    timed = TabularMDP(mdp.transitions[rows.ravel()], costs, mdp.start, mdp.terminal, 1.0, infer_terminal=False)
+    q, quickest = _PolicyIteration(timed).run(timed.rewards)
+    steps_now, steps_after = -q.max(axis=1, keepdims=True), -q - 1
+    return pairs & (quickest | (steps_after < steps_now * (1 - 1e-9)))
 
 
 def _without_step_cost(mdp: TabularMDP) -> Floats | None:

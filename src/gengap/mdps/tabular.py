@@ -14,7 +14,7 @@ from gengap.errors import InputError, check_number
 from gengap.mdps import forms, graphs
 from gengap.mdps.arrays import Floats, Mask, check_size, frozen, some, state_mask
 from gengap.mdps.grid import Grid
-from gengap.mdps.rounding import FLOAT16_ROUNDING
+from gengap.mdps.rounding import FLOAT16_ROUNDING, to_twelve_digits
 from gengap.mdps.sources.toy_text import toy_text_arguments
 
 _ORDER_NOTE = (
@@ -115,7 +115,7 @@ class TabularMDP:
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
-        """What was assumed in reading the MDP, or flatters every agent on it. Results repeat these."""
+        """What was assumed in reading the MDP, and what looks like a slip in it. Results repeat these notes."""
         found = [_ORDER_NOTE] * self._order_was_guessed
         if self.inferred_terminal.any():
             found.append(
@@ -125,8 +125,8 @@ class TabularMDP:
         elsewhere = graphs.leaving(self) | (np.ptp(self.rewards, axis=1) > 0) | self.terminal
         if not elsewhere.all() and (stuck := np.flatnonzero(~elsewhere & self.in_reach())).size:
             found.append(
-                f"Every action stays put and pays the same in {some(stuck)}, so any agent counts as right there. "
-                "If episodes end there, list it in terminal, and start elsewhere."
+                f"Every action stays put and pays the same in {some(stuck)}. If episodes end there, list it in "
+                "terminal, and start elsewhere."
             )
         if self.rounding >= FLOAT16_ROUNDING:
             found.append(
@@ -167,7 +167,7 @@ class TabularMDP:
         for whole in ([self.n_states, self.n_actions], self.terminal, matrix.indptr, matrix.indices):
             digest.update(np.asarray(whole).astype("<i8").tobytes())
         for real in ([self.discount], self.start, self.rewards, matrix.data):
-            digest.update(_rounded(real).astype("<f8").tobytes())
+            digest.update(to_twelve_digits(real).astype("<f8").tobytes())
         return digest.hexdigest()[:16]
 
     def successors(self) -> tuple[NDArray[np.int32], Floats]:
@@ -188,9 +188,3 @@ class TabularMDP:
         following = matrix.indices[entries].astype(np.int32).reshape(shape)
         probability = np.where(slots < counts, matrix.data[entries], 0.0).reshape(shape)
         return frozen(following), frozen(probability)
-
-
-def _rounded(values: Any) -> Floats:
-    """`values` to 40 bits (12 digits), so that 1/3 and (1 - 1/3) / 2 hash alike, as do 0.0 and -0.0."""
-    mantissa, exponent = np.frexp(np.asarray(values, dtype=np.float64))
-    return np.ldexp(np.rint(mantissa * 2.0**40), exponent - 40) + 0.0

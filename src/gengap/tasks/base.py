@@ -12,16 +12,17 @@ from numpy.typing import ArrayLike, NDArray
 from gengap.errors import InputError, check_count
 from gengap.levels import Levels
 from gengap.mdps import HoldOut, TabularMDP, Truth
+from gengap.mdps.horizons import HORIZON
 from gengap.observations import (
     SPLITS,
     ObservationFormat,
     ObservationModel,
     Rows,
     Shift,
-    digests,
     parse_shift,
     parse_shifts,
 )
+from gengap.tasks.fingerprints import rules_of, stated_rules
 
 _CHUNK_VALUES = 2**17  # Rendering this many values at a time keeps its temporary arrays in the CPU's cache.
 
@@ -37,7 +38,6 @@ class BaseTask:
     observation_model: ObservationModel
     format: ObservationFormat
     seed: int
-    horizon: int  # Where an online episode is cut, and how many steps a return adds up.
     training_defaults: dict[str, Any]  # Settings of `train`, for where its caller gives none.
     arguments: dict[str, Any] | None  # What `make_task` was given, if all of it is plain JSON data.
     levels: Levels  # A plain MDP is one level, which all splits share.
@@ -55,17 +55,36 @@ class BaseTask:
     @cached_property
     def fingerprint(self) -> str:
         """A hash of all that fixes the problem and its images. Names and the observation format are not part of it."""
+        return self._fingerprint(rules_of(self.levels, self.truth))
+
+    def has_fingerprint(self, stamp: object) -> bool:
+        """Whether a log, a model or a saved run that carries the fingerprint `stamp` comes from this task.
+
+        Release 0.1 stamped its files without regard to the rules of grading. It cut every episode at 100 steps, and
+        took every ending for a goal, unless a level said otherwise.
+        """
+        if stamp == self.fingerprint:
+            return True
+        levels = self.levels
+        goals = (levels.goal, self.mdp.terminal)
+        earlier = (stated_rules(levels, horizon, goal) for horizon in (levels.horizon, HORIZON) for goal in goals)
+        return stamp in map(self._fingerprint, earlier)
+
+    def _fingerprint(self, rules: dict[str, Any]) -> str:
         content = {
             "mdp": self.mdp.fingerprint,
             "held_out_states": np.flatnonzero(self.holdout.held_out_states).tolist(),
             "held_out_actions": np.argwhere(self.holdout.held_out_actions).tolist(),
             **self.observation_model.identity(),
             "seed": self.seed,
+            **rules,
         }
-        if (levels := self.levels).is_family:
-            arrays = {"offsets": levels.offsets, "start": levels.level_start.round(12), "goal": levels.goal}
-            content["levels"] = [self._level_counts(), self.horizon, digests(arrays)]
         return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:32]
+
+    @property
+    def horizon(self) -> int:
+        """The step at which an episode is cut. If that differs from level to level, this is the longest."""
+        return self.levels.horizon
 
     @property
     def image_shape(self) -> tuple[int, ...]:

@@ -23,7 +23,6 @@ from gengap.observations import (
     with_cue,
     with_distractors,
 )
-from gengap.registration import HORIZON
 from gengap.streams import MAX_SEED, stream
 from gengap.tasks.sources import TaskSource, load_source
 from gengap.tasks.task import Task
@@ -51,6 +50,8 @@ def make_task(
     view: str | None = None,
     cue: float | None = None,
     distractors: int = 0,
+    horizon: int | None = None,
+    goal: Any = None,
 ) -> Task:
     """Put an MDP, or a family of levels, behind observations.
 
@@ -71,11 +72,15 @@ def make_task(
         observation_format: "flat", or "image" for [channels, height, width] with the images stacked as channels.
         observation_dtype: "float32", with pixels in [0, 1], or "uint8".
         observations: in place of a dataset, what each state shows, [S, ...]; or an `ObservationModel`.
-        levels, test_levels, validation_levels: each a count of distinct levels, or a list of the family's seeds. By
-            default 100, 200 and 50.
+        levels, test_levels, validation_levels: each a count of new levels, or a list of the family's seeds. By default
+            100, 200 and 50, or shares in that proportion of a family that has fewer levels.
         view: "centred" or "map" for the built-in families, and "partial" or "full" for MiniGrid. None is the first.
         cue: tint each observation with one action's colour, which is an optimal action's with this chance.
         distractors: how many further images, which say nothing about the state, follow a state's own.
+        horizon: the step at which an episode is cut, and so how many rewards a return adds up. The default is the
+            task's own time limit. If it has none, it is 100, or more where the optimal policy needs over half of that.
+        goal: for one MDP, the terminal states that count as success. By default they are a map's goals, or all
+            terminal states if every ending pays the same. Otherwise the task reports no success.
     """
     corruption = check_number("corruption", corruption, 0.0, 1.0) + 0.0  # Adding zero turns -0.0 into 0.0.
     seed = check_count("seed", seed, 0, MAX_SEED)
@@ -83,8 +88,8 @@ def make_task(
         raise InputError(f"allow_unsound is {allow_unsound!r}, but it must be true or false.")
     choice = {"levels": levels, "test_levels": test_levels, "validation_levels": validation_levels, "view": view}
     choice = {name: value for name, value in choice.items() if value is not None}
-    source = load_source(task, choice, seed)
-    problem, union = source.problem, source.levels
+    source = load_source(task, choice, seed, horizon, goal)
+    problem, union = source.problem, source.levels if source.levels.is_family else None
     images_per_class = check_count(
         "images_per_class", source.images_per_class if images_per_class is None else images_per_class
     )
@@ -115,16 +120,17 @@ def make_task(
         **choice,
         **({} if cue is None else {"cue": float(cue)}),
         **({"distractors": int(distractors)} if distractors else {}),
+        **({} if horizon is None else {"horizon": source.levels.horizon}),
+        **({} if goal is None else {"goal": goal}),
     )
-    plain, horizon = arguments if observations is None else None, union.horizon if union else HORIZON
-    joined = union or Levels.of_mdp(problem.name, mdp, mdp.terminal, horizon)
-    return Task(problem.name, mdp, truth, holdout, model, format, seed, horizon, defaults, plain, joined)
+    plain = arguments if observations is None else None
+    return Task(problem.name, mdp, truth, holdout, model, format, seed, defaults, plain, source.levels)
 
 
 def _observation_model(
     source: TaskSource, observations: Any, dataset: Any, labels: Any, images_per_class: int, corruption: float
 ) -> ObservationModel:
-    problem, union = source.problem, source.levels
+    problem, union = source.problem, source.levels if source.levels.is_family else None
     if observations is None and union is None:
         data = load_dataset(EMBEDDED if dataset is None else dataset)
         shown = state_labels(problem.mdp, problem.labels if labels is None else labels, data.n_classes)
@@ -163,7 +169,7 @@ def _refuse(given: dict[str, bool], where: str) -> None:
 
 
 def _hold_out(source: TaskSource, truth: Truth, states: Any, actions: Any, seed: int, allow_unsound: bool) -> HoldOut:
-    mdp, union = source.problem.mdp, source.levels
+    mdp, union = source.problem.mdp, source.levels if source.levels.is_family else None
     states, actions = draw_hold_out(
         mdp,
         truth,

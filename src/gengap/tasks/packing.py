@@ -10,14 +10,16 @@ from scipy import sparse
 from gengap.levels import Drawing, Levels
 from gengap.mdps import BUILTIN_PROBLEMS, Grid, Problem, TabularMDP, builtin_problem
 from gengap.mdps.arrays import frozen
+from gengap.mdps.endings import goal_mask
+from gengap.mdps.horizons import HORIZON
 from gengap.observations import unpack_model
 from gengap.tasks.making import make_task
 from gengap.tasks.task import Task
 
 _MDP_ARRAYS = ("chances", "successors", "offsets", "rewards", "start", "terminal", "walls")
 _TASK_ARRAYS = (*_MDP_ARRAYS, "held_out_states", "held_out_actions")
-_LEVEL_ARRAYS = ("seeds", "splits", "offsets", "level_start", "goal", "frames", "frame_of")
-_LEVEL_FACTS = ("name", "horizon", "tile_kinds", "family_notes")
+_LEVEL_ARRAYS = ("seeds", "splits", "offsets", "level_start", "frames", "frame_of", "goal", "horizons", "reward_slopes")
+_LEVEL_FACTS = ("name", "tile_kinds", "family_notes")
 _DRAWING_ARRAYS = ("stages", "places", "arrows", "facing")
 _ARGUMENTS = ("seed", "allow_unsound", "observation_format", "observation_dtype")
 
@@ -38,48 +40,37 @@ def pack_task(task: Task) -> tuple[dict[str, Any], dict[str, Any]]:
         "arguments": about.get("arguments", {}) | dict(zip(_ARGUMENTS, values, strict=True)),
     }
     arrays |= {
+        **_pack_mdp(mdp),
+        "held_out_states": np.flatnonzero(task.holdout.held_out_states),
+        "held_out_actions": np.argwhere(task.holdout.held_out_actions),
+    }
+    if task.levels.is_family:
+        about["levels"], level_arrays = _pack_levels(task.levels)
+        arrays |= {f"levels/{name}": array for name, array in level_arrays.items()}
+    elif task.goal is not None:
+        about["goal"] = np.flatnonzero(task.goal).tolist()
+    return about, arrays
+
+
+def _pack_mdp(mdp: TabularMDP) -> dict[str, Any]:
+    return {
         "chances": mdp.transitions.data,
         "successors": mdp.transitions.indices,
         "offsets": mdp.transitions.indptr,
         "rewards": mdp.rewards,
         "start": mdp.start,
         "terminal": np.flatnonzero(mdp.terminal),
-        "held_out_states": np.flatnonzero(task.holdout.held_out_states),
-        "held_out_actions": np.argwhere(task.holdout.held_out_actions),
         **({} if mdp.grid is None else {"walls": mdp.grid.walls}),
     }
-    if (levels := task.levels).is_family:
-        about["levels"] = {name: getattr(levels, name) for name in _LEVEL_FACTS}
-        arrays |= {f"levels/{name}": getattr(levels, name) for name in _LEVEL_ARRAYS}
-        for name in _DRAWING_ARRAYS:  # They differ in shape from level to level, so they are joined flat.
-            parts = [getattr(drawing, name, None) for drawing in levels.drawings]
-            about["levels"][name] = [None if part is None else part.shape for part in parts]
-            arrays[f"levels/{name}"] = np.concatenate(
-                [np.zeros(0, np.uint8), *(p.ravel() for p in parts if p is not None)]
-            )
-    return about, arrays
 
 
-def _unpack_levels(mdp: TabularMDP, about: dict[str, Any], arrays: dict[str, Any]) -> Levels:
-    def parts(name: str) -> list[Any]:
-        ends = np.cumsum([0 if shape is None else math.prod(shape) for shape in about[name]])
-        pieces = zip(np.split(arrays[f"levels/{name}"], ends[:-1]), about[name], strict=True)
-        return [None if shape is None else piece.reshape(shape) for piece, shape in pieces]
-
-    drawings = zip(*map(parts, _DRAWING_ARRAYS), strict=True)
-    fields: dict[str, Any] = {name: frozen(arrays[f"levels/{name}"]) for name in _LEVEL_ARRAYS}
-    fields |= {name: about[name] for name in _LEVEL_FACTS}
-    return Levels(mdp=mdp, drawings=tuple(None if each[0] is None else Drawing(*each) for each in drawings), **fields)
-
-
-def unpack_task(about: dict[str, Any], arrays: dict[str, Any]) -> Task:
-    """The task that `pack_task` was given."""
+def _unpack_mdp(about: dict[str, Any], arrays: dict[str, Any]) -> TabularMDP:
     rewards = arrays["rewards"]
     matrix = sparse.csr_array(
         (arrays["chances"], arrays["successors"], arrays["offsets"]), (rewards.size, len(rewards))
     )
     matrix.check_format(full_check=True)
-    mdp = TabularMDP(
+    return TabularMDP(
         matrix,
         rewards,
         arrays["start"],
@@ -90,9 +81,56 @@ def unpack_task(about: dict[str, Any], arrays: dict[str, Any]) -> Task:
         infer_terminal=False,
         rounding=about.get("rounding", 0.0),
     )
-    source = _unpack_levels(mdp, about["levels"], arrays) if "levels" in about else Problem(about["name"], mdp)
-    if "training_defaults" not in about and about["name"] in BUILTIN_PROBLEMS:  # Early files hold none.
-        source = replace(builtin_problem(about["name"]), mdp=mdp)
+
+
+def _pack_levels(levels: Levels) -> tuple[dict[str, Any], dict[str, Any]]:
+    facts = {name: getattr(levels, name) for name in _LEVEL_FACTS} | {"proxies": list(levels.proxies)}
+    arrays = {name: array for name in _LEVEL_ARRAYS if (array := getattr(levels, name)) is not None}
+    for name in _DRAWING_ARRAYS:  # They differ in shape from level to level, so they are joined flat.
+        parts = [getattr(drawing, name, None) for drawing in levels.drawings]
+        facts[name] = [None if part is None else part.shape for part in parts]
+        arrays[name] = np.concatenate([np.zeros(0, np.uint8), *(part.ravel() for part in parts if part is not None)])
+    for number, proxy in enumerate(levels.proxies.values()):
+        arrays |= {f"proxy{number}/{name}": array for name, array in _pack_mdp(proxy).items()}
+    return facts, arrays
+
+
+def _unpack_levels(mdp: TabularMDP, about: dict[str, Any], arrays: dict[str, Any]) -> Levels:
+    facts = about["levels"]
+
+    def parts(name: str) -> list[Any]:
+        ends = np.cumsum([0 if shape is None else math.prod(shape) for shape in facts[name]])
+        pieces = zip(np.split(arrays[name], ends[:-1]), facts[name], strict=True)
+        return [None if shape is None else piece.reshape(shape) for piece, shape in pieces]
+
+    drawings = zip(*map(parts, _DRAWING_ARRAYS), strict=True)
+    fields: dict[str, Any] = {name: frozen(arrays[name]) if name in arrays else None for name in _LEVEL_ARRAYS}
+    fields |= {name: facts[name] for name in _LEVEL_FACTS}
+    if fields["horizons"] is None:  # Release 0.1 had one horizon for all levels.
+        fields["horizons"] = frozen(np.full(len(fields["seeds"]), facts["horizon"]))
+    fields["proxies"] = {
+        name: _unpack_mdp(about, _under(f"proxy{number}/", arrays))
+        for number, name in enumerate(facts.get("proxies", ()))
+    }
+    return Levels(mdp=mdp, drawings=tuple(None if each[0] is None else Drawing(*each) for each in drawings), **fields)
+
+
+def _unpack_problem(mdp: TabularMDP, about: dict[str, Any]) -> Problem:
+    problem = Problem(about["name"], mdp)
+    if about["name"] in BUILTIN_PROBLEMS:  # Early files hold neither its goal nor its training defaults.
+        problem = replace(builtin_problem(about["name"]), mdp=mdp)
+    goal = goal_mask(mdp, about["goal"]) if "goal" in about else problem.goal
+    return replace(problem, goal=goal, horizon=about.get("horizon", HORIZON))
+
+
+def _under(prefix: str, arrays: dict[str, Any]) -> dict[str, Any]:
+    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
+
+
+def unpack_task(about: dict[str, Any], arrays: dict[str, Any]) -> Task:
+    """The task that `pack_task` was given."""
+    mdp = _unpack_mdp(about, arrays)
+    source = _unpack_levels(mdp, about, _under("levels/", arrays)) if "levels" in about else _unpack_problem(mdp, about)
     own = {
         name.removeprefix("model/"): array
         for name, array in arrays.items()
@@ -105,4 +143,4 @@ def unpack_task(about: dict[str, Any], arrays: dict[str, Any]) -> Task:
         observations=unpack_model(about, own),
         **{name: about["arguments"][name] for name in _ARGUMENTS},
     )
-    return replace(task, **{name: about[name] for name in ("name", "horizon", "training_defaults") if name in about})
+    return replace(task, **{name: about[name] for name in ("name", "training_defaults") if name in about})

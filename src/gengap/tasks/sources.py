@@ -7,9 +7,12 @@ from typing import Any
 import numpy as np
 
 from gengap.datasets import Dataset, load_dataset
-from gengap.errors import InputError
+from gengap.errors import InputError, check_count
 from gengap.levels import TILES, Levels, is_family, load_levels
 from gengap.mdps import Problem, load_problem
+from gengap.mdps.arrays import frozen
+from gengap.mdps.endings import goal_mask, unnamed_goal
+from gengap.mdps.horizons import MAX_HORIZON
 from gengap.mdps.sources.loading import parse_options
 from gengap.streams import stream, uniform
 
@@ -18,8 +21,10 @@ _LEVEL_DEFAULTS = {"gradient_steps": 10_000, "online_episodes": 2_000}
 
 @dataclass(frozen=True)
 class TaskSource:
+    """The levels of a task, and the defaults of `make_task` that go with them."""
+
     problem: Problem
-    levels: Levels | None
+    levels: Levels
     training_defaults: dict[str, Any]
     held_out_states: Any = ()  # A list or a share.
     held_out_actions: Any = ()
@@ -27,22 +32,37 @@ class TaskSource:
     images_per_class: int = 10
 
 
-def load_source(task: Any, choice: dict[str, Any], seed: int) -> TaskSource:
-    """`choice` holds the arguments of `load_levels` that were given."""
+def load_source(task: Any, choice: dict[str, Any], seed: int, horizon: Any, goal: Any) -> TaskSource:
+    """`choice` holds the arguments of `load_levels` that were given. The others are those of `make_task`."""
+    horizon = None if horizon is None else check_count("horizon", horizon, maximum=MAX_HORIZON)
+    if not (is_family(task) or isinstance(task, Levels)):
+        return _one_mdp(load_problem(task), choice, horizon, goal)
+    if goal is not None:
+        raise InputError("goal lists states of one MDP, so it cannot apply to levels. Give it to each gengap.Level.")
+    source = _family(task, choice, seed)
+    if horizon is None:
+        return source
+    return replace(source, levels=replace(source.levels, horizons=frozen(np.full(len(source.levels.seeds), horizon))))
+
+
+def _one_mdp(problem: Problem, choice: dict[str, Any], horizon: int | None, goal: Any) -> TaskSource:
+    if choice:
+        raise InputError(
+            f"{' and '.join(choice)} cannot apply to {problem.name}, which is one MDP. Leave that out, or use a family "
+            'of levels: "mazes", "key-door", "minigrid:ID", or a function from a seed to a gengap.Level.'
+        )
+    named = problem.goal if goal is None else goal_mask(problem.mdp, goal)
+    goal = unnamed_goal(problem.mdp) if named is None else named
+    levels = Levels.of_mdp(problem.name, problem.mdp, goal, horizon or problem.horizon)
+    budget = {"gradient_steps": problem.gradient_steps, "online_episodes": 250}  # The paper's Table 1.
+    return TaskSource(problem, levels, budget, problem.held_out_states, problem.held_out_actions)
+
+
+def _family(task: Any, choice: dict[str, Any], seed: int) -> TaskSource:
     if isinstance(task, str) and task.partition(":")[0].strip().lower() == "mazes-all":
         return _mazes_all(task.strip().lower(), choice, seed)
-    if is_family(task):
-        task = load_levels(task, **choice, seed=seed)
-    elif choice:
-        raise InputError(
-            f"{' and '.join(choice)} cannot apply to {load_problem(task).name}, which is one MDP. Leave that out, or "
-            'use a family of levels: "mazes", "key-door", "minigrid:ID", or a function from a seed to a gengap.Level.'
-        )
-    if isinstance(task, Levels):
-        return TaskSource(Problem(task.name, task.mdp), task, _LEVEL_DEFAULTS)
-    problem = load_problem(task)
-    budget = {"gradient_steps": problem.gradient_steps, "online_episodes": 250}  # Table 1.
-    return TaskSource(problem, None, budget, problem.held_out_states, problem.held_out_actions)
+    levels = task if isinstance(task, Levels) else load_levels(task, **choice, seed=seed)
+    return TaskSource(Problem(levels.name, levels.mdp), levels, _LEVEL_DEFAULTS)
 
 
 def _mazes_all(name: str, choice: dict[str, Any], seed: int) -> TaskSource:

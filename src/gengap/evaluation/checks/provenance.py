@@ -30,7 +30,7 @@ class Provenance:
 
 def check_fingerprint(task: Task, fingerprint: object, what: str) -> None:
     """Refuses `what` if it carries the fingerprint of another task. None means that it carries none."""
-    if fingerprint is not None and fingerprint != task.fingerprint:
+    if fingerprint is not None and not task.has_fingerprint(fingerprint):
         raise InputError(
             f"{what} comes from another task (fingerprint {str(fingerprint)[:12]}, not {task.fingerprint[:12]}), "
             "so the images and states that count as familiar here are not the ones it knows. Grade it on the task "

@@ -25,7 +25,7 @@ def level_scores(table: ScoreTable, accuracies: Floats, column: str, split: str)
     with np.errstate(invalid="ignore"):  # A hold-out can leave a training level with no scored state.
         accuracy = means(np.nan_to_num(accuracies), 1.0 - np.isnan(accuracies))
     own, optimal = means(table.values(column), start), means(table.plan.returns.optimal_values, start)
-    success = means(table.values(column, levels.goal), start)
+    success = np.nan if levels.goal is None else means(table.values(column, levels.goal), start)
     columns = {
         "level": kept,
         "seed": levels.seeds[kept],

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from gengap.mdps import TabularMDP, Truth, graphs
+from gengap.levels import Levels
+from gengap.mdps import Truth, graphs
 from gengap.mdps.arrays import Floats, Mask
 from gengap.mdps.linear import policy_values
 from gengap.streams import uniform
@@ -17,26 +18,42 @@ _TICKS = 2**32  # Rollouts draw whole numbers, so that rounding can never pick a
 
 
 class Returns:
-    """Runs policies, [S, A] probabilities, for `horizon` steps. Outside the `graded` states [S], play is optimal."""
+    """Runs policies [S, A] up to each level's horizon. Outside the `graded` states [S], play is optimal."""
 
-    def __init__(self, mdp: TabularMDP, truth: Truth, horizon: int, graded: Mask) -> None:
-        self._mdp = mdp
+    def __init__(self, levels: Levels, truth: Truth, graded: Mask) -> None:
+        self._mdp = levels.mdp
+        self._slopes = levels.reward_slopes
+        self._horizon = levels.horizon
+        self._horizons = levels.state_horizons
         self._truth = truth
-        self._horizon = horizon
         self._graded = graded
 
     def values(self, policy: Floats, goal: Mask | None = None) -> Floats:
-        """[S]: the exact expected return from each state, by backward induction; or the chance of reaching `goal`."""
-        mdp = self._mdp
-        chain, rewards = self._chain(self._completed(policy))
+        """[S]: the exact expected return of an episode that begins in each state; or its chance of reaching `goal`."""
+        policy = self._completed(policy)
+        chain, rewards = self._chain(policy)
         if goal is not None:
-            rewards = np.where(mdp.terminal, 0.0, chain @ goal.astype(np.float64))
-        values = rewards
-        for step in range(1, self._horizon):
-            values, before = rewards + chain @ values, values
-            if step % _SETTLED_EVERY == 0 and np.array_equal(values, before):
+            arriving = np.where(self._mdp.terminal, 0.0, chain @ goal.astype(np.float64))
+            return np.minimum(self._summed(chain, arriving, None) + goal, 1.0)
+        return self._summed(chain, rewards, None if self._slopes is None else (policy * self._slopes).sum(axis=1))
+
+    def _summed(self, chain: sparse.csr_array, rewards: Floats, slopes: Floats | None) -> Floats:
+        """[S]: the expected sum of `rewards + n * slopes` over the steps n = 1, 2, ... of each state's horizon."""
+        horizons = set(np.unique(self._horizons).tolist())
+        # After k rounds, `values` is that sum over k steps. `delay` is what it gains if those steps come one later.
+        values, delay, found = (np.zeros(len(rewards)) for _ in range(3))
+        for steps in range(1, self._horizon + 1):
+            values_before, delay_before = values, delay
+            if slopes is None:
+                values = rewards + chain @ values
+            else:
+                values, delay = rewards + slopes + chain @ (values + delay), slopes + chain @ delay
+            if steps in horizons:
+                found = np.where(self._horizons == steps, values, found)
+            is_checked = steps % _SETTLED_EVERY == 0
+            if is_checked and np.array_equal(values, values_before) and np.array_equal(delay, delay_before):
                 break
-        return values if goal is None else np.minimum(values + goal, 1.0)
+        return np.where(self._horizons > steps, values, found)
 
     def own_q(self, policy: Floats) -> Floats | None:
         """[S, A]: the discounted value of each action, and of `policy` after it. None if that is a sum with no end."""
@@ -64,8 +81,10 @@ class Returns:
             position = first_ticks[outcomes[step]]
             if step % _SETTLED_EVERY == 0 and mdp.terminal[position // _TICKS].all():
                 break
-        # Terminal states absorb and pay nothing, so finished episodes need no mask.
-        return mdp.rewards.ravel()[outcomes[: step + 1] // next_states.shape[2]].sum(axis=0)
+        # Terminal states absorb and pay nothing, so only the episodes that a horizon cuts need a mask.
+        pairs, times = outcomes[: step + 1] // next_states.shape[2], np.arange(1, step + 2)[:, None]
+        rewards = mdp.rewards.ravel()[pairs] + (0 if self._slopes is None else times * self._slopes.ravel()[pairs])
+        return np.asarray((rewards * (times <= self._horizons[pairs // mdp.n_actions])).sum(axis=0))
 
     @cached_property
     def optimal_policy(self) -> Floats:
@@ -73,7 +92,7 @@ class Returns:
         mdp, optimal = self._mdp, self._truth.optimal
         one_hot = np.eye(mdp.n_actions)
         policy = one_hot[optimal.argmax(axis=1)]
-        # With no discount, a free step in a circle ties with the best action, but never collects its value.
+        # With no discount, `own_q` needs a policy that ends, even from states where nothing is left to win.
         if mdp.discount == 1 and graphs.endless(mdp, policy > 0).any():
             onward = graphs.advancing(mdp, optimal)
             return np.where(onward.any(axis=1, keepdims=True), one_hot[onward.argmax(axis=1)], policy)
@@ -88,8 +107,11 @@ class Returns:
         """[S]: the lowest expected return that any behaviour can have."""
         mdp = self._mdp
         values = np.zeros(mdp.n_states)
-        for _ in range(self._horizon):
-            values = (mdp.rewards + (mdp.transitions @ values).reshape(mdp.rewards.shape)).min(axis=1)
+        for steps_left in range(1, self._horizon + 1):
+            time = self._horizons - steps_left + 1  # Below 1 in a level whose whole horizon has been added up already.
+            rewards = mdp.rewards if self._slopes is None else mdp.rewards + time[:, None] * self._slopes
+            worst = (rewards + (mdp.transitions @ values).reshape(rewards.shape)).min(axis=1)
+            values = np.where(time >= 1, worst, values)
         return values
 
     def _completed(self, policy: Floats) -> Floats:

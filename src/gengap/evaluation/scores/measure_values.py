@@ -65,6 +65,6 @@ def _value(table: ScoreTable, measure: Measure, losses: dict[tuple[str | None, s
     # The paper's sampled return is for the paper's kind of task, and only a level says which endings are goals.
     if kind == "mc_return" and not task.levels.is_family:
         return float(table.rollout_returns(column, levels, EPISODES, task.seed).mean())
-    if kind == "success" and task.levels.is_family:
+    if kind == "success" and task.levels.is_family and task.goal is not None:
         return table.success(column, levels, task.goal)
     raise NotMeasuredError

@@ -67,7 +67,7 @@ class GradingPlan:
         self.restricts_actions = not self.choices.all()
         # Tied actions can differ in the last bits of their solved values; none of them has any regret.
         self.regrets = np.where(truth.optimal, 0.0, truth.v_star[:, None] - truth.q_star)  # [S, A]
-        self.returns = Returns(task.mdp, truth, task.horizon, self.scored_states | holdout.cut_off)
+        self.returns = Returns(task.levels, truth, self.scored_states | holdout.cut_off)
         # The levels that stand for each split: its own if it has any, or else the training levels.
         self.levels_of = {split: split if f"{split}_levels" in self.groups else "train" for split in SPLITS}
         self.starts = {levels: task.start(levels) for levels in set(self.levels_of.values())}  # [S]

@@ -143,4 +143,4 @@ def _level(stages: _Cells, following: Ints, kept: Ints, starts: Mask, discount: 
     arrows = np.broadcast_to(np.arange(4, dtype=np.int8), mdp.rewards.shape)
     drawn = stages.copy()
     drawn[1:][stages[1:] == DOOR] = OPEN_DOOR
-    return Level(mdp, tiles=tiles, drawing=Drawing(drawn, places, arrows))
+    return Level(mdp, tiles=tiles, goal=mdp.terminal, drawing=Drawing(drawn, places, arrows))

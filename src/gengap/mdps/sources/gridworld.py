@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from gengap.errors import InputError, check_number
-from gengap.mdps.arrays import MAX_REWARD, Ints, Mask, check_size
+from gengap.mdps.arrays import MAX_REWARD, Ints, Mask, check_size, frozen
 from gengap.mdps.grid import Grid
 from gengap.mdps.sources.problem import Problem
 from gengap.mdps.tabular import TabularMDP
@@ -82,6 +82,7 @@ def gridworld(
     return Problem(
         name,
         mdp,
+        goal=frozen(cells == GOAL),
         held_out_states=tuple(np.flatnonzero(np.isin(cells, [HELD_OUT, HELD_OUT_WALL])).tolist()),
         held_out_actions=tuple((state, ARROWS.index(cell)) for state, cell in enumerate(cells) if cell in ARROWS),
     )

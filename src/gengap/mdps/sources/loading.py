@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from gengap.errors import InputError, check_choice, unknown_name
+from gengap.mdps.arrays import frozen
 from gengap.mdps.sources import generators
 from gengap.mdps.sources.builtin import BUILTIN_PROBLEMS, builtin_problem
 from gengap.mdps.sources.map_files import MAX_MAP_BYTES, read_map
@@ -45,7 +46,7 @@ def load_problem(spec: Any) -> Problem:
     if isinstance(spec, os.PathLike):
         return _from_file(Path(spec))
     if hasattr(spec, "unwrapped"):
-        return Problem(getattr(spec.spec, "id", "custom"), TabularMDP.from_gymnasium(spec))
+        return Problem(getattr(spec.spec, "id", "custom"), TabularMDP.from_gymnasium(spec), horizon=_time_limit(spec))
     if not isinstance(spec, str):
         raise InputError(f"The task is {reprlib.repr(spec)}, which is not a task's name. {_OTHER_FORMS}")
     if spec.strip().lower() in BUILTIN_PROBLEMS:
@@ -89,7 +90,8 @@ def _read(path: Path, is_npz: bool, digest: bytes) -> Problem:
 @lru_cache(maxsize=8)
 def _generated(spec: str) -> Problem:
     family, _, text = (part.strip() for part in spec.partition(":"))
-    return Problem(spec, _GENERATORS[family](**options_for(_GENERATORS[family], family, text)))
+    mdp = _GENERATORS[family](**options_for(_GENERATORS[family], family, text))
+    return Problem(spec, mdp, goal=frozen(mdp.terminal & mdp.in_reach()))  # A generator's MDP has no hazards.
 
 
 def options_for(maker: Callable[..., Any], family: str, text: str) -> dict[str, Any]:
@@ -115,7 +117,16 @@ def _made_by_gymnasium(env_id: str, text: str, entry: str) -> Problem:
     discount = options.pop("discount", 0.99)
     with make_gymnasium(env_id, options, example="gymnasium:FrozenLake-v1,map_name=8x8,is_slippery=false") as env:
         mdp = TabularMDP.from_gymnasium(env, discount)
-    return Problem(f"{env_id},{text}" if text else env_id, mdp)
+    return Problem(f"{env_id},{text}" if text else env_id, mdp, horizon=_time_limit(env))
+
+
+def _time_limit(env: Any) -> int | None:
+    """The step at which the outermost `TimeLimit` around `env` cuts an episode, if there is one."""
+    from gymnasium.wrappers import TimeLimit
+
+    while env is not env.unwrapped and not isinstance(env, TimeLimit):
+        env = env.env
+    return env._max_episode_steps if isinstance(env, TimeLimit) else None
 
 
 def make_gymnasium(env_id: str, options: dict[str, Any], example: str) -> Any:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from gengap.mdps.arrays import Ints
+from gengap.mdps.arrays import Ints, Mask
 from gengap.mdps.tabular import TabularMDP
 
 
@@ -16,3 +16,5 @@ class Problem:
     held_out_states: tuple[int, ...] = ()
     held_out_actions: tuple[tuple[int, int], ...] = ()
     gradient_steps: int = 10_000  # The offline budget of built-in agents: the paper's Table 1.
+    goal: Mask | None = None  # [S], if the problem names the endings that are a success.
+    horizon: int | None = None  # If the problem has a time limit of its own.

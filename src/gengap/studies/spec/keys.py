@@ -53,7 +53,12 @@ def part_of(key: str) -> str:
 
 def takes_list(key: str) -> bool:
     """Whether a list can be one value of `key`, rather than a sweep in the wrong place."""
-    return key.startswith("held_out_") or key.endswith("levels") or key in ("labels", "shifts", SAME) or key not in KEYS
+    return (
+        key.startswith("held_out_")
+        or key.endswith("levels")
+        or key in ("labels", "goal", "shifts", SAME)
+        or key not in KEYS
+    )
 
 
 def as_meant(key: str, value: Any) -> Any:

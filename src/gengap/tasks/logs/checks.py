@@ -26,7 +26,7 @@ _KIND_NAMES = {"iu": "whole numbers", "iuf": "numbers", "b": "booleans"}
 
 def check_fingerprint(task: BaseTask, fingerprint: str, source: str, origin: str) -> None:
     """Refuse a log that says it is from another task, which `origin` describes."""
-    if fingerprint != task.fingerprint:
+    if not task.has_fingerprint(fingerprint):
         raise InputError(
             f"{source} is a log of another task ({origin}; fingerprint {fingerprint[:12]}), not of this one "
             f"({describe(task)}; fingerprint {task.fingerprint[:12]}). Make the task with the arguments that the log "

@@ -38,7 +38,7 @@ def read_log(task: BaseTask, path: str | os.PathLike[str]) -> Arrays:
     if version.tolist() != LOG_FORMAT:
         raise InputError(f"{path} has log format {version}, but this gengap reads format {LOG_FORMAT}. Upgrade gengap.")
     fingerprint = str(arrays.get("fingerprint", "none"))
-    if fingerprint != task.fingerprint and (cut := _cut_at_inferred_ends(task, arrays)):
+    if not task.has_fingerprint(fingerprint) and (cut := _cut_at_inferred_ends(task, arrays)):
         return checked_steps(task, cut, str(path))
     check_fingerprint(task, fingerprint, str(path), str(arrays.get("task", "unknown")))
     return checked_steps(task, arrays, str(path))

@@ -33,7 +33,7 @@ def settings_to_resume(earlier: Run, task: Task, seed: int | None, given: dict[s
     """The settings of `earlier`, with the length and the checkpoints that are `given`. Nothing else may differ."""
     if earlier.why_not_resumable:
         raise InputError(f"The run cannot be resumed: {earlier.why_not_resumable}. Train it anew.")
-    if task.fingerprint != earlier.fingerprint:
+    if not task.has_fingerprint(earlier.fingerprint):
         raise InputError(f"The run was trained on {earlier.task!r}, not {task!r}. Resume it on run.task.")
     old, own = earlier.settings, earlier.settings.own_parts()
     if missing := [name for name in own if name not in earlier.parts | given]:

@@ -182,7 +182,7 @@ def load_run(path: str | os.PathLike[str], *, agent: Any = None, network: Any = 
                 f"{path} has run format {header['format']}, which this gengap cannot read. Upgrade gengap."
             )
         task = unpack_task(header["task"], group("task"))
-        if task.fingerprint != header["fingerprint"]:
+        if not task.has_fingerprint(header["fingerprint"]):
             raise InputError(f"{path} does not hold the task that it was trained on. Copy it or save it again.")
         settings = TrainSettings.from_keywords(header["settings"])
         evaluation = Evaluation.from_arrays(task, group("evaluation")) if group("evaluation") else None
