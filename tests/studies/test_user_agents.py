@@ -33,6 +33,10 @@ def test_editing_the_agent_redoes_its_runs_and_hides_the_old_ones(lab):
         ("from kit import a", {"kit/__init__.py": "", "kit/a.py": "from . import b", "kit/b.py": ""}),
         ("import kit.deep.a", {"kit/deep/a.py": "from ..b import x", "kit/b.py": "x = 1"}),
         ("import kit.a", {"kit/a.py": "", "kit/__init__.py": ""}),
+        ("try:\n    from . import helper\nexcept ImportError:\n    import helper", {"helper.py": ""}),
+        ("from kit.a import *", {"kit/a.py": "def later():\n    from .b import x", "kit/b.py": "x = 1"}),
+        ("def later():\n    import kit.b", {"kit/a.py": "", "kit/b.py": "import missing, numpy.linalg"}),
+        ("import random, kit.a", {"kit/a.py": "from .random import x", "kit/random.py": "x = 1"}),
         ("import importlib\nimportlib.import_module('helper')", {"helper.py": ""}),
         ("import sys\nsys.path.append(os.path.dirname(__file__) + '/lib')\nimport helper", {"lib/helper.py": ""}),
     ],
@@ -74,7 +78,7 @@ def test_an_edit_during_a_study_does_not_reach_its_runs(lab):
 def test_a_local_module_that_escapes_the_hash_fails_the_run(lab, request):
     request.addfinalizer(lambda: sys.modules.pop("hidden", None))
     lab.write("hidden.py", "")
-    sneak = "    import sys; sys.path.append(os.path.dirname(__file__)); __import__('hid' + 'den')\n"
+    sneak = "    import sys; sys.path.append(os.path.dirname(__file__)); __import__('HIDDEN'.lower())\n"
     lab.write("toy.py", AGENT + sneak)
     assert "Add `import hidden`" in lab.run(ONE).failures[0].message
 

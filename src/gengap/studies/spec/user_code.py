@@ -1,19 +1,15 @@
-"""A user's modules: finding them, hashing them, and running exactly the text that was hashed.
+"""A user's modules: hashing them, and running exactly the text that was hashed.
 
 The source is read once, when a study is planned, and workers import from that copy. So an edit during a study cannot
 slip in under the old identity, and a worker on another machine needs none of the files.
 """
 
-import ast
 import hashlib
 import importlib.abc
 import importlib.util
 import linecache
 import os
-import site
 import sys
-import sysconfig
-from collections.abc import Iterator
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
@@ -22,8 +18,7 @@ from typing import Any
 from gengap.errors import InputError
 from gengap.references import resolve
 from gengap.studies.spec.identity import digest
-
-ModuleText = tuple[Path, str]  # A module's file and text. A folder with no `__init__.py` is a package with no text.
+from gengap.studies.spec.local_modules import ModuleText, is_installed, local_modules
 
 
 class UserCode(importlib.abc.MetaPathFinder, importlib.abc.Loader):
@@ -31,8 +26,8 @@ class UserCode(importlib.abc.MetaPathFinder, importlib.abc.Loader):
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.sources: dict[str, ModuleText] = {}  # Those that a worker cannot be expected to have installed.
-        self.hashes: dict[str, str] = {}  # By `module:name`. Where files lie and how their lines end play no part.
+        self.sources: dict[str, ModuleText] = {}  # By module name. Installed modules are left out: workers have them.
+        self.hashes: dict[str, str] = {}  # By `module:name`. A hash ignores where files lie and how their lines end.
 
     def hash(self, reference: str) -> str:
         """A hash of the source behind `module:name`, which is read and imported the first time."""
@@ -53,7 +48,7 @@ class UserCode(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         return self.hashes[reference]
 
     def activate(self) -> None:
-        """From now on, importing one of these modules runs the text that was read, in place of any earlier study's."""
+        """Make `import` run the text that was read for this study, and drop the modules of any earlier study."""
         for other in [finder for finder in sys.meta_path if isinstance(finder, UserCode)]:
             sys.meta_path.remove(other)
             for name in () if other is self else [*other.sources, *self.sources]:
@@ -61,7 +56,10 @@ class UserCode(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         sys.meta_path.insert(0, self)
 
     def forget(self, reference: str) -> None:
-        """Have the next import run the module of `module:name` afresh. Not a package: it would lose its submodules."""
+        """Make the next import run the module of `module:name` afresh.
+
+        A package is not run again, because it would lose its submodules.
+        """
         name = reference.partition(":")[0]
         if name in self.sources and self.sources[name][0].stem != "__init__":
             sys.modules.pop(name, None)
@@ -72,7 +70,7 @@ class UserCode(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         for name in sys.modules.keys() - {*self.sources, "__main__", "sitecustomize", "usercustomize"}:
             file = vars(module).get("__file__") if isinstance(module := sys.modules[name], ModuleType) else None
             is_nearby = isinstance(file, str) and file.endswith(".py") and os.path.abspath(file).startswith(nearby)
-            if is_nearby and not _is_installed(Path(str(file)).absolute()):
+            if is_nearby and not is_installed(Path(str(file)).absolute()):
                 raise InputError(
                     f"The module {name!r} was imported in a way that cannot be seen from the source, so edits to it "
                     f"would go unnoticed. Add `import {name}` at the top of your module, below any change to sys.path."
@@ -92,80 +90,19 @@ class UserCode(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         exec(compile(text, file, "exec"), module.__dict__)
 
     def _gather(self, reference: str) -> str:
-        """Read the modules behind `reference`, and hash them. Of installed libraries only the one it names counts."""
+        """Read the modules behind `reference`, keep those that are not installed, and hash them all."""
         module = reference.partition(":")[0]
         top = module.partition(".")[0]
         if top in sys.stdlib_module_names:
             raise InputError(f"{top!r} in {reference!r} is a module of Python's own. Give your file another name.")
-        hashes, waiting, tried = {}, {module}, {""}
-        while waiting:
-            tried.add(name := waiting.pop())
-            head, *rest = name.split(".")
-            root = _find_top(head, self.folder, follow_installed=head == top)
-            if root and (source := self.sources.get(name) or _read(root.joinpath(*rest))):
-                hashes[name] = hashlib.sha256(source[1].encode()).hexdigest()
-                waiting |= {name.rpartition(".")[0], *_imports(name, *source)} - tried
-                if name not in self.sources and not _is_installed(source[0]):
-                    self.sources[name] = source
-                    sys.modules.pop(name, None)
-        if module not in hashes:
+        found = local_modules(module, self.folder, known=self.sources, hook=self)
+        if module not in found:
             raise InputError(
                 f"There is no Python source for the module {module!r} of {reference!r}. "
                 "Put its file beside the study file, or install it."
             )
-        return digest(hashes)
-
-
-def _find_top(name: str, folder: Path, follow_installed: bool) -> Path | None:
-    """Where a top-level module lies, without its suffix: in `folder`, the working folder, or wherever Python looks."""
-    if name in sys.stdlib_module_names or name == "__main__" or (name == "gengap" and not follow_installed):
-        return None
-    nearby = [folder / name, Path.cwd() / name]
-    for stem in nearby:
-        if (stem / "__init__.py").is_file() or stem.with_suffix(".py").is_file():
-            return stem
-    for finder in sys.meta_path:
-        if not isinstance(finder, UserCode) and (spec := finder.find_spec(name, None)):
-            stem = Path(next(iter(spec.submodule_search_locations or [spec.origin or ""]))).with_suffix("").absolute()
-            if spec.origin or _is_installed(stem):
-                return stem if follow_installed or not _is_installed(stem) else None
-            nearby.append(stem)
-            break
-    return next((stem for stem in nearby if stem.is_dir()), None)
-
-
-def _is_installed(path: Path) -> bool:
-    homes = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
-    return "site-packages" in path.parts or any(map(path.is_relative_to, [*homes, str(Path(__file__).parents[2])]))
-
-
-def _read(stem: Path) -> ModuleText | None:
-    for path in (stem / "__init__.py", stem.with_suffix(".py")):
-        if path.is_file():
-            try:
-                return path, importlib.util.decode_source(path.read_bytes())
-            except (SyntaxError, UnicodeDecodeError) as error:
-                raise InputError(f"{path} cannot be read as Python: {error}. Save it as UTF-8.") from error
-    return (stem / "__init__.py", "") if stem.is_dir() else None
-
-
-def _imports(name: str, path: Path, text: str) -> Iterator[str]:
-    """Every name that an import anywhere in the module might mean, in functions and untaken branches too."""
-    try:
-        tree = ast.parse(text, path)
-    except SyntaxError as error:
-        raise InputError(f"{path}, line {error.lineno}: {error.msg}. Fix it, and run again.") from error
-    package = name.split(".") if path.stem == "__init__" else name.split(".")[:-1]
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            parents = package[: len(package) - node.level + 1] if node.level else []
-            base = ".".join([*parents, *filter(None, [node.module])])
-            yield base
-            yield from (f"{base}.{alias.name}" for alias in node.names if base)
-        elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith(("import_module", "__import__")):
-            for argument in node.args[:1]:
-                if isinstance(argument, ast.Constant) and str(argument.value).replace(".", "_").isidentifier():
-                    named = str(argument.value)
-                    yield ".".join(package) + named if named.startswith(".") and package else named.lstrip(".")
+        for name, (path, text) in found.items():
+            if name not in self.sources and not is_installed(path):
+                self.sources[name] = path, text
+                sys.modules.pop(name, None)  # It may have been imported before an edit.
+        return digest({name: hashlib.sha256(text.encode()).hexdigest() for name, (_, text) in found.items()})
