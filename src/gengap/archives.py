@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengap.errors import InputError
-from gengap.files import atomic_write
+from gengap.files import atomic_write, refusing_bad_paths
 
 # What zipfile, its decompressors and NumPy raise on damaged bytes. NumPy parses an array's header as Python source.
 _DAMAGE = (
@@ -24,12 +24,9 @@ _DAMAGE = (
 
 
 def write_npz(path: str | os.PathLike[str], what: str, arrays: dict[str, Any]) -> Path:
-    """Write `arrays` to exactly `path`, whole or not at all. `what` they are is for the error."""
-    try:
-        with atomic_write(path) as file:
-            np.savez_compressed(file, **arrays)
-    except OSError as error:
-        raise InputError(f"The {what} cannot be written to {path} ({error.strerror}). Choose another path.") from error
+    """Write `arrays` to exactly `path`, whole or not at all. `what` names them in an error, such as "log"."""
+    with refusing_bad_paths(path, f"Choose another path for the {what}"), atomic_write(path) as file:
+        np.savez_compressed(file, **arrays)
     return Path(path)
 
 

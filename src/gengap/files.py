@@ -1,5 +1,6 @@
 """Writing a file so that a crash or a full disk leaves the old one, or none, and never half of one."""
 
+import errno
 import os
 import uuid
 from collections.abc import Iterator
@@ -10,6 +11,10 @@ from typing import BinaryIO
 from gengap.errors import InputError
 
 PARTIAL_SUFFIX = ".partial"
+_BAD_PATH = {
+    *(errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.ENOTEMPTY, errno.ELOOP),
+    *(errno.ENAMETOOLONG, errno.EINVAL, errno.EACCES, errno.EPERM, errno.EROFS),
+}
 
 
 @contextmanager
@@ -28,11 +33,27 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         partial.unlink(missing_ok=True)
 
 
+def is_machine_failure(error: OSError) -> bool:
+    """Whether the system reported a failure that no other path would explain, such as a full disk or a lost drive."""
+    return error.errno is not None and error.errno not in _BAD_PATH
+
+
+@contextmanager
+def refusing_bad_paths(path: object, way_out: str) -> Iterator[None]:
+    """Turn an error that the choice of `path` explains, such as a folder without write access, into an InputError.
+
+    A failure of the machine stays an OSError, and names `path`.
+    """
+    try:
+        yield
+    except OSError as error:
+        if is_machine_failure(error):
+            raise OSError(error.errno, error.strerror, str(path)) from error
+        raise InputError(f"Cannot write {path}: {error.strerror or error}. {way_out}.") from error
+
+
 def write_file(content: bytes, path: Path) -> Path:
     """Write a file that the user asked for, whole or not at all."""
-    try:
-        with atomic_write(path) as file:
-            file.write(content)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Choose a file that you can write to.") from error
+    with refusing_bad_paths(path, "Choose a file that you can write to"), atomic_write(path) as file:
+        file.write(content)
     return path

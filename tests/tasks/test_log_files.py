@@ -99,7 +99,7 @@ def test_what_is_not_a_log_is_named(log, tmp_path):
         log.task.load_log(tmp_path / "missing.npz")
     with pytest.raises(gengap.InputError, match="is a dict"):
         log.task.load_log({})
-    with pytest.raises(gengap.InputError, match="cannot be written"):
+    with pytest.raises(gengap.InputError, match="Cannot write"):
         log.save(tmp_path)
 
 

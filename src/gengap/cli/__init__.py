@@ -6,6 +6,7 @@ import typer
 
 from gengap.cli import data, evaluate, export, folders, report, run, show
 from gengap.errors import InputError
+from gengap.files import is_machine_failure
 from gengap.version import __version__
 
 app = typer.Typer(
@@ -44,9 +45,14 @@ app.add_typer(data.app, name="data")
 
 
 def main() -> None:
-    """Run the command. Bad input prints its message, with no traceback, and exits with 2."""
+    """Run the command. Bad input exits with 2, and a failure of the machine, such as a full disk, with 1."""
     try:
         app()
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)
+    except OSError as error:
+        if not is_machine_failure(error):
+            raise  # The traceback shows where, such as in a user's agent that opens a missing file.
+        print(f"error: {error}. Put that right, then repeat the command.", file=sys.stderr)
+        sys.exit(1)

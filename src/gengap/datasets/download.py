@@ -8,11 +8,16 @@ from gengap.datasets.catalogue import CATALOGUE
 from gengap.datasets.readers.idx import IDX_NAMES
 from gengap.datasets.readers.idx_folder import ROLES, IdxFile, file_sets
 from gengap.errors import InputError
+from gengap.files import refusing_bad_paths
 
 FOLDER_VARIABLE = "GENGAP_DATA"
 TIMEOUT_SECONDS = 20
 BLOCK_BYTES = 2**16
 MAX_DOWNLOAD_BYTES = 2**28  # The largest file in the catalogue has 26 MB.
+
+
+class _TooLargeError(ValueError):
+    """A mirror has sent more than `MAX_DOWNLOAD_BYTES`."""
 
 
 def data_folder(name: str) -> Path:
@@ -31,18 +36,13 @@ def fetch(name: str) -> list[IdxFile]:
     if not all(files):
         from filelock import FileLock
 
-        try:
+        with refusing_bad_paths(folder, f"Set {FOLDER_VARIABLE} to a folder that you can write to"):
             folder.mkdir(parents=True, exist_ok=True)
             # A study's workers start together: one downloads, and the others then find the files.
             with FileLock(folder / ".lock"):
                 for position in range(len(files)):
                     if not files[position]:
                         files[position] = _find(name, folder, position) or _download(name, folder, position)
-        except OSError as error:
-            raise InputError(
-                f"{name} cannot be saved in {folder} ({error.strerror or error}). "
-                f"Set {FOLDER_VARIABLE} to a folder that you can write to."
-            ) from None
     return [file for file in files if file]
 
 
@@ -65,6 +65,7 @@ def _find(name: str, folder: Path, position: int) -> IdxFile | None:
 def _download(name: str, folder: Path, position: int) -> IdxFile:
     """Try each mirror in turn. A file gets its place in `folder` only once its hash is right."""
     import pooch
+    import requests
 
     published, file_name = CATALOGUE[name], f"{IDX_NAMES[position]}.gz"
     failures = []
@@ -73,7 +74,7 @@ def _download(name: str, folder: Path, position: int) -> IdxFile:
             known_hash = f"sha256:{published.download_sha256[position]}"
             try:
                 path = pooch.retrieve(mirror + file_name, known_hash, file_name, scratch, downloader=_transfer)
-            except (OSError, ValueError) as error:
+            except (requests.RequestException, ValueError) as error:  # Not a full disk, which no mirror can mend.
                 failures.append(f"{mirror}: {_reason(error)}")
                 continue
             return IdxFile.read(Path(path).replace(folder / file_name))
@@ -93,7 +94,7 @@ def _transfer(url: str, target: str, _: object) -> None:
         for block in track(blocks, name, total, console=console, transient=True) if console.is_terminal else blocks:
             file.write(block)
             if file.tell() > MAX_DOWNLOAD_BYTES:
-                raise OSError("sent far more than the file holds")
+                raise _TooLargeError
 
 
 def _reason(error: Exception) -> str:
@@ -109,7 +110,11 @@ def _reason(error: Exception) -> str:
         return "no connection"
     if isinstance(error, requests.RequestException):
         return "the transfer broke off"
-    return "sent another file (wrong SHA-256)" if isinstance(error, ValueError) else str(error)
+    return (
+        "sent far more than the file holds"
+        if isinstance(error, _TooLargeError)
+        else "sent another file (wrong SHA-256)"
+    )
 
 
 def _how_to_fetch_by_hand(name: str, folder: Path, position: int, failures: list[str]) -> str:
