@@ -1,13 +1,21 @@
 import pytest
 
+from gengap import InputError
 from gengap.text import decode
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
-@pytest.mark.parametrize("text", ["é", "café", "#S.é\r\n", "Größe – 5 €", "1,2\n" * 5000 + "3,café"], ids=len)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("text", ["", "é", "café", "#S.é\r\n", "Größe – 5 €", "1,2\n" * 5000 + "3,café"], ids=len)
 def test_text_comes_back_however_short_and_however_saved(text, encoding):
-    assert decode(text.encode(encoding)) == text
+    assert decode(text.encode(encoding), "It") == text
 
 
-def test_a_byte_of_another_encoding_leaves_the_rest_alone():
-    assert decode("Größe\n".encode("cp1252") + "café".encode()) == "Größe\ncafé"
+@pytest.mark.parametrize("text", ["S·G\nG██\nGS█\n", "■GS\nS■S\n", "γάτα\t155\nñ\t56", "🧱S🏁", "猫,1\n犬,2"])
+def test_utf_8_is_read_as_such_however_little_it_looks_like_prose(text):
+    for first in ["", "\n", "\x1b", "\xa0", "\u200b", "×", "█", "É"]:
+        assert decode((first + text).encode(), "It") == first + text
+
+
+def test_bytes_that_are_no_text_are_refused():
+    with pytest.raises(InputError, match=r"map\.txt is not text.* save it as UTF-8"):
+        decode(b"\x81\x8d\xff", "map.txt")

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
-from scipy import ndimage
 
 from gengap import InputError, load_dataset
 
@@ -67,10 +66,7 @@ def test_parts_that_are_drawn_alike_get_no_warning(draw, count, size):
 
 @pytest.fixture(scope="module")
 def photos():
-    """Smooth colour images, [40, 12, 16, 3], whose channels are alike, as a photograph's are."""
-    noise = np.random.default_rng(0).normal(size=(2, 40, 12, 16, 3))
-    smooth = ndimage.gaussian_filter(noise[0, ..., :1] + 0.5 * noise[1], (0, 1.5, 1.5, 0))
-    return np.clip(128 + 250 * smooth, 0, 255).astype(np.uint8)
+    return np.random.default_rng(0).integers(0, 256, (40, 12, 16, 3), dtype=np.uint8)
 
 
 @pytest.mark.parametrize("flat", [True, False])
@@ -79,16 +75,26 @@ def photos():
 def test_colour_channels_reach_the_place_that_image_shape_gives_them(photos, stored, wanted, flat):
     forms, y = {"first": np.moveaxis(photos, 3, 1), "last": photos}, np.arange(20) % 2
     x = forms[stored].reshape(40, -1) if flat else forms[stored]
-    dataset = load_dataset((x[:20], y, x[20:], y), image_shape=forms[wanted].shape[1:])
+    options = {"image_shape": forms[wanted].shape[1:], "stored_channels": stored if flat else None}
+    dataset = load_dataset((x[:20], y, x[20:], y), **options)
     np.testing.assert_array_equal(np.r_[dataset.train_images, dataset.test_images], forms[wanted])
     assert any("channels" in note for note in dataset.notes) == (stored != wanted)
 
 
-def test_an_order_of_channels_that_cannot_be_told_is_kept_and_noted():
-    x = np.random.default_rng(0).integers(0, 256, (20, 12 * 16 * 3), dtype=np.uint8)
-    dataset = load_dataset((x[:10], np.arange(10) % 2, x[10:], np.arange(10) % 2), image_shape=[12, 16, 3])
-    np.testing.assert_array_equal(dataset.train_images.reshape(10, -1), x[:10])
-    assert "assumed to be stored last" in " ".join(dataset.doubts)
+@pytest.mark.parametrize(
+    ("shape", "options", "message"),
+    [
+        ((-1,), {"image_shape": [12, 16, 3]}, 'Give stored_channels="first"'),
+        ((-1,), {"image_shape": [3, 12, 16]}, 'Give stored_channels="first"'),
+        ((192, 3), {"image_shape": [12, 16, 3]}, 'Give stored_channels="first"'),
+        ((-1,), {"image_shape": [12, 16, 3], "stored_channels": "frist"}, "Did you mean 'first'"),
+        ((-1,), {"stored_channels": "first"}, "Leave the option out"),
+        ((12, 16, 3), {"image_shape": [12, 16, 3], "stored_channels": "first"}, "Leave the option out"),
+    ],
+)
+def test_the_order_of_channels_is_never_guessed_or_ignored(photos, shape, options, message):
+    with pytest.raises(InputError, match=message):
+        load_dataset((photos.reshape(40, *shape), np.arange(40) % 2), **options)
 
 
 @pytest.mark.parametrize("suffix", [".tiff", ".gif", ".png", ".webp"])
@@ -158,10 +164,4 @@ def test_arrays_in_the_order_of_train_test_split_are_called_so(sample, n_test, l
 def test_an_accent_stays_as_it_was_written(tmp_path, encoding):
     names = ["café", "thé"] * 4
     (tmp_path / "t.csv").write_bytes("".join(f"{i}.5,{name}\n" for i, name in enumerate(names)).encode(encoding))
-    assert load_dataset(tmp_path / "t.csv").classes == ("café", "thé")
-
-
-def test_one_stray_byte_does_not_spoil_the_other_labels(tmp_path):
-    rows = "".join(f"{i}.5,{name}\n" for i, name in enumerate(["café", "thé"] * 4))
-    (tmp_path / "t.csv").write_bytes("# Größe\n".encode("cp1252") + rows.encode())
     assert load_dataset(tmp_path / "t.csv").classes == ("café", "thé")

@@ -37,6 +37,9 @@ def check(
         bool | None, typer.Option("--pixels/--no-pixels", help="Whether the values are pixels.", show_default=False)
     ] = None,
     image_shape: Annotated[str | None, typer.Option(help="The shape of one image: `32,32,3`.")] = None,
+    stored_channels: Annotated[
+        str | None, typer.Option(help="Whether flat rows hold their colour channels `first` or `last`.")
+    ] = None,
     test_share: Annotated[float | None, typer.Option(help="The share to test on, if there is no test part.")] = None,
     split_seed: Annotated[int | None, typer.Option(help="The seed that picks that share.")] = None,
     label_column: Annotated[str | None, typer.Option(help="CSV: `first`, `last`, a name or a position from 0.")] = None,
@@ -62,6 +65,7 @@ def check(
             classes=None if classes is None else _items(classes),
             pixels=pixels,
             image_shape=shape,
+            stored_channels=stored_channels,
             test_share=test_share,
             split_seed=split_seed,
             label_column=None if label_column is None else _item(label_column),

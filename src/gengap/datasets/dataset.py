@@ -116,6 +116,7 @@ def make_dataset(
     classes: Sequence[object] | None = None,
     pixels: bool | None = None,
     image_shape: Sequence[int] | None = None,
+    stored_channels: str | None = None,
     test_share: float | None = None,
     split_seed: int | None = None,
 ) -> Dataset:
@@ -133,7 +134,7 @@ def make_dataset(
     if "validation" in parts:
         found.append(f"The validation part {'joins the training' if 'test' in parts else 'serves as the test'} part.")
     raw = {part: as_images(images, f"The {part} images of {name}") for part, (images, _) in parts.items()}
-    arrays = shape_images(standardize(raw, pixels, name, found), image_shape, name, found)
+    arrays = shape_images(standardize(raw, pixels, name, found), image_shape, stored_channels, name, found)
     class_names, encoded = encode_labels(
         [labels for _, labels in parts.values()], classes, contents.classes, name, found
     )

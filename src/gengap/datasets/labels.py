@@ -50,7 +50,7 @@ def encode_labels(
 
 def label_name(label: object) -> str:
     """One spelling for each label: 7, 7.0, "07" and " 7" are all "7"."""
-    text = decode(label) if isinstance(label, bytes) else str(label)
+    text = decode(label, f"The label {label!r}") if isinstance(label, bytes) else str(label)
     text = unicodedata.normalize("NFC", text.strip())  # macOS decomposes the accents in folder names.
     number = whole_number(text)
     return text if number is None else str(number)

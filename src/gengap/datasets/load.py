@@ -17,7 +17,7 @@ from gengap.datasets.readers.arrays import array_role, read_keyed, read_sequence
 from gengap.datasets.readers.contents import Contents
 from gengap.errors import InputError, check_choice, unknown_name
 
-GENERAL_OPTIONS = ("name", "classes", "pixels", "image_shape", "test_share", "split_seed")
+GENERAL_OPTIONS = ("name", "classes", "pixels", "image_shape", "stored_channels", "test_share", "split_seed")
 TABLE_OPTIONS = ("label_column", "ignore_columns", "header", "delimiter", "decimal")
 PATH_OPTIONS = ("test_path", *TABLE_OPTIONS)
 
@@ -39,9 +39,10 @@ def load_dataset(source: Any = "mnist-small", **options: Any) -> Dataset:
       x_train, y_train, x_test and y_test;
     - a dict of a `path` or a `name` and options, as a study file gives it.
 
-    Any source takes the options `name`, `classes`, `pixels`, `image_shape`, `test_share` and `split_seed`. A path also
-    takes `test_path`, and a CSV file `label_column`, `ignore_columns`, `header`, `delimiter` and `decimal`. What is not
-    given is inferred where that is safe, and listed in the dataset's `notes`. See docs/datasets.md.
+    Any source takes the options `name`, `classes`, `pixels`, `image_shape`, `stored_channels`, `test_share` and
+    `split_seed`. A path also takes `test_path`, and a CSV file `label_column`, `ignore_columns`, `header`, `delimiter`
+    and `decimal`. What is not given is inferred where that is safe, and listed in the dataset's `notes`. See
+    docs/datasets.md.
     """
     if isinstance(source, Mapping):
         source, options = _unpack(source, options)

@@ -48,7 +48,7 @@ def read_table(path: Path, delimiter: str | None, header: bool | None, notes: li
         raise InputError(f'delimiter is {delimiter!r}, but it must be one character, such as ";" or "\\t".')
     if header is not None and not isinstance(header, bool):
         raise InputError(f"header is {header!r}, but it must be true or false: whether the columns have names.")
-    content = decode(read_whole(path)).rstrip("\x1a").encode()  # Old Windows programs end a file with that mark.
+    content = decode(read_whole(path), path).rstrip("\x1a").encode()  # Old Windows programs end a file with \x1a.
     lines = [
         line.decode(errors="ignore") for line in islice(filter(bytes.strip, content[: 2**24].splitlines()), SAMPLE_ROWS)
     ]

@@ -80,7 +80,7 @@ def _refuse_sealed_cells(problem: Problem, rows: list[str]) -> None:
 
 
 def _plain_text(content: bytes) -> str:
-    text = decode(content)
+    text = decode(content, "The file")
     if "\0" in text:
         raise InputError("The file is not plain text. Save the map as UTF-8 text.")
     if re.match(r"\W*(!doctype|html|rtf)", text[:100], flags=re.IGNORECASE):

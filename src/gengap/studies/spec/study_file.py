@@ -93,7 +93,7 @@ def _load(path: Path) -> dict[str, Any]:
         raise InputError(f"It cannot be read: {error.strerror}.") from error
     if len(content) > MAX_FILE_BYTES:
         raise InputError(f"It is larger than {MAX_FILE_BYTES:,} bytes, the limit. Is it the right file?")
-    text = as_typed(decode(content))
+    text = as_typed(decode(content, "It"))
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
