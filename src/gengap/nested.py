@@ -27,8 +27,7 @@ def key_of(observation: Observation) -> Hashable:
             return observation.item()  # type: ignore[no-any-return]
         if observation.dtype.hasobject:  # Its bytes are addresses in memory.
             raise _unusable(observation)
-        content = observation.tobytes()
-        return observation.shape, content if len(content) <= _LONGEST_KEY else hashlib.sha256(content).digest()
+        return observation.shape, _shortened(observation.tobytes())
     if isinstance(observation, str | int | float | np.number | np.bool_):
         return observation
     if isinstance(observation, tuple):
@@ -92,9 +91,15 @@ def length(batch: Batch) -> int:
     return len(leaves(batch)[0])
 
 
-def keys_of(batch: Batch) -> list[Hashable]:
+def keys_of(batch: Batch) -> list[bytes]:
     """A key for each observation. Keys can be compared between batches of one `layout`, but not with `key_of`."""
-    return list(zip(*([key_of(each) for each in leaf] for leaf in leaves(batch)), strict=True))
+
+    def of_leaf(leaf: Leaf) -> list[bytes]:
+        if isinstance(leaf, list):  # Hashes have one length, so joined keys show where each string ends.
+            return [hashlib.sha256(text.encode(errors="surrogatepass")).digest() for text in leaf]
+        return [_shortened(each.tobytes()) for each in leaf]
+
+    return [b"".join(parts) for parts in zip(*map(of_leaf, leaves(batch)), strict=True)]
 
 
 def equal(first: Batch, second: Batch) -> bool:
@@ -110,6 +115,40 @@ def layout(batch: Batch) -> Any:
 def byte_count(batch: Batch) -> int:
     """The memory that a batch takes, with one byte for each character of a string."""
     return sum(sum(map(len, leaf)) if isinstance(leaf, list) else leaf.nbytes for leaf in leaves(batch))
+
+
+def to_arrays(batch: Batch, name: str) -> tuple[Any, dict[str, NDArray[Any]]]:
+    """A batch as JSON data and arrays, to be saved with no pickle. The arrays' names start with `name`."""
+    if isinstance(batch, np.ndarray):
+        return name, {name: batch}
+    if isinstance(batch, list):
+        return {"strings": batch}, {}
+    is_tuple = isinstance(batch, tuple)
+    parts = [to_arrays(part, f"{name}/{place}") for place, part in enumerate(batch if is_tuple else batch.values())]
+    about = {"keys": None if is_tuple else list(batch), "parts": [about for about, _ in parts]}
+    return about, {key: array for _, arrays in parts for key, array in arrays.items()}
+
+
+def from_arrays(about: Any, arrays: Mapping[str, NDArray[Any]]) -> Batch:
+    """The batch that `to_arrays` was given."""
+    if isinstance(about, str):
+        return arrays[about]
+    if "strings" in about:
+        return about["strings"]
+    parts = tuple(from_arrays(part, arrays) for part in about["parts"])
+    return parts if about["keys"] is None else dict(zip(about["keys"], parts, strict=True))
+
+
+def read_only(batch: Batch) -> Batch:
+    """`batch`, whose arrays can no longer be written to."""
+    for leaf in leaves(batch):
+        if isinstance(leaf, np.ndarray):
+            leaf.flags.writeable = False
+    return batch
+
+
+def _shortened(content: bytes) -> bytes:
+    return content if len(content) <= _LONGEST_KEY else hashlib.sha256(content).digest()
 
 
 def _stack_leaf(*parts: Any) -> Leaf:

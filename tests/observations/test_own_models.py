@@ -177,3 +177,20 @@ def test_writing_to_a_models_array_later_does_not_alter_the_task():
 def test_a_model_that_cannot_serve_is_refused(arguments, message):
     with pytest.raises(gengap.InputError, match=message):
         gengap.make_task(**{"task": "corridor", **arguments})
+
+
+def edited(**members):
+    """A task on `MostlyTruthful` as it would be after an edit to its code, with its name and attributes unchanged."""
+    return gengap.make_task("corridor", observations=type("Edited", (MostlyTruthful,), members)())
+
+
+def test_the_fingerprint_follows_what_a_models_code_does():
+    tasks = [
+        edited(),
+        edited(frames=lambda self, split: np.eye(11) * (1 + (split == "test"))),
+        edited(ranges=lambda self, split: (STATES * [1, 0], [1, 10])),
+        edited(draw=staticmethod(lambda tables, states, draws: MostlyTruthful.draw(tables, states, draws * 1.05))),
+        edited(render=staticmethod(lambda tables, rows: tables["frames"][rows] * (rows != 7)[..., None])),
+    ]
+    assert len({task.fingerprint for task in tasks}) == len(tasks)
+    assert edited(frames=lambda self, split: np.identity(11)).fingerprint == tasks[0].fingerprint

@@ -1,6 +1,7 @@
 """What each shift does to images, against arithmetic or Pillow, and what it refuses."""
 
 import pickle
+import random
 from functools import cache
 
 import numpy as np
@@ -145,21 +146,11 @@ def test_a_function_that_writes_into_its_argument_does_not_harm_the_task():
     np.testing.assert_array_equal(seen(task), seen(plain()))
 
 
-def test_a_function_gets_whole_batches_unless_it_draws():
-    sizes = []
-
-    def negative(rng, images):
-        sizes.append(len(images))
-        return 1 - images
-
+def test_a_function_that_draws_does_not_depend_on_the_batch():
     def camera(rng, images):
         return (rng.poisson(20 * images) / 20 + rng.normal(0, 0.1, images.shape)).clip(0, 1)
 
-    rows, shifted = plain().grading_rows(0, "test"), plain().shifted(negative)
-    sizes.clear()
-    np.testing.assert_array_equal(shifted.observe(rows, "test"), 1 - plain().observe(rows, "test"))
-    assert sizes == [6]
-    noisy = plain().shifted(camera)
+    rows, noisy = plain().grading_rows(0, "test"), plain().shifted(camera)
     np.testing.assert_array_equal(noisy.observe(rows, "test")[3:], noisy.observe(rows[3:], "test"))
 
 
@@ -240,4 +231,39 @@ def test_what_is_no_image_can_be_shifted_only_by_a_function(observations):
     task = gengap.make_task("corridor", observations=observations)
     with pytest.raises(InputError, match="needs images"):
         task.parse_shifts(["blur:1"])
-    np.testing.assert_array_equal(task.observations(1, "test", lambda rng, x: x / 2), task.observations(1, "test") / 2)
+    np.testing.assert_array_equal(
+        task.observations(1, "test", lambda rng, x: x[:, ::-1].copy()).reshape(task.image_shape),
+        task.observations(1, "test").reshape(task.image_shape)[::-1],
+    )
+
+
+def own_array(observations, **arguments):
+    mdp = gengap.TabularMDP([[1, 0], [1, 1]], -np.ones((2, 2)), terminal=[1])
+    return gengap.make_task(mdp, observations=observations, observation_format="image", **arguments)
+
+
+@pytest.mark.parametrize("shape", [(5, 5, 5), (3, 3, 3), (4, 4, 4)])
+def test_a_users_array_is_turned_in_the_plane_that_they_name_and_never_in_a_guessed_one(shape):
+    images = np.random.default_rng(0).random((2, *shape), np.float32)
+    for channels, plane in [("last", (0, 1)), ("first", (1, 2))]:
+        turned = own_array(images, channels=channels).observations(0, "test", shift="rotate:90")[0]
+        np.testing.assert_allclose(turned, np.rot90(images[0], axes=plane), atol=1e-6)
+    with pytest.raises(gengap.InputError, match='Give make_task channels="last"'):
+        own_array(images).shifted("rotate:90")
+
+
+@pytest.mark.parametrize("seeded", ["numpy", "python", "generator"])
+def test_a_shift_that_seeds_its_own_randomness_does_not_depend_on_the_batch(seeded):
+    legacy, own = np.random.RandomState(), random.Random()
+
+    def speckle(rng, images):
+        legacy.seed(0), own.seed(0)
+        draws = {
+            "numpy": lambda: legacy.rand(images.size),
+            "python": lambda: [own.random() for _ in range(images.size)],
+            "generator": lambda: np.random.default_rng(0).random(images.size),
+        }
+        return images * np.reshape(draws[seeded](), images.shape)
+
+    task, rows = plain().shifted(speckle), np.arange(6)[:, None]
+    np.testing.assert_array_equal(task.observe(rows, "test"), [task.observe([row], "test")[0] for row in rows])

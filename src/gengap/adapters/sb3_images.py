@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengap.errors import InputError
+from gengap.observations import is_picture
 from gengap.tasks import Task
 
 _SMALLEST_SIDE = 36  # Its three convolutions leave nothing of less.
@@ -16,13 +17,16 @@ _SMALLEST_SIDE = 36  # Its three convolutions leave nothing of less.
 class CnnSpace(gymnasium.spaces.Box):
     """The space of enlarged images, which knows how they are made. A saved model keeps it, so grading can follow."""
 
+    _is_scaled = True  # For a space that release 0.1 saved, which may now be given values above 1.
+
     def __init__(self, task: Task) -> None:
         model, given = task.observation_model, task.format
-        if not model.is_picture:
+        if not is_picture(model):
             raise InputError(
                 f'{model.name} holds no images of 8-bit pixels, so CnnPolicy cannot read it. Use "MlpPolicy".'
             )
-        arranged = given.name == "image" and not model.keeps_shape
+        arranged = given.name == "image" and not model.is_users_array
+        self._is_scaled = not model.is_users_array  # Whether floats run from 0 to 1, and not to 255.
         self.task_shape = given.shape
         self._images_shape = given.shape if arranged else model.shape
         self._channels_last = model.channels_last and not arranged
@@ -32,7 +36,7 @@ class CnnSpace(gymnasium.spaces.Box):
         """A batch of the task's observations, in this space."""
         images = observations.reshape(-1, *self._images_shape)
         if images.dtype != np.uint8:
-            images = np.rint(images * 255).astype(np.uint8)
+            images = np.rint(images * (255 if self._is_scaled and images.max(initial=0) <= 1 else 1)).astype(np.uint8)
         if self._channels_last:
             images = np.moveaxis(images, -1, 2)
         times = math.ceil(_SMALLEST_SIDE / min(images.shape[-2:]))

@@ -29,6 +29,7 @@ _OPTIONS = {
     "allow_unsound": (False, "Accept a hold-out that changes the optimal values."),
     "observation_format": ("flat", "`flat`, or `image` for [channels, height, width]."),
     "observation_dtype": ("float32", "`float32` or `uint8`."),
+    "channels": (None, "For observations of your own with three axes: `first` or `last`."),
     "levels": (None, "How many training levels (100), or a list of their seeds like `[0,1,2]`."),
     "test_levels": (None, "Likewise (200)."),
     "validation_levels": (None, "Likewise (50)."),

@@ -9,13 +9,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from numbers import Number
 from typing import Any, NamedTuple
 
+from gengap import nested
 from gengap.errors import InputError, check_count, plain_scalar
-from gengap.levels.level import Family, Level
+from gengap.levels.level import MAX_FRAME_BYTES, Family, Level
 from gengap.mdps.arrays import MAX_PAIRS, MAX_STATES
 from gengap.streams import MAX_SEED, stream
 
 MAX_LEVELS = 100_000
-MAX_FRAME_BYTES = 2**30
 # Splits draw their levels in this order, so that more training levels leave the others as they were.
 ARGUMENTS = {"test": "test_levels", "validation": "validation_levels", "train": "levels"}
 DEFAULT_COUNTS = {"train": 100, "test": 200, "validation": 50}
@@ -205,7 +205,7 @@ class _Maker:
         """Count `level` against the limits on a task's size."""
         self._kept += 1
         self._states += level.mdp.n_states
-        self._bytes += level.frames.nbytes
+        self._bytes += nested.byte_count(level.frames)
         kept = self._kept
         # Levels differ in size, so a forecast from a few of them refuses only what is far past a limit.
         # A family that repeats itself may never reach the total, so it gets no forecast.

@@ -6,8 +6,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 from numpy.typing import NDArray
 
+from gengap import nested
 from gengap.errors import InputError, check_count
 from gengap.levels.drawing import Drawing, grid_drawing
 from gengap.levels.identity import identity
@@ -17,15 +19,18 @@ from gengap.mdps.endings import goal_mask, unnamed_goal
 from gengap.mdps.horizons import MAX_HORIZON
 
 MAX_LEVEL_STATES = 50_000
+MAX_FRAME_BYTES = 2**30  # Of the observations of all the levels of a task.
 
 
 class Level:
-    """A small MDP, with what each of its states looks like. Give `observations` or `tiles`.
+    """A small MDP, with what each of its states looks like. Give one of `observations`, `tiles` and `raw`.
 
     Args:
         mdp: the level's own states, start and terminal states.
-        observations: [S, ...]. uint8 is taken for pixels, and any other numbers become float32.
+        observations: [S, ...] numbers, which the agent gets in the task's format. They are kept as uint8 or float32.
         tiles: [S, H, W] kinds of tile, from 0 to 255, which a dataset can paint.
+        raw: a list of each state's observation, which the agent gets exactly as it is: an array, a number, a string, or
+            a dictionary or tuple of these. Those of terminal states are not used, and may be None.
         goal: the terminal states that count as success. It is [] if the goal cannot be reached, and "unknown" if
             success has no meaning. By default any ending is a success if all pay the same, and otherwise it is unknown.
         horizon: the step at which an episode is cut. The default leaves the optimal policy ample time.
@@ -41,6 +46,7 @@ class Level:
         observations: Any = None,
         *,
         tiles: Any = None,
+        raw: Sequence[nested.Observation] | None = None,
         goal: Any = None,
         horizon: int | None = None,
         reward_slopes: Any = None,
@@ -53,12 +59,14 @@ class Level:
             raise InputError(
                 f"The level has {mdp.n_states:,} states, but the limit is {MAX_LEVEL_STATES:,}. Use smaller levels."
             )
-        if (observations is None) == (tiles is None):
-            raise InputError("A Level takes either observations=[S, ...] or tiles=[S, H, W]. Give one of the two.")
+        if sum(given is not None for given in (observations, tiles, raw)) != 1:
+            raise InputError("A Level takes either observations=[S, ...], tiles=[S, H, W] or raw=[...]. Give one.")
         self.mdp = mdp
-        self.is_tiled = tiles is not None
-        # What the states that are not terminal show, in order.
-        self.frames = frozen(_tiles(mdp, tiles) if self.is_tiled else live_observations(mdp, observations))
+        self.is_tiled, self.is_raw = tiles is not None, raw is not None
+        check = _tiles if self.is_tiled else _raw if self.is_raw else live_observations
+        # What the states that are not terminal show, in order, as a batch.
+        [given] = [each for each in (observations, tiles, raw) if each is not None]
+        self.frames: nested.Batch = nested.read_only(check(mdp, given))
         self.names_goal = goal is not None
         if goal is None:
             self.goal = unnamed_goal(mdp)
@@ -76,7 +84,7 @@ class Level:
         goal = np.zeros(mdp.n_states) if self.goal is None else self.goal
         slopes = np.zeros(mdp.rewards.shape) if self.reward_slopes is None else self.reward_slopes
         facts = np.c_[goal, np.full(mdp.n_states, self.horizon or 0), slopes]
-        return identity(mdp, (frame.tobytes() for frame in self.frames), facts)
+        return identity(mdp, nested.keys_of(self.frames), facts)
 
     def shared(self) -> dict[str, object]:
         """What all the levels of a family have in common."""
@@ -84,8 +92,8 @@ class Level:
             "number of actions": self.mdp.n_actions,
             "action names": self.mdp.action_names,
             "discount": self.mdp.discount,
-            "observation shape": self.frames.shape[1:],
-            "kind of observation": "tiles" if self.is_tiled else self.frames.dtype.name,
+            "observation shape": nested.layout(self.frames) if self.is_raw else self.frames.shape[1:],
+            "kind of observation": "raw" if self.is_raw else "tiles" if self.is_tiled else self.frames.dtype.name,
             "proxies": sorted(self.proxies),
         }
 
@@ -102,6 +110,8 @@ class Family:
         tile_kinds: the number of kinds of tile, if some levels may lack the last.
         make_many: gives the levels of several seeds, in order, where that is faster than one at a time.
         picture: gives an RGB image [H, W, 3] of a seed's level, for pages that have no drawing of it.
+        observation_space: the Gymnasium space of `raw` observations. By default it is inferred from them.
+        channels: "first" or "last", if the observations are images of three axes whose layout is known.
     """
 
     name: str
@@ -110,6 +120,8 @@ class Family:
     tile_kinds: int | None = None
     make_many: Callable[[Sequence[int]], Iterable[Level]] | None = None
     picture: Callable[[int], NDArray[np.uint8] | None] | None = None
+    observation_space: spaces.Space[Any] | None = None
+    channels: str | None = None
 
     def levels(self, seeds: Sequence[int]) -> Iterable[Level]:
         """The level of each seed, in order."""
@@ -163,6 +175,27 @@ def live_observations(mdp: TabularMDP, value: Any) -> NDArray[Any]:
     if (bad := np.flatnonzero(~mdp.terminal)[~np.isfinite(rows.reshape(len(rows), -1)).all(axis=1)]).size:
         raise InputError(f"The observations of {some(bad)} are not finite as float32. Give finite numbers.")
     return rows
+
+
+def _raw(mdp: TabularMDP, observations: Any) -> nested.Batch:
+    if not isinstance(observations, list | tuple | np.ndarray) or len(observations) != mdp.n_states:
+        raise InputError(
+            f"raw must be a list with one observation for each of the {mdp.n_states} states, terminal or not."
+        )
+    live = [observations[state] for state in np.flatnonzero(~mdp.terminal)]
+    if (
+        size := len(live) * sum(leaf.nbytes for leaf in nested.leaves(live[0]) if isinstance(leaf, np.ndarray))
+    ) > MAX_FRAME_BYTES:
+        raise InputError(
+            f"The level's {len(live):,} observations take {size:,} bytes, but the limit is {MAX_FRAME_BYTES:,}. Use "
+            "smaller observations or levels."
+        )
+    batch = nested.stack(live)
+    if not (leaves := nested.leaves(batch)):
+        raise InputError("The level's observations are empty. Give each state something to show.")
+    if any(isinstance(leaf, np.ndarray) and leaf.dtype.kind == "f" and np.isnan(leaf).any() for leaf in leaves):
+        raise InputError("The level's observations hold NaN, which no agent can read. Give numbers.")
+    return batch
 
 
 def _tiles(mdp: TabularMDP, value: Any) -> NDArray[np.uint8]:

@@ -6,9 +6,11 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from gymnasium import spaces
 from numpy.typing import NDArray
 from scipy import sparse
 
+from gengap import nested
 from gengap.errors import InputError, check_choice
 from gengap.levels.choosing import ARGUMENTS, Chosen
 from gengap.levels.drawing import Drawing, grid_drawing
@@ -36,7 +38,7 @@ class Levels:
     level_start: Floats  # [S]: each level's own start distribution, which sums to 1 within it.
     goal: Mask | None  # [S]: the endings that are a success. None where success has no meaning.
     horizons: Ints  # [L]: the step at which each level cuts an episode.
-    frames: NDArray[Any]  # [N, ...]: every distinct observation once, as uint8 or float32; or [N, H, W] tiles.
+    frames: nested.Batch  # Every distinct observation once: [N, ...] uint8 or float32, [N, H, W] tiles, or raw.
     frame_of: NDArray[np.int32]  # [S]: equal for states that look alike, and -1 for terminal ones.
     tile_kinds: int | None  # Tiles are below this. None if the frames are observations.
     drawings: tuple[Drawing | None, ...]  # [L]
@@ -46,6 +48,9 @@ class Levels:
     reward_slopes: Floats | None = None
     proxies: Mapping[str, TabularMDP] = field(default_factory=dict)  # Other goals over the same states, by name.
     picture_of_seed: Callable[[int], NDArray[np.uint8] | None] | None = None  # A saved task does not keep it.
+    is_raw: bool = False  # Whether the frames are an environment's own observations.
+    observation_space: spaces.Space[Any] | None = None  # The family's. A saved task does not keep it.
+    channels: str | None = None  # The family's.
 
     @classmethod
     def of_mdp(cls, name: str, mdp: TabularMDP, goal: Mask | None, horizon: int | None) -> Self:
@@ -169,6 +174,9 @@ def join(family: Family, chosen: list[Chosen], notes: list[str]) -> Levels:
         reward_slopes=_reward_slopes(levels),
         proxies={name: _side_by_side([level.proxies[name] for level in levels]) for name in levels[0].proxies},
         picture_of_seed=family.picture,
+        is_raw=levels[0].is_raw,
+        observation_space=family.observation_space,
+        channels=family.channels,
     )
 
 
@@ -213,9 +221,14 @@ def _reward_slopes(levels: Sequence[Level]) -> Floats | None:
     return frozen(np.concatenate(parts))
 
 
-def _distinct_frames(levels: tuple[Level, ...]) -> tuple[NDArray[Any], list[int]]:
+def _distinct_frames(levels: tuple[Level, ...]) -> tuple[nested.Batch, list[int]]:
     """The distinct frames in the order in which they first appear, and the index of each live state's."""
     known: dict[bytes, int] = {}
-    indices = [known.setdefault(frame.tobytes(), len(known)) for level in levels for frame in level.frames]
-    like = levels[0].frames
-    return np.frombuffer(b"".join(known), like.dtype).reshape(-1, *like.shape[1:]), indices
+    indices, distinct = [], []
+    for level in levels:
+        for place, key in enumerate(nested.keys_of(level.frames)):
+            if key not in known:
+                known[key] = len(known)
+                distinct.append(nested.item(level.frames, place))  # A view, so large frames are copied only once.
+            indices.append(known[key])
+    return nested.read_only(nested.stack(distinct)), indices

@@ -80,7 +80,7 @@ class Cued(Distracted):
         return np.hstack([rows, _colour(self.tables(split), states[owners], draws[:, None], np)]), counts
 
     def _grey(self, _: str) -> Distracted:
-        settings = {name: value for name, value in self._settings().items() if name != "cue"}
+        settings = {name: value for name, value in self.public_attributes().items() if name != "cue"}
         return Distracted(**settings).for_task(self._mdp, self.graded_states, self.seed)
 
 

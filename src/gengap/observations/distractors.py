@@ -42,7 +42,7 @@ class Distracted(LabelledImages):
         return np.concatenate([own, more], axis=2)
 
     # These follow from `ranges` and `render`, where `LabelledImages` has a shorter way.
-    images, n_frames = ObservationModel.images, ObservationModel.n_frames
+    _unshifted_images, n_frames = ObservationModel._unshifted_images, ObservationModel.n_frames
     row_size, shape = ObservationModel.row_size, ObservationModel.shape  # type: ignore[assignment]
 
     @property

@@ -7,39 +7,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengap.errors import InputError
-from gengap.levels import TILES, Levels, live_observations
+from gengap.levels import Levels, live_observations
 from gengap.levels.drawing import WALL
 from gengap.mdps import TabularMDP
 from gengap.mdps.arrays import frozen
+from gengap.observations.arrays import as_float
+from gengap.observations.encoding import Encoder
 from gengap.observations.model import SPLITS, ObservationModel
 
 # Levels have thousands of states, so where their observations are sampled, a few of each are enough.
 FEW_GRADED = dict.fromkeys(SPLITS, 8)
 MAX_ONE_HOT_BYTES = 2**31
 
-_COLOURS = {
-    "floor": (235, 235, 235),
-    "wall": (70, 70, 70),
-    "goal": (0, 158, 115),
-    "agent": (0, 114, 178),
-    "key": (240, 228, 66),
-    "door": (150, 90, 30),
-    "open door": (215, 185, 150),
-    "hazard": (213, 94, 0),
-    "object": (204, 121, 167),
-}
-TILE_COLOURS = frozen(np.array([_COLOURS[kind] for kind in TILES], dtype=np.uint8))
-
 
 @dataclass(eq=False)
 class FixedObservations(ObservationModel):
     """State s always shows `distinct[frame_of[s]]`, so states that look alike have the same row."""
 
-    distinct: NDArray[Any]  # [N, ...]
+    distinct: Any  # [N, ...]
     frame_of: NDArray[np.integer]  # [S]
 
     has_observation_gap = False
-    keeps_shape = True
+    is_users_array = True
     least_graded: ClassVar[dict[str, int]] = FEW_GRADED
 
     @classmethod
@@ -57,29 +46,52 @@ class FixedObservations(ObservationModel):
         return self.frame_of[:, None], np.array(1)
 
     @property
+    def looks(self) -> NDArray[np.integer]:
+        return self.frame_of
+
+    @property
+    def encoder(self) -> Encoder:
+        return self._once("encoder", "train", lambda _: Encoder(self.distinct, self._channels))
+
+    @property
+    def numeric(self) -> ObservationModel:
+        def make(_: str) -> ObservationModel:
+            encoded = EncodedObservations(frozen(self.encoder(self.distinct)), self.frame_of)
+            return encoded.for_task(self._mdp, self._graded, self._seed, self.encoder.channels)
+
+        return self._once("numeric", "train", make)
+
+    def encode(self, images: NDArray[np.float32]) -> NDArray[np.float32]:
+        values = np.rint(255 * images[:, 0]) if self.is_pixels else images[:, 0]
+        return as_float(self.encoder(values))[:, None]
+
+    @property
     def name(self) -> str:
         return "its own observations"
 
-    def summary(self) -> dict[str, Any]:
-        return super().summary() | {"fixed": True}
 
-    def to_rgb(self, images: NDArray[Any]) -> NDArray[Any]:
-        """Brightened, since small codes such as MiniGrid's would all look black."""
-        gain = 255 / max(int(self.distinct.max()), 1) if self.is_pixels else 1
-        return super().to_rgb(np.minimum(gain * images, 1))
+@dataclass(eq=False)
+class EncodedObservations(FixedObservations):
+    """Fixed observations that suit a network as they are."""
 
-    def caption(self, state: int) -> str:
-        return f"observation {self.frame_of[state]}"
+    is_users_array = False
+    numeric, encode = ObservationModel.numeric, ObservationModel.encode
 
 
 @dataclass(eq=False)
-class OneHotTiles(FixedObservations):
+class ScaledBytes(EncodedObservations):
+    """A user's array in a run saved by gengap 0.1, whose built-in agents learned from all bytes divided by 255."""
+
+    is_users_array = True
+
+
+@dataclass(eq=False)
+class OneHotTiles(EncodedObservations):
     """Tiles [N, H, W] as images [H, W, channels], where each channel marks one of `kinds`."""
 
     kinds: list[int]
 
-    keeps_shape = False
-    channels_last = True
+    channel_order = "last"
 
     @classmethod
     def of_levels(cls, levels: Levels) -> Self:
@@ -100,9 +112,3 @@ class OneHotTiles(FixedObservations):
     @property
     def name(self) -> str:
         return "one-hot tiles"
-
-    def to_rgb(self, images: NDArray[Any]) -> NDArray[Any]:
-        """Each kind has its colour, and a shift that mixes kinds mixes their colours."""
-        colours = TILE_COLOURS.take(self.kinds, axis=0, mode="wrap") / 255
-        shares = images / np.maximum(images.sum(axis=-1, keepdims=True), 1)
-        return shares @ colours + (1 - shares.sum(axis=-1, keepdims=True)) * TILE_COLOURS[WALL] / 255

@@ -1,18 +1,18 @@
 """The observation model: what a state looks like in each split, for environments, logs, grading and the trainer."""
 
 import copy
-import json
-from functools import cached_property
-from numbers import Real
+import math
+from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gengap import nested
 from gengap.errors import InputError, check_choice
 from gengap.mdps import TabularMDP
 from gengap.mdps.arrays import frozen
-from gengap.observations.arrays import as_float, as_rgb, channels_first, digests
+from gengap.observations.arrays import as_float
 from gengap.observations.graded import GradedRows
 from gengap.streams import uniform
 
@@ -20,8 +20,9 @@ SPLITS = ("train", "validation", "test")
 
 Rows = NDArray[np.int32]  # [n, K]: an observation is a row of K indices, and never pixels until it is rendered.
 Tables = dict[str, Any]  # Arrays by name, of NumPy or of JAX.
+Change = Callable[[NDArray[Any], str], NDArray[Any]]  # Images [n, *image_shape] of a split -> their shifted ones.
 
-_KINDS: dict[str, type["ObservationModel"]] = {}
+MODEL_CLASSES: dict[str, type["ObservationModel"]] = {}  # Every subclass by name, for opening saved runs.
 
 
 class ObservationModel:
@@ -30,19 +31,18 @@ class ObservationModel:
     A subclass writes `frames` and `ranges`. An observation is then K frames side by side, each drawn uniformly from
     its range. One that does more overrides `draw` or `render`, and puts what they read in `extra_tables`.
 
-    The model's public attributes, which must be arrays or JSON data, are its part of the task's fingerprint and what
-    a saved run keeps of it. A task drops its private ones. Its randomness comes from `self.seed`, the task's.
+    A task keeps a copy of the model's public attributes, which must be arrays or JSON data, and drops the private ones.
+    Take all randomness from `self.seed`, which is the task's seed.
     """
 
     corruption = 0.0  # The share of images that stand for the wrong state on purpose.
     has_observation_gap = True  # False if every split shows the same observations.
-    is_shifted = False
-    keeps_shape = False  # Whether the "image" format leaves an image's three axes in their own order.
+    is_users_array = False  # Whether the frames are the user's own, whose values and axes the agent gets unchanged.
     state_columns = slice(None)  # The part of a row that shows the state, without distractors or a cue.
     least_graded: ClassVar[dict[str, int]] = {"train": 100, "validation": 32, "test": 32}  # Observations a state.
 
     def __init_subclass__(cls) -> None:
-        _KINDS[cls.__name__] = cls
+        MODEL_CLASSES[cls.__name__] = cls
 
     # What a model defines.
 
@@ -70,17 +70,24 @@ class ObservationModel:
 
     # The model within a task.
 
-    def for_task(self, mdp: TabularMDP, graded: NDArray[np.bool_], seed: int) -> Self:
-        """A copy that serves one task, whose `graded` states [S] share the budget of observations."""
+    def for_task(self, mdp: TabularMDP, graded: NDArray[np.bool_], seed: int, channels: str | None = None) -> Self:
+        """A copy that serves one task.
+
+        The `graded` states [S] share the budget of observations. `channels` is the user's word on where images of
+        three axes have their channels: "first", "last" or None.
+        """
         model = copy.copy(self)
-        model.__dict__ = {name: _own_copy(value) for name, value in self._settings().items()}
-        vars(model).update(_mdp=mdp, _graded=graded, _seed=seed, _cache={})
+        model.__dict__ = {name: _own_copy(value) for name, value in self.public_attributes().items()}
+        vars(model).update(_mdp=mdp, _graded=graded, _seed=seed, _channels=channels, _cache={})
         return model
 
     _mdp: TabularMDP
     _graded: NDArray[np.bool_]
     _seed: int
+    _channels: str | None
     _cache: dict[tuple[str, str], Any]
+    _unshifted: "ObservationModel | None" = None  # In a shifted copy, the task's own model.
+    _changes: tuple[Change, ...] = ()
 
     @property
     def seed(self) -> int:
@@ -90,11 +97,30 @@ class ObservationModel:
     def graded_states(self) -> NDArray[np.bool_]:
         return self._graded
 
+    @property
+    def live_states(self) -> NDArray[np.intp]:
+        """The states that show something: all but the terminal ones."""
+        return np.flatnonzero(~self._mdp.terminal)
+
     def changed(self, **settings: Any) -> Self:
         """The model of the same task, with other values for some of its public attributes."""
-        model = self.for_task(self._mdp, self._graded, self._seed)
+        model = self.for_task(self._mdp, self._graded, self._seed, self._channels)
         vars(model).update(settings)
         return model
+
+    def shifted(self, *changes: Change, **settings: Any) -> Self:
+        """A copy that shows its images after `changes`, and has other `settings`. It keeps no changed image."""
+        model = self.changed(**settings) if settings else copy.copy(self)
+        model._unshifted, model._changes = self.unshifted, (*self._changes, *changes)
+        return model
+
+    @property
+    def is_shifted(self) -> bool:
+        return self._unshifted is not None
+
+    @property
+    def unshifted(self) -> "ObservationModel":
+        return self if self._unshifted is None else self._unshifted
 
     def _once(self, what: str, split: str, make: Any) -> Any:
         if (what, split) not in self._cache:
@@ -123,7 +149,7 @@ class ObservationModel:
 
     def _make_tables(self, split: str) -> Tables:
         (first, sizes), frames = self._ranges(split), np.asarray(self.frames(split))
-        if self.joins_frames and self.n_frames(split) > len(frames):
+        if self.unshifted.joins_frames and self.n_frames(split) > len(frames):
             raise InputError(f"The {split} ranges of {self.name} run past its {len(frames):,} frames. Shorten them.")
         frames = frames if frames.dtype == np.uint8 else as_float(frames)
         return {"first": first, "sizes": sizes, "frames": frames, **self.extra_tables(split)}
@@ -140,12 +166,32 @@ class ObservationModel:
     @property
     def shape(self) -> tuple[int, ...]:
         """[images, *image_shape]: one rendered observation."""
-        return self._once("shape", "train", lambda split: self.images(self._ranges(split)[0][:1], split).shape[1:])
+
+        def of_one(split: str) -> tuple[int, ...]:
+            return self._unshifted_images(self._ranges(split)[0][:1], split).shape[1:]
+
+        return self._once("shape", "train", of_one)
+
+    @property
+    def stated_channels(self) -> str | None:
+        """The `channels` that the user or their family gave."""
+        return self._channels
+
+    @property
+    def channel_order(self) -> str | None:
+        """Where an image of three axes has its channels: "first" or "last". None if nobody has said."""
+        return self._channels
 
     @property
     def channels_last(self) -> bool:
-        """Whether an image is [height, width, channels]."""
-        return len(self.shape) == 4 and not channels_first(self.shape[1:])
+        """Whether an image is [height, width, channels]. A shape alone cannot tell, so this may have to refuse."""
+        if len(self.shape) == 4 and self.channel_order is None:
+            raise InputError(
+                f"This needs the height and width of the observations ({self.name}), but their shape {self.shape[1:]} "
+                'does not tell which axis holds the channels. Give make_task channels="last" for [height, width, '
+                'channels], or channels="first".'
+            )
+        return len(self.shape) == 4 and self.channel_order == "last"
 
     @property
     def is_pixels(self) -> bool:
@@ -154,8 +200,12 @@ class ObservationModel:
 
     def bounds(self) -> tuple[float, float]:
         """The least and greatest value of any observation."""
-        if self.is_pixels:
-            return 0.0, 1.0
+        least, greatest = (0.0, 1.0) if self.is_pixels else self._once("range", "train", lambda _: self._value_range())
+        if self.is_shifted:  # A shift keeps images within [0, 1], and may take other features anywhere.
+            return (0.0, 1.0) if least >= 0 and greatest <= 1 else (-math.inf, math.inf)
+        return least, greatest
+
+    def _value_range(self) -> tuple[float, float]:
         parts = [self.tables(split)["frames"] for split in SPLITS]
         return min(float(part.min()) for part in parts), max(float(part.max()) for part in parts)
 
@@ -166,11 +216,31 @@ class ObservationModel:
     @property
     def joins_frames(self) -> bool:
         """Whether an observation is just its K frames."""
-        return type(self).render is ObservationModel.render
+        return type(self).render is ObservationModel.render and not self.is_shifted
 
     def images(self, rows: NDArray[np.integer], split: str) -> NDArray[np.float32]:
         """`rows` [n, K] of a split, rendered: [n, *shape]."""
+        images = self._unshifted_images(rows, split)
+        for change in self._changes if len(rows) else ():
+            images = change(images.reshape(-1, *images.shape[2:]), split).astype(np.float32).reshape(images.shape)
+        return images
+
+    def _unshifted_images(self, rows: NDArray[np.integer], split: str) -> NDArray[np.float32]:
         return self.render(self.tables(split), rows)
+
+    @property
+    def looks(self) -> NDArray[np.integer] | None:
+        """[S]: equal numbers for states that always look alike. None if the model does not know of any."""
+        return None
+
+    @property
+    def numeric(self) -> "ObservationModel":
+        """What built-in agents see: a model with the same rows, whose images suit a network."""
+        return self
+
+    def encode(self, images: NDArray[np.float32]) -> NDArray[np.float32]:
+        """This model's images [n, *shape] as those of `numeric`."""
+        return images
 
     def can_show(self, states: NDArray[np.integer], rows: NDArray[np.integer], split: str) -> NDArray[np.bool_]:
         """[n]: whether each row is one that its state can draw."""
@@ -199,38 +269,9 @@ class ObservationModel:
         draws = uniform(rng, (len(states) * count, self.row_size))
         return self.draw(self.tables(split), np.repeat(states, count), draws).reshape(len(states), count, -1)
 
-    # Fingerprints and saved runs.
-
-    def _settings(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
-
-    def pack(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
-        """JSON data and arrays, from which `unpack_model` makes the model again."""
-        arrays = {name: value for name, value in self._settings().items() if isinstance(value, np.ndarray)}
-        rest = {name: value for name, value in self._settings().items() if name not in arrays}
-        try:
-            return {"model": type(self).__name__, "settings": json.loads(json.dumps(rest))}, arrays
-        except TypeError as error:
-            raise InputError(
-                f"{self.name} has an attribute that is neither an array nor JSON data ({error}), so its task can have "
-                "no fingerprint. Convert it, or override pack and unpack."
-            ) from error
-
-    @classmethod
-    def unpack(cls, about: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Self:
-        model = cls.__new__(cls)
-        vars(model).update(about["settings"] | arrays)
-        return model
-
-    def identity(self) -> dict[str, Any]:
-        """The model's part of the task's fingerprint, as JSON data."""
-        about, arrays = self.pack()
-        return {"observations": [about, digests(arrays)]}
-
-    # Pages.
-
     @property
     def name(self) -> str:
+        """What messages and pages call the observations."""
         return type(self).__name__
 
     @property
@@ -238,60 +279,15 @@ class ObservationModel:
         """What could make a gap on these observations false. Results repeat it."""
         return ()
 
-    def summary(self) -> dict[str, Any]:
-        """The model's part of `task.summary()`."""
-        images, *image_shape = self.shape
-        return {
-            "dataset": self.name,
-            "corruption": self.corruption,
-            "images_per_observation": images,
-            "image_shape": image_shape,
-        }
-
-    def arguments(self) -> str:
-        """The settings in which two tasks on this model most often differ, for messages."""
-        return ", ".join(f"{name}={value}" for name, value in self._settings().items() if isinstance(value, Real | str))
-
-    def caption(self, state: int) -> str:
-        """What `state` shows, in a few words."""
-        return self.name
-
-    @property
-    def is_picture(self) -> bool:
-        """Whether an image has a height and a width, so that its drawing is more than a pattern."""
-        return self.is_pixels and len(self.shape) in (3, 4)
-
-    def pictures(self, rows: NDArray[np.integer], split: str) -> NDArray[np.float64]:
-        """`rows` [n, K] to look at: [n, images, height, width, 3], from 0 to 1."""
-        values = self.images(rows, split).astype(np.float64)
-        if not self.is_pixels:
-            least, span = self._feature_ranges
-            values = np.clip((values - least) / np.where(span > 0, span, 1), 0, 1)
-        drawn = self.to_rgb(values.reshape(-1, *self.shape[1:]))
-        return drawn.reshape(*values.shape[:2], *drawn.shape[1:])
-
-    def to_rgb(self, images: NDArray[Any]) -> NDArray[Any]:
-        """Images [n, *image_shape], from 0 to 1, as [n, height, width, 3]."""
-        return as_rgb(images, self.channels_last)
-
-    @cached_property
-    def _feature_ranges(self) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Features have no natural range, and may each have their own. The training images give one."""
-        known = self.tables("train")["frames"]
-        axis = 0 if self.joins_frames else None
-        return known.min(axis=axis), np.ptp(known, axis=axis)
+    def public_attributes(self) -> dict[str, Any]:
+        """The model's settings: all that a task and a saved run keep of it."""
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
 
 def _own_copy(value: Any) -> Any:
     """What the user could write to later is copied, or the task would change behind its fingerprint."""
     if isinstance(value, np.ndarray) and value.flags.writeable:
         return frozen(value.copy())
+    if type(value) in (dict, tuple):
+        return nested.map_leaves(_own_copy, value)
     return copy.deepcopy(value) if isinstance(value, list | dict) else value
-
-
-def unpack_model(about: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> ObservationModel:
-    """The model that `pack` gave. Its class must be defined already: opening a file imports nothing."""
-    kind = about.get("model", "LabelledImages")
-    if kind not in _KINDS:
-        raise InputError(f"The task's observations come from the class {kind}. Import its module, and try again.")
-    return _KINDS[kind].unpack(about, arrays)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from gengap.datasets import Dataset
 from gengap.errors import InputError
 from gengap.levels import Levels
-from gengap.observations.arrays import as_float, channels_first, digests
+from gengap.observations.arrays import as_float, channels_first
 from gengap.observations.fixed import FEW_GRADED
 from gengap.observations.labelled import LabelledImages
 from gengap.observations.model import ObservationModel, Rows, Tables
@@ -81,18 +81,11 @@ class PaintedTiles(LabelledImages):
         return rows.reshape(len(one_of_each), count, -1)[layout]
 
     # These follow from `ranges` and `render`, where `LabelledImages` has a shorter way.
-    images, n_frames = ObservationModel.images, ObservationModel.n_frames
+    _unshifted_images, n_frames = ObservationModel._unshifted_images, ObservationModel.n_frames
     row_size, shape = ObservationModel.row_size, ObservationModel.shape  # type: ignore[assignment]
 
+    channel_order = "last"
+
     @property
-    def channels_last(self) -> bool:
-        return len(self.shape) == 4
-
-    def identity(self) -> dict[str, Any]:
-        return super().identity() | {"labels": digests({"tiles": self.tiles, "frame_of": self.frame_of})}
-
-    def summary(self) -> dict[str, Any]:
-        return super().summary() | {"tile_kinds": self.labels.shape[1]}
-
-    def caption(self, state: int) -> str:
-        return f"layout {self.frame_of[state]}"
+    def looks(self) -> NDArray[np.int32]:
+        return self.frame_of

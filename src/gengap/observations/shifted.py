@@ -1,6 +1,5 @@
-"""An observation model as a shift shows it, and the four ways to make one."""
+"""The four ways to shift an observation model: by a built-in kind, a function, a dataset or another cue."""
 
-import math
 import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -24,62 +23,28 @@ _CODES = 16  # Bytes that stay below this number things, as MiniGrid's do, and a
 _STRIDE = 0x9E3779B97F4A7C15F39CC0605CEDC835  # An odd 128-bit number, to spread images over a stream.
 
 
-class Shifted:
-    """Shows what `source` does, after `change`, in place of `original`. It keeps no image.
-
-    Every other attribute is `source`'s, so a model of any class can be shifted.
-    """
-
-    is_shifted = True
-    joins_frames = False
-    pictures = ObservationModel.pictures
-
-    def __init__(
-        self,
-        original: ObservationModel,
-        change: Callable[[Images, str], Images] | None = None,
-        source: ObservationModel | None = None,
-    ) -> None:
-        self._original, self._change, self._source = original, change, source or original
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(object.__getattribute__(self, "_source"), name)
-
-    def images(self, rows: NDArray[np.integer], split: str) -> NDArray[np.float32]:
-        images = self._source.images(rows, split)
-        if self._change is None or not len(rows):
-            return images
-        return self._change(images.reshape(-1, *images.shape[2:]), split).astype(np.float32).reshape(images.shape)
-
-    def bounds(self) -> tuple[float, float]:
-        return (0.0, 1.0) if _in_unit_range(self._source) else (-math.inf, math.inf)
-
-    def identity(self) -> dict[str, Any]:
-        return self._original.identity()
-
-
-def by_kind(model: ObservationModel, name: str, kind: str, strength: float) -> Shifted:
+def by_kind(model: ObservationModel, name: str, kind: str, strength: float) -> ObservationModel:
     shape = model.shape[1:]
-    frames = model.tables("train")["frames"]
+    frames = np.asarray(model.frames("train"))
     if len(shape) not in (2, 3) or not _in_unit_range(model) or (frames.dtype == np.uint8 and frames.max() < _CODES):
         raise InputError(
             f"The shift {name!r} needs images, with a height, a width and brightness from 0 to 1, but the observations "
             f"({model.name}) have the shape {shape} and values from {frames.min():g} to {frames.max():g}. Give a "
             'function of your own, shifts={"mine": function}; or, if they are images, image_shape and pixels=True.'
         )
-    return Shifted(model, partial(_kind_of, model, kind, strength) if strength else None)
+    channel_axis = 3 if model.channels_last or len(shape) == 2 else 1
+    return model.shifted(partial(_kind_of, model.seed, channel_axis, kind, strength)) if strength else model.shifted()
 
 
-def _kind_of(model: ObservationModel, kind: str, strength: float, images: Images, split: str) -> Images:
+def _kind_of(seed: int, channel_axis: int, kind: str, strength: float, images: Images, split: str) -> Images:
     def draw(count: int) -> NDArray[np.float64]:
-        return np.array([uniform(rng, count) for rng in _generators(images, model.seed, kind)])
+        return np.array([uniform(rng, count) for rng in _generators(images, seed, kind)])
 
-    channels = 3 if model.channels_last or images.ndim == 3 else 1
-    planes = np.moveaxis(images if images.ndim == 4 else images[..., None], channels, 3)
-    return np.moveaxis(KINDS[kind].change(planes, strength, draw), 3, channels).clip(0, 1)
+    planes = np.moveaxis(images if images.ndim == 4 else images[..., None], channel_axis, 3)
+    return np.moveaxis(KINDS[kind].change(planes, strength, draw), 3, channel_axis).clip(0, 1)
 
 
-def by_function(model: ObservationModel, name: str, function: Function) -> Shifted:
+def by_function(model: ObservationModel, name: str, function: Function) -> ObservationModel:
     """The function is tried at once, so that a flaw shows before any training."""
     call = partial(_checked_call, name, function, _in_unit_range(model))
 
@@ -91,7 +56,7 @@ def by_function(model: ObservationModel, name: str, function: Function) -> Shift
     rows = model.graded_rows(np.flatnonzero(model.graded_states)[:8], "train")[0]
     some = model.images(rows[:: len(rows) // 4 + 1], "train")[:, 0]
     try:
-        draws = tried(some)[1] != stream(0, "trial").random()
+        tried(some)
     except TypeError as error:
         raise InputError(f"The shift {name!r} failed ({error}). It must be a function of (rng, images).") from error
     for index in range(len(some)):
@@ -103,13 +68,12 @@ def by_function(model: ObservationModel, name: str, function: Function) -> Shift
                 "on the batch or the run. Take each statistic over one image's axes, keep any images to mix in inside "
                 "the function, and draw or seed all that is random from the generator that it is given."
             )
-    return Shifted(model, partial(_function_of, call, model.seed, draws))
+    return model.shifted(partial(_function_of, call, model.seed))
 
 
-def _function_of(call: Callable[..., Images], seed: int, draws: bool, images: Images, split: str) -> Images:
-    """A function that `draws` gets one image at a time, so that what it draws does not depend on the batch."""
-    batches = np.split(images, len(images) if draws else 1)
-    return np.concatenate(list(map(call, _generators(images, seed, "function"), batches)))
+def _function_of(call: Callable[..., Images], seed: int, images: Images, split: str) -> Images:
+    """The function gets one image at a time. However it draws or seeds, its result then cannot depend on the batch."""
+    return np.concatenate(list(map(call, _generators(images, seed, "function"), images[:, None])))
 
 
 def _checked_call(name: str, function: Function, bounded: bool, rng: np.random.Generator, images: Any) -> Images:
@@ -130,10 +94,10 @@ def _checked_call(name: str, function: Function, bounded: bool, rng: np.random.G
     return changed.clip(0, 1) if bounded else changed
 
 
-def by_dataset(model: ObservationModel, name: str, second: Dataset) -> Shifted:
+def by_dataset(model: ObservationModel, name: str, second: Dataset) -> ObservationModel:
     if not isinstance(model, LabelledImages):
         raise InputError(f"The shift {name!r} is a dataset, but the task shows {model.name}, and has none to replace.")
-    return Shifted(model, partial(_only_test, name), model.changed(dataset=model.dataset.tested_on(second)))
+    return model.shifted(partial(_only_test, name), dataset=model.dataset.tested_on(second))
 
 
 def _only_test(name: str, images: Images, split: str) -> Images:
@@ -142,10 +106,10 @@ def _only_test(name: str, images: Images, split: str) -> Images:
     return images
 
 
-def by_cue(model: ObservationModel, name: str, cue: float | None) -> Shifted:
+def by_cue(model: ObservationModel, name: str, cue: float | None) -> ObservationModel:
     if not isinstance(model, Cued):
         raise InputError(f"The shift {name!r} changes a cue, but the task has none. Make it with cue=0.9.")
-    return Shifted(model, source=model.changed(cue=cue))
+    return model.shifted(cue=cue)
 
 
 def _in_unit_range(model: ObservationModel) -> bool:

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, cast
+from typing import Any
 
 from gengap.datasets import Dataset, load_dataset
 from gengap.datasets.catalogue import NAMES as DATASETS
@@ -33,12 +33,10 @@ class Shift:
     def applied_to(self, model: ObservationModel) -> ObservationModel:
         """A task's model, shifted. A shift that does not fit the model is refused here."""
         if self.kind == "cue":
-            shifted = by_cue(model, self.name, self.strength)
-        elif self.kind:
-            shifted = by_kind(model, self.name, self.kind, self.strength or 0)
-        else:
-            shifted = (by_dataset if isinstance(self.source, Dataset) else by_function)(model, self.name, self.source)
-        return cast(ObservationModel, shifted)
+            return by_cue(model, self.name, self.strength)
+        if self.kind:
+            return by_kind(model, self.name, self.kind, self.strength or 0)
+        return (by_dataset if isinstance(self.source, Dataset) else by_function)(model, self.name, self.source)
 
 
 def parse_shift(shift: Any) -> Shift:

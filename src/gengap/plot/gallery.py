@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
+from gengap.observations import pictures_of
 from gengap.plot.style import PANEL_WIDTH, wrapped
 from gengap.tasks import Task
 
@@ -17,7 +18,7 @@ _MAX_SIDE = 96
 
 def pictures(task: Task, rows: NDArray[np.integer], split: str) -> list[Picture]:
     """The observations at `rows` [n, K] of a split, each with its images side by side."""
-    drawn = task.observation_model.pictures(rows, split)
+    drawn = pictures_of(task.observation_model, rows, split)
     stride = math.ceil(max(drawn.shape[2:4]) / _MAX_SIDE)
     return [np.hstack(images) for images in drawn[:, :, ::stride, ::stride]]
 

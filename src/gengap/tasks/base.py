@@ -7,24 +7,27 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
 
 from gengap.errors import InputError, check_count
 from gengap.levels import Levels
 from gengap.mdps import HoldOut, TabularMDP, Truth
 from gengap.mdps.horizons import HORIZON
+from gengap.nested import Batch
 from gengap.observations import (
     SPLITS,
     ObservationFormat,
     ObservationModel,
     Rows,
     Shift,
+    behaviour_identity,
+    model_summary,
     parse_shift,
     parse_shifts,
+    settings_identity,
 )
 from gengap.tasks.fingerprints import rules_of, stated_rules
-
-_CHUNK_VALUES = 2**17  # Rendering this many values at a time keeps its temporary arrays in the CPU's cache.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,13 +58,13 @@ class BaseTask:
     @cached_property
     def fingerprint(self) -> str:
         """A hash of all that fixes the problem and its images. Names and the observation format are not part of it."""
-        return self._fingerprint(rules_of(self.levels, self.truth))
+        return self._fingerprint(rules_of(self.levels, self.truth) | behaviour_identity(self.observation_model))
 
     def has_fingerprint(self, stamp: object) -> bool:
         """Whether a log, a model or a saved run that carries the fingerprint `stamp` comes from this task.
 
-        Release 0.1 stamped its files without regard to the rules of grading. It cut every episode at 100 steps, and
-        took every ending for a goal, unless a level said otherwise.
+        Release 0.1 stamped its files without regard to the rules of grading, or to the code of a user's observation
+        model. It cut every episode at 100 steps, and took every ending for a goal, unless a level said otherwise.
         """
         if stamp == self.fingerprint:
             return True
@@ -75,7 +78,7 @@ class BaseTask:
             "mdp": self.mdp.fingerprint,
             "held_out_states": np.flatnonzero(self.holdout.held_out_states).tolist(),
             "held_out_actions": np.argwhere(self.holdout.held_out_actions).tolist(),
-            **self.observation_model.identity(),
+            **settings_identity(self.observation_model),
             "seed": self.seed,
             **rules,
         }
@@ -97,9 +100,23 @@ class BaseTask:
         return self.format.size
 
     @property
-    def observation_shape(self) -> tuple[int, ...]:
-        """The shape of one observation in the task's format."""
+    def observation_shape(self) -> Any:
+        """The shape of one observation in the task's format. For a dictionary or a tuple, that of each of its parts."""
         return self.format.shape
+
+    @property
+    def observation_space(self) -> spaces.Space[Any]:
+        """The Gymnasium space of one observation."""
+        return self.format.space
+
+    @property
+    def numeric_model(self) -> ObservationModel:
+        """The observations as built-in agents see them: arrays of numbers, with codes one-hot."""
+        return self.observation_model.numeric
+
+    def encode(self, observations: Batch) -> NDArray[np.float32]:
+        """A batch of the task's observations as built-in agents see them: [n, *numeric_model.shape]."""
+        return self.format.encode(observations)
 
     @property
     def corruption(self) -> float:
@@ -110,7 +127,7 @@ class BaseTask:
     def notes(self) -> list[str]:
         """What a reader of any result on this task should know."""
         notes = [*self.mdp.notes, *self.holdout.notes, *self.observation_model.notes]
-        if (looks := getattr(self.observation_model, "frame_of", None)) is not None:
+        if (looks := self.observation_model.looks) is not None:
             held = self.holdout.held_out_states
             if alike := int(np.isin(looks[held], looks[self.holdout.seen_states]).sum()):
                 notes.append(
@@ -166,7 +183,7 @@ class BaseTask:
         rows = model.draw(model.tables(split), states, draws)
         return np.where(self.mdp.terminal[states, None], -1, rows).astype(np.int32, copy=False)
 
-    def observe(self, rows: ArrayLike, split: str) -> NDArray[Any]:
+    def observe(self, rows: ArrayLike, split: str) -> Batch:
         """The observations, in the task's format, that rows [n, K] of a split stand for. Row -1 is blank."""
         model, rows = self.observation_model, np.asarray(rows)
         count = model.n_frames(split)
@@ -174,23 +191,20 @@ class BaseTask:
             raise InputError(f"rows is {rows.dtype} {rows.shape}, but must be integers [n, {model.row_size}].")
         if rows.size and (rows.min() < -1 or rows.max() >= count):
             raise InputError(f"rows run from {rows.min()} to {rows.max()}, but {split} has {count} images.")
-        observations = np.zeros((len(rows), *self.format.shape), self.format.dtype)
-        live, step = np.flatnonzero((rows >= 0).all(axis=1)), max(1, _CHUNK_VALUES // self.format.size)
-        for start in range(0, len(live), step):
-            chunk = live[start : start + step]
-            observations[chunk] = self.format.arrange(model.images(rows[chunk], split))
-        return observations
+        return self.format.observe(rows, split)
 
-    def observations(self, state: int, split: str, shift: Any = None) -> NDArray[Any]:
-        """Exactly the observations of `state` that grading uses: [n, *observation_shape]."""
+    def observations(self, state: int, split: str, shift: Any = None) -> Batch:
+        """Exactly the observations of `state` that grading uses, with a batch axis in front."""
         task = self if shift is None else self.shifted(shift)
         return task.observe(task.grading_rows(state, split), split)
 
     def shifted(self, shift: Any) -> Self:
         """The task as a shift shows it: "rotate:30", a function or a dataset. Its fingerprint stays."""
-        model = parse_shift(shift).applied_to(self.observation_model)
-        format = ObservationFormat(model, self.format.name, self.format.dtype.name)
-        return replace(self, observation_model=model, format=format)
+        return self.shown_by(parse_shift(shift).applied_to(self.observation_model))
+
+    def shown_by(self, model: ObservationModel) -> Self:
+        """The task in the same format, with a variant of its observation model."""
+        return replace(self, observation_model=model, format=self.format.of(model))
 
     def parse_shifts(self, shifts: Any) -> dict[str, Shift]:
         """What `evaluate(shifts=)` takes, by name and checked against the task, with the shifts of its cue added."""
@@ -219,7 +233,7 @@ class BaseTask:
             "name": self.name,
             "fingerprint": self.fingerprint,
             "seed": self.seed,
-            **self.observation_model.summary(),
+            **model_summary(self.observation_model),
             "n_states": mdp.n_states,
             "n_actions": mdp.n_actions,
             "discount": mdp.discount,

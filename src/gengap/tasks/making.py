@@ -7,23 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from gengap.datasets import load_dataset
 from gengap.datasets.catalogue import EMBEDDED
 from gengap.errors import InputError, check_count, check_number
 from gengap.levels import Levels
-from gengap.mdps import HoldOut, Truth, draw_hold_out, hold_out, solve, state_labels
+from gengap.mdps import HoldOut, Truth, draw_hold_out, hold_out, solve
 from gengap.mdps.arrays import frozen
 from gengap.observations import (
-    FixedObservations,
-    LabelledImages,
-    ObservationFormat,
-    ObservationModel,
-    OneHotTiles,
-    PaintedTiles,
     with_cue,
     with_distractors,
 )
 from gengap.streams import MAX_SEED, stream
+from gengap.tasks.observing import choose_channels, choose_format, choose_model
 from gengap.tasks.sources import TaskSource, load_source
 from gengap.tasks.task import Task
 
@@ -50,6 +44,7 @@ def make_task(
     view: str | None = None,
     cue: float | None = None,
     distractors: int = 0,
+    channels: str | None = None,
     horizon: int | None = None,
     goal: Any = None,
 ) -> Task:
@@ -70,13 +65,16 @@ def make_task(
         labels: the classes that each state shows: "digits", "coordinates" or [S, K]. None keeps the task's own.
         allow_unsound: accept a hold-out under which even a perfect learner would not find q*.
         observation_format: "flat", or "image" for [channels, height, width] with the images stacked as channels.
-        observation_dtype: "float32", with pixels in [0, 1], or "uint8".
+        observation_dtype: "float32", with a dataset's pixels in [0, 1], or "uint8". Arrays of your own keep their
+            values in either. An environment's own observations take neither a format nor a dtype.
         observations: in place of a dataset, what each state shows, [S, ...]; or an `ObservationModel`.
         levels, test_levels, validation_levels: each a count of new levels, or a list of the family's seeds. By default
             100, 200 and 50, or shares in that proportion of a family that has fewer levels.
         view: "centred" or "map" for the built-in families, and "partial" or "full" for MiniGrid. None is the first.
         cue: tint each observation with one action's colour, which is an optimal action's with this chance.
         distractors: how many further images, which say nothing about the state, follow a state's own.
+        channels: for observations of your own with three axes, "last" if they are [height, width, channels] and "first"
+            if [channels, height, width]. Built-in shifts, augmentations and convolutions need to know.
         horizon: the step at which an episode is cut, and so how many rewards a return adds up. The default is the
             task's own time limit. If it has none, it is 100, or more where the optimal policy needs over half of that.
         goal: for one MDP, the terminal states that count as success. By default they are a map's goals, or all
@@ -94,14 +92,14 @@ def make_task(
         "images_per_class", source.images_per_class if images_per_class is None else images_per_class
     )
     mdp, truth = problem.mdp, solve(problem.mdp)
-    model = _observation_model(source, observations, dataset, labels, images_per_class, corruption)
+    model = choose_model(source, observations, dataset, labels, images_per_class, corruption)
     model = with_cue(with_distractors(model, distractors), cue)
     holdout = _hold_out(source, truth, held_out_states, held_out_actions, seed, bool(allow_unsound))
     graded = (holdout.seen_states | holdout.held_out_states) & ~mdp.terminal
     if union:
         graded |= union.states("validation") | union.states("test")
-    model = model.for_task(mdp, graded, seed)
-    format = ObservationFormat(model, observation_format, observation_dtype)
+    model = model.for_task(mdp, graded, seed, choose_channels(model, source.levels, channels))
+    format = choose_format(model, source.levels, observation_format, observation_dtype)
     defaults = dict(source.training_defaults)
     if model.corruption:  # Table 1.
         defaults |= {name: max(defaults[name], least) for name, least in _CORRUPTED_BUDGET.items()}
@@ -120,52 +118,12 @@ def make_task(
         **choice,
         **({} if cue is None else {"cue": float(cue)}),
         **({"distractors": int(distractors)} if distractors else {}),
+        **({} if channels is None else {"channels": channels}),
         **({} if horizon is None else {"horizon": source.levels.horizon}),
         **({} if goal is None else {"goal": goal}),
     )
     plain = arguments if observations is None else None
     return Task(problem.name, mdp, truth, holdout, model, format, seed, defaults, plain, source.levels)
-
-
-def _observation_model(
-    source: TaskSource, observations: Any, dataset: Any, labels: Any, images_per_class: int, corruption: float
-) -> ObservationModel:
-    problem, union = source.problem, source.levels if source.levels.is_family else None
-    if observations is None and union is None:
-        data = load_dataset(EMBEDDED if dataset is None else dataset)
-        shown = state_labels(problem.mdp, problem.labels if labels is None else labels, data.n_classes)
-        return LabelledImages(data, shown, images_per_class, corruption)
-    given = {"labels": labels is not None}
-    if union and observations is None and (paint := source.dataset if dataset is None else load_dataset(dataset)):
-        _refuse(given, "to levels, where each kind of tile is a class")
-        return PaintedTiles.of(union, paint, images_per_class, corruption)
-    given |= {
-        "dataset": dataset is not None,
-        "images_per_class": images_per_class != source.images_per_class,
-        "corruption": corruption > 0,
-    }
-    if union and observations is None:
-        _refuse(given, f"while {union.name} shows its own observations, with no dataset= to paint its tiles")
-        if union.tile_kinds:
-            return OneHotTiles.of_levels(union)
-        return FixedObservations(union.frames, union.frame_of)
-    _refuse(given, "with observations=")
-    if isinstance(observations, ObservationModel):
-        observations.pack()  # Refuses a model that can have no fingerprint.
-        return observations
-    if union:
-        raise InputError(f"{union.name} has its own observations. Leave observations out, or give them to each Level.")
-    if callable(observations) or isinstance(observations, str | os.PathLike):
-        raise InputError(
-            f"observations is a {type(observations).__name__}, but it must be an array [S, ...], or an instance of a "
-            "subclass of gengap.observations.ObservationModel. For labelled images, use dataset=."
-        )
-    return FixedObservations.of(problem.mdp, observations)
-
-
-def _refuse(given: dict[str, bool], where: str) -> None:
-    if names := [name for name, is_given in given.items() if is_given]:
-        raise InputError(f"{' and '.join(names)} cannot apply {where}. Leave that out.")
 
 
 def _hold_out(source: TaskSource, truth: Truth, states: Any, actions: Any, seed: int, allow_unsound: bool) -> HoldOut:

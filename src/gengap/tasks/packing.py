@@ -2,34 +2,42 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from gengap import nested
 from gengap.levels import Drawing, Levels
 from gengap.mdps import BUILTIN_PROBLEMS, Grid, Problem, TabularMDP, builtin_problem
 from gengap.mdps.arrays import frozen
 from gengap.mdps.endings import goal_mask
 from gengap.mdps.horizons import HORIZON
-from gengap.observations import unpack_model
+from gengap.observations import FixedObservations, LabelledImages, OneHotTiles, ScaledBytes, pack_model, unpack_model
 from gengap.tasks.making import make_task
 from gengap.tasks.task import Task
 
 _MDP_ARRAYS = ("chances", "successors", "offsets", "rewards", "start", "terminal", "walls")
 _TASK_ARRAYS = (*_MDP_ARRAYS, "held_out_states", "held_out_actions")
-_LEVEL_ARRAYS = ("seeds", "splits", "offsets", "level_start", "frames", "frame_of", "goal", "horizons", "reward_slopes")
+_LEVEL_ARRAYS = ("seeds", "splits", "offsets", "level_start", "frame_of", "goal", "horizons", "reward_slopes")
 _LEVEL_FACTS = ("name", "tile_kinds", "family_notes")
 _DRAWING_ARRAYS = ("stages", "places", "arrows", "facing")
-_ARGUMENTS = ("seed", "allow_unsound", "observation_format", "observation_dtype")
+_ARGUMENTS = ("seed", "allow_unsound", "observation_format", "observation_dtype", "channels")
 
 
 def pack_task(task: Task) -> tuple[dict[str, Any], dict[str, Any]]:
     """JSON data and arrays from which `unpack_task` makes the same task."""
-    mdp, (about, arrays) = task.mdp, task.observation_model.pack()
+    mdp, (about, arrays) = task.mdp, pack_model(task.observation_model)
     # A model's array may have the name of one of the task's.
     arrays = {f"model/{name}" if name in _TASK_ARRAYS else name: array for name, array in arrays.items()}
-    values = (task.seed, not task.holdout.sound, task.format.name, task.format.dtype.name)
+    arguments = {
+        "seed": task.seed,
+        "allow_unsound": not task.holdout.sound,
+        "channels": task.observation_model.stated_channels,
+    }
+    if not task.format.is_raw:
+        arguments |= {"observation_format": task.format.name, "observation_dtype": task.format.dtype.name}
     about |= {
         "name": task.name,
         "discount": mdp.discount,
@@ -37,7 +45,7 @@ def pack_task(task: Task) -> tuple[dict[str, Any], dict[str, Any]]:
         "rounding": mdp.rounding,
         "horizon": task.horizon,
         "training_defaults": task.training_defaults,
-        "arguments": about.get("arguments", {}) | dict(zip(_ARGUMENTS, values, strict=True)),
+        "arguments": about.get("arguments", {}) | arguments,
     }
     arrays |= {
         **_pack_mdp(mdp),
@@ -86,6 +94,8 @@ def _unpack_mdp(about: dict[str, Any], arrays: dict[str, Any]) -> TabularMDP:
 def _pack_levels(levels: Levels) -> tuple[dict[str, Any], dict[str, Any]]:
     facts = {name: getattr(levels, name) for name in _LEVEL_FACTS} | {"proxies": list(levels.proxies)}
     arrays = {name: array for name in _LEVEL_ARRAYS if (array := getattr(levels, name)) is not None}
+    facts["frames"], frames = nested.to_arrays(levels.frames, "frames")
+    facts["is_raw"], arrays = levels.is_raw, arrays | frames
     for name in _DRAWING_ARRAYS:  # They differ in shape from level to level, so they are joined flat.
         parts = [getattr(drawing, name, None) for drawing in levels.drawings]
         facts[name] = [None if part is None else part.shape for part in parts]
@@ -106,6 +116,8 @@ def _unpack_levels(mdp: TabularMDP, about: dict[str, Any], arrays: dict[str, Any
     drawings = zip(*map(parts, _DRAWING_ARRAYS), strict=True)
     fields: dict[str, Any] = {name: frozen(arrays[name]) if name in arrays else None for name in _LEVEL_ARRAYS}
     fields |= {name: facts[name] for name in _LEVEL_FACTS}
+    fields["frames"] = nested.read_only(nested.from_arrays(facts.get("frames", "frames"), arrays))
+    fields["is_raw"] = facts.get("is_raw", False)
     if fields["horizons"] is None:  # Release 0.1 had one horizon for all levels.
         fields["horizons"] = frozen(np.full(len(fields["seeds"]), facts["horizon"]))
     fields["proxies"] = {
@@ -136,11 +148,25 @@ def unpack_task(about: dict[str, Any], arrays: dict[str, Any]) -> Task:
         for name, array in arrays.items()
         if name not in _TASK_ARRAYS and not name.startswith("levels/")
     }
-    task = make_task(
+    build = partial(
+        make_task,
         source,
         held_out_states=arrays["held_out_states"].tolist(),
         held_out_actions=arrays["held_out_actions"].tolist(),
         observations=unpack_model(about, own),
-        **{name: about["arguments"][name] for name in _ARGUMENTS},
     )
+    arguments = {name: value for name, value in about["arguments"].items() if name in _ARGUMENTS}
+    task = build(**arguments) if "channels" in arguments else _as_first_released(build, arguments)
     return replace(task, **{name: about[name] for name in ("name", "training_defaults") if name in about})
+
+
+def _as_first_released(build: partial[Task], arguments: dict[str, Any]) -> Task:
+    """A task saved by release 0.1, which took the layout from the shape and scaled all bytes for built-in agents."""
+    model = build.keywords["observations"]
+    if isinstance(model, LabelledImages | OneHotTiles):
+        return build(**arguments)
+    if type(model) is FixedObservations:
+        model = ScaledBytes(model.distinct, model.frame_of)
+    shape = build(**arguments | {"observation_format": "flat"}).image_shape
+    is_first = len(shape) == 3 and shape[2] > 4 and shape[0] <= shape[2]
+    return build(**arguments, observations=model, channels="first" if is_first else "last")

@@ -55,7 +55,7 @@ class ObservationTable:
 
     @classmethod
     def of(cls, task: Task) -> Self:
-        model, seen_states = task.observation_model, np.flatnonzero(task.holdout.seen_states).astype(np.int32)
+        model, seen_states = task.numeric_model, np.flatnonzero(task.holdout.seen_states).astype(np.int32)
         arrays, choices = model.tables("train"), None
         seen_index = np.zeros(task.mdp.n_states, np.int32)
         seen_index[seen_states] = np.arange(len(seen_states))
@@ -104,6 +104,6 @@ class ObservationTable:
 
 def picks_of(task: Task, states: NDArray[np.integer], rows: NDArray[np.integer]) -> NDArray[np.integer]:
     """A log's [T, K] rows of the train split, as picks."""
-    arrays = task.observation_model.tables("train")
+    arrays = task.numeric_model.tables("train")
     # A terminal state shows nothing (row -1); any pick will do for it, since its discount is 0.
     return np.where(rows < 0, arrays["sizes"][states] - 1, rows - arrays["first"][states])

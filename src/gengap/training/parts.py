@@ -94,7 +94,7 @@ def make_agent(settings: TrainSettings, task: Task) -> Agent:
             f"agent is {settings.agent!r}, but it must be a built-in agent's name or a gengap.training.Agent. "
             "To grade an agent that trains itself, use gengap.evaluate."
         )
-    params = jax.eval_shape(lambda: agent.init(jax.random.key(0), task.observation_model.shape, task.mdp.n_actions))
+    params = jax.eval_shape(lambda: agent.init(jax.random.key(0), task.numeric_model.shape, task.mdp.n_actions))
     _check_shape("The agent's values", jax.eval_shape(agent.values, params, _trial(task)), task.mdp.n_actions)
     return agent
 
@@ -119,7 +119,7 @@ def make_network(settings: TrainSettings, task: Task, outputs: int) -> Network:
         dropped.append(math.prod(activations.shape))
         return activations
 
-    params = jax.eval_shape(lambda: network.init(jax.random.key(0), task.observation_model.shape, outputs))
+    params = jax.eval_shape(lambda: network.init(jax.random.key(0), task.numeric_model.shape, outputs))
     _check_shape(
         "The network", jax.eval_shape(lambda *both: network.apply(*both, dropout), params, _trial(task)), outputs
     )
@@ -150,7 +150,7 @@ def make_transform(settings: TrainSettings, task: Task) -> Transform | None:
     if settings.transform in (None, "none"):
         return None
     if isinstance(settings.transform, str) and settings.transform in TRANSFORMS:
-        transform = built_in_transform(settings.transform, task.observation_model.channels_last)
+        transform = built_in_transform(settings.transform, task.numeric_model.channels_last)
     else:
         transform = _function("transform", _own(settings.transform), "(key, observations)")
     before = _trial(task)
@@ -219,7 +219,7 @@ def _function(name: str, part: _Own, signature: str) -> Any:
 
 
 def _trial(task: Task) -> jax.ShapeDtypeStruct:
-    return jax.ShapeDtypeStruct((_TRIAL_BATCH, *task.observation_model.shape), "float32")
+    return jax.ShapeDtypeStruct((_TRIAL_BATCH, *task.numeric_model.shape), "float32")
 
 
 def _check_shape(what: str, result: Any, width: int) -> None:

@@ -10,11 +10,12 @@ from typing import Any, NamedTuple, Self
 import jax
 import numpy as np
 from jax import Array
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from gengap.evaluation.agents.function import AgentFunction, Check
 from gengap.evaluation.checks.provenance import Provenance
 from gengap.mdps.arrays import Floats
+from gengap.nested import Batch
 from gengap.tasks import Task
 from gengap.tasks.outputs import as_array
 from gengap.training.agents.base import Agent
@@ -75,17 +76,16 @@ class TrainedFunction(AgentFunction):
         self.params = jax.device_put(self.params, may_alias=False)  # A copy: training goes on in the same memory.
         self.fingerprint = self.task.fingerprint
         self.has_values = self.agent.has_values
-        values = math.prod(self.task.observation_model.shape)
+        values = math.prod(self.task.numeric_model.shape)
         self._chunk = min(4096, max(256, _ACCELERATOR_CHUNK_VALUES // values)) if on_accelerator() else _CPU_CHUNK
         self._latest: tuple[str, str, NDArray[np.integer], NDArray[np.float32]] | None = None
 
     def __repr__(self) -> str:
         return f"<{self.method} of an agent trained on {self.task!r}>"
 
-    def __call__(self, observations: ArrayLike) -> NDArray[np.float32]:
-        flat, whole = self.task.format.flatten(observations), _programs(self.agent, self.method).whole
-        batch = flat.reshape(len(flat), *self.task.observation_model.shape)
-        return _joined((whole(self.params, chunk) for chunk in self._chunks(batch)), len(flat))
+    def __call__(self, observations: Batch) -> NDArray[np.float32]:
+        batch, whole = self.task.encode(observations), _programs(self.agent, self.method).whole
+        return _joined((whole(self.params, chunk) for chunk in self._chunks(batch)), len(batch))
 
     def of(self, method: str) -> Self:
         """The same for another `method(params, observations)` of the agent."""
@@ -93,7 +93,7 @@ class TrainedFunction(AgentFunction):
         other.method = method
         return other
 
-    def features(self, observations: ArrayLike) -> NDArray[np.float32]:
+    def features(self, observations: Batch) -> NDArray[np.float32]:
         """[n, F]: the last hidden layer."""
         return self.of("features")(observations)
 
@@ -120,7 +120,7 @@ class TrainedFunction(AgentFunction):
 
     def _compute(self, split: str, rows: NDArray[np.integer]) -> NDArray[np.float32]:
         programs = _programs(self.agent, self.method)
-        by_image = programs.by_image and rows.shape[1] > 1 and self.task.observation_model.joins_frames
+        by_image = programs.by_image and rows.shape[1] > 1 and self.task.numeric_model.joins_frames
         _, images, slots = self._prepare(split, rows, by_image)
         if slots is None:
             return _joined((programs.whole(self.params, chunk) for chunk in images), len(rows))
@@ -132,7 +132,7 @@ class TrainedFunction(AgentFunction):
         known = None if self.prepared is None else self.prepared.get((split, by_image))
         if known is not None and np.array_equal(known.rows, rows):
             return known
-        rendered, slots, shape = rows, None, self.task.observation_model.shape
+        rendered, slots, shape = rows, None, self.task.numeric_model.shape
         if by_image:
             distinct, places = np.unique(rows, return_inverse=True)
             rendered, shape = distinct[:, None], shape[1:]
@@ -144,7 +144,7 @@ class TrainedFunction(AgentFunction):
 
     def _rendered(self, rows: NDArray[np.integer], split: str) -> Iterator[Array]:
         for start in range(0, len(rows), self._chunk):
-            yield from self._chunks(self.task.observation_model.images(rows[start : start + self._chunk], split))
+            yield from self._chunks(self.task.numeric_model.images(rows[start : start + self._chunk], split))
 
     def _chunks(self, array: NDArray[Any]) -> Iterator[Array]:
         """`array` on the device in pieces of one size, the last padded with zeros."""

@@ -42,7 +42,7 @@ def with_recipe(task: Task, keywords: dict[str, Any]) -> dict[str, Any]:
 
 def grid_axis(task: Task) -> int | None:
     """The axis of an image's rows, if it shows a level as a square grid in which the actions are the four moves."""
-    model = task.observation_model
+    model = task.numeric_model
     shape = model.shape[1:]
     if not task.levels.is_family or task.mdp.action_names != ACTION_NAMES or len(shape) not in (2, 3):
         return None
@@ -54,11 +54,11 @@ def _shows_grids(task: Task) -> bool:
     """Whether its rules are known to be the same in every direction, and a tile is one pixel, with no top or side."""
     if not task.levels.is_family or task.levels.name.partition(":")[0] not in _SYMMETRIC_FAMILIES:
         return False
-    return grid_axis(task) == 0 and task.observation_model.shape[1:3] == task.levels.frames.shape[1:]
+    return grid_axis(task) == 0 and task.numeric_model.shape[1:3] == task.levels.frames.shape[1:]
 
 
 def _shows_images(task: Task) -> bool:
     """Whether it shows a dataset's pictures, large enough for the convolutional network."""
-    model = task.observation_model
+    model = task.numeric_model
     sides = model.shape[1:3] if model.channels_last else model.shape[1:][-2:]
     return not task.levels.is_family and task.has_observation_gap and len(model.shape) in (3, 4) and min(sides) >= 9

@@ -77,6 +77,7 @@ def train(
         raise InputError("resume and recipe cannot go together: the run holds its own settings. Leave recipe out.")
     else:
         chosen, seed = settings_to_resume(earlier, task, seed, given), earlier.seed
+        task = task.shown_by(earlier.task.observation_model)  # Its weights fit the encoding that it was saved with.
     if not given.get(chosen.budget) and any(given.get(name) for name in BUDGETS.values()):
         raise InputError(f"This run's length is not set that way. Give {chosen.budget}, or change the regime.")
     # The first settings, such as quantiles, have always been passed over by the agents that have no use for them.
@@ -155,7 +156,7 @@ class Training:
         self.context = make_context(
             task, self.settings, optimizer=optimizer, schedule=schedule, batched=batched, plain=plain
         )
-        init = _compiled_init(self.agent, task.observation_model.shape, task.mdp.n_actions)
+        init = _compiled_init(self.agent, task.numeric_model.shape, task.mdp.n_actions)
         state = self.agent.start(init(stream_key(self.seed, "weights")), self.context)
         # A copy: the loop reuses the state's memory, so no array may stand in it twice, or be anyone else's.
         state = jax.device_put(state, may_alias=False)

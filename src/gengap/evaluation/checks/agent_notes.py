@@ -34,14 +34,19 @@ def setup_notes(task: Task, provenance: Provenance, experience: list[Source], ha
     sources = [*provenance.sources, *experience]
     yield from _wrapper_notes(sources, provenance.follows, has_values)
     trained_on = {provenance.dtype} if provenance.dtype else {each.visits.dtype for each in experience if each.visits}
-    graded_on = task.observe(observations_of(task, "train").rows[:1], "train").dtype.name
-    if others := [dtype for dtype in trained_on if dtype and (dtype == "uint8") != (graded_on == "uint8")]:
+    graded_on = task.format.dtype.name
+    others = [dtype for dtype in trained_on if dtype and (dtype == "uint8") != (graded_on == "uint8")]
+    if others and not task.observation_model.is_users_array:  # A user's own values are the same in either dtype.
         yield (
             f"The agent learned from {others[0]} observations, but was graded on {graded_on} ones, whose scale differs "
             "by 255. Unless it rescales them itself, these scores are wrong: give make_task the same observation_dtype "
             "as in training."
         )
-    elif provenance.last_observations and provenance.last_observations[0].size == task.observation_size:
+    elif (
+        graded_on != "object"
+        and provenance.last_observations
+        and provenance.last_observations[0].size == task.observation_size
+    ):
         yield from _last_observation_notes(task, provenance.last_observations)
     if task.levels.has_own("test") or task.levels.has_own("validation"):
         kept_to = set(task.level_seeds("train"))

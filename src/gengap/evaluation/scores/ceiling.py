@@ -139,7 +139,7 @@ def _grouped(states: NDArray[np.intp], keys: NDArray[np.integer]) -> Appearances
 def _keys(task: Task, split: str, graded: GradedObservations) -> NDArray[np.integer]:
     """[n]: equal numbers for equal observations."""
     model = task.observation_model
-    if isinstance(model, FixedObservations):
+    if isinstance(model, FixedObservations) and not model.is_shifted:
         return graded.rows[:, 0]
     if not model.joins_frames:
         return _hashed(task, split, graded.rows)

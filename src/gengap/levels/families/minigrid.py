@@ -30,7 +30,7 @@ _PLAIN_MISSIONS = ("KeyCorridorEnv", "UnlockPickupEnv", "BlockedUnlockPickupEnv"
 def minigrid(env_id: str, options: dict[str, Any]) -> Family:
     """The levels of `env_id`. `options` may give `view` and `discount`, and the rest go to the environment."""
     source = _Environment(env_id, dict(options))
-    return Family(source.name, source.level, identify=source.identify)
+    return Family(source.name, source.level, identify=source.identify, channels="last")
 
 
 class _Environment:

@@ -16,7 +16,7 @@ from gengap.training.settings import PARTS, TrainSettings
 from gengap.version import METHOD_VERSION
 
 # They change what an agent sees, but not the task's fingerprint.
-_FORMAT_KEYS = ("observation_format", "observation_dtype")
+_FORMAT_KEYS = ("observation_format", "observation_dtype", "channels")
 
 
 def resolve_candidate(

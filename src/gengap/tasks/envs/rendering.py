@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengap.levels.drawing import AGENT, FLOOR, GOAL, TILES, WALL
-from gengap.observations import TILE_COLOURS
+from gengap.observations import TILE_COLOURS, caption, pictures_of
 from gengap.tasks.base import BaseTask
 
 _PANEL = 224  # Pictures are enlarged to about this many pixels a side.
@@ -22,13 +22,13 @@ def render(task: BaseTask, split: str, state: int, rows: list[int], mode: str | 
         return None
     model, cells = task.observation_model, _cells(task, state)
     if mode == "ansi":
-        caption = "is terminal" if task.mdp.terminal[state] else f"shows {model.caption(state)}"
+        words = "is terminal" if task.mdp.terminal[state] else f"shows {caption(model, state)}"
         lines = ["".join(_SYMBOLS[cell] for cell in line) for line in cells.tolist()]
-        return "\n".join([f"State {state} {caption}", *lines, ""])
+        return "\n".join([f"State {state} {words}", *lines, ""])
     if task.mdp.terminal[state]:
-        pictures = 0 * model.pictures(task.grading_rows(int(task.mdp.start.argmax()), split)[:1], split)[0]
+        pictures = 0 * pictures_of(model, task.grading_rows(int(task.mdp.start.argmax()), split)[:1], split)[0]
     else:
-        pictures = model.pictures(np.array([rows]), split)[0]
+        pictures = pictures_of(model, np.array([rows]), split)[0]
     panels = [_enlarged(picture) for picture in np.rint(255 * pictures).astype(np.uint8)]
     panels += [_enlarged(_COLOURS[cells], ruled=True)]
     if task.levels.is_family:  # They may differ in size, and the frames of a video may not.

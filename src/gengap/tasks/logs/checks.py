@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengap.errors import InputError
+from gengap.observations import model_arguments
 from gengap.tasks.base import BaseTask
 from gengap.tasks.logs.steps import Arrays
 
@@ -38,7 +39,7 @@ def describe(task: BaseTask) -> str:
     """The arguments in which two tasks most often differ."""
     model = task.observation_model
     levels = f" with {len(task.level_seeds('train')):,} training levels" if task.levels.is_family else ""
-    return f"{task.name}{levels} on {model.name}, seed={task.seed}, {model.arguments()}".removesuffix(", ")
+    return f"{task.name}{levels} on {model.name}, seed={task.seed}, {model_arguments(model)}".removesuffix(", ")
 
 
 def checked_steps(task: BaseTask, arrays: Mapping[str, NDArray[Any]], source: str) -> Arrays:

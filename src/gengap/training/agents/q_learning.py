@@ -255,7 +255,7 @@ def q_learning(settings: TrainSettings, task: Task, loss: Loss) -> QLearning:
     loss = make_loss(settings, loss)
     network = make_network(settings, task, task.mdp.n_actions * loss.outputs_per_action)
     transform = make_transform(settings, task)
-    by_image = "transform" not in settings.own_parts() or task.observation_model.shape[0] == 1
+    by_image = "transform" not in settings.own_parts() or task.numeric_model.shape[0] == 1
     return QLearning(
         network,
         loss,

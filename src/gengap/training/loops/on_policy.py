@@ -88,7 +88,7 @@ def start(
     task: Task, settings: TrainSettings, seed: int, log: Log | None, state: Learner, context: Context
 ) -> tuple[Progress, Constants]:
     """A run that is ready for its first round."""
-    model, simulator = task.observation_model, TrainingEnv.of(task)
+    model, simulator = task.numeric_model, TrainingEnv.of(task)
     keys = stream_key(seed, "exploration"), stream_key(seed, "batches")
     episodes = _first_episodes(simulator, context, stream_key(seed, "starts"), np.zeros(settings.envs, np.int32))
     counts, shown = (

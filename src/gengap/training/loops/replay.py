@@ -98,5 +98,5 @@ class Replay(NamedTuple):
         held = jax.tree.map(lambda column: np.asarray(column)[places], self.steps)
         if len(unknown := held.actions[(held.actions < 0) | (held.actions >= task.mdp.n_actions)]):
             raise InputError(f"The agent took action {unknown[0]}, but act must give 0 to {task.mdp.n_actions - 1}.")
-        rows = task.observation_model.tables("train")["first"][held.shown.states] + held.shown.picks
+        rows = task.numeric_model.tables("train")["first"][held.shown.states] + held.shown.picks
         return visits_of(task, held.shown.states, held.actions, rows)

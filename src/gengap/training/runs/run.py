@@ -210,7 +210,7 @@ def _q_function(
     if any(given[name] is None for name in own):
         return None
     agent = make_agent(replace(settings, transform="none", **{name: given[name] for name in own}), task)
-    template = jax.eval_shape(lambda: agent.init(jax.random.key(0), task.observation_model.shape, task.mdp.n_actions))
+    template = jax.eval_shape(lambda: agent.init(jax.random.key(0), task.numeric_model.shape, task.mdp.n_actions))
     wanted = {name: leaf.shape for name, leaf in by_path(template).items()}
     if wanted != {name: array.shape for name, array in weights.items()}:
         raise InputError("The saved weights do not fit what was passed. Pass the parts that the run was trained with.")

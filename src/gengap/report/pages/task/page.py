@@ -10,7 +10,7 @@ from matplotlib.colors import to_hex
 
 from gengap.errors import InputError
 from gengap.levels import Levels
-from gengap.observations import action_colours
+from gengap.observations import action_colours, is_picture
 from gengap.plot.gallery import sample_rows, state_name
 from gengap.plot.maps import StateMap
 from gengap.plot.mdp import mdp_key
@@ -110,7 +110,7 @@ def views(task: Task, shifts: Any) -> dict[str, tuple[Task, str]]:
 
 def picture_key(task: Task) -> str:
     """How to read a picture of an observation that is no image."""
-    if not task.observation_model.is_picture:
+    if not is_picture(task.observation_model):
         return "Each square is one feature; brighter is larger."
     if not task.levels.is_family or task.has_observation_gap:
         return ""

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from gengap import nested
 from gengap.levels.drawing import TILES
+from gengap.observations import caption, is_picture
 from gengap.plot.gallery import Picture, pictures, sample_rows, state_name
 from gengap.plot.maps import StateMap
 from gengap.plot.numbers import listed
@@ -109,7 +111,7 @@ def _state_list(task: Task) -> str:
         rows.append(
             [
                 str(state),
-                printable(task.observation_model.caption(state))[:40],
+                printable(caption(task.observation_model, state))[:40],
                 actions(task.truth.optimal[state]),
                 listed([str(each) for each in sorted(following)], 3),
                 f"{task.truth.v_star[state]:.3f}",
@@ -123,15 +125,22 @@ def _state_list(task: Task) -> str:
     return "\n".join(["Optimal policy and values", *lines])
 
 
+def _on_one_line(observation: nested.Observation) -> str:
+    """The leaves of an observation in turn, with each array flattened."""
+    leaves = nested.leaves(observation)
+    return ", ".join(printable(repr(leaf)) if isinstance(leaf, str) else str(np.ravel(leaf)) for leaf in leaves)
+
+
 def _samples(task: Task, width: int, shifts: Any) -> list[str]:
-    per_observation = task.observation_model.shape[0]
+    per_observation = 1 if task.format.is_raw else task.observation_model.shape[0]
     size = max(4, min(_IMAGE_WIDTH, (width - 2) // per_observation)) * per_observation
     parts = []
     for title, (shown, split) in views(task, shifts).items():
         states, rows = (each[1:] if len(each) > 1 else each for each in sample_rows(shown, 5, split))
-        if not task.observation_model.is_picture:
+        if not is_picture(task.observation_model):
             with np.printoptions(precision=3, threshold=8, linewidth=10**6, suppress=True):
-                values = shown.observe(rows, split).reshape(len(rows), -1)
+                batch = shown.observe(rows, split)
+                values = [_on_one_line(nested.item(batch, index)) for index in range(len(rows))]
                 lines = [f"{state_name(task, state)}: {each}" for state, each in zip(states, values, strict=True)]
         else:
             count = max(1, width // (size + 2))
