@@ -166,6 +166,9 @@ def test_a_users_bytes_reach_their_agent_unscaled_and_built_in_agents_one_hot(dt
 
 def test_a_built_in_agent_learns_from_a_dictionary_and_its_saved_run_takes_one(tmp_path):
     task = task_of("dictionary")
-    run = gengap.load_run(gengap.train(task, agent="bc", gradient_steps=200, checkpoints=1).save(tmp_path / "run.npz"))
+    trained = gengap.train(
+        task, agent="bc", experience=task.collect(policy="optimal"), gradient_steps=200, checkpoints=1
+    )
+    run = gengap.load_run(trained.save(tmp_path / "run.npz"))
     batch = nested.stack([KINDS["dictionary"][0](state, 1) for state in range(3)])
     assert run.q(batch).argmax(axis=1).tolist() == [0, 1, 0]
