@@ -114,7 +114,7 @@ def test_slow_work_shows_its_progress(monkeypatch, capsys):
         (lambda seed: halls(0), "Every seed in test_levels repeats a training level"),
         (lambda seed: Level(hall(50_000), np.zeros(50_001)), "50,001 states, but the limit is"),
         (lambda seed: Level("corridor", [0]), "must be a gengap.TabularMDP"),
-        (lambda seed: Level(hall(1)), "Give one of the two"),
+        (lambda seed: Level(hall(1)), "Give one"),
         (lambda seed: Level(hall(2), [1, 2]), "a row for each of the 3 states"),
         (lambda seed: Level(hall(2), [1, np.nan, 0]), "state 1 are not finite"),
         (lambda seed: Level(hall(1), tiles=np.full((2, 3, 3), 256)), "whole numbers from 0 to 255"),

@@ -267,3 +267,13 @@ def test_a_shift_that_seeds_its_own_randomness_does_not_depend_on_the_batch(seed
 
     task, rows = plain().shifted(speckle), np.arange(6)[:, None]
     np.testing.assert_array_equal(task.observe(rows, "test"), [task.observe([row], "test")[0] for row in rows])
+
+
+def test_a_dataset_whose_shape_leaves_the_channels_open_needs_the_users_word():
+    images = np.random.default_rng(0).integers(256, size=(80, 5, 5, 5), dtype=np.uint8)
+    data = (images[:40], np.arange(40) % 10, images[40:], np.arange(40) % 10)
+    with pytest.raises(gengap.InputError, match='Give make_task channels="last"'):
+        gengap.make_task("corridor", data, images_per_class=2).shifted("rotate:90")
+    task = gengap.make_task("corridor", data, images_per_class=2, channels="last")
+    before, after = (task.observations(0, "test", shift).reshape(-1, 5, 5, 5) for shift in (None, "rotate:90"))
+    np.testing.assert_allclose(after, np.rot90(before, axes=(1, 2)), atol=1e-6)

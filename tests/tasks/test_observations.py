@@ -122,4 +122,7 @@ def test_pixels_on_the_other_dtypes_scale_are_refused():
 @pytest.mark.parametrize(("stored", "shown"), [((3, 9, 8), (3, 9, 8)), ((9, 8, 3), (3, 9, 8)), ((9, 8, 6), (6, 9, 8))])
 def test_the_channels_of_an_image_are_found_first_or_last(stored, shown):
     data = np.random.default_rng(0).integers(256, size=(100, *stored), dtype=np.uint8), np.arange(100) % 10
-    assert gengap.make_task("corridor", data, 2, observation_format="image").observation_shape == shown
+    channels = "last" if min(stored) > 4 else None  # No picture has that many colours, so the user must say.
+    assert (
+        gengap.make_task("corridor", data, 2, observation_format="image", channels=channels).observation_shape == shown
+    )

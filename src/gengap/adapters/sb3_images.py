@@ -29,7 +29,7 @@ class CnnSpace(gymnasium.spaces.Box):
         self._is_scaled = not model.is_users_array  # Whether floats run from 0 to 1, and not to 255.
         self.task_shape = given.shape
         self._images_shape = given.shape if arranged else model.shape
-        self._channels_last = model.channels_last and not arranged
+        self._channels_last = not arranged and model.channels_last
         super().__init__(0, 255, self.convert(np.zeros((1, *given.shape))).shape[1:], np.uint8)
 
     def convert(self, observations: NDArray[Any]) -> NDArray[np.uint8]:

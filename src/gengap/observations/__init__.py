@@ -1,6 +1,6 @@
 """Observation models: what a state looks like in each split."""
 
-from gengap.observations.arrays import as_float, channels_first, digests
+from gengap.observations.arrays import are_channels_last, as_float, colour_channels, digests
 from gengap.observations.captions import caption, describe, model_arguments, model_summary
 from gengap.observations.cues import action_colours, with_cue
 from gengap.observations.distractors import with_distractors
@@ -35,10 +35,11 @@ __all__ = [
     "Split",
     "Tables",
     "action_colours",
+    "are_channels_last",
     "as_float",
     "behaviour_identity",
     "caption",
-    "channels_first",
+    "colour_channels",
     "describe",
     "digests",
     "is_picture",

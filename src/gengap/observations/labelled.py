@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gengap.datasets import Dataset
 from gengap.mdps import TabularMDP
-from gengap.observations.arrays import as_float, channels_first
+from gengap.observations.arrays import as_float, colour_channels
 from gengap.observations.model import ObservationModel, Rows
 from gengap.observations.splits import Split, check_enough_images, make_split
 from gengap.streams import permutation
@@ -71,8 +71,8 @@ class LabelledImages(ObservationModel):
         return (self.row_size, *self.dataset.image_shape)
 
     @property
-    def channel_order(self) -> str:
-        return "first" if channels_first(self.dataset.image_shape) else "last"
+    def channel_order(self) -> str | None:
+        return self.stated_channels or colour_channels(self.dataset.image_shape)
 
     @property
     def is_pixels(self) -> bool:

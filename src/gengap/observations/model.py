@@ -12,7 +12,7 @@ from gengap import nested
 from gengap.errors import InputError, check_choice
 from gengap.mdps import TabularMDP
 from gengap.mdps.arrays import frozen
-from gengap.observations.arrays import as_float
+from gengap.observations.arrays import are_channels_last, as_float
 from gengap.observations.graded import GradedRows
 from gengap.streams import uniform
 
@@ -185,13 +185,7 @@ class ObservationModel:
     @property
     def channels_last(self) -> bool:
         """Whether an image is [height, width, channels]. A shape alone cannot tell, so this may have to refuse."""
-        if len(self.shape) == 4 and self.channel_order is None:
-            raise InputError(
-                f"This needs the height and width of the observations ({self.name}), but their shape {self.shape[1:]} "
-                'does not tell which axis holds the channels. Give make_task channels="last" for [height, width, '
-                'channels], or channels="first".'
-            )
-        return len(self.shape) == 4 and self.channel_order == "last"
+        return are_channels_last(self.shape[1:], self.channel_order)
 
     @property
     def is_pixels(self) -> bool:

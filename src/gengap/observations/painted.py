@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from gengap.datasets import Dataset
 from gengap.errors import InputError
 from gengap.levels import Levels
-from gengap.observations.arrays import as_float, channels_first
+from gengap.observations.arrays import are_channels_last, as_float
 from gengap.observations.fixed import FEW_GRADED
 from gengap.observations.labelled import LabelledImages
 from gengap.observations.model import ObservationModel, Rows, Tables
@@ -55,7 +55,9 @@ class PaintedTiles(LabelledImages):
         images, shape = self.split(split).raw_images(np.arange(len(self.split(split)))), self.dataset.image_shape
         if len(shape) not in (2, 3):
             return images.reshape(len(images), 1, 1, -1)
-        return np.moveaxis(images, 1, -1) if channels_first(shape) else images
+        return (
+            images if len(shape) == 2 or are_channels_last(shape, super().channel_order) else np.moveaxis(images, 1, -1)
+        )
 
     def ranges(self, split: str) -> tuple[NDArray[np.integer], NDArray[np.integer]]:
         first, sizes = super().ranges(split)

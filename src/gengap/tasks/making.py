@@ -73,7 +73,7 @@ def make_task(
         view: "centred" or "map" for the built-in families, and "partial" or "full" for MiniGrid. None is the first.
         cue: tint each observation with one action's colour, which is an optimal action's with this chance.
         distractors: how many further images, which say nothing about the state, follow a state's own.
-        channels: for observations of your own with three axes, "last" if they are [height, width, channels] and "first"
+        channels: for images of your own with three axes, "last" if they are [height, width, channels] and "first"
             if [channels, height, width]. Built-in shifts, augmentations and convolutions need to know.
         horizon: the step at which an episode is cut, and so how many rewards a return adds up. The default is the
             task's own time limit. If it has none, it is 100, or more where the optimal policy needs over half of that.

@@ -61,10 +61,13 @@ def choose_model(
 
 def choose_channels(model: ObservationModel, levels: Levels, channels: str | None) -> str | None:
     """Where the model's images of three axes have their channels: as the user says, or else as their family does."""
-    if isinstance(model, LabelledImages | OneHotTiles):
-        _refuse({"channels": channels is not None}, f"to {model.name}, whose layout is known")
-        return None
-    return levels.channels if channels is None else check_choice("channels", channels, ("first", "last"))
+    if channels is None:
+        return None if isinstance(model, LabelledImages) else levels.channels
+    is_known = isinstance(model, OneHotTiles) or (
+        isinstance(model, LabelledImages) and len(model.dataset.image_shape) != 3
+    )
+    _refuse({"channels": is_known}, f"to {model.name}, whose layout is known")
+    return check_choice("channels", channels, ("first", "last"))
 
 
 def choose_format(model: ObservationModel, levels: Levels, name: str, dtype: str) -> ObservationFormat:

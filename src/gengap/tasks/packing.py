@@ -163,10 +163,12 @@ def unpack_task(about: dict[str, Any], arrays: dict[str, Any]) -> Task:
 def _as_first_released(build: partial[Task], arguments: dict[str, Any]) -> Task:
     """A task saved by release 0.1, which took the layout from the shape and scaled all bytes for built-in agents."""
     model = build.keywords["observations"]
-    if isinstance(model, LabelledImages | OneHotTiles):
-        return build(**arguments)
     if type(model) is FixedObservations:
         model = ScaledBytes(model.distinct, model.frame_of)
-    shape = build(**arguments | {"observation_format": "flat"}).image_shape
-    is_first = len(shape) == 3 and shape[2] > 4 and shape[0] <= shape[2]
-    return build(**arguments, observations=model, channels="first" if is_first else "last")
+    is_labelled = isinstance(model, LabelledImages)
+    shape = (
+        model.dataset.image_shape if is_labelled else build(**arguments | {"observation_format": "flat"}).image_shape
+    )
+    if len(shape) == 3 and not isinstance(model, OneHotTiles):
+        arguments = arguments | {"channels": "first" if shape[2] > 4 and shape[0] <= shape[2] else "last"}
+    return build(**arguments, observations=model)

@@ -20,7 +20,6 @@ from gengap.training.networks import MLP, ConvNet, Network, splits_by_image
 from gengap.training.settings import TrainSettings
 from gengap.training.transforms import TRANSFORMS, Transform, built_in_transform
 
-_NETWORKS = {"mlp": MLP, "conv": ConvNet}
 _annealed = lru_cache(maxsize=16)(optax.cosine_decay_schedule)  # The same object again, so that runs share a program.
 _TRIAL_BATCH = 1009  # A prime that no layer is likely to have for its width.
 
@@ -100,8 +99,11 @@ def make_agent(settings: TrainSettings, task: Task) -> Agent:
 
 
 def make_network(settings: TrainSettings, task: Task, outputs: int) -> Network:
-    if isinstance(settings.network, str) and settings.network in _NETWORKS:
-        return _NETWORKS[settings.network](settings.depth, settings.width, settings.layer_norm)
+    if settings.network == "mlp":
+        return MLP(settings.depth, settings.width, settings.layer_norm)
+    if settings.network == "conv":
+        channels = "last" if task.numeric_model.channels_last else "first"
+        return ConvNet(settings.depth, settings.width, settings.layer_norm, channels)
     network = _own(settings.network)
     if not isinstance(network.wrapped, Network):
         raise InputError(
@@ -150,7 +152,8 @@ def make_transform(settings: TrainSettings, task: Task) -> Transform | None:
     if settings.transform in (None, "none"):
         return None
     if isinstance(settings.transform, str) and settings.transform in TRANSFORMS:
-        transform = built_in_transform(settings.transform, task.numeric_model.channels_last)
+        moves_pixels = settings.transform != "noise"
+        transform = built_in_transform(settings.transform, moves_pixels and task.numeric_model.channels_last)
     else:
         transform = _function("transform", _own(settings.transform), "(key, observations)")
     before = _trial(task)

@@ -60,5 +60,7 @@ def _shows_grids(task: Task) -> bool:
 def _shows_images(task: Task) -> bool:
     """Whether it shows a dataset's pictures, large enough for the convolutional network."""
     model = task.numeric_model
+    if len(model.shape) == 4 and model.channel_order is None:
+        return False
     sides = model.shape[1:3] if model.channels_last else model.shape[1:][-2:]
     return not task.levels.is_family and task.has_observation_gap and len(model.shape) in (3, 4) and min(sides) >= 9

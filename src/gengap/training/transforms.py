@@ -15,7 +15,7 @@ from jax import Array
 from numpy.typing import NDArray
 
 from gengap.errors import InputError
-from gengap.observations import channels_first
+from gengap.observations import are_channels_last, colour_channels
 from gengap.training.observation_table import lookup
 
 Transform = Callable[[Array, Array], Array]
@@ -144,6 +144,7 @@ def _on_images(change: Callable[[Array], Array], observations: Array, channels_l
             'Use transform="noise", or leave the transform out.'
         )
     images = observations.reshape(-1, *shape, *(1,) * (len(shape) == 2))
-    first = channels_first(shape) if channels_last is None else len(shape) == 3 and not channels_last
-    channels = 1 if first else 3
+    if channels_last is None:  # Called from a user's own transform.
+        channels_last = are_channels_last(shape, colour_channels(shape))
+    channels = 1 if len(shape) == 3 and not channels_last else 3
     return jnp.moveaxis(change(jnp.moveaxis(images, channels, 3)), 3, channels).reshape(observations.shape)

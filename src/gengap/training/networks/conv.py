@@ -1,5 +1,6 @@
 """A small convolutional network."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import jax
@@ -7,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from gengap.errors import InputError
-from gengap.observations import channels_first
+from gengap.observations import are_channels_last, colour_channels
 from gengap.training.networks.base import Params
 from gengap.training.networks.mlp import MLP
 
@@ -18,9 +19,15 @@ _glorot_uniform = jax.nn.initializers.glorot_uniform()
 class ConvNet(MLP):
     """Two ReLU convolutions of stride 2 (8 filters of 5×5, then 16 of 3×3), shared by the images, ahead of the MLP."""
 
+    channels: str | None = None  # Of images with three axes: "first" or "last". None is for colour pictures.
+
+    def _is_channels_first(self, image_shape: Sequence[int]) -> bool:
+        channels = self.channels or colour_channels(image_shape)
+        return len(image_shape) == 3 and not are_channels_last(image_shape, channels)
+
     def init(self, key: Array, observation_shape: tuple[int, ...], outputs: int) -> Params:
         positions, *image_shape = observation_shape
-        shape = [*image_shape[1:], image_shape[0]] if channels_first(image_shape) else image_shape
+        shape = [*image_shape[1:], image_shape[0]] if self._is_channels_first(image_shape) else image_shape
         if len(shape) not in (2, 3) or min(shape[:2]) < 9:
             raise InputError(
                 f'network="conv" needs images of at least 9×9, but the dataset has the shape {tuple(image_shape)}. '
@@ -36,7 +43,7 @@ class ConvNet(MLP):
         return {"trunk": trunk, **super().init(keys[2], (positions, size), outputs)}
 
     def features(self, params: Params, images: Array) -> Array:
-        axes = (1, 2, 3, 0) if channels_first(images.shape[1:]) else (3, 1, 2, 0)
+        axes = (1, 2, 3, 0) if self._is_channels_first(images.shape[1:]) else (3, 1, 2, 0)
         x = (images if images.ndim == 4 else images[..., None]).transpose(axes)
         for layer in params["trunk"]:
             x = jax.nn.relu(_convolve(x, layer["kernel"]) + layer["bias"][:, None, None, None])
