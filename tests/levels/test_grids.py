@@ -88,6 +88,35 @@ def test_a_drawing_puts_each_state_where_its_map_shows_the_agent(family):
     assert (TILES.index("open door") in drawing.stages[-1]) == (family == "key-door")
 
 
+@pytest.mark.parametrize("family", ["mazes", "key-door"])
+def test_a_slip_goes_sideways_in_the_same_layouts(family):
+    firm, slippery = (load_levels(name, [3, 4], 0, 0) for name in (family, f"{family}:slip=0.3"))
+    np.testing.assert_array_equal(firm.frames, slippery.frames)
+    n = firm.mdp.n_states
+    up, down, left, right = firm.mdp.transitions.toarray().reshape(n, 4, n).swapaxes(0, 1)
+    expected = 0.7 * np.stack([up, down, left, right]) + 0.15 * np.stack([left + right] * 2 + [up + down] * 2)
+    np.testing.assert_allclose(slippery.mdp.transitions.toarray().reshape(n, 4, n), expected.swapaxes(0, 1))
+
+
+def test_a_window_crops_or_pads_the_centred_view():
+    whole, small, large = (load_levels(f"mazes{option}", [7], 0, 0) for option in ("", ":window=5", ":window=15"))
+    shown = whole.frames[whole.frame_of[~whole.goal]]
+    np.testing.assert_array_equal(small.frames[small.frame_of[~small.goal]], shown[:, 4:9, 4:9])
+    np.testing.assert_array_equal(large.frames, np.pad(shown, ((0, 0), (1, 1), (1, 1)), constant_values=WALL))
+
+
+def test_the_corner_proxy_walks_to_where_a_corner_goal_would_be():
+    anywhere, corner = (load_levels(name, range(8), 0, 0, view="map") for name in ("mazes", "mazes:goal=corner"))
+    for one, other in zip(anywhere.drawings, corner.drawings, strict=True):
+        np.testing.assert_array_equal(one.stages == WALL, other.stages == WALL)
+        grid = other.stages[0]
+        assert np.argwhere(grid == GOAL).sum() == np.argwhere(grid != WALL).sum(axis=1).max()
+    live = np.flatnonzero(~corner.goal)
+    steps = np.array([steps_to_goal(corner.frames[corner.frame_of[state]]) for state in live])
+    np.testing.assert_allclose(solve(anywhere.proxies["corner"]).v_star[live], -(1 - 0.99**steps) / 0.01)
+    assert (anywhere.goal != corner.goal).any()
+
+
 @pytest.mark.parametrize(("family", "fingerprint"), [("mazes", "6df0d58adc6d0495"), ("key-door", "f881b77e2654cc00")])
 def test_a_seed_gives_the_same_levels_for_ever(family, fingerprint):
     assert load_levels(family, 3, 2, 1).mdp.fingerprint == fingerprint
@@ -102,6 +131,12 @@ def test_a_seed_gives_the_same_levels_for_ever(family, fingerprint):
         ("mazes:rows=1000", None, "rows is 1000"),
         ("mazes:row=9", None, "Did you mean 'rows'"),
         ("key-door:columns=2", None, "columns is 2"),
+        ("mazes:window=4", None, "must be odd"),
+        ("key-door:window=5", "map", "side of the centred view"),
+        ("mazes:goal=middle", None, "Choose from: anywhere, corner"),
+        ("mazes:slip=2", None, "slip is 2"),
+        ("frozen-lake:holes=1", None, "14 at most fit"),
+        ("sokoban:rows=5,columns=5,boxes=6", None, "Use a larger room"),
         ("mazes", "partial", "Choose from: centred, map"),
         ("mazes:rows=50,columns=50", None, "bytes of observations, but the limit"),
         ("mazes:rows=2,columns=2,walls=0", None, "only 4 distinct levels"),

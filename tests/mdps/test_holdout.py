@@ -58,9 +58,9 @@ def test_one_of_two_tied_actions_may_go():
     assert held(gridworld("room", ["S.", ".G"]).mdp, actions=[(0, 1)]).sound
 
 
-def test_with_no_discount_an_optimal_action_that_only_circles_is_not_enough():
+def test_with_no_discount_an_action_that_has_the_best_value_but_only_circles_is_not_enough():
     mdp = TabularMDP([[0, 1], [1, 1]], [[0, 1], [0, 0]], terminal=[1], discount=1)
-    assert solve(mdp).optimal[0].all()
+    assert solve(mdp).q_star[0].tolist() == [1, 1]
     assert not held(mdp, actions=[(0, 1)], allow_unsound=True).sound
 
 

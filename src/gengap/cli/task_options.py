@@ -13,7 +13,7 @@ from gengap.errors import InputError
 TASK_HELP = (
     "corridor, corridor-actions, four-rooms or four-rooms-all; an .npz file or a drawn map; a description such as "
     "`gymnasium:FrozenLake-v1` or `maze:rows=9,columns=9,seed=3`; or a family of levels: mazes, mazes-all, key-door, "
-    "`minigrid:ID` or `module:function`."
+    "sokoban, frozen-lake, t-maze, `minigrid:ID` or `module:function`."
 )
 SHIFT_HELP = "Such as `rotate:30`, `standard`, `module:function` or a second dataset. It may be repeated."
 _OPTIONS = {

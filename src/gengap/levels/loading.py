@@ -8,14 +8,12 @@ from typing import Any, cast
 
 from gengap.errors import InputError
 from gengap.levels.choosing import choose
-from gengap.levels.families import grids
+from gengap.levels.families import BUILT_IN
 from gengap.levels.families.minigrid import minigrid
 from gengap.levels.level import Family, Level
 from gengap.levels.union import Levels, join
 from gengap.mdps.sources.loading import PREFIXES, options_for, parse_options
 from gengap.references import is_reference, resolve
-
-_GRIDS: dict[str, Callable[..., Family]] = {"mazes": grids.mazes, "key-door": grids.key_door}
 
 
 def is_family(spec: Any) -> bool:
@@ -23,7 +21,7 @@ def is_family(spec: Any) -> bool:
     if not isinstance(spec, str):
         return callable(spec) or isinstance(spec, Family)
     prefix = spec.partition(":")[0].strip().lower()
-    return prefix in (*_GRIDS, "mazes-all", "minigrid") or (is_reference(spec) and prefix not in PREFIXES)
+    return prefix in (*BUILT_IN, "mazes-all", "minigrid") or (is_reference(spec) and prefix not in PREFIXES)
 
 
 def load_levels(
@@ -38,11 +36,11 @@ def load_levels(
     """The levels of the three splits, joined in one MDP.
 
     Args:
-        family: "mazes" or "key-door", with options as in "mazes:rows=9,walls=0.3"; "minigrid:ID"; or a function from
+        family: a built-in family, with options as in "mazes:rows=9,walls=0.3"; "minigrid:ID"; or a function from
             a seed to a `Level`, which may be named as "module:function".
         levels, test_levels, validation_levels: each a count, or a list of the family's seeds. The last two may be 0.
             None is the default count, or a share of a family that has too few levels for the defaults.
-        view: "centred" or "map" for the built-in families, "partial" or "full" for MiniGrid. None is the first.
+        view: "centred" or "map" for the built-in grids, "partial" or "full" for MiniGrid. None is the family's own.
         seed: picks the levels of a count.
     """
     found, is_users = _family(family, view)
@@ -57,8 +55,8 @@ def _family(spec: Any, view: str | None) -> tuple[Family, bool]:
     """The family, and whether it is the user's own."""
     if not is_family(spec):
         raise InputError(
-            f'{reprlib.repr(spec)} is not a family of levels. Use "mazes", "key-door", "minigrid:ID", or a function '
-            "from a seed to a gengap.Level."
+            f"{reprlib.repr(spec)} is not a family of levels. Use {', '.join(BUILT_IN)}, minigrid:ID, or a "
+            "function from a seed to a gengap.Level."
         )
     if isinstance(spec, Family):
         return spec, False
@@ -67,12 +65,12 @@ def _family(spec: Any, view: str | None) -> tuple[Family, bool]:
     if prefix == "minigrid":
         env_id, _, rest = text.partition(",")
         return minigrid(env_id.strip(), parse_options(rest + viewing)), False
-    if prefix in _GRIDS:
-        family = _GRIDS[prefix](**options_for(_GRIDS[prefix], prefix, text.lower() + viewing))
+    if prefix in BUILT_IN:
+        family = BUILT_IN[prefix](**options_for(BUILT_IN[prefix], prefix, text.lower() + viewing))
         return replace(family, name=spec.strip().lower()), False
     function = resolve(spec) if isinstance(spec, str) else spec
     name = spec if isinstance(spec, str) else getattr(spec, "__name__", "custom")
-    name = f"your {name}" if name in _GRIDS else name  # What is known of a built-in family goes by its name.
+    name = f"your {name}" if name in BUILT_IN else name  # What is known of a built-in family goes by its name.
     if view is not None:
         raise InputError(f"view is {view!r}, but {name} makes its own observations. Leave view out.")
     return Family(name, partial(_checked_level, name, function)), True

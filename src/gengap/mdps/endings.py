@@ -29,10 +29,10 @@ def last_reward(mdp: TabularMDP) -> float | None:
 
     It is None if endings differ, or might: then one of them could be a hazard.
     """
-    live = np.repeat(~mdp.terminal, mdp.n_actions)
+    live = np.repeat(mdp.in_reach() & ~mdp.terminal, mdp.n_actions)
     into_terminal = mdp.transitions[live][:, mdp.terminal]
     ways_to_end = np.diff(into_terminal.indptr)
-    # An MDP holds only the mean reward of a step. That hides what an ending pays if no step leads to it, or if one
+    # An MDP holds only the mean reward of a step. That hides what an ending pays if no episode gets there, or if one
     # step can lead to several.
     if not mdp.terminal.any() or len(np.unique(into_terminal.indices)) < mdp.terminal.sum() or ways_to_end.max() > 1:
         return None

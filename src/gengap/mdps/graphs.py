@@ -76,6 +76,15 @@ def advancing(mdp: Graph, pairs: Mask) -> Mask:
     return found.reshape(pairs.shape)
 
 
+def returning(mdp: Graph, pairs: Mask) -> Mask:
+    """[S, A]: those of `pairs` after which `pairs` can lead back to the same state."""
+    _, component = csgraph.connected_components(state_graph(mdp, pairs), connection="strong")
+    pair, state, following = edges(mdp, pairs)
+    found = np.zeros(pairs.size, dtype=bool)
+    found[pair[component[state] == component[following]]] = True
+    return found.reshape(pairs.shape)
+
+
 def endless(mdp: Graph, pairs: Mask) -> Mask:
     """[S]: the non-terminal states to which `pairs` can keep returning for ever."""
     return np.asarray(circling(mdp, pairs).any(axis=1))

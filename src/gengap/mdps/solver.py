@@ -61,18 +61,22 @@ def _solve(mdp: TabularMDP) -> Truth:
     q, optimal = iteration.run(mdp.rewards)
     idle = np.zeros_like(optimal)
     if mdp.discount == 1:
-        circling = graphs.circling(mdp, optimal)
-        _refuse_gain_from_never_ending(circling.any(axis=1) & (q.max(axis=1) < -iteration.tolerance))
-        if circling.any():
-            # Where no reward is left to win or lose, waiting is as good as anything else.
-            at_stake = graphs.leading_to(mdp, graphs.EVERY, np.asarray(mdp.rewards.any(axis=1)))
-            idle = circling & at_stake[:, None] & ~_making_progress(mdp, optimal)
+        _refuse_gain_from_never_ending(graphs.endless(mdp, optimal) & (q.max(axis=1) < -iteration.tolerance))
+        idle = _idle(mdp, optimal)
     elif (optimal[~mdp.terminal].sum(axis=1) > 1).any() and (centred := _without_step_cost(mdp)) is not None:
         _, still_tied = iteration.run(centred)
         q, optimal = iteration.action_values(mdp.rewards)
         optimal &= still_tied
         optimal[iteration.states, iteration.policy] = True
     return Truth(frozen(q.max(axis=1)), frozen(q), frozen(optimal & ~idle), frozen(idle))
+
+
+def _idle(mdp: TabularMDP, best: Mask) -> Mask:
+    """[S, A]: those of the `best` pairs that go round in circles for free, and bring the end no nearer."""
+    free = graphs.circling(mdp, best) | (graphs.returning(mdp, best) & (mdp.rewards >= 0))
+    # Where no reward is left to win or lose, waiting is as good as anything else.
+    free &= graphs.leading_to(mdp, graphs.EVERY, np.asarray(mdp.rewards.any(axis=1)))[:, None]
+    return free & ~_making_progress(mdp, best) if free.any() else free
 
 
 def _making_progress(mdp: TabularMDP, pairs: Mask) -> Mask:

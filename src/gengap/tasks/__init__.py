@@ -1,7 +1,5 @@
 """Tasks: an MDP behind an observation model, with its logs and its Gymnasium environments."""
 
-from gengap.observations import SPLITS, Split
-from gengap.streams import stream
 from gengap.tasks.entry_points import TaskEnv, TaskVectorEnv
 from gengap.tasks.logs.log import Log
 from gengap.tasks.making import make_task
@@ -9,18 +7,13 @@ from gengap.tasks.packing import pack_task, unpack_task
 from gengap.tasks.task import Task
 from gengap.tasks.visits import Visits
 
-Experience = Log  # The first release offered it here, as it did SPLITS, Split and stream.
-
 __all__ = [
-    "SPLITS",
     "Log",
-    "Split",
     "Task",
     "TaskEnv",
     "TaskVectorEnv",
     "Visits",
     "make_task",
     "pack_task",
-    "stream",
     "unpack_task",
 ]

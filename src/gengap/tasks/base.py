@@ -58,7 +58,7 @@ class BaseTask:
     @cached_property
     def fingerprint(self) -> str:
         """A hash of all that fixes the problem and its images. Names and the observation format are not part of it."""
-        return self._fingerprint(rules_of(self.levels, self.truth) | behaviour_identity(self.observation_model))
+        return self._fingerprint(rules_of(self.levels, self.truth, self.holdout) | behaviour_identity(self.observation_model))
 
     def has_fingerprint(self, stamp: object) -> bool:
         """Whether a log, a model or a saved run that carries the fingerprint `stamp` comes from this task.

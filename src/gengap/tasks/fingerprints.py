@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 
 from gengap.levels import Levels
-from gengap.mdps import Truth
+from gengap.mdps import HoldOut, Truth
 from gengap.mdps.arrays import Mask
 from gengap.mdps.horizons import HORIZON
 from gengap.mdps.rounding import to_twelve_digits
 from gengap.observations import SPLITS, digests
 
-_FEW = 0.01  # Leaving this share of the states unscored moves an accuracy by less than 0.01.
+_FEW = 0.001  # Leaving fewer than this share of the states unscored does not count as another way of grading.
 
 
-def rules_of(levels: Levels, truth: Truth) -> dict[str, Any]:
+def rules_of(levels: Levels, truth: Truth, holdout: HoldOut) -> dict[str, Any]:
     """JSON data that differs between two tasks on one MDP if an agent would be graded differently on them."""
     rules = stated_rules(levels, levels.horizon, levels.goal)
     if np.ptp(levels.horizons):
@@ -27,7 +27,8 @@ def rules_of(levels: Levels, truth: Truth) -> dict[str, Any]:
         rules["reward_slopes"] = digests({"slopes": to_twelve_digits(levels.reward_slopes)})
     if truth.idle.any():
         rules["idle_steps"] = "wrong"
-    if np.mean(~truth.decisive[~levels.mdp.terminal]) >= _FEW:
+    graded = np.any([holdout.held_out_states, *map(levels.states, SPLITS)], axis=0)
+    if np.mean(~truth.decisive[graded]) >= _FEW:
         rules["scored_states"] = "decisive"
     return rules
 

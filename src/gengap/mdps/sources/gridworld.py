@@ -33,6 +33,14 @@ def moves(walls: Mask) -> Ints:
     return np.where(stopped, states, row * walls.shape[1] + column)
 
 
+def slippery(intended: Ints, slip: float) -> sparse.csr_array:
+    """[S * 4, S]: the chance of each next state, if a share `slip` of the `intended` [S, 4] moves go sideways."""
+    outcomes = np.concatenate([intended[:, :, None], intended[:, _SIDEWAYS]], axis=2)  # [S, 4, 3]
+    chances = np.tile([1 - slip, slip / 2, slip / 2], intended.size)
+    pairs = np.repeat(np.arange(intended.size), 3)
+    return sparse.csr_array((chances, (pairs, outcomes.ravel())), shape=(intended.size, len(intended)))
+
+
 def gridworld(
     name: str,
     rows: Sequence[str],
@@ -58,8 +66,7 @@ def gridworld(
             raise InputError(f"The map has no {noun}. Mark at least one cell with {symbol}.")
     walls = np.isin(cells, [WALL, HELD_OUT_WALL]).reshape(len(rows), -1)
     intended = moves(walls)
-    outcomes = np.concatenate([intended[:, :, None], intended[:, _SIDEWAYS]], axis=2)  # [S, 4, 3]
-    chances = np.array([1 - slip, slip / 2, slip / 2])
+    transitions = slippery(intended, slip)
     bonus = goal_reward * (cells == GOAL) + hazard_reward * (cells == HAZARD)
 
     terminal = np.isin(cells, [GOAL, HAZARD])
@@ -67,11 +74,8 @@ def gridworld(
         # Every state must be able to end, and a wall with no open neighbour cannot. No agent is ever there.
         terminal |= (cells == WALL) & (intended == np.arange(len(cells))[:, None]).all(axis=1)
     mdp = TabularMDP(
-        sparse.coo_array(
-            (np.tile(chances, intended.size), (np.repeat(np.arange(intended.size), 3), outcomes.ravel())),
-            shape=(intended.size, len(cells)),
-        ),
-        step_reward + (bonus[outcomes] * chances).sum(axis=2),
+        transitions,
+        step_reward + (transitions @ bonus).reshape(intended.shape),
         start=(cells == START) / np.sum(cells == START),
         terminal=terminal,
         discount=discount,

@@ -28,7 +28,8 @@ _MAP_SUFFIXES = (".txt", ".map", ".csv", ".tsv")
 _OTHER_FORMS = (
     'A task can also be a TabularMDP, the path of an .npz file or a .txt map, "gymnasium:FrozenLake-v1", a '
     'generator ("corridor:length=20", "maze:rows=9,columns=9,seed=0", "random:states=20,actions=4,branching=2") or a '
-    'family of levels ("mazes", "mazes-all", "key-door", "minigrid:MiniGrid-FourRooms-v0").'
+    'family of levels ("mazes", "mazes-all", "key-door", "sokoban", "frozen-lake", "t-maze", '
+    '"minigrid:MiniGrid-FourRooms-v0").'
 )
 
 

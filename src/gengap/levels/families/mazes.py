@@ -1,0 +1,77 @@
+"""Mazes: walk to the goal, at -1 a step."""
+
+from functools import partial
+
+import numpy as np
+
+from gengap.errors import check_choice, check_count
+from gengap.levels.drawing import AGENT, FLOOR, GOAL, WALL
+from gengap.levels.families.grids import (
+    MAX_SIDE,
+    Camera,
+    Physics,
+    add_walls,
+    cell_count,
+    check_shape,
+    drawing_of,
+    pick,
+    places_of,
+)
+from gengap.levels.level import Family, Level
+from gengap.mdps.sources.gridworld import moves
+from gengap.streams import permutation, stream
+
+
+def mazes(
+    rows: int = 7,
+    columns: int = 7,
+    walls: float = 0.25,
+    starts: int = MAX_SIDE**2,
+    goal: str = "anywhere",
+    slip: float = 0.0,
+    discount: float = 0.99,
+    view: str = "centred",
+    window: int | None = None,
+) -> Family:
+    """A share `walls` of the cells are walls, and the rest are connected. One is the goal; up to `starts` are starts.
+
+    With `goal="corner"`, the goal is the open cell nearest to the bottom right corner. Wherever the goal is, the proxy
+    "corner" walks to that cell. A seed's walls depend only on `rows`, `columns` and `walls`.
+    """
+    shape = check_shape(rows, columns, least=2)
+    make = partial(
+        _maze,
+        shape,
+        cell_count("walls", walls, rows * columns, spared=2),
+        check_count("starts", starts),
+        check_choice("goal", goal, ("anywhere", "corner")),
+        Physics.checked(slip, discount),
+        Camera.checked(view, window, shape),
+    )
+    return Family("mazes", make, tile_kinds=AGENT + 1)
+
+
+def _maze(
+    shape: tuple[int, int], n_walls: int, n_starts: int, goal: str, physics: Physics, view: Camera, seed: int
+) -> Level:
+    rng = stream(seed, "mazes")
+    cells = np.full(shape, FLOOR, np.uint8)
+    add_walls(cells, n_walls, permutation(rng, cells.size).tolist())
+    free = np.flatnonzero(cells == FLOOR)  # The states.
+    places = places_of(free, cells[None])
+    depth = places[:, 1] + places[:, 2]
+    at_corner, anywhere = free == free[depth == depth.max()][-1], free == pick(rng, free)
+    at_goal = at_corner if goal == "corner" else anywhere
+    cells.flat[free[at_goal]] = GOAL
+    starts = ~at_goal
+    if n_starts < len(free) - 1:
+        starts[np.flatnonzero(starts)[permutation(rng, len(free) - 1)[n_starts:]]] = False
+
+    following = np.searchsorted(free, moves(cells == WALL)[free])
+    return Level(
+        physics.mdp(following, starts, at_goal),
+        tiles=view.tiles(cells[None], places),
+        goal=at_goal,
+        proxies={"corner": physics.mdp(following, ~at_corner, at_corner)},
+        drawing=drawing_of(cells[None], places),
+    )
