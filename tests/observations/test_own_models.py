@@ -194,3 +194,24 @@ def test_the_fingerprint_follows_what_a_models_code_does():
     ]
     assert len({task.fingerprint for task in tasks}) == len(tasks)
     assert edited(frames=lambda self, split: np.identity(11)).fingerprint == tasks[0].fingerprint
+
+
+def test_files_that_the_first_release_stamped_still_belong_to_the_task():
+    stamp = "5fb3bafa1ace75570bf5f9745c89af25"  # What release 0.1 gave this task.
+    assert gengap.make_task("corridor", observations=MostlyTruthful()).has_fingerprint(stamp)
+    assert not gengap.make_task("corridor", observations=MostlyTruthful(), seed=1).has_fingerprint(stamp)
+
+
+class Planes(ObservationModel):
+    def frames(self, split):
+        return np.arange(11 * 60).reshape(11, 2, 5, 6)
+
+    def ranges(self, split):
+        return STATES, 1
+
+
+def test_a_task_saved_before_channels_could_be_given_keeps_the_layout_that_it_had():
+    about, arrays = pack_task(gengap.make_task("corridor", observations=Planes()))
+    del about["arguments"]["channels"]
+    about["arguments"]["observation_format"] = "image"
+    np.testing.assert_array_equal(unpack_task(about, arrays).observations(0, "test")[0], np.arange(60).reshape(2, 5, 6))

@@ -94,7 +94,11 @@ def _with_channels(leaf: NDArray[Any]) -> NDArray[Any]:
 
 def _one_hot(sources: NDArray[np.intp], codes: NDArray[Any], axis: int, leaf: Any) -> NDArray[np.uint8]:
     """Output channel c marks where the input's channel `sources[c]` holds `codes[c]`."""
-    marks = (np.moveaxis(_with_channels(np.asarray(leaf)), axis, -1).take(sources, axis=-1) == codes).view(np.uint8)
+    given = np.moveaxis(_with_channels(np.asarray(leaf)), axis, -1)
+    marks = np.empty((*given.shape[:-1], len(codes)), np.uint8)
+    for channel in np.unique(sources):  # One at a time, so that no temporary array is larger than the result.
+        first, end = np.searchsorted(sources, [channel, channel + 1])
+        np.equal(given[..., channel, None], codes[first:end], out=marks[..., first:end].view(np.bool_))
     marks *= 255
     return np.moveaxis(marks, -1, axis)
 

@@ -46,7 +46,7 @@ class FixedObservations(ObservationModel):
         return self.frame_of[:, None], np.array(1)
 
     @property
-    def looks(self) -> NDArray[np.integer]:
+    def look_of_state(self) -> NDArray[np.integer]:
         return self.frame_of
 
     @property
@@ -54,14 +54,14 @@ class FixedObservations(ObservationModel):
         return self._once("encoder", "train", lambda _: Encoder(self.distinct, self._channels))
 
     @property
-    def numeric(self) -> ObservationModel:
+    def numeric_view(self) -> ObservationModel:
         def make(_: str) -> ObservationModel:
             encoded = EncodedObservations(frozen(self.encoder(self.distinct)), self.frame_of)
             return encoded.for_task(self._mdp, self._graded, self._seed, self.encoder.channels)
 
         return self._once("numeric", "train", make)
 
-    def encode(self, images: NDArray[np.float32]) -> NDArray[np.float32]:
+    def to_numeric(self, images: NDArray[np.float32]) -> NDArray[np.float32]:
         values = np.rint(255 * images[:, 0]) if self.is_pixels else images[:, 0]
         return as_float(self.encoder(values))[:, None]
 
@@ -75,7 +75,7 @@ class EncodedObservations(FixedObservations):
     """Fixed observations that suit a network as they are."""
 
     is_users_array = False
-    numeric, encode = ObservationModel.numeric, ObservationModel.encode
+    numeric_view, to_numeric = ObservationModel.numeric_view, ObservationModel.to_numeric
 
 
 @dataclass(eq=False)

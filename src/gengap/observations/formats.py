@@ -57,7 +57,7 @@ class ObservationFormat(ABC):
 
     @abstractmethod
     def encode(self, observations: Batch) -> NDArray[np.float32]:
-        """A batch in this format as built-in agents see it: the images of the model's `numeric` view."""
+        """A batch in this format as built-in agents see it: the images of the model's `numeric_view`."""
 
     @abstractmethod
     def of(self, model: ObservationModel) -> "ObservationFormat":
@@ -149,7 +149,7 @@ class ArrayFormat(ObservationFormat):
         return frames
 
     def encode(self, observations: Batch) -> NDArray[np.float32]:
-        return self._model.encode(self.flatten(observations).reshape(-1, *self._model.shape))
+        return self._model.to_numeric(self.flatten(observations).reshape(-1, *self._model.shape))
 
     def flatten(self, observations: Batch) -> NDArray[np.float32]:
         """Observations in this format as the model renders them, but flat: [n, D]."""

@@ -98,7 +98,7 @@ class ObservationModel:
         return self._graded
 
     @property
-    def live_states(self) -> NDArray[np.intp]:
+    def non_terminal_states(self) -> NDArray[np.intp]:
         """The states that show something: all but the terminal ones."""
         return np.flatnonzero(~self._mdp.terminal)
 
@@ -108,7 +108,7 @@ class ObservationModel:
         vars(model).update(settings)
         return model
 
-    def shifted(self, *changes: Change, **settings: Any) -> Self:
+    def with_shift(self, *changes: Change, **settings: Any) -> Self:
         """A copy that shows its images after `changes`, and has other `settings`. It keeps no changed image."""
         model = self.changed(**settings) if settings else copy.copy(self)
         model._unshifted, model._changes = self.unshifted, (*self._changes, *changes)
@@ -223,17 +223,17 @@ class ObservationModel:
         return self.render(self.tables(split), rows)
 
     @property
-    def looks(self) -> NDArray[np.integer] | None:
+    def look_of_state(self) -> NDArray[np.integer] | None:
         """[S]: equal numbers for states that always look alike. None if the model does not know of any."""
         return None
 
     @property
-    def numeric(self) -> "ObservationModel":
+    def numeric_view(self) -> "ObservationModel":
         """What built-in agents see: a model with the same rows, whose images suit a network."""
         return self
 
-    def encode(self, images: NDArray[np.float32]) -> NDArray[np.float32]:
-        """This model's images [n, *shape] as those of `numeric`."""
+    def to_numeric(self, images: NDArray[np.float32]) -> NDArray[np.float32]:
+        """This model's images [n, *shape] as those of `numeric_view`."""
         return images
 
     def can_show(self, states: NDArray[np.integer], rows: NDArray[np.integer], split: str) -> NDArray[np.bool_]:

@@ -89,5 +89,5 @@ class PaintedTiles(LabelledImages):
     channel_order = "last"
 
     @property
-    def looks(self) -> NDArray[np.int32]:
+    def look_of_state(self) -> NDArray[np.int32]:
         return self.frame_of

@@ -72,7 +72,9 @@ def settings_identity(model: ObservationModel) -> dict[str, Any]:
     if isinstance(model, LabelledImages):
         settings, arrays = _split_arrays(model.added_fields())
         return {
-            "labels": digests(arrays) if isinstance(model, PaintedTiles) else model.labels[model.live_states].tolist(),
+            "labels": digests(arrays)
+            if isinstance(model, PaintedTiles)
+            else model.labels[model.non_terminal_states].tolist(),
             "dataset": model.dataset.fingerprint,
             "images_per_class": model.images_per_class,
             "corruption": model.corruption,
@@ -92,7 +94,7 @@ def behaviour_identity(model: ObservationModel) -> dict[str, Any]:
     model = model.unshifted
     if type(model).__module__.startswith("gengap."):
         return {}
-    states = np.resize(model.live_states, max(len(model.live_states), _LEAST_TRIED))
+    states = np.resize(model.non_terminal_states, max(len(model.non_terminal_states), _LEAST_TRIED))
     draws = uniform(stream(0, "fingerprint"), (len(states), model.row_size))
     step = max(1, _CHUNK_VALUES // math.prod(model.shape))
     found = {}

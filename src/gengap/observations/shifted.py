@@ -33,7 +33,11 @@ def by_kind(model: ObservationModel, name: str, kind: str, strength: float) -> O
             'function of your own, shifts={"mine": function}; or, if they are images, image_shape and pixels=True.'
         )
     channel_axis = 3 if model.channels_last or len(shape) == 2 else 1
-    return model.shifted(partial(_kind_of, model.seed, channel_axis, kind, strength)) if strength else model.shifted()
+    return (
+        model.with_shift(partial(_kind_of, model.seed, channel_axis, kind, strength))
+        if strength
+        else model.with_shift()
+    )
 
 
 def _kind_of(seed: int, channel_axis: int, kind: str, strength: float, images: Images, split: str) -> Images:
@@ -68,7 +72,7 @@ def by_function(model: ObservationModel, name: str, function: Function) -> Obser
                 "on the batch or the run. Take each statistic over one image's axes, keep any images to mix in inside "
                 "the function, and draw or seed all that is random from the generator that it is given."
             )
-    return model.shifted(partial(_function_of, call, model.seed))
+    return model.with_shift(partial(_function_of, call, model.seed))
 
 
 def _function_of(call: Callable[..., Images], seed: int, images: Images, split: str) -> Images:
@@ -97,7 +101,7 @@ def _checked_call(name: str, function: Function, bounded: bool, rng: np.random.G
 def by_dataset(model: ObservationModel, name: str, second: Dataset) -> ObservationModel:
     if not isinstance(model, LabelledImages):
         raise InputError(f"The shift {name!r} is a dataset, but the task shows {model.name}, and has none to replace.")
-    return model.shifted(partial(_only_test, name), dataset=model.dataset.tested_on(second))
+    return model.with_shift(partial(_only_test, name), dataset=model.dataset.tested_on(second))
 
 
 def _only_test(name: str, images: Images, split: str) -> Images:
@@ -109,7 +113,7 @@ def _only_test(name: str, images: Images, split: str) -> Images:
 def by_cue(model: ObservationModel, name: str, cue: float | None) -> ObservationModel:
     if not isinstance(model, Cued):
         raise InputError(f"The shift {name!r} changes a cue, but the task has none. Make it with cue=0.9.")
-    return model.shifted(cue=cue)
+    return model.with_shift(cue=cue)
 
 
 def _in_unit_range(model: ObservationModel) -> bool:

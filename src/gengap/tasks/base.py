@@ -112,7 +112,7 @@ class BaseTask:
     @property
     def numeric_model(self) -> ObservationModel:
         """The observations as built-in agents see them: arrays of numbers, with codes one-hot."""
-        return self.observation_model.numeric
+        return self.observation_model.numeric_view
 
     def encode(self, observations: Batch) -> NDArray[np.float32]:
         """A batch of the task's observations as built-in agents see them: [n, *numeric_model.shape]."""
@@ -127,7 +127,7 @@ class BaseTask:
     def notes(self) -> list[str]:
         """What a reader of any result on this task should know."""
         notes = [*self.mdp.notes, *self.holdout.notes, *self.observation_model.notes]
-        if (looks := self.observation_model.looks) is not None:
+        if (looks := self.observation_model.look_of_state) is not None:
             held = self.holdout.held_out_states
             if alike := int(np.isin(looks[held], looks[self.holdout.seen_states]).sum()):
                 notes.append(
