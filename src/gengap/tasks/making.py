@@ -53,7 +53,8 @@ def make_task(
     Args:
         task: a built-in name ("corridor", "corridor-actions", "four-rooms", "four-rooms-all"), a `TabularMDP`, the
             path of an .npz or a drawn map, or a description such as "gymnasium:FrozenLake-v1". Or a family of levels:
-            "mazes", "mazes-all", "key-door", "minigrid:ID", or a function from a seed to a `Level`.
+            "mazes", "mazes-all", "key-door", "sokoban", "frozen-lake", "t-maze", "minigrid:ID", or a function from
+            a seed to a `Level`.
         dataset: whatever `load_dataset` takes. None is "mnist-small" for one MDP, and a family's own observations.
             Given a dataset, a family's tiles are painted with it.
         images_per_class: the size of each class in the train split: by default 10, and 1 in "mazes-all". Validation
@@ -70,7 +71,7 @@ def make_task(
         observations: in place of a dataset, what each state shows, [S, ...]; or an `ObservationModel`.
         levels, test_levels, validation_levels: each a count of new levels, or a list of the family's seeds. By default
             100, 200 and 50, or shares in that proportion of a family that has fewer levels.
-        view: "centred" or "map" for the built-in families, and "partial" or "full" for MiniGrid. None is the first.
+        view: "centred" or "map" for the built-in grids, "partial" or "full" for MiniGrid. None is the family's own.
         cue: tint each observation with one action's colour, which is an optimal action's with this chance.
         distractors: how many further images, which say nothing about the state, follow a state's own.
         channels: for images of your own with three axes, "last" if they are [height, width, channels] and "first"
@@ -87,25 +88,24 @@ def make_task(
     choice = {"levels": levels, "test_levels": test_levels, "validation_levels": validation_levels, "view": view}
     choice = {name: value for name, value in choice.items() if value is not None}
     source = load_source(task, choice, seed, horizon, goal)
-    problem, union = source.problem, source.levels if source.levels.is_family else None
     images_per_class = check_count(
         "images_per_class", source.images_per_class if images_per_class is None else images_per_class
     )
-    mdp, truth = problem.mdp, solve(problem.mdp)
+    union = source.levels
+    mdp, truth = union.mdp, solve(union.mdp)
     model = choose_model(source, observations, dataset, labels, images_per_class, corruption)
     model = with_cue(with_distractors(model, distractors), cue)
     holdout = _hold_out(source, truth, held_out_states, held_out_actions, seed, bool(allow_unsound))
     graded = (holdout.seen_states | holdout.held_out_states) & ~mdp.terminal
-    if union:
-        graded |= union.states("validation") | union.states("test")
+    graded |= union.states("validation") | union.states("test")
     model = model.for_task(mdp, graded, seed, choose_channels(model, source.levels, channels))
     format = choose_format(model, source.levels, observation_format, observation_dtype)
     defaults = dict(source.training_defaults)
-    if model.corruption:  # Table 1.
+    if model.corruption:  # The paper's Table 1 trains for longer on shuffled labels.
         defaults |= {name: max(defaults[name], least) for name, least in _CORRUPTED_BUDGET.items()}
     arguments = _plain(
         task=task,
-        dataset=EMBEDDED if dataset is None and union is None else dataset,
+        dataset=EMBEDDED if dataset is None and not union.is_family else dataset,
         images_per_class=images_per_class,
         corruption=corruption,
         seed=seed,
@@ -123,21 +123,21 @@ def make_task(
         **({} if goal is None else {"goal": goal}),
     )
     plain = arguments if observations is None else None
-    return Task(problem.name, mdp, truth, holdout, model, format, seed, defaults, plain, source.levels)
+    return Task(union.name, mdp, truth, holdout, model, format, seed, defaults, plain, source.levels)
 
 
 def _hold_out(source: TaskSource, truth: Truth, states: Any, actions: Any, seed: int, allow_unsound: bool) -> HoldOut:
-    mdp, union = source.problem.mdp, source.levels if source.levels.is_family else None
+    mdp, union = source.levels.mdp, source.levels
     states, actions = draw_hold_out(
         mdp,
         truth,
         source.held_out_states if states is None else states,
         source.held_out_actions if actions is None else actions,
         stream(seed, "hold-out"),
-        union.level_of if union else None,
+        union.level_of,
     )
     holdout = hold_out(mdp, truth, states, actions, allow_unsound=allow_unsound)
-    return _within_levels(union, holdout) if union else holdout
+    return _within_levels(union, holdout)
 
 
 def _within_levels(union: Levels, holdout: HoldOut) -> HoldOut:
