@@ -34,8 +34,8 @@ def markdown(table):
 
 def claims(page):
     """The count of verdicts, and each claim with its outcome."""
-    titles = [block.title for block in page.body if isinstance(block, Fold) and block.title[0].isdigit()]
-    return "\n".join([page.body[0].headline, "", *(f"{title}." for title in titles)])
+    folds = [block for block in page.body if isinstance(block, Fold) and block.title[0].isdigit()]
+    return "\n".join([page.body[0].headline, "", *(f"{fold.title}. {fold.caveat}".strip() for fold in folds)])
 
 
 def part(page, name):

@@ -150,13 +150,13 @@ def test_a_newer_format_is_refused_untouched(lab, where):
     lab.finish(GRID, seeds=1)
     if where == "manifest":
         shutil.rmtree(lab.out / ".locks")
-        (lab.out / "study.json").write_text(json.dumps({"format": 2}))
+        (lab.out / "study.json").write_text(json.dumps({"format": 99}))
     else:
         pack(lab.out)
-        (lab.out / "loose" / "new.json.gz").write_bytes(gzip.compress(b'{"format": 2}'))
+        (lab.out / "loose" / "new.json.gz").write_bytes(gzip.compress(b'{"format": 99}'))
     before = snapshot(lab.out)
     for action in (lambda out: lab.run(), load_results, pack, lambda out: merge([out], out)):
-        with pytest.raises(InputError, match="result format 2"):
+        with pytest.raises(InputError, match="result format 99"):
             action(lab.out)
     assert snapshot(lab.out) == before
 

@@ -48,11 +48,7 @@ def run(
 
     part = WHOLE if shard is None else Shard.parse(shard)
     workers = None if workers is None else check_count("--workers", workers)
-    if (source := read_study(study)).report:
-        from gengap.report.claims.protocol import load_protocol
-
-        load_protocol(source.report)  # A misspelt name is refused now, and not after the last run.
-    plan = plan_study(source, seeds=seeds, full_grid=full_grid)
+    plan = plan_study(read_study(study), seeds=seeds, full_grid=full_grid)
     folder = out.expanduser() if out else Path("runs", re.sub(r"[^\w-]+", "-", plan.manifest.name)[:60])
     for note in plan.notes:
         print(printable(f"note: {note}"), file=sys.stderr)

@@ -1,17 +1,15 @@
 """A study of the paper whose results are whatever a test says they are."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 from report.planted import summary_of
 
 from gengap.report.claims.lines import ClaimLines
-from gengap.report.claims.protocol import load_protocol
 from gengap.report.claims.verdicts import judge
-from gengap.studies import LineResults, StudyResults
+from gengap.studies import LineResults, StudyResults, read_study
+from gengap.studies.spec.claims.model import Registration
 
-PAPER = load_protocol("paper")
+PAPER = read_study("paper").claims
 STEPS = (100, 200, 300, 400)
 LEVELS = {
     "accuracy_seen_train": 0.99,
@@ -47,6 +45,7 @@ def line(task, regime, agent="dqn", *, seeds=30, score=0.7, uniform=None, diverg
     measures = LEVELS | {name: given.pop(name) for name in list(given) if name in LEVELS}
     settings = {"task": task, "dataset": "mnist-small", "corruption": 0.0, "regime": regime, "agent": agent}
     settings |= {"learning_rate": 0.001, "l2": 0.0, "dropout": 0.0, "quantiles": 10, **given}
+    is_mechanism = settings["l2"] or settings["dropout"]
     parts = []
     for step in STEPS:
         now = measures if step == STEPS[-1] else measures | (early or {})
@@ -72,7 +71,8 @@ def line(task, regime, agent="dqn", *, seeds=30, score=0.7, uniform=None, diverg
         label=", ".join(f"{name}={value}" for name, value in {"agent": agent, **given}.items()),
         point={"agent": agent, **given},
         settings=settings,
-        chosen={"learning_rate": 0.001},
+        chosen={"learning_rate": 0.001} | ({"agent": agent} if is_mechanism else {}),
+        tuned=("learning_rate", "agent") if is_mechanism else ("learning_rate",),
         selection_score=None if score is None else (score, -1.0),
         selected_on="train" if settings["corruption"] else "validation",
         selected_by="accuracy_seen_train" if settings["corruption"] else "accuracy_seen_validation",
@@ -84,9 +84,10 @@ def line(task, regime, agent="dqn", *, seeds=30, score=0.7, uniform=None, diverg
     )
 
 
-def study(*lines):
+def study(*lines, claims=PAPER):
     provenance = {"method_version": 1, "runs": 0, "seconds": 0, "devices": [], "versions": {}}
-    return StudyResults("paper", "Planted", "", "paper", 30, False, [], [], provenance, list(lines))
+    entries = [Registration(claim.says, "", "", claims.seeds, late="") for claim in claims.claims]
+    return StudyResults("paper", "Planted", "", claims, 30, False, [], [], provenance, list(lines), entries)
 
 
 def cases(number, *lines):
@@ -95,6 +96,5 @@ def cases(number, *lines):
         if given := [each.settings for each in lines if each.settings[mechanism]]:
             place = given[0]["task"], given[0]["regime"]
             rest = values - {settings[mechanism] for settings in given}
-            lines += tuple(line(*place, seeds=0, score=0.0, **{mechanism: value}) for value in rest)
-    claim = PAPER.claims[number - 1]
-    return judge(ClaimLines(study(*lines), replace(PAPER, claims=(claim,))))[claim]
+            lines += tuple(line(*place, score=0.0, **{mechanism: value}) for value in rest)
+    return judge(PAPER.claims[number - 1], ClaimLines(study(*lines), PAPER))

@@ -71,16 +71,16 @@ def test_every_curves_caption_gives_its_seeds_its_band_and_what_was_chosen(whole
             "30 seeds",
             "95% t intervals",
             f"{split} accuracy, on separate seeds",
-            "learning_rate=0.001 for",
+            "learning_rate=0.001",
         ):
             assert words in caption
         assert ("1 of 30 for dropout 0.1 on QR-DQN" in caption) == (number not in (3, 15))
 
 
-def test_panels_show_the_planted_values_and_a_mechanism_beside_its_own_agent(whole):
+def test_panels_show_the_planted_values_and_a_mechanism_beside_the_plain_agents(whole):
     figures = blocks(whole, Figure)
     assert plotted(figures["figure-01"], "Observation gap: agents") == pytest.approx([0.29, 0.24])
-    assert plotted(figures["figure-01"], "Observation gap: L2") == pytest.approx([0.29] * 4)  # All were tuned onto DQN.
+    assert plotted(figures["figure-01"], "Observation gap: L2") == pytest.approx([0.29, 0.24, *[0.29] * 3])
     assert plotted(figures["figure-01"], "Training accuracy: dropout") == pytest.approx([0.99] * 3 + [0.99 * 29 / 30])
     assert plotted(figures["figure-04"], "Paper's action gap: agents") == pytest.approx([2, 2])
     assert plotted(figures["figure-06"], "Paper's state gap: agents") == pytest.approx([0.49] * 2)
@@ -100,7 +100,7 @@ def test_one_run_that_blows_up_does_not_flatten_figure_4():
         line("corridor-actions", "offline", dropout=0.1, q_mse_held_out_actions_train=blown),
     )
     axes = Canvas().add_subplot()
-    blocks(report, Figure)["figure-04"].panels[1].draw(axes)
+    blocks(report, Figure)["figure-04"].panels[2].draw(axes)
     assert axes.get_ylim()[1] < 20
 
 
@@ -170,7 +170,7 @@ def test_a_mean_return_is_drawn_though_most_seeds_are_at_the_optimum():
     stuck = line("corridor", "offline", corruption=1.0)
     stuck.frame.loc[stuck.frame["seed"] < 9, "mc_return_train"] = -100.0
     assert plotted(
-        blocks(planted_page(stuck), Figure)["figure-15"], "Sampled training return: agents"
+        blocks(planted_page(stuck), Figure)["figure-15"], "Sampled training return: corridor, offline, corrupted labels"
     ) == pytest.approx([-37])
 
 
@@ -187,32 +187,30 @@ def test_a_partial_study_says_what_is_missing_and_gives_no_verdict_early():
     assert planted_page(*two_agents()).body[0].headline.endswith(": 1 holding and 38 not run yet.")
     report = planted_page(*two_agents(seeds=12))
     assert report.body[0].headline.endswith(": 1 provisional and 38 not run yet.")
-    assert "2 of the 47 agents that the claims need, with 12 seeds" in notes(report)
+    assert "A verdict needs 30 seeds" in notes(report)
     assert finding(report, 1).headline.endswith(": provisional")
     assert "Not run yet: L2 0.0001" in blocks(report, Figure)["figure-01"].caption
     assert "Figure 4. Untaken actions: corridor-actions, offline. Not run yet." in report.blocks()
 
 
 def test_a_shrunken_study_cannot_pass_for_the_papers():
-    text = notes(planted_page(line("corridor", "offline", width=16, gradient_steps=200)))
-    assert all(words in text for words in ("gradient_steps = 200", "width = 16", "do not test its claims"))
+    text = notes(planted_page(line("corridor", "online", l2=0.1, width=16, gradient_steps=200)))
+    assert all(words in text for words in ("gradient_steps=200", "width=16", "do not test its claims"))
 
 
 def test_the_built_in_study_has_every_line_that_a_claim_names_with_the_papers_settings(tmp_path):
     Store(tmp_path).write_manifest(plan_study(read_study("paper"), seeds=1).manifest)
     results = open_results(tmp_path)
     lines = ClaimLines(results, PAPER)
-    assert len(lines.placed) == len(results.lines) == len(lines.seed_counts()) == 47
     assert lines.changed_settings() == []
-    for case in (case for claim in PAPER.claims for case in claim.cases if not case.line.endswith("=best")):
-        assert lines.find(case.experiment, case.line)
+    assert all(lines.sides(case) for claim in PAPER.claims for case in claim.cases if case.line and not case.against)
     html = render_page(study_page(replace(results, title="<b>Mine</b>")))
     assert "39 not run yet" in html
     assert "<b>Mine" not in html
 
 
 def test_every_inconclusive_verdict_says_what_the_seeds_could_have_shown(whole):
-    verdicts = [row[2] for row in blocks(whole, Table)["verdicts"].rows]
+    verdicts = [row[1] for row in blocks(whole, Table)["verdicts"].rows]
     assert all(("may miss" in each.detail) == each.text.startswith("inconclusive") for each in verdicts)
     # Thirty pairs have 80% power at 0.529 standard deviations, and this one is 0.0607.
     noisy = line("corridor", "offline", "qr-dqn", observation_gap_accuracy=0.29 + wobble(0.1))

@@ -1,19 +1,18 @@
-import hashlib
-import json
 import tomllib
 from dataclasses import replace
-from importlib.resources import files
+from pathlib import Path
 
 import numpy as np
 import pytest
 from report.paper.planted import PAPER, cases, line, study, wobble
 from scipy import stats
 
-from gengap import InputError
 from gengap.report.claims.lines import ClaimLines
-from gengap.report.claims.protocol import parse_protocol
 from gengap.report.claims.verdicts import judge
 from gengap.report.pages.study import claim_words as words
+from gengap.studies import Store, read_study
+from gengap.studies.spec.claims.reading import read_claims
+from gengap.studies.spec.claims.register import registrations
 
 HOLDS, CONTRADICTED, INCONCLUSIVE = "holds", "contradicted", "inconclusive"
 TASK_TO_TASK = np.random.default_rng(0).uniform(0.1, 0.5, 30)  # Hides every effect here from an unpaired test.
@@ -29,10 +28,12 @@ def verdicts(number, *lines):
 
 def test_the_claims_are_those_that_were_fixed_before_the_study_ran():
     # If this fails, a claim or a rule has changed. That must never be done with results in view.
-    table = tomllib.loads((files("gengap.report.claims") / "paper.toml").read_text("utf-8"))
     assert [len(claim.cases) for claim in PAPER.claims] == [1, 1, 2, 2, 1, 1, 2, 3, 3, 3, 3, 3, 4, 10]
-    fixed = json.dumps([table["rules"], table["claim"]], sort_keys=True)
-    assert hashlib.sha256(fixed.encode()).hexdigest()[:16] == "5a06e047d975a777"
+    for name in ("paper", "field", "recipe"):
+        manifest = Store(Path(__file__).parents[3] / "results" / name).read_manifest()
+        entries, withdrawn = registrations(replace(manifest, claims=read_study(name).claims))
+        assert not withdrawn
+        assert not any(entry.late for entry in entries)
 
 
 @pytest.mark.parametrize(("shift", "verdict"), [(-0.01, HOLDS), (0.01, CONTRADICTED), (-0.001, INCONCLUSIVE)])
@@ -76,7 +77,7 @@ def test_a_mechanism_is_the_value_that_validated_best_against_its_own_agent():
     flattering = gap("offline", "dqn", -0.09, 0.01, l2=0.0001, score=0.70)  # The smallest gap of all.
     validated = gap("offline", "qr-dqn", 0.02, 0.01, l2=0.001, score=0.71)
     case, online = cases(4, *plain, flattering, validated)
-    assert words.case_entry(case, PAPER).text == "L2 0.001 on QR-DQN against QR-DQN"
+    assert words.case_entry(case).text == "L2 0.001 on QR-DQN against QR-DQN"
     assert (case.verdict, case.test.effect.value) == (HOLDS, pytest.approx(-0.03))
     assert online.status == "not run yet"
 
@@ -115,7 +116,7 @@ def test_holms_correction_counts_cases_that_have_no_data_yet():
     assert verdicts(1, *lines) == [HOLDS]
     case = cases(3, *lines)[0]
     assert (case.verdict, case.p_value) == (INCONCLUSIVE, pytest.approx(2 * raw))
-    assert "significant only before Holm's correction" in words.remarks(case, PAPER)
+    assert "significant only before Holm's correction" in words.remarks(case)
     assert case.status == "provisional"  # It would hold if the other case turned out to.
     assert cases(3, *lines, gap("online", "qr-dqn", -0.0048, 0.02))[0].status == INCONCLUSIVE
     assert cases(3, gap("offline", "dqn"), gap("online", "dqn", 0.05, 0.02))[0].status == HOLDS
@@ -142,9 +143,7 @@ def test_a_line_that_has_not_learned_wins_nothing_by_its_gap(number, shift, unle
     reference = gap(regime, "dqn", accuracy_seen_train=accuracy["reference"])
     [case] = cases(number, reference, gap(regime, agent, shift, 0.01, accuracy_seen_train=accuracy["line"], **given))
     assert case.verdict == verdict
-    assert any("training accuracy is under 0.9" in note for note in words.remarks(case, PAPER)) == (
-        verdict == INCONCLUSIVE
-    )
+    assert any("training accuracy is under 0.9" in note for note in words.remarks(case)) == (verdict == INCONCLUSIVE)
 
 
 def errors(agent, shift, **given):
@@ -165,7 +164,7 @@ def test_an_errors_margin_is_a_tenth_of_the_references_held_out_error():
     judged = cases(12, errors("dqn", 0), errors("dqn", -1.1, l2=0.001))
     assert [case.margin for case in judged] == pytest.approx([1.0, 1.2, 1.0])
     assert [case.verdict for case in judged] == [CONTRADICTED, HOLDS, CONTRADICTED]
-    assert "better, but by less than the margin" in words.remarks(judged[1], PAPER)
+    assert "better, but by less than the margin" in words.remarks(judged[1])
 
 
 def test_one_huge_error_does_not_decide_a_case():
@@ -177,7 +176,7 @@ def test_one_huge_error_does_not_decide_a_case():
 def test_diverged_runs_count_against_their_line_and_are_named():
     case = cases(10, errors("dqn", 0), errors("qr-dqn", -1, diverged=range(20)))[0]
     assert (case.verdict, case.test.effect.n) == (CONTRADICTED, 30)  # The ten survivors all beat DQN.
-    assert "20 runs of QR-DQN diverged" in words.remarks(case, PAPER)
+    assert "20 runs of QR-DQN diverged" in words.remarks(case)
 
 
 def test_a_reference_that_mostly_diverged_gives_no_margin():
@@ -202,48 +201,39 @@ def test_a_partial_study_uses_the_seeds_that_both_lines_have_and_needs_five(seed
     assert case.lines[1].estimate("observation_gap_accuracy").value == pytest.approx(TASK_TO_TASK[:seeds].mean())
 
 
-@pytest.mark.parametrize(("full_grid", "status"), [(False, HOLDS), (True, "provisional")])
-def test_on_the_full_grid_the_best_value_is_open_until_its_rivals_have_all_seeds(full_grid, status):
+@pytest.mark.parametrize(("seeds", "status"), [(30, HOLDS), (3, "provisional")])
+def test_the_best_value_is_open_until_its_rivals_have_all_seeds(seeds, status):
     lines = [gap(regime, "dqn") for regime in ("offline", "online")]
     for regime in ("offline", "online"):
         lines.append(gap(regime, "dqn", -0.05, 0.01, l2=0.001))
-        lines += [line("corridor", regime, l2=value, seeds=3, score=0.1) for value in (0.0001, 0.1)]
-    judged = judge(ClaimLines(replace(study(*lines), full_grid=full_grid), PAPER))[PAPER.claims[3]]
-    assert [case.status for case in judged] == [status] * 2
+        lines += [line("corridor", regime, l2=value, seeds=seeds, score=0.1) for value in (0.0001, 0.1)]
+    assert [case.status for case in cases(4, *lines)] == [status] * 2
 
 
-def test_two_lines_for_one_place_are_refused_and_a_shared_line_is_not():
-    plain = line("corridor", "offline")
-    assert len(ClaimLines(study(plain, replace(plain, block="again")), PAPER).placed) == 1
-    with pytest.raises(InputError, match="one place for DQN on corridor, offline"):
-        ClaimLines(study(plain, line("corridor", "offline", width=16)), PAPER)
+def test_two_lines_for_one_place_get_no_verdict_and_a_shared_line_does():
+    plain, better = gap("offline", "dqn"), gap("offline", "qr-dqn", -0.05, 0.01)
+    assert verdicts(1, plain, replace(plain, block="again"), better) == [HOLDS]
+    assert cases(1, plain, gap("offline", "dqn", width=16), better)[0].test is None
 
 
 OTHER_CLAIMS = """
-source = "the field"
-seeds = 30
-weights = "uniform"
-rules = { alpha = 0.05, minimum_seeds = 5, accuracy_margin = 0.02, error_margin = 0.1, guard_accuracy = 0.9 }
-lines.small = { label = "small", width = 8 }
-lines.medium = { label = "medium", width = 16 }
-lines.large = { label = "large", width = 32 }
-experiment = [{ where = { task = "corridor", regime = "offline" }, lines = ["small", "medium", "large"] }]
-
+lines = { small.width = 8, medium.width = 16, large.width = 32 }
 [[claim]]
-number = 1
 says = "Width helps"
-section = "A paper"
-[[claim.cases]]
-task = "corridor"
-regime = "offline"
 """
 
 
 def other_case(text, **large):
     shifts = {8: {}, 16: {"shift": -0.01}, 32: {"shift": -0.09, "noise": 0.01, **large}}
     lines = [gap("offline", "dqn", width=width, **given) for width, given in shifts.items()]
-    [[case]] = judge(ClaimLines(study(*lines), parse_protocol(OTHER_CLAIMS + text))).values()
+    claims = read_claims(tomllib.loads(OTHER_CLAIMS + text), seeds=30)
+    [case] = judge(claims.claims[0], ClaimLines(study(*lines), claims))
     return case
+
+
+def test_a_column_that_the_runs_lack_is_called_not_measured():
+    case = other_case('line = "small"\nmeasure = "extra_loss"\nexpect = "lower"\nthreshold = 1')
+    assert (case.status, words.remarks(case)) == ("not measured", ["some runs have no extra_loss"])
 
 
 def test_a_trend_is_the_rise_of_a_straight_fit_and_has_the_guard():
@@ -255,6 +245,9 @@ def test_a_trend_is_the_rise_of_a_straight_fit_and_has_the_guard():
 
 
 def test_a_case_may_be_held_to_zero_or_bring_its_own_margin():
-    assert other_case('line = "small"\nmeasure = "observation_gap_accuracy"\nexpect = "higher"').verdict == HOLDS
+    assert (
+        other_case('line = "small"\nmeasure = "observation_gap_accuracy"\nexpect = "higher"\nthreshold = 0').verdict
+        == HOLDS
+    )
     similar = 'line = "large"\nagainst = "small"\nmeasure = "observation_gap_accuracy"\nexpect = "similar"'
     assert [other_case(similar + more).verdict for more in ("", "\nmargin = 0.1")] == [CONTRADICTED, HOLDS]

@@ -1,83 +1,75 @@
-"""The lines that claims name, found among a study's by their settings."""
+"""The lines that claims and figures name, found among a study's results."""
 
 from dataclasses import replace
 
-from gengap.errors import InputError
-from gengap.plot.style import line_style
-from gengap.report.claims.protocol import Experiment, Protocol
+from gengap.plot.measures import meaning_of
+from gengap.plot.style import line_style, printable
 from gengap.report.lines import ReportLine, by_task
 from gengap.statistics import median_interval
-from gengap.studies import LineResults, StudyResults
-from gengap.training.settings import TrainSettings
+from gengap.statistics.names import setting_text
+from gengap.studies import StudyResults
+from gengap.studies.spec.claims.model import Case, Claims
+from gengap.studies.spec.claims.selectors import Selector, line_settings
 
 
 class ClaimLines:
-    """All the lines of a study that a protocol has a place for, under its labels and its weights.
+    """A study's lines, under the names and the weights that its claims give them.
 
-    Their errors are medians, which one run that blows up cannot take over.
+    Errors are summarized by their median, so that one run which blows up cannot decide the number.
     """
 
-    def __init__(self, study: StudyResults, protocol: Protocol) -> None:
-        self.study, self.protocol = study, protocol
-        self.placed: dict[tuple[Experiment, str], ReportLine] = {}
-        for line in (line for group in by_task(study) for line in group.lines):
-            settings = line.results.settings
-            task = str(settings["task"])
-            if any(each.get("task") == task for each in protocol.lines.values()):
-                task = task.partition(":")[0]  # A line that names a task's options is in that task's experiment.
-            experiment = Experiment(task, settings.get("regime", ""), settings.get("corruption", 0) > 0)
-            for name in protocol.experiments[experiment].lines if experiment in protocol.experiments else ():
-                if self._is(line.results, name):
-                    self._place(line, experiment, name)
+    def __init__(self, study: StudyResults, claims: Claims) -> None:
+        self.claims = claims
+        self.lines = [line for task in by_task(study) for line in task.lines]
+        self.settings = [line_settings(x.results.block, x.results.settings, x.results.tuned) for x in self.lines]
 
-    def _is(self, line: LineResults, name: str) -> bool:
-        wanted, has = self.protocol.plain | self.protocol.lines[name], line.settings | {"block": line.block}
-        # TOML has no None, so "" or 0 also picks out a line that leaves a setting unset.
-        return all((has.get(key) or 0) == (wanted[key] or 0) for key in wanted.keys() - {"label", "group"})
+    def find(self, selector: Selector, where: Selector) -> ReportLine | None:
+        """The one line that `selector` picks out in `where`. A study that borrows its claims may have no such line."""
+        found = selector.within(where).find(self.settings)
+        if len(found) != 1:
+            return None
+        line = self.lines[found[0]]
+        names = [each.name for each in self.claims.names]
+        fitting = (each.name for each in self.claims.names if each.within(where).find(self.settings) == found)
+        name = selector.name or next(fitting, "")
+        style = line_style(names.index(name)) if name else line.style
+        name = printable(name) or line.name
+        if "agent" in line.results.tuned and (agent := line.results.chosen.get("agent")):
+            name += f" on {agent if ':' in agent else agent.upper()}"
+        return replace(line, name=name, style=style, weights=self.claims.weights, summarize_errors=median_interval)
 
-    def _place(self, line: ReportLine, experiment: Experiment, name: str) -> None:
-        protocol, results = self.protocol, line.results
-        label, agent = protocol.label(name), results.settings.get("agent")
-        if "agent" not in protocol.lines[name] and agent in protocol.lines:
-            label += f" on {protocol.label(agent)}"
-        style = line_style(protocol.experiments[experiment].lines.index(name))
-        line = replace(line, name=label, style=style, weights=protocol.weights, summarize_errors=median_interval)
-        first = self.placed.setdefault((experiment, name), line).results
-        if first.settings != results.settings:
-            raise InputError(
-                f"This report has one place for {protocol.label(name)} on {experiment}, but the study has "
-                f"{first.label!r} in {first.block!r} and {results.label!r} in {results.block!r}. "
-                f'Keep one, or remove report = "{self.study.report}" from the study file to get the general report.'
-            )
+    def subjects(self, case: Case) -> list[ReportLine]:
+        """The lines that a case is about, or none unless the study has them all."""
+        found = [line for each in case.subjects if (line := self.find(each, case.where))]
+        return found if len(found) == len(case.subjects) else []
 
-    def find(self, experiment: Experiment, name: str) -> ReportLine | None:
-        """The line that the claims call `name`; None if the study lacks it, or tuning has yet to say which it is."""
-        if not (names := self.protocol.rivals(name)):
-            return self.placed.get((experiment, name))
-        rivals = [self.find(experiment, each) for each in names]
-        scores = [line.results.selection_score for line in rivals if line and line.results.selection_score]
-        return rivals[scores.index(max(scores))] if len(scores) == len(rivals) else None
-
-    def finished(self, experiment: Experiment) -> dict[str, ReportLine]:
-        """The lines of an experiment that have a run, by name, in the protocol's order."""
-        names = self.protocol.experiments[experiment].lines
-        return {name: line for name in names if (line := self.find(experiment, name)) and line.runs}
-
-    def seed_counts(self) -> list[int]:
-        """The finished runs of each line of the protocol; 0 for one that this study lacks."""
-        places = [(experiment, name) for experiment, plan in self.protocol.experiments.items() for name in plan.lines]
-        return [self.placed[place].runs if place in self.placed else 0 for place in places]
+    def sides(self, case: Case) -> list[ReportLine]:
+        """What a case compares: its line and then its reference, or the lines of its trend. Empty if any is missing."""
+        lines = self.subjects(case)
+        if case.best_of:
+            lines = _best(lines)
+        if not lines or case.reference is None:
+            return lines
+        reference = self.find(case.reference.beside(lines[0].results.settings), case.where)
+        return [*lines, reference] if reference else []
 
     def changed_settings(self) -> list[str]:
-        """Settings of the study that are not the protocol's, such as `width = 16`."""
-        protocol, changed = self.protocol, []
-        for (experiment, name), line in self.placed.items():
-            fixed = TrainSettings().as_dict() | protocol.experiments[experiment].settings
-            changed += [
-                f"{key} = {line.results.settings[key]}"
-                for key, value in fixed.items()
-                if value is not None
-                and key not in (*protocol.free, *protocol.lines[name])
-                and line.results.settings.get(key, value) != value
-            ]
+        """The settings of judged lines that have another value than the claims assume, such as `width=16`."""
+        judged = [line for claim in self.claims.claims for case in claim.cases for line in self.sides(case)]
+        changed = (
+            setting_text(key, line.results.settings[key])
+            for line in judged
+            for key, values in self.claims.assumes.items()
+            if line.results.settings.get(key) not in (None, *values)
+        )
         return list(dict.fromkeys(changed))
+
+
+def _best(lines: list[ReportLine]) -> list[ReportLine]:
+    """The line that tuning scored best, with ties broken as in tuning. Empty until all of them have a score."""
+    scores = [line.results.selection_score for line in lines if line.results.selection_score]
+    if not lines or len(scores) < len(lines):
+        return []
+    sign = 1 if meaning_of(lines[0].results.selected_by).higher_is_better else -1
+    merits = [(sign * score, tie_break) for score, tie_break in scores]
+    return [lines[merits.index(max(merits))]]

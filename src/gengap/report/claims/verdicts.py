@@ -1,4 +1,4 @@
-"""From results to verdicts, by the rules at the head of paper.toml. No words are chosen here."""
+"""From results to verdicts, by the rules that docs/statistics.md gives. No words are chosen here."""
 
 import math
 from collections.abc import Callable
@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from gengap.plot.measures import TRAINING_ACCURACY, held_out, meaning_of
+from gengap.plot.measures import held_out, meaning_of
 from gengap.plot.scores import Scores, paired
 from gengap.report.claims.lines import ClaimLines
-from gengap.report.claims.protocol import Case, Claim, VerdictRules
 from gengap.statistics import (
     Significance,
     default_test,
@@ -20,9 +19,14 @@ from gengap.statistics import (
     paired_differences,
     region_test,
 )
+from gengap.statistics.estimates import ALPHA
+from gengap.studies.spec.claims.model import MINIMUM_SEEDS, Case, Claim
 
 VERDICTS = ("holds", "contradicted", "inconclusive")
-PROVISIONAL, NOT_RUN = "provisional", "not run yet"
+PROVISIONAL, NOT_RUN, NOT_MEASURED = "provisional", "not run yet", "not measured"
+# The default margins of "similar" and "no-better".
+SHARE_MARGIN = 0.02  # For an accuracy, a success or another share.
+ERROR_MARGIN = 0.1  # For an error, as a share of the reference's median error on the held-out side.
 
 
 @dataclass(frozen=True)
@@ -31,15 +35,15 @@ class Judgement:
 
     case: Case
     lines: list[Scores]  # The line, then its reference if it has one, or those of a trend; on their common seeds.
-    test: Significance | None = None  # None with no runs.
+    test: Significance | None = None  # None with no runs, or if they lack the measure.
     margin: float = math.nan
     sample: NDArray[np.float64] | None = None  # Each seed's effect.
     tests: int = 1  # The cases that share its correction.
     p_value: float = 1.0  # After Holm's correction.
     verdict: str = "inconclusive"
     is_open: bool = True  # Runs still to come may change the verdict.
-    withheld: str | None = None  # The verdict that the guard withheld,
-    unfitted: tuple[Scores, ...] = ()  # and the lines for whose sake it did.
+    withheld: str | None = None  # The verdict that the test gave, if it credits a line with a gap that it did not earn.
+    unfitted: tuple[Scores, ...] = ()  # Those lines.
     uniform_verdict: str | None = None  # Set only where uniform weights would give another.
     survivors_verdict: str | None = None  # Set only where leaving out the diverged runs would give another.
 
@@ -47,32 +51,31 @@ class Judgement:
     def seeds(self) -> int:
         return self.test.effect.n if self.test else 0
 
-    def detectable(self, alpha: float) -> float:
+    def detectable(self) -> float:
         """How far from the region's edge an effect must be for these seeds to show it 80% of the time."""
         if self.sample is None:
             return math.nan
-        return detectable_effect(self.sample, default_test(self.case.measure), alpha / self.tests)
+        return detectable_effect(self.sample, default_test(self.case.measure), ALPHA / self.tests)
 
     @property
     def status(self) -> str:
         """The verdict, once no run to come can change it."""
-        return NOT_RUN if self.test is None else PROVISIONAL if self.is_open else self.verdict
+        if self.test is None:
+            return NOT_MEASURED if self.lines and self.lines[0].runs else NOT_RUN
+        return PROVISIONAL if self.is_open else self.verdict
 
 
-def judge(lines: ClaimLines) -> dict[Claim, list[Judgement]]:
-    """Every claim's cases, with a note of each verdict that rests on the weights or on diverged runs."""
-    judged = {}
-    for claim in lines.protocol.claims:
-        cases = _family(claim, lines, lambda line: line)
+def judge(claim: Claim, lines: ClaimLines) -> list[Judgement]:
+    """The verdict on each case of a claim. Each says if other weights, or no diverged runs, would change it."""
+    cases = uniform = survivors = _family(claim, lines, lambda line: line)
+    if lines.claims.weights != "uniform":
         uniform = _family(claim, lines, lambda line: replace(line, weights="uniform"))
-        survivors = cases
-        if any(line.diverged.any() for case in cases for line in case.lines):
-            survivors = _family(claim, lines, lambda line: line.on_seeds(line.seeds[~line.diverged]))
-        judged[claim] = [
-            replace(case, uniform_verdict=_if_other(case, even), survivors_verdict=_if_other(case, alive))
-            for case, even, alive in zip(cases, uniform, survivors, strict=True)
-        ]
-    return judged
+    if any(line.diverged.any() for case in cases for line in case.lines):
+        survivors = _family(claim, lines, lambda line: line.on_seeds(line.seeds[~line.diverged]))
+    return [
+        replace(case, uniform_verdict=_if_other(case, even), survivors_verdict=_if_other(case, alive))
+        for case, even, alive in zip(cases, uniform, survivors, strict=True)
+    ]
 
 
 def _if_other(judgement: Judgement, other: Judgement) -> str | None:
@@ -81,40 +84,19 @@ def _if_other(judgement: Judgement, other: Judgement) -> str | None:
 
 def _family(claim: Claim, lines: ClaimLines, read: Callable[[Scores], Scores]) -> list[Judgement]:
     """The cases of one claim, which share Holm's correction. Each line is taken as `read` gives it."""
-    rules = lines.protocol.rules
-    tested = [_test(case, [read(line) for line in _sides(case, lines)], rules) for case in claim.cases]
-    raw, lacking = [each.p_value for each in tested], [each.seeds < lines.protocol.seeds for each in tested]
-    # Which cases would pass or fail, were those that lack seeds to come out at either extreme.
-    best, worst = (holm(np.where(lacking, p, raw)) < rules.alpha for p in (0.0, 1.0))
+    tested = [_test(case, [read(line) for line in lines.sides(case)]) for case in claim.cases]
+    raw, planned = [each.p_value for each in tested], lines.claims.seeds
+    # In best_of, a line that lacks some seeds may yet become the best.
+    lacking = [min([each.seeds, *(line.runs for line in lines.subjects(each.case))]) < planned for each in tested]
+    # A finished case is still open if the unfinished ones could change its verdict, through Holm's correction.
+    best, worst = (holm(np.where(lacking, p, raw)) < ALPHA for p in (0.0, 1.0))
     return [
-        _decide(
-            replace(each, tests=len(raw), p_value=float(p), is_open=bool(is_open) or _awaits_rivals(each.case, lines)),
-            rules,
-        )
+        _decide(replace(each, tests=len(raw), p_value=float(p), is_open=bool(is_open)))
         for each, p, is_open in zip(tested, holm(raw), (best != worst) | lacking, strict=True)
     ]
 
 
-def _sides(case: Case, lines: ClaimLines) -> list[Scores]:
-    """The case's line and its reference, or the lines of its trend; nothing unless the study has them all."""
-    if case.trend:
-        found = [line for name in case.trend if (line := lines.find(case.experiment, name))]
-        return [*found] if len(found) == len(case.trend) else []
-    if (line := lines.find(case.experiment, case.line)) is None:
-        return []
-    if case.against is None:
-        return [line]
-    name = line.results.settings.get("agent", "") if case.against == "same-agent" else case.against
-    return [line, reference] if (reference := lines.find(case.reference_experiment, name)) else []
-
-
-def _awaits_rivals(case: Case, lines: ClaimLines) -> bool:
-    """On the full grid the best value is chosen on the reported seeds, so one that lacks some may yet win."""
-    rivals = (lines.find(case.experiment, name) for name in lines.protocol.rivals(case.line))
-    return lines.study.full_grid and any(rival and rival.runs < lines.protocol.seeds for rival in rivals)
-
-
-def _test(case: Case, sides: list[Scores], rules: VerdictRules) -> Judgement:
+def _test(case: Case, sides: list[Scores]) -> Judgement:
     """The case with its effect and its p-value, not yet corrected."""
     sides = paired(*sides) if sides else []
     samples = [values for side in sides if (values := side.values(case.measure)) is not None]
@@ -124,10 +106,10 @@ def _test(case: Case, sides: list[Scores], rules: VerdictRules) -> Judgement:
         sides = [_averaged(side, case.measure) for side in sides]
         samples = [np.asarray(side.values(case.measure)) for side in sides]
     sample, kind = _effects(case, samples), default_test(case.measure)
-    margin = rules.accuracy_margin if case.margin is None else case.margin
+    margin = SHARE_MARGIN if case.margin is None else case.margin
     if meaning_of(case.measure).is_error and case.margin is None:
         reference = sides[0 if case.trend else -1]
-        margin = rules.error_margin * float(np.median(np.asarray(reference.values(held_out(case.measure)))))
+        margin = ERROR_MARGIN * float(np.median(np.asarray(reference.values(held_out(case.measure)))))
     if case.expect in ("similar", "no-better") and not math.isfinite(margin):
         # Most of the reference's runs diverged, so there is an effect to show but no margin to hold it to.
         return Judgement(case, sides, region_test(sample, kind, low=0.0), margin, sample)
@@ -135,9 +117,7 @@ def _test(case: Case, sides: list[Scores], rules: VerdictRules) -> Judgement:
     test = region_test(sample, kind, low=low, high=high)
     if len(sides) == 1:
         test = replace(test, effect=test.effect.within(measure_bounds(case.measure)))
-    return Judgement(
-        case, sides, test, margin, sample, p_value=1.0 if len(sample) < rules.minimum_seeds else test.p_value
-    )
+    return Judgement(case, sides, test, margin, sample, p_value=1.0 if len(sample) < MINIMUM_SEEDS else test.p_value)
 
 
 def _effects(case: Case, samples: list[NDArray[np.float64]]) -> NDArray[np.float64]:
@@ -146,7 +126,7 @@ def _effects(case: Case, samples: list[NDArray[np.float64]]) -> NDArray[np.float
         return paired_differences(*samples) if case.against else samples[0]
     places = np.linspace(-0.5, 0.5, len(samples))
     terms = [(place / (places @ places), values) for place, values in zip(places, samples, strict=True)]
-    # Taken as two sums, so that a diverged run's infinite errors tie as they do in a pair.
+    # The later and the earlier lines are summed apart, so that infinite errors on both sides count as a tie.
     later, earlier = (sum(abs(weight) * values for weight, values in terms if side * weight > 1e-9) for side in (1, -1))
     return paired_differences(later, earlier)
 
@@ -169,13 +149,13 @@ def _region(case: Case, margin: float) -> tuple[float, float]:
     }[case.expect]
 
 
-def _decide(judgement: Judgement, rules: VerdictRules) -> Judgement:
+def _decide(judgement: Judgement) -> Judgement:
     case, test = judgement.case, judgement.test
-    if test is None or judgement.p_value >= rules.alpha:
+    if test is None or judgement.p_value >= ALPHA:
         return judgement
     verdict = "holds" if test.inside else "contradicted"
     line, reference = judgement.lines[-1 if case.trend else 0], judgement.lines[0 if case.trend else -1]
-    # The guard is for the lines that the verdict credits with a small gap.
+    # An agent that has learned little has small gaps too. So find the lines that the verdict credits with a small gap.
     if not meaning_of(case.measure).is_gap or (len(judgement.lines) == 1 and test.effect.value > case.threshold):
         favoured = []
     elif len(judgement.lines) == 1:
@@ -184,8 +164,6 @@ def _decide(judgement: Judgement, rules: VerdictRules) -> Judgement:
         favoured = judgement.lines if case.expect == "similar" else [reference]
     else:
         favoured = [reference if test.effect.value >= 0 else line]
-    # Scores are stored as float32, in which 0.9 is a little less than 0.9.
-    accuracies = {each: np.mean(np.asarray(each.values(TRAINING_ACCURACY))).round(6) for each in favoured}
-    if unfitted := tuple(each for each, accuracy in accuracies.items() if accuracy < rules.guard_accuracy):
+    if unfitted := tuple(each for each in favoured if each.unfitted):
         return replace(judgement, unfitted=unfitted, withheld=verdict)
     return replace(judgement, verdict=verdict)

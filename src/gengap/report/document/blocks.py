@@ -87,11 +87,12 @@ class Code:
 
 @dataclass(frozen=True)
 class Fold:
-    """Blocks that stay folded until the reader asks."""
+    """Blocks that stay folded until the reader asks. The `caveat` is shown with the title."""
 
     title: str
     blocks: Sequence["Block"]
     tone: Tone = "plain"
+    caveat: str = ""
 
 
 Block = str | Table | Figure | Finding | Note | Code | Fold  # A str is a paragraph.

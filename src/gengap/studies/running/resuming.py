@@ -1,5 +1,6 @@
 """Making a folder ready for a study that may have changed since it was last run there."""
 
+from gengap.studies.spec.claims.register import register, registrations
 from gengap.studies.spec.manifest import FIRST_TUNING_SEED, Manifest, Slot
 from gengap.studies.spec.planning import Plan
 from gengap.studies.store.folder import MANIFEST, FolderContents, Store
@@ -35,6 +36,13 @@ def prepare_folder(plan: Plan, store: Store, contents: FolderContents) -> list[s
         notes.append(
             "Other shifts or weights are asked for, so runs are graded again: from their kept weights, "
             "or else after the same training."
+        )
+    seeds_of_runs = {record.about["seed"] for record in records.values()}
+    manifest = register(manifest, earlier.registrations if earlier else (), seeds_of_runs)
+    if late := [f"“{each.says}”" for each in registrations(manifest)[0] if each.late]:
+        notes.append(
+            "The report will say that these claims, or their lines, were written or changed after runs existed: "
+            f"{', '.join(late)}. To test them on seeds that you have not seen, raise first_seed."
         )
     store.remove_leftovers()
     store.write_manifest(manifest)

@@ -4,6 +4,7 @@ import inspect
 import math
 import os
 import re
+import unicodedata
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_args
@@ -86,9 +87,9 @@ def as_meant(key: str, value: Any) -> Any:
 def names_as_meant(given: dict[str, Any], folder: Path) -> dict[str, Any]:
     """`given` with gengap's own names as it spells them. Files, code and what a user's agent gets stay as typed."""
 
-    def spelt(key: str, value: Any) -> Any:
+    def named(key: str, value: Any) -> Any:
         if isinstance(value, list):
-            return [spelt(key, item) for item in value]
+            return [named(key, item) for item in value]
         if isinstance(value, dict) and key == "dataset":
             return {name.lower(): item for name, item in value.items()}
         if not isinstance(value, str) or (
@@ -100,9 +101,21 @@ def names_as_meant(given: dict[str, Any], folder: Path) -> dict[str, Any]:
             return text
         return name[0].lower() + text[name.end() :] if (name := _NAME.match(text)) else value
 
-    is_users = is_reference(spelt("agent", given.get("agent")))
+    is_users = is_reference(named("agent", given.get("agent")))
     ours = [key for key in KEYS if key != "shifts" and (key == "agent" or not is_users or key not in TRAIN_DEFAULTS)]
-    return {key: spelt(key, value) if key in ours else value for key, value in given.items()}
+    return {key: named(key, value) if key in ours else value for key, value in given.items()}
+
+
+def spelt(key: str) -> str:
+    """A key as gengap spells it: Learning-Rate is learning_rate."""
+    return re.sub("[- ]", "_", key.lower())
+
+
+def as_text(key: str, value: Any, may_be_empty: bool = False) -> str:
+    """`value` without the spaces around it, if it is text."""
+    if not isinstance(value, str) or not (may_be_empty or value.strip()):
+        raise InputError(f"{key} is {value!r}, but it must be some text, in quotes.")
+    return unicodedata.normalize("NFC", value.strip())  # macOS spells a file name's accents as separate characters.
 
 
 def _number(value: Any, kind: type) -> Any:

@@ -1,8 +1,11 @@
 """The manifest: which runs a study consists of. It lets a result folder be read without building a task."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
+from gengap.studies.spec.claims.model import Claims, Registration
+from gengap.studies.spec.claims.reading import read_claims
+from gengap.studies.spec.claims.selectors import line_settings
 from gengap.studies.spec.identity import run_id, with_outputs
 
 # Tuning seeds start far above any study's own, so no run that picked a setting is also evidence for it.
@@ -67,6 +70,13 @@ class LinePlan:
     measure: str = ""  # That picks the winner; empty for the accuracy in seen states.
     outputs: dict[str, Any] = field(default_factory=dict)  # "keep_weights", and "shifts": a hash of each, by name.
 
+    @property
+    def tuned(self) -> tuple[str, ...]:
+        """The settings in which its candidates differ."""
+        first = self.candidates[0].settings
+        keys = dict.fromkeys(key for each in self.candidates for key in each.settings)
+        return tuple(key for key in keys if any(each.settings.get(key) != first.get(key) for each in self.candidates))
+
 
 @dataclass(frozen=True)
 class Slot:
@@ -88,13 +98,14 @@ class Manifest:
     name: str
     title: str
     description: str
-    report: str | None
+    claims: Claims | None
     seeds: int
     full_grid: bool
     method_version: int
     tasks: dict[str, TaskPlan]
     lines: list[LinePlan]
     first_seed: int = 0
+    registrations: tuple[Registration, ...] = field(default=(), compare=False)
 
     @property
     def seed_range(self) -> range:
@@ -118,6 +129,11 @@ class Manifest:
         shifts = {"shifts": list(slot.outputs["shifts"])} if "shifts" in slot.outputs else {}
         return self.tasks[slot.line.task].settings | shifts | slot.candidate.settings
 
+    def line_settings(self, line: LinePlan) -> dict[str, Any]:
+        """What a claim can pick a line out by."""
+        settings = self.tasks[line.task].settings | line.candidates[0].settings
+        return line_settings(line.block, settings, line.tuned)
+
     def tuning_slots(self, line: LinePlan) -> list[Slot]:
         """The runs that choose among a line's candidates, in seed order."""
         return [self.slot(line, candidate, seed) for seed in line.tuning_seeds for candidate in line.candidates]
@@ -128,13 +144,19 @@ class Manifest:
 
     def to_json(self) -> dict[str, Any]:
         """Plain data for `from_json`."""
-        data = asdict(self)
+        data = asdict(replace(self, claims=None))
+        if self.claims:
+            data["claims"] = {"data": self.claims.tables, "seeds": self.claims.seeds, "borrowed": self.claims.borrowed}
         for line in data["lines"]:
             line["candidates"] = [{new: each[old] for old, new in _STORED.items()} for each in line["candidates"]]
             for name in ("measure", "outputs"):  # Only a study that uses them says so.
                 if not line[name]:
                     del line[name]
-        return {name: value for name, value in data.items() if value or name != "first_seed"}
+        return {
+            name: value
+            for name, value in data.items()
+            if value or name not in ("first_seed", "claims", "registrations")
+        }
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
@@ -144,4 +166,6 @@ class Manifest:
         for line in data["lines"]:
             candidates = [Candidate(*(each[name] for name in _STORED.values())) for each in line["candidates"]]
             lines.append(LinePlan(**{**line, "candidates": candidates}))
-        return cls(**{**data, "tasks": tasks, "lines": lines})
+        claims = read_claims(**data["claims"]) if "claims" in data else None
+        registrations = tuple(Registration(**each) for each in data.get("registrations", ()))
+        return cls(**{**data, "tasks": tasks, "lines": lines, "claims": claims, "registrations": registrations})

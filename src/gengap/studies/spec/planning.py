@@ -10,6 +10,7 @@ from gengap.errors import InputError, check_count
 from gengap.evaluation import describe_measure, diverged_measures, tuning_measure
 from gengap.levels import is_family
 from gengap.studies.spec.candidates import resolve_candidate
+from gengap.studies.spec.claims.checking import check_claims
 from gengap.studies.spec.identity import canonical, digest
 from gengap.studies.spec.inputs import Inputs, without_folders
 from gengap.studies.spec.keys import OWN, PATH_KEYS, SEED, TASK_DEFAULTS, is_optional, names_as_meant, part_of
@@ -71,6 +72,7 @@ class _Planner:
         self.study, self.full_grid, self.inputs = study, full_grid, Inputs(study.path.parent)
         self.first: dict[str, tuple[str, Task, dict[str, str]]] = {}  # What `_task` gave, by the arguments as JSON.
         self.notes: list[str] = []
+        self.measures: dict[tuple[str, ...], set[str]] = {}  # By task and shifts.
         self.tasks: dict[str, TaskPlan] = {}
         self.keys_in_effect: dict[str, set[str]] = defaultdict(set)  # By block.
         self.columns = {key for block in study.blocks for key in block.keys}
@@ -83,9 +85,17 @@ class _Planner:
             except InputError as error:
                 raise InputError(f"In block {block.name!r}: {error}" if study.blocks[1:] else str(error)) from error
         notes = dict.fromkeys([*self.notes, *(note for block in study.blocks for note in self._check_effect(block))])
-        texts = (study.name, study.title, study.description, study.report)
+        texts = (study.name, study.title, study.description, study.claims)
         manifest = Manifest(*texts, 1, self.full_grid, METHOD_VERSION, self.tasks, lines, study.first_seed)
-        return Plan(manifest, self.inputs, list(notes))
+        return Plan(manifest, self.inputs, [*notes, *check_claims(manifest, self._measures)])
+
+    def _measures(self, line: LinePlan) -> set[str]:
+        """The names of all that the grader can measure in a line's runs."""
+        shifts = {name: self.inputs.shifts[key] for name, key in line.outputs.get("shifts", {}).items()}
+        if (key := (line.task, *shifts)) not in self.measures:
+            task = next(task for each, task, _ in self.first.values() if each == line.task)
+            self.measures[key] = set(diverged_measures(task, shifts=with_functions(shifts), critic=True))
+        return self.measures[key]
 
     def _lines(self, block: Block) -> list[LinePlan]:
         """A line for each point of the grid. Points that differ only in settings with no effect make one line."""

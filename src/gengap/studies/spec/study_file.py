@@ -4,14 +4,27 @@ import math
 import os
 import re
 import tomllib
-import unicodedata
 from collections.abc import Container
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from gengap.errors import InputError, check_count, unknown_name
-from gengap.studies.spec.keys import KEYS, OUTPUT_KEYS, OWN, TASK_DEFAULTS, as_meant, is_optional, part_of, takes_list
+from gengap.errors import InputError, check_choice, check_count, unknown_name
+from gengap.studies.spec.claims.model import Claims
+from gengap.studies.spec.claims.reading import TABLES as CLAIM_TABLES
+from gengap.studies.spec.claims.reading import read_claims
+from gengap.studies.spec.keys import (
+    KEYS,
+    OUTPUT_KEYS,
+    OWN,
+    TASK_DEFAULTS,
+    as_meant,
+    as_text,
+    is_optional,
+    part_of,
+    spelt,
+    takes_list,
+)
 from gengap.studies.spec.manifest import CURVE_COLUMNS, RUN_COLUMNS
 from gengap.studies.spec.typography import as_typed
 from gengap.text import decode
@@ -23,6 +36,7 @@ MAX_SEEDS = 10_000
 MAX_COMBINATIONS = 10_000
 MAX_FILE_BYTES = 1_000_000
 _STUDY_KEYS = ("name", "title", "description", "seeds", "first_seed", "report", "block")
+_TOP_KEYS = (*_STUDY_KEYS, *CLAIM_TABLES)
 _TABLES = ("grid", "tune", "settings")
 
 
@@ -51,7 +65,7 @@ class Study:
     name: str
     title: str
     description: str
-    report: str | None
+    claims: Claims | None
     seeds: int
     blocks: list[Block]
     path: Path
@@ -70,6 +84,13 @@ def read_study(source: str | os.PathLike[str]) -> Study:
         return _parse(_respelt(_load(path)), path.absolute())
     except InputError as error:
         raise InputError(f"{path.name}: {error}") from error
+
+
+def borrowed_claims(name: str) -> Claims:
+    """The claims of a built-in study, for a study file or a result folder that names it as its `report`."""
+    files = {each: _load(path) for each, path in builtin_studies().items()}
+    data = files[check_choice("report", name, [each for each in files if "claim" in files[each]])]
+    return read_claims(data, data["seeds"], borrowed=True)
 
 
 def _locate(source: str) -> Path:
@@ -111,8 +132,8 @@ def _respelt(table: dict[str, Any], own: Container[str] = ()) -> dict[str, Any]:
     """`table` with gengap's keys as it spells them: Learning-Rate is learning_rate. The keywords in `own` stay."""
     respelt = {}
     for key, value in table.items():
-        name = re.sub("[- ]", "_", key.lower())
-        name = name if name in (*KEYS, *_STUDY_KEYS, *_TABLES, "seed", "measure") and OWN + key not in own else key
+        name = spelt(key)
+        name = name if name in (*KEYS, *_TOP_KEYS, *_TABLES, "seed", "measure") and OWN + key not in own else key
         if name in respelt:
             raise InputError(f"{name} is given twice, in different spellings. Keep one.")
         respelt[name] = value
@@ -120,26 +141,30 @@ def _respelt(table: dict[str, Any], own: Container[str] = ()) -> dict[str, Any]:
 
 
 def _parse(data: dict[str, Any], path: Path) -> Study:
-    name = _text("name", data.get("name", path.stem))
-    top = _parse_block(data, Block(), name, _STUDY_KEYS)
+    name = as_text("name", data.get("name", path.stem))
+    top = _parse_block(data, Block(), name, _TOP_KEYS)
     tables = data.get("block", [])
     if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
         raise InputError("A block starts with [[block]], in double brackets.")
     blocks: dict[str, Block] = {}
     for number, table in enumerate(map(_respelt, tables), 1):
-        block_name = _text("A block's name", table.get("name", f"block {number}"))
+        block_name = as_text("A block's name", table.get("name", f"block {number}"))
         if block_name in blocks:
             raise InputError(f"Two blocks are named {block_name!r}. Give each a name of its own.")
         try:
             blocks[block_name] = _parse_block(table, top, block_name, ("name",))
         except InputError as error:
             raise InputError(f"In block {block_name!r}: {error}") from error
+    seeds = check_count("seeds", as_meant("seeds", data.get("seeds", DEFAULT_SEEDS)), 1, MAX_SEEDS)
+    claims = read_claims(data, seeds) if data.keys() & CLAIM_TABLES else None
+    if claims and "report" in data:
+        raise InputError("It has claims of its own, and report borrows those of another study. Remove report.")
     study = Study(
         name=name,
-        title=_text("title", data.get("title", name)),
-        description=_text("description", data.get("description", ""), may_be_empty=True),
-        report=_text("report", data["report"]).lower() if "report" in data else None,
-        seeds=check_count("seeds", as_meant("seeds", data.get("seeds", DEFAULT_SEEDS)), 1, MAX_SEEDS),
+        title=as_text("title", data.get("title", name)),
+        description=as_text("description", data.get("description", ""), may_be_empty=True),
+        claims=borrowed_claims(as_text("report", data["report"]).lower()) if "report" in data else claims,
+        seeds=seeds,
         blocks=list(blocks.values()) or [top],
         path=path,
         first_seed=check_count("first_seed", as_meant("seeds", data.get("first_seed", 0)), 0, MAX_SEEDS),
@@ -192,7 +217,7 @@ def _parse_block(table: dict[str, Any], parent: Block, name: str, other_keys: tu
         inherited(parent.grid) | grid,
         inherited(parent.tune) | tune,
         check_count("seeds under [tune]", tuning_seeds, 1, MAX_SEEDS),
-        _text("measure under [tune]", measure, may_be_empty=True).lower(),
+        as_text("measure under [tune]", measure, may_be_empty=True).lower(),
         given_here,
     )
 
@@ -238,9 +263,3 @@ def _unknown_key(key: str, known: list[str], heading: str = "") -> InputError:
         return InputError(f"{key} belongs at the top of the file, above every [heading]. Move its line there.")
     where = f"[{heading}] key" if heading else "key"
     return InputError(f"{unknown_name(where, key, known)} The keywords of your own agent go under [settings].")
-
-
-def _text(key: str, value: Any, may_be_empty: bool = False) -> str:
-    if not isinstance(value, str) or not (may_be_empty or value.strip()):
-        raise InputError(f"{key} is {value!r}, but it must be some text, in quotes.")
-    return unicodedata.normalize("NFC", value.strip())  # macOS spells a file name's accents as separate characters.

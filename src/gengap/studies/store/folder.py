@@ -1,6 +1,6 @@
 """A result folder. Every file in it appears whole or not at all, and can be checked for damage.
 
-study.json                   the manifest, with the format version and a checksum
+study.json                   the manifest and its claims, with the format version and a checksum
 loose/RUN.json.gz            one finished run
 packs/SHA256.parquet         many finished runs, named after the file's own hash; never altered
 weights/TRAINING.npz         a saved run, if the study keeps weights
@@ -16,19 +16,22 @@ import time
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from gengap.errors import InputError
 from gengap.files import PARTIAL_SUFFIX, atomic_write
+from gengap.studies.spec.claims.register import register
 from gengap.studies.spec.identity import digest
 from gengap.studies.spec.manifest import Manifest
+from gengap.studies.spec.study_file import borrowed_claims
 from gengap.studies.store.parquet import from_parquet, to_parquet
-from gengap.studies.store.record import FORMAT_VERSION, Record, check_format, weights_file
+from gengap.studies.store.record import Record, check_format, weights_file
 
 MANIFEST = "study.json"
+MANIFEST_FORMAT = 2  # Format 1 held no claims. Its key "report" could name a built-in study, whose claims it borrowed.
 RUNS_PER_PACK = 5_000  # About 25 MB: well under what Git hosts accept in one file.
 _PACK_DIGITS = 32
 _LEFTOVER_SECONDS = 3600  # Any younger, and another command may still be writing it.
@@ -72,10 +75,12 @@ class Store:
         content = path.read_bytes()
         try:
             data = json.loads(content)
-            check_format(data["format"], str(self.folder))
+            check_format(data["format"], str(self.folder), MANIFEST_FORMAT)
             if data["checksum"] != digest(data["study"]):
                 raise ValueError("wrong checksum")
-            return Manifest.from_json(data["study"])
+            report = data["study"].pop("report", None)
+            manifest = Manifest.from_json(data["study"])
+            return register(replace(manifest, claims=borrowed_claims(report))) if report else manifest
         except InputError:
             raise
         except _DAMAGE as error:
@@ -99,7 +104,7 @@ class Store:
     def write_manifest(self, manifest: Manifest) -> None:
         """Make `manifest` the folder's study. Runs that it does not list stay, as stale ones."""
         study = manifest.to_json()
-        data = {"format": FORMAT_VERSION, "checksum": digest(study), "study": study}
+        data = {"format": MANIFEST_FORMAT, "checksum": digest(study), "study": study}
         content = json.dumps(data, separators=(",", ":")).encode() + b"\n"
         path = self.folder / MANIFEST
         if not path.exists() or path.read_bytes() != content:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gengap.errors import InputError
+from gengap.studies.spec.claims.register import merged
 from gengap.studies.spec.manifest import Manifest
 from gengap.studies.store.folder import Store
 
@@ -69,7 +70,7 @@ def _common_manifest(stores: Sequence[Store]) -> Manifest:
                 f"{store.folder} and {stores[widest].folder} hold different studies, or different versions of one: "
                 "their settings, data, code or method version differ. Merge only folders from the same study file."
             )
-    return manifests[widest]
+    return merged(manifests[widest], manifests)
 
 
 def _essence(manifest: Manifest, seeds: int) -> object:

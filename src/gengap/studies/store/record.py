@@ -17,14 +17,14 @@ FORMAT_VERSION = 1
 _FLOAT = np.dtype("<f4")
 
 
-def check_format(version: object, source: str) -> None:
-    """Refuse what a later release wrote. Anything else but our version is damage, and raises a plain ValueError."""
-    if isinstance(version, int) and version > FORMAT_VERSION:
+def check_format(version: object, source: str, latest: int = FORMAT_VERSION) -> None:
+    """Refuse what a later release wrote. Any other unknown version is damage, and raises a plain ValueError."""
+    if isinstance(version, int) and version > latest:
         raise InputError(
-            f"{source} has result format {version}, but this gengap reads only up to {FORMAT_VERSION}. "
+            f"{source} has result format {version}, but this gengap reads only up to {latest}. "
             "Nothing was changed. Upgrade gengap, or use another folder."
         )
-    if version != FORMAT_VERSION:
+    if version not in range(1, latest + 1):
         raise ValueError(f"unknown format {version!r}")
 
 

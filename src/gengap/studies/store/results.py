@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gengap.studies.spec.claims.model import Claims, Registration
+from gengap.studies.spec.claims.register import registrations
 from gengap.studies.spec.manifest import LinePlan, Manifest, Slot
 from gengap.studies.store.folder import Store
 from gengap.studies.store.notes import NOTES, summarize_notes
@@ -54,6 +56,7 @@ class LineResults:
     state_accuracy: dict[str, NDArray[np.float64]]  # By split: [runs, states], in seed order; empty with `frame`.
     devices: tuple[str, ...] = ()  # Those that trained the runs of `frame`.
     selected_by: str = "accuracy_seen_validation"  # The measure that tuning went by.
+    tuned: tuple[str, ...] = ()  # The settings in which its candidates differ.
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,13 +66,15 @@ class StudyResults:
     name: str
     title: str
     description: str
-    report: str | None
+    claims: Claims | None
     seeds: int  # As many as were asked for; a line may have fewer so far.
     full_grid: bool
     failures: list[FailedRun]
     damaged: list[str]  # Files, relative to the folder, whose runs are missing here.
     provenance: dict[str, Any]  # method_version, runs, seconds, devices, and versions: {library: [version, ...]}.
     lines: list[LineResults]
+    registrations: Sequence[Registration] = ()  # One for each claim.
+    withdrawn: Sequence[Registration] = ()  # Claims that were reworded or removed after runs existed.
 
     @property
     def notes(self) -> list[str]:
@@ -98,12 +103,15 @@ def open_results(folder: str | os.PathLike[str]) -> StudyResults:
     for warning in reading.damage():
         warnings.warn(warning, stacklevel=2)
     manifest = reading.manifest
+    current, withdrawn = registrations(manifest)
     return StudyResults(
-        **{name: getattr(manifest, name) for name in ("name", "title", "description", "report", "seeds", "full_grid")},
+        **{name: getattr(manifest, name) for name in ("name", "title", "description", "claims", "seeds", "full_grid")},
         failures=reading.failures,
         damaged=reading.damaged,
         provenance=_provenance(manifest, list(reading.current.values())),
         lines=[_line_results(reading, line) for line in manifest.lines],
+        registrations=current,
+        withdrawn=withdrawn,
     )
 
 
@@ -171,6 +179,7 @@ def _line_results(reading: Reading, line: LinePlan) -> LineResults:
         chosen=selection.winner.choice if selection else {},
         selection_score=selection.score if selection else None,
         selected_on=line.selected_on,
+        tuned=line.tuned,
         selected_by=selection_measures(line.selected_on, line.measure)[0],
         frame=to_frame(entries),
         tuning=to_frame(entries_of(manifest, manifest.tuning_slots(line), records, "tuning")),

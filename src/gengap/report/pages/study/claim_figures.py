@@ -1,125 +1,131 @@
-"""The figures that a protocol asks for. The head of claims/paper.figures.toml explains their kinds."""
+"""The figures that a study file asks for in its [[figure]] tables."""
 
-import re
 from dataclasses import replace
-from typing import Any
 
 from gengap.plot.intervals import interval_scale
 from gengap.plot.mdp import mdp_key
-from gengap.plot.measures import held_out, label, meaning_of, subject
+from gengap.plot.measures import label, meaning_of, unit
 from gengap.plot.numbers import capital, listed
-from gengap.plot.style import REFERENCE
+from gengap.plot.style import REFERENCE, printable
 from gengap.report.claims.lines import ClaimLines
-from gengap.report.claims.protocol import Experiment
 from gengap.report.document.blocks import Block, Figure, Fold, Panel
 from gengap.report.lines import ReportLine, yardsticks_of
 from gengap.report.parts import figures
 from gengap.report.parts.captions import basis, joined
 from gengap.report.parts.tables import score_table
+from gengap.studies.spec.claims.model import FigurePlan, PanelPlan
 from gengap.tasks import make_task
 
-Shown = dict[Experiment, dict[str, ReportLine]]  # Finished lines, by their names in the protocol.
+Shown = list[tuple[PanelPlan, list[ReportLine]]]  # Each panel, with those of its lines that have runs.
 
 
 def claim_figures(lines: ClaimLines) -> dict[str, list[Block]]:
     """The figures and their tables, by section."""
     sections: dict[str, list[Block]] = {}
-    for spec in lines.protocol.figures:
-        for name, places in spec["of"].items():
-            make = _picked if spec["kind"] == "picked" else _blocks
-            sections.setdefault(spec.get("section", ""), []).extend(make(lines, spec, name, places))
+    for plan in lines.claims.figures:
+        plan = replace(plan, title=printable(plan.title), caption=printable(plan.caption))
+        sections.setdefault(printable(plan.section), []).extend(_blocks(plan, lines))
     return sections
 
 
-def _picked(lines: ClaimLines, spec: dict[str, Any], name: str, wanted: list[dict[str, Any]]) -> list[Block]:
-    """A panel for each of `wanted`, of those of its lines that have its measure so far."""
-    finished = {str(experiment): lines.finished(experiment) for experiment in lines.protocol.experiments}
-    panels, every = [], []
-    for each in wanted:
-        own, measure = finished[each["where"]], each["measure"]
-        if shown := [own[x] for x in each.get("lines", own) if x in own and own[x].estimate(measure)]:
-            panels.append(figures.interval_panel(shown, measure, each["title"], reference=each.get("reference")))
-            every += [line for line in shown if line not in every]
-    caption = joined(spec["caption"], basis(every, [each["measure"] for each in wanted])) if every else ""
-    return [Figure(name, spec["title"], panels, caption, columns=spec.get("columns", 3))] if panels else []
-
-
-def _blocks(lines: ClaimLines, spec: dict[str, Any], name: str, places: list[str]) -> list[Block]:
-    title = re.sub(r"figure-0*(\d+)|.+", lambda found: f"Figure {found[1]}. " * bool(found[1]), name) + spec["title"]
-    if spec["kind"] == "mdp":
-        tasks = [make_task(place) for place in places]
+def _blocks(plan: FigurePlan, lines: ClaimLines) -> list[Block]:
+    if plan.tasks:
+        tasks = [make_task(name) for name in plan.tasks]
         panels = [figures.mdp_panel(task.name, task) for task in tasks]
-        return [Figure(name, title, panels, joined(spec["caption"], mdp_key(tasks[-1])), columns=2)]
-    title += f": {places[0]}" * (len(places) == 1)
-    planned = {str(experiment): experiment for experiment in lines.protocol.experiments}
-    shown = {planned[place]: own for place in places if (own := lines.finished(planned[place]))}
+        return [Figure(plan.name, plan.title, panels, joined(plan.caption, mdp_key(tasks[-1])), columns=2)]
+    shown: Shown = []
+    missing = []
+    for panel in plan.panels:
+        found = {str(each): lines.find(each, panel.where) for each in panel.lines}
+        missing += [printable(name) for name, line in found.items() if not (line and line.runs)]
+        if finished := [line for line in found.values() if line and line.runs]:
+            shown.append((panel, finished))
     if not shown:
-        return [f"{title}. Not run yet."] if "section" in spec else []
-    every = [line for own in shown.values() for line in own.values()]
-    measures, caption = spec.get("measures", []), spec["caption"]
-    if spec["kind"] == "maps":
-        maps = {f"{x.name}, {where}": (x, "train") for where in shown for x in _groups(lines, shown[where])[0][1]}
-        figure = figures.maps_figure(name, title, maps, caption)
-    elif spec["kind"] == "curves":
-        legend = {line.marked_name: line.style for line in every}
-        legend |= {"optimal": REFERENCE} if meaning_of(measures[0]).criterion == "return" else {}
-        missing = [
-            lines.protocol.label(x) for e in shown for x in lines.protocol.experiments[e].lines if x not in shown[e]
-        ]
-        caption = joined(
-            caption, figures.curves_caption(every, measures), f"Not run yet: {listed(missing)}." * any(missing)
-        )
-        figure = Figure(name, title, _curves(lines, shown, measures), caption, [*legend.items()], 3 - (len(shown) > 1))
-    else:
-        own_gaps = dict(zip(places, measures, strict=False))
-        panels = _gaps(shown, own_gaps) if spec["kind"] == "gaps" else _parts(shown, measures)
-        figure = Figure(name, title, panels, joined(caption, basis(every, measures), figures.CUT))
-    rows = [
-        row
-        for where, own in shown.items()
-        for row in (*(replace(x, detail=str(where)) for x in own.values()), *yardsticks_of([*own.values()], where.task))
-    ]
-    tables = [
-        score_table(f"{name}-{key}", f"{title}, in numbers", rows, of) for key, of in spec.get("tables", {}).items()
-    ]
-    return [figure, *([Fold("In numbers", tables)] if tables else [])]
+        return [f"{plan.title}. Not run yet."] if plan.section else []
+    figure = {"scores": _scores, "curves": _curves, "maps": _maps}[plan.kind](plan, shown)
+    if missing:
+        figure = replace(figure, caption=joined(figure.caption, f"Not run yet: {listed([*dict.fromkeys(missing)])}."))
+    return [figure, _numbers(plan, shown)] if plan.table else [figure]
 
 
-def _groups(lines: ClaimLines, own: dict[str, ReportLine]) -> list[tuple[str, list[ReportLine]]]:
-    """The lines by group. A later group repeats the plain agents that its lines were tuned onto."""
-    groups: dict[str, list[ReportLine]] = {}
-    for name, line in own.items():
-        groups.setdefault(lines.protocol.lines[name].get("group", ""), []).append(line)
-    agents = {group: [line.results.settings.get("agent") for line in members] for group, members in groups.items()}
-    return [
-        (group, list(dict.fromkeys([*(own[x] for x in own if x in agents[group]), *groups[group]]))) for group in groups
-    ]
+def _scores(plan: FigurePlan, shown: Shown) -> Figure:
+    """Final scores with their intervals."""
+    panels = []
+    for panel, lines in shown:
+        scale = None  # Several gaps in one unit are compared by eye, so they share a scale.
+        if (
+            panel.measures[1:]
+            and len({unit(each) for each in panel.measures}) == 1
+            and meaning_of(panel.measures[0]).is_gap
+        ):
+            scale = interval_scale([line.estimate(each) for line in lines for each in panel.measures])
+        for measure in panel.measures:
+            if own := [line for line in lines if line.estimate(measure)]:
+                options = {"reference": _reference(panel, own, measure), "scale": scale}
+                panels.append(figures.interval_panel(own, measure, _title(panel, measure), **options))
+    caption = joined(plan.caption, basis(_distinct(shown), _measures(shown)), figures.CUT)
+    return Figure(plan.name, plan.title, panels, caption, columns=_columns(panels))
 
 
-def _curves(lines: ClaimLines, shown: Shown, measures: list[str]) -> list[Panel]:
-    groups = [(str(where), [*own.values()]) for where, own in shown.items()]
-    groups = groups if len(shown) > 1 else _groups(lines, *shown.values())
-    rows = ({f"{capital(label(m))}: {group}": (members, m) for group, members in groups} for m in measures)
-    return [panel for row in rows for panel in figures.curve_panels(row)]
+def _reference(panel: PanelPlan, lines: list[ReportLine], measure: str) -> float | None:
+    """Where the dashed line goes: at a number, or at the score of the best constant."""
+    if not isinstance(panel.reference, str):
+        return panel.reference
+    scores = [found.value for each in yardsticks_of(lines)[-1:] if (found := each.estimate(measure))]
+    return scores[0] if scores else None
 
 
-def _gaps(shown: Shown, measures: dict[str, str]) -> list[Panel]:
-    """Each experiment's gap, and below them the held-out scores beside the best constant's."""
-    gaps, scores = [], []
-    for where, own in shown.items():
-        gap, members = measures[str(where)], [*own.values()]
-        constant = [found.value for x in yardsticks_of(members)[-1:] if (found := x.estimate(held_out(gap)))]
-        titles = [f"{capital(subject(measure))} ({where.task})" for measure in (gap, held_out(gap))]
-        gaps.append(figures.interval_panel(members, gap, titles[0]))
-        scores.append(figures.interval_panel(members, held_out(gap), titles[1], reference=next(iter(constant), None)))
-    return [*gaps, *scores]
+def _curves(plan: FigurePlan, shown: Shown) -> Figure:
+    """A row of learning curves for each measure."""
+    every, measures, panels = _distinct(shown), _measures(shown), []
+    for measure in measures:
+        row = {
+            _title(panel, measure): (own, measure)
+            for panel, lines in shown
+            if measure in panel.measures and (own := [line for line in lines if line.column(measure) in line.frame])
+        }
+        panels += figures.curve_panels(row) if row else []
+    legend = {line.marked_name: line.style for line in every}
+    if meaning_of(measures[0]).criterion == "return":
+        legend["optimal"] = REFERENCE
+    caption = joined(plan.caption, figures.curves_caption(every, measures))
+    return Figure(plan.name, plan.title, panels, caption, [*legend.items()], _columns(panels))
 
 
-def _parts(shown: Shown, measures: list[str]) -> list[Panel]:
-    """Parts of one sum are compared by eye, so their panels share a scale."""
-    scale = interval_scale([line.estimate(m) for own in shown.values() for line in own.values() for m in measures])
-    return [
-        figures.interval_panel([*own.values()], m, f"{capital(subject(m))}: {where.regime}", scale=scale)
-        for where, own in shown.items()
-        for m in measures
-    ]
+def _maps(plan: FigurePlan, shown: Shown) -> Figure:
+    maps = {", ".join(filter(None, [x.name, _place(panel)])): (x, "train") for panel, lines in shown for x in lines}
+    return figures.maps_figure(plan.name, plan.title, maps, joined("On training images.", plan.caption))
+
+
+def _numbers(plan: FigurePlan, shown: Shown) -> Fold:
+    """The final values of the measures in `table`. The lines of each place are followed by its yardsticks."""
+    rows = []
+    for place in dict.fromkeys(_place(panel) for panel, _ in shown):
+        lines = _distinct([each for each in shown if _place(each[0]) == place])
+        rows += [replace(line, detail=place) for line in lines]
+        tasks = {line.results.task_summary["fingerprint"]: line for line in lines}.values()
+        rows += [each for line in tasks for each in yardsticks_of([line], line.results.task_summary["name"])]
+    return Fold("In numbers", [score_table(f"{plan.name}-scores", f"{plan.title}, in numbers", rows, plan.table)])
+
+
+def _title(panel: PanelPlan, measure: str) -> str:
+    """A panel's own title, or else its measure and its place. With several measures, each plot names its own."""
+    if panel.title and len(panel.measures) == 1:
+        return printable(panel.title)
+    return ": ".join(filter(None, [capital(label(measure)), printable(panel.title) or _place(panel)]))
+
+
+def _place(panel: PanelPlan) -> str:
+    return printable(str(panel.where))
+
+
+def _distinct(shown: Shown) -> list[ReportLine]:
+    return list({line.results: line for _, lines in shown for line in lines}.values())
+
+
+def _measures(shown: Shown) -> list[str]:
+    return list(dict.fromkeys(measure for panel, _ in shown for measure in panel.measures))
+
+
+def _columns(panels: list[Panel]) -> int:
+    return 2 if len(panels) == 4 else 3

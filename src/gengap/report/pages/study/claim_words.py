@@ -4,13 +4,15 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 
+from gengap.evaluation import FITTED
 from gengap.plot.measures import label, meaning_of
 from gengap.plot.numbers import estimate_texts, listed, number, p_value
-from gengap.plot.scores import Scores
-from gengap.report.claims.protocol import Case, Protocol
-from gengap.report.claims.verdicts import NOT_RUN, PROVISIONAL, VERDICTS, Judgement
+from gengap.plot.style import printable
+from gengap.report.claims.verdicts import NOT_MEASURED, NOT_RUN, PROVISIONAL, VERDICTS, Judgement
 from gengap.report.document.blocks import Entry, Tone
 from gengap.report.parts.captions import could_show
+from gengap.statistics.estimates import ALPHA
+from gengap.studies.spec.claims.model import MINIMUM_SEEDS, Case
 from gengap.text import counted
 
 _NARROW = 0.5  # A verdict with a p-value above this share of alpha could easily go otherwise in a rerun.
@@ -20,19 +22,19 @@ TONES: dict[str, Tone] = dict(zip(VERDICTS, ("good", "bad", "neutral"), strict=T
 def tally(cases: Iterable[Judgement]) -> dict[str, int]:
     """How many cases have each status that some case has."""
     counts = Counter(case.status for case in cases)
-    return {status: counts[status] for status in (*VERDICTS, PROVISIONAL, NOT_RUN) if counts[status]}
+    return {status: counts[status] for status in (*VERDICTS, PROVISIONAL, NOT_RUN, NOT_MEASURED) if counts[status]}
 
 
-def outcome(cases: list[Judgement], protocol: Protocol) -> str:
+def outcome(cases: list[Judgement]) -> str:
     """`holds`, or where the cases differ, `holds in 2 cases and contradicted in 1`."""
     (first, count), *rest = tally(cases).items()
     text = listed([f"{first} in {counted(count, 'case')}", *(f"{x} in {n}" for x, n in rest)]) if rest else first
-    return text + f" ({power(cases, protocol)})" * bool(power(cases, protocol))
+    return text + f" ({power(cases)})" * bool(power(cases))
 
 
-def power(cases: list[Judgement], protocol: Protocol) -> str:
+def power(cases: list[Judgement]) -> str:
     """What the seeds could have shown in those of `cases` that are inconclusive."""
-    effects = [case.detectable(protocol.rules.alpha) for case in cases if case.test and case.verdict == "inconclusive"]
+    effects = [case.detectable() for case in cases if case.test and case.verdict == "inconclusive"]
     return could_show(effects) if effects else ""
 
 
@@ -40,20 +42,24 @@ def measure_text(case: Case) -> str:
     return label(case.measure) + " averaged over checkpoints" * (case.checkpoints == "mean")
 
 
-def case_entry(judgement: Judgement, protocol: Protocol) -> Entry:
+def case_entry(judgement: Judgement) -> Entry:
     """`L2 0.001 on DQN against DQN`, above where and by what it is judged."""
     case = judgement.case
-    wanted = case.trend or [case.line, *filter(None, [case.against])]
     names = [line.name for line in judgement.lines]
-    names = names or ["its agent" if name == "same-agent" else protocol.label(name) for name in wanted]
+    if not names:
+        names = [printable(str(each)) for each in (case.line, *case.trend, case.against) if each]
+        names = (
+            [f"the best of {listed([printable(str(each)) for each in case.best_of])}", *names]
+            if case.best_of
+            else names
+        )
     if case.trend:
         text = f"from {names[0]} to {names[-1]}"
-    elif case.against_regime:
-        text = f"{names[0]} against {case.against_regime} {names[1]}"
     else:
         text = f"{names[0]} against {names[1] if case.against else format(case.threshold, 'g')}"
+    where = f"{printable(str(case.where))}: " if case.where.settings else ""
     bar = f", {case.expect} than {number(case.threshold, signed=True)}" * bool(case.against and case.threshold)
-    return Entry(text, f"{case.experiment}: {measure_text(case)}{bar}")
+    return Entry(text, f"{where}{measure_text(case)}{bar}")
 
 
 def verdict_entry(judgement: Judgement) -> Entry:
@@ -74,42 +80,35 @@ def effect_entry(judgement: Judgement) -> Entry:
     return Entry(number(effect.value, signed=True), f"[{', '.join(ends)}]")
 
 
-def remarks(judgement: Judgement, protocol: Protocol) -> list[str]:
+def remarks(judgement: Judgement) -> list[str]:
     """Whatever a reader needs, beyond the effect, to understand the verdict."""
     if judgement.test is None:
-        return []
-    rules, case, effect, found = protocol.rules, judgement.case, judgement.test.effect, []
+        return [f"some runs have no {judgement.case.measure}"] if judgement.status == NOT_MEASURED else []
+    case, effect, found = judgement.case, judgement.test.effect, []
     meaning, margin = meaning_of(case.measure), judgement.margin
     is_better = effect.low > 0 if meaning.higher_is_better else effect.high < 0
-    if effect.n < rules.minimum_seeds:
-        found.append(f"only {counted(effect.n, 'seed')}, and a test needs {rules.minimum_seeds}")
+    if effect.n < MINIMUM_SEEDS:
+        found.append(f"only {counted(effect.n, 'seed')}, and a test needs {MINIMUM_SEEDS}")
     elif judgement.withheld:
-        names = listed([_name(line, judgement) for line in judgement.unfitted])
+        names = listed([line.name for line in judgement.unfitted])
         would = "hold" if judgement.withheld == "holds" else "be contradicted"
-        found.append(f"would {would}, but training accuracy is under {rules.guard_accuracy:g} for {names}")
+        found.append(f"would {would}, but training accuracy is under {FITTED:g} of the best possible for {names}")
     elif case.expect in ("similar", "no-better") and not math.isfinite(margin):
         found.append("no margin, since most runs of the reference diverged")
-    elif judgement.verdict == "inconclusive" and judgement.test.p_value < rules.alpha:
+    elif judgement.verdict == "inconclusive" and judgement.test.p_value < ALPHA:
         found.append("significant only before Holm's correction")
     elif judgement.verdict != "contradicted" and case.expect == "no-better" and is_better:
         found.append(f"better, but {'by' if judgement.verdict == 'holds' else 'perhaps by'} less than the margin")
-    elif judgement.verdict != "inconclusive" and judgement.p_value > _NARROW * rules.alpha:
+    elif judgement.verdict != "inconclusive" and judgement.p_value > _NARROW * ALPHA:
         found.append(f"only just: {p_value(judgement.p_value)}")
     if effect.n > 1 and effect.low == effect.high and not meaning.is_error:
         found.append("the same on every seed" + ", so the sign test stands in" * (judgement.p_value < 1))
     elif case.expect in ("lower", "higher") and judgement.lines[1:] and -margin < effect.low <= effect.high < margin:
         found.append(f"any effect is under {number(margin)}")
-    found += filter(None, [power([judgement], protocol)])
+    found += filter(None, [power([judgement])])
     found += [f"with uniform weights: {judgement.uniform_verdict}"] * bool(judgement.uniform_verdict)
     for line in judgement.lines:
-        found += [f"{counted(line.n_diverged, 'run')} of {_name(line, judgement)} diverged"] * bool(line.n_diverged)
+        found += [f"{counted(line.n_diverged, 'run')} of {line.name} diverged"] * bool(line.n_diverged)
     if judgement.survivors_verdict:
         found.append(f"without the claim's diverged runs: {judgement.survivors_verdict}")
     return found
-
-
-def _name(line: Scores, judgement: Judgement) -> str:
-    case = judgement.case
-    return line.name + f" {case.regime if line is judgement.lines[0] else case.against_regime}" * bool(
-        case.against_regime
-    )

@@ -1,17 +1,26 @@
 """A study's claims on its page: the count of verdicts, then each claim with its evidence."""
 
+from dataclasses import dataclass
+
+from gengap.evaluation import FITTED
 from gengap.plot.measures import TRAINING_ACCURACY, held_out, meaning_of
-from gengap.plot.numbers import capital, listed, number, p_value
+from gengap.plot.numbers import listed, number, p_value
+from gengap.plot.style import printable
 from gengap.report.claims.lines import ClaimLines
-from gengap.report.claims.protocol import Claim, Protocol
-from gengap.report.claims.verdicts import Judgement, judge
+from gengap.report.claims.verdicts import NOT_RUN, PROVISIONAL, VERDICTS, Judgement, judge
 from gengap.report.document.blocks import Block, Entry, Finding, Fold, Note, Table
 from gengap.report.pages.study import claim_words as words
-from gengap.report.pages.study.claim_figures import claim_figures
 from gengap.report.parts.captions import DIVERGED_SCORES, joined, seed_span
 from gengap.report.parts.tables import entry
+from gengap.statistics.estimates import ALPHA
+from gengap.studies import StudyResults
+from gengap.studies.spec.claims.model import MINIMUM_SEEDS, Claim, Claims, Registration
 from gengap.text import counted
 
+_LATE = {
+    "claim": "Written or changed after runs existed, so the runs may have suggested it.",
+    "lines": "The settings or the code of its lines were changed after runs existed.",
+}
 _REGIONS = {
     "lower": "below {edge}",
     "higher": "above {edge}",
@@ -20,81 +29,108 @@ _REGIONS = {
 }
 
 
-def claim_blocks(lines: ClaimLines) -> tuple[list[Block], list[Block]]:
-    """What opens the page, and what follows its notes."""
-    protocol, judged = lines.protocol, judge(lines)
-    sections = claim_figures(lines)
+@dataclass(frozen=True)
+class _Judged:
+    """A claim with its place in the file, its verdicts and the folder's record of it."""
+
+    number: int
+    claim: Claim
+    cases: list[Judgement]
+    registration: Registration
+
+
+def claim_blocks(results: StudyResults, lines: ClaimLines) -> tuple[list[Block], list[Block]]:
+    """The count of verdicts, and what follows it: each claim with its evidence, then the table of all verdicts."""
+    claims = lines.claims
+    entries = enumerate(zip(claims.claims, results.registrations, strict=True), 1)
+    judged = [_Judged(place, claim, judge(claim, lines), entry) for place, (claim, entry) in entries]
     blocks: list[Block] = []
     if changed := lines.changed_settings():
-        text = f"These settings are not those of {protocol.source}, so they do not test its claims: {listed(changed)}."
-        blocks.append(Note(text))
-    if min(counts := lines.seed_counts()) < protocol.seeds:
-        started = [count for count in counts if count]
+        text = f"These settings are not those of {claims.source}, so they do not test its claims: {listed(changed)}."
+        blocks.append(Note(printable(text)))
+    if any(case.status in (PROVISIONAL, NOT_RUN) for each in judged for case in each.cases):
         blocks.append(
-            Note(
-                f"Results are in for {len(started)} of the {len(counts)} agents that the claims need"
-                + (f", with {seed_span(started)} each" if started else "")
-                + f". A case gets its verdict at {protocol.seeds} seeds; until then it is provisional, or not run yet."
-            )
+            Note(f"A verdict needs {counted(claims.seeds, 'seed')}. Until then a case is provisional, or not run yet.")
         )
-    for claim, cases in judged.items():
-        statuses = list(words.tally(cases))
-        tone = words.TONES.get(statuses[0], "muted") if len(statuses) == 1 else "plain"
-        tone = "bad" if "contradicted" in statuses else tone
-        title = f"{claim.number}. {claim.says}: {words.outcome(cases, protocol)}"
-        blocks.append(Fold(title, [_claim_table(claim, cases, protocol)], tone))
-    explanations = [Finding(*each) for each in protocol.explanations.items()]
+    explanations = [Finding(printable(head), printable(text)) for head, text in claims.notes.items()]
     blocks += [
-        Fold("Every verdict in one table", [_summary_table(judged, protocol)]),
-        Fold("How verdicts are reached, and why they may differ from the source", [_rules(protocol), *explanations]),
-        *(Fold(f"Figures: {title.lower()}", own) for title, own in sections.items() if title and own),
+        *map(_claim_fold, judged),
+        Fold("Every verdict in one table", [_summary_table(judged)]),
+        Fold("How verdicts are reached, and their limits", [_rules(claims), *explanations]),
     ]
-    return [_count(judged, protocol), *sections.get("", [])], blocks
+    return [_count(judged, claims)], blocks
 
 
-def _count(judged: dict[Claim, list[Judgement]], protocol: Protocol) -> Finding:
-    counts = words.tally(case for cases in judged.values() for case in cases)
+def _count(judged: list[_Judged], claims: Claims) -> Finding:
+    counts = words.tally(case for each in judged for case in each.cases)
     parts = [f"{count} {status.replace('holds', 'holding')}" for status, count in counts.items()]
-    failed = [f"“{claim.says}”" for claim, cases in judged.items() if "contradicted" in words.tally(cases)]
-    return Finding(
-        f"The {len(judged)} claims of {protocol.source} make {counted(sum(counts.values()), 'case')}: {listed(parts)}.",
-        joined(
-            "A case is one test of a claim: one comparison, on one task, by one measure.",
-            f"Contradicted in at least one case: {listed(failed)}." * bool(failed),
-            "Inconclusive does not mean no effect: each such case says how large an effect the seeds may have missed."
-            * ("inconclusive" in counts),
-        ),
+    failed = [f"“{each.claim.says}”" for each in judged if "contradicted" in words.tally(each.cases)]
+    late = [str(each.number) for each in judged if each.registration.late == "claim"]
+    subject = (
+        f"The {len(judged)} claims of {claims.source} make" if judged[1:] else f"The claim of {claims.source} makes"
     )
+    evidence = ["A case is one test of a claim: one comparison, on one task, by one measure."]
+    if late:
+        which = f"Claims {listed(late, len(late))} were" if late[1:] else f"Claim {late[0]} was"
+        evidence.append(f"{which} written or changed after runs existed.")
+    if failed:
+        evidence.append(f"Contradicted in at least one case: {listed(failed)}.")
+    if "inconclusive" in counts:
+        evidence.append(
+            "Inconclusive does not mean no effect: each such case says how large an effect the seeds may have missed."
+        )
+    headline = f"{subject} {counted(sum(counts.values()), 'case')}: {listed(parts)}."
+    return Finding(printable(headline), printable(joined(*evidence)))
 
 
-def _claim_table(claim: Claim, cases: list[Judgement], protocol: Protocol) -> Table:
+def _claim_fold(judged: _Judged) -> Fold:
+    """Its title gives the outcome. The caveats stand below the title, where they are read without opening the fold."""
+    statuses = list(words.tally(judged.cases))
+    tone = words.TONES.get(statuses[0], "muted") if len(statuses) == 1 else "plain"
+    title = printable(f"{judged.number}. {judged.claim.says}: {words.outcome(judged.cases)}")
+    caveats = joined(*dict.fromkeys([*_caveats(judged), *(case.caveat for case in judged.claim.cases)]))
+    return Fold(title, [_claim_table(judged)], "bad" if "contradicted" in statuses else tone, printable(caveats))
+
+
+def _caveats(judged: _Judged) -> list[str]:
+    """What qualifies all the verdicts of a claim."""
+    caveats, planned = [judged.claim.caveat], judged.registration.seeds
+    if judged.registration.late:
+        caveats.insert(0, _LATE[judged.registration.late])
+    final = {case.seeds for case in judged.cases if case.status in VERDICTS}
+    if final - {planned}:
+        caveats.append(f"It was written for {counted(planned, 'seed')}, and is judged on {seed_span([*final])}.")
+    return [each for each in caveats if each]
+
+
+def _claim_table(judged: _Judged) -> Table:
     """A row for each case. A gap comes with the held-out score and the training accuracy that give it meaning."""
+    claim, cases = judged.claim, judged.cases
     has_gaps = any(meaning_of(case.measure).is_gap for case in claim.cases)
     rows = []
     for each in cases:
-        case, said = each.case, words.remarks(each, protocol)
-        tested = each.seeds >= protocol.rules.minimum_seeds
+        case, said = each.case, words.remarks(each)
+        tested = each.seeds >= MINIMUM_SEEDS
         p = p_value(each.p_value) * (tested and not any(text.startswith("only just") for text in said))
         margin = f"margin {number(each.margin)}" * (tested and case.expect in ("similar", "no-better"))
         measures = [case.measure, *[held_out(case.measure), TRAINING_ACCURACY] * has_gaps]
-        verdict = words.verdict_entry(each).above("; ".join(filter(None, [p, margin, *said])))
+        verdict = words.verdict_entry(each).above("; ".join(filter(None, [p, margin, *said])), printable(case.caveat))
         values = [_values(each, measure) for measure in measures]
-        rows.append(
-            [words.case_entry(each, protocol), verdict, words.effect_entry(each), *values, Entry(str(each.seeds))]
-        )
+        rows.append([words.case_entry(each), verdict, words.effect_entry(each), *values, Entry(str(each.seeds))])
     regions = [_REGIONS[case.expect].format(edge=f"{case.threshold:g}".replace("-", "−")) for case in claim.cases]
     region = regions[0] if len(set(regions)) == 1 else f"{listed(regions, len(regions))}, row by row"
-    figures = f", and its Figure{'s' * (len(claim.figures) > 1)} {listed([str(each) for each in claim.figures])}"
-    where = "Section " * claim.section[0].isdigit() + claim.section
     caption = joined(
-        f"From {protocol.source}: {where}{figures * bool(claim.figures)}.",
+        printable(f"From {claim.source}.") if claim.source else "",
+        printable(joined(*_caveats(judged))),
         f"The claim is that the effect is {region}.",
         "Values are the agent's above its reference's, or those of a trend in order; errors are medians.",
         f"Holm's correction is over {len(cases)} cases." * (len(cases) > 1),
     )
     columns = [Entry("Case"), Entry("Verdict"), Entry("Effect", "95% interval"), Entry("Value")]
     columns += [*[Entry("Held-out", "score"), Entry("Training", "accuracy")] * has_gaps, Entry("Seeds")]
-    return Table(f"claim-{claim.number:02}", f"{claim.number}. {claim.says}", columns, rows, caption, text_columns=2)
+    return Table(
+        f"claim-{judged.number:02}", printable(f"{judged.number}. {claim.says}"), columns, rows, caption, text_columns=2
+    )
 
 
 def _values(judgement: Judgement, measure: str) -> Entry:
@@ -102,42 +138,45 @@ def _values(judgement: Judgement, measure: str) -> Entry:
     return Entry(first).above(*rest)
 
 
-def _summary_table(judged: dict[Claim, list[Judgement]], protocol: Protocol) -> Table:
-    """Every case in one table, narrow enough for a page of a paper."""
-    rows = []
-    for claim, cases in judged.items():
-        for each in cases:
-            lost = any(line.diverged.any() for line in each.lines)
-            signs = "*" * bool(each.uniform_verdict) + "†" * bool(each.withheld) + "‡" * lost
-            verdict = words.verdict_entry(each)
-            verdict = Entry(
-                verdict.text + signs,
-                words.power([each], protocol).replace("these seeds may miss an effect", "may miss"),
-                verdict.tone,
-            )
-            rows.append([Entry(str(claim.number)), words.case_entry(each, protocol), verdict, words.effect_entry(each)])
-    caption = (
+def _summary_table(judged: list[_Judged]) -> Table:
+    """Every case in one table, narrow enough for a phone or a page of a paper."""
+    rows, marks = [], {}
+    for each in judged:
+        for case in each.cases:
+            own = {
+                "*": "Uniform weights give another verdict." if case.uniform_verdict else "",
+                "†": "Withheld, since an agent that fits badly has a small gap for no merit." if case.withheld else "",
+                "‡": "Some runs diverged." if any(line.diverged.any() for line in case.lines) else "",
+            }
+            own = {sign: text for sign, text in own.items() if text}
+            marks |= own
+            verdict = words.verdict_entry(case)
+            missed = words.power([case]).replace("these seeds may miss an effect", "may miss")
+            verdict = Entry(verdict.text + "".join(own), missed, verdict.tone)
+            caveats = printable(joined(*_caveats(each), case.case.caveat))
+            compared = words.case_entry(case)
+            compared = Entry(f"{each.number}. {compared.text}", compared.detail)
+            rows.append([compared, verdict.above(caveats), words.effect_entry(case)])
+    caption = joined(
         "Effects are paired differences, except against a threshold. “May miss” gives the smallest true effect, from "
-        "the claim's edge, that the seeds would find 80% of the time. *: uniform weights give another verdict. "
-        f"†: withheld from an agent whose training accuracy is under {protocol.rules.guard_accuracy:g}. "
-        "‡: some runs diverged."
+        "the claim's edge, that the seeds would find 80% of the time.",
+        *(f"{sign} {text}" for sign, text in marks.items()),
     )
-    columns = [*map(Entry, ("Claim", "Case", "Verdict")), Entry("Effect", "95% interval")]
-    return Table("verdicts", "The verdict on every case", columns, rows, caption, text_columns=3)
+    columns = [Entry("Claim and case"), Entry("Verdict"), Entry("Effect", "95% interval")]
+    return Table("verdicts", "The verdict on every case", columns, rows, caption, text_columns=2)
 
 
-def _rules(protocol: Protocol) -> str:
-    rules = protocol.rules
+def _rules(claims: Claims) -> str:
     return joined(
-        "The cases, measures, tests and margins were fixed before the study ran. A case compares an agent with a "
-        "reference seed by seed, or with a threshold, or follows a trend. A “best” strength is the one that validated "
-        f"best. A case holds if the effect is significantly where {protocol.source} says, is contradicted if it is "
-        f"significantly elsewhere, and is otherwise inconclusive. Tests are two-sided at {rules.alpha:.0%}: t tests, "
-        "or for errors signed-rank tests with the Hodges-Lehmann estimate. The p-values have Holm's correction within "
-        "a claim, and intervals have none. An agent that learns nothing has small gaps, so one whose mean training "
-        f"accuracy is under {rules.guard_accuracy:g} wins no case by its gap. A diverged run stays in, with "
-        f"{DIVERGED_SCORES}; a remark says where leaving such runs out would change a verdict.",
-        f"{capital(protocol.source)} weights each seen state by its share of the agent's experience, and so do the "
-        "verdicts and their figures; a remark says where counting all states equally would change one. The tables of "
-        "all numbers count them equally." * (protocol.weights != "uniform"),
+        "Each claim was written before its runs, unless a caveat beside it says otherwise. A case compares an "
+        "agent with a reference seed by seed, or with a threshold, or follows a trend. A case holds if the effect is "
+        "significantly where the claim says, is contradicted if it is significantly elsewhere, and is otherwise "
+        f"inconclusive. Tests are two-sided at {ALPHA:.0%}: t tests, or for errors signed-rank tests with the "
+        "Hodges-Lehmann estimate. Within a claim, p-values have Holm's correction; intervals have none. An agent "
+        f"that learns nothing has small gaps, so one whose mean training accuracy is under {FITTED:g} of the best "
+        f"possible wins no case by its gap. A diverged run stays in, with {DIVERGED_SCORES}; a remark says where "
+        "leaving such runs out would change a verdict.",
+        "The verdicts and their figures weight each seen state by its share of the agent's experience. A remark says "
+        "where counting all states equally would change a verdict. The tables of all numbers count them equally."
+        * (claims.weights != "uniform"),
     )

@@ -3,11 +3,12 @@
 from dataclasses import replace
 
 from gengap.plot.amounts import AMOUNTS
+from gengap.plot.style import printable
 from gengap.report.claims.lines import ClaimLines
-from gengap.report.claims.protocol import load_protocol
 from gengap.report.differences import MIN_RANKED, AgainstFirst
-from gengap.report.document.blocks import Block, Figure, Finding, Fold, Page
+from gengap.report.document.blocks import Block, Figure, Finding, Fold, Note, Page
 from gengap.report.lines import TaskLines, by_task
+from gengap.report.pages.study.claim_figures import claim_figures
 from gengap.report.pages.study.claims import claim_blocks
 from gengap.report.pages.study.findings import task_findings
 from gengap.report.pages.study.runs import progress, runs_fold, study_notes
@@ -38,26 +39,34 @@ def study_page(results: StudyResults) -> Page:
     tasks = by_task(results)
     compared = {task: AgainstFirst(task) for task in tasks if len(task.agents) > 1}
     findings = {task: task_findings(task, compared.get(task)) for task in tasks if task.finished}
-    subtitle, panels = results.description, 0
     opening, more, folds = _overview(tasks, findings, compared)
-    if results.report:
-        lines = ClaimLines(results, load_protocol(results.report))
-        verdicts, more = claim_blocks(lines)
-        opening = verdicts if len(verdicts) > 1 else [*verdicts, *opening[1:]]
-        subtitle, panels = lines.protocol.subtitle or subtitle, _MAX_PANELS * bool(lines.protocol.figures)
+    panels, is_judged = 0, bool(results.claims and results.claims.claims)
+    if results.claims:
+        lines = ClaimLines(results, results.claims)
+        sections = claim_figures(lines)
+        own_figures = sections.pop("", [])
+        if is_judged:
+            count, more = claim_blocks(results, lines)
+            opening = [*count, *opening[1:]]
+        opening = [*opening[:1], *(own_figures or opening[1:])]
+        more += [Fold(f"Figures: {title}", blocks) for title, blocks in sections.items()]
+        panels = _MAX_PANELS if results.claims.figures else 0  # The study's own figures replace the general ones.
     evidence: list[Block] = []
     for task in tasks:
         blocks = _evidence(task, compared.get(task), draw=panels < _MAX_PANELS)
         panels += sum(len(block.panels) for block in blocks if isinstance(block, Figure))
-        folded = findings.get(task, []) if len(tasks) > 1 or results.report else []
+        folded = findings.get(task, []) if len(tasks) > 1 or is_judged else []
         evidence.append(Fold(f"All numbers on {task.marked_title}", [*folded, *blocks]))
     if len(tasks) > _MAX_OPEN:
         evidence = [Fold(f"All numbers, on each of {counted(len(tasks), 'task')}", evidence)]
-    body = [*opening, *study_notes(results, tasks), *more, *folds, *evidence, GLOSSARY, runs_fold(results, tasks)]
+    noted = [Note(printable(text)) for text in results.notes]
+    more += [Fold(f"The grader's {counted(len(noted), 'warning')} about the runs", noted, "neutral")] if noted else []
+    body = [*opening, *study_notes(results, tasks), *more, *folds, *evidence]
+    body += [GLOSSARY, runs_fold(results, tasks)]
     footer = f"Drawn by gengap {__version__} from the stored runs of the study “{results.name}”."
     done, planned = progress(results, tasks)
     title = f"Unfinished ({done:,} of {planned:,} runs): " * (done < planned) + (results.title or results.name)
-    return Page(title, subtitle, body, footer)
+    return Page(title, results.description, body, footer)
 
 
 def _overview(

@@ -26,7 +26,7 @@ def progress(results: StudyResults, tasks: list[TaskLines]) -> tuple[int, int]:
 
 
 def study_notes(results: StudyResults, tasks: list[TaskLines]) -> list[Note]:
-    """What the reader must know: runs that are missing or failed, unsound hold-outs, and what the grader noted."""
+    """What the reader must know: runs that are missing or failed, unsound hold-outs, and withdrawn claims."""
     done, planned = progress(results, tasks)
     texts = []
     if done < planned:
@@ -39,6 +39,8 @@ def study_notes(results: StudyResults, tasks: list[TaskLines]) -> list[Note]:
             f"{counted(len(results.failures), 'run')} failed with an error, and no figure here includes a failed run. "
             "The errors are listed with the runs, below."
         )
+    if withdrawn := [f"“{each.says}”" for each in results.withdrawn]:
+        texts.append(f"After runs existed, these claims were reworded or removed: {listed(withdrawn, len(withdrawn))}.")
     if results.damaged:
         texts.append(f"Damaged results are left out: {listed(results.damaged)}.")
     if unsound := [task.title for task in tasks if not task.sound]:
@@ -50,7 +52,7 @@ def study_notes(results: StudyResults, tasks: list[TaskLines]) -> list[Note]:
         texts.append(f"Some runs of {listed(partly)} were stored before there was a diagnosis, so none is given.")
     if (version := results.provenance["method_version"]) != METHOD_VERSION:
         texts.append(f"These runs have method version {version}. Do not pool them with version {METHOD_VERSION}'s.")
-    return [Note(printable(text)) for text in [*texts, *results.notes]]
+    return [Note(printable(text)) for text in texts]
 
 
 def runs_fold(results: StudyResults, tasks: list[TaskLines]) -> Fold:
