@@ -74,6 +74,8 @@ def test_what_the_grader_noted_of_a_run_is_on_the_page_and_in_its_export(tmp_pat
     noted.frame["grading_notes"] = np.where(noted.frame["seed"] < 3, "The policy is stochastic.", "")
     page = page_of(noted)
     assert "(3 of 10 runs): The policy is stochastic." in notes(page)
+    kinds = [type(block) for block in page.body]
+    assert Finding not in kinds[kinds.index(Note) :]
     export_page(replace(page, body=[block for block in page.body if isinstance(block, Note)]), tmp_path)
     assert "The policy is stochastic." in (tmp_path / "notes.tex").read_text()
 

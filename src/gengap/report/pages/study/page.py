@@ -40,33 +40,37 @@ def study_page(results: StudyResults) -> Page:
     compared = {task: AgainstFirst(task) for task in tasks if len(task.agents) > 1}
     findings = {task: task_findings(task, compared.get(task)) for task in tasks if task.finished}
     opening, more, folds = _overview(tasks, findings, compared)
-    panels, is_judged = 0, bool(results.claims and results.claims.claims)
+    has_own_figures = bool(results.claims and results.claims.figures)
     if results.claims:
-        lines = ClaimLines(results, results.claims)
-        sections = claim_figures(lines)
-        own_figures = sections.pop("", [])
-        if is_judged:
-            count, more = claim_blocks(results, lines)
-            opening = [*count, *opening[1:]]
-        opening = [*opening[:1], *(own_figures or opening[1:])]
-        more += [Fold(f"Figures: {title}", blocks) for title, blocks in sections.items()]
-        panels = _MAX_PANELS if results.claims.figures else 0  # The study's own figures replace the general ones.
+        opening, more = _with_claims(results, ClaimLines(results, results.claims), opening, more)
+    panels = _MAX_PANELS if has_own_figures else 0
     evidence: list[Block] = []
     for task in tasks:
         blocks = _evidence(task, compared.get(task), draw=panels < _MAX_PANELS)
         panels += sum(len(block.panels) for block in blocks if isinstance(block, Figure))
-        folded = findings.get(task, []) if len(tasks) > 1 or is_judged else []
+        folded = findings.get(task, []) if len(tasks) > 1 or has_own_figures else []
         evidence.append(Fold(f"All numbers on {task.marked_title}", [*folded, *blocks]))
     if len(tasks) > _MAX_OPEN:
         evidence = [Fold(f"All numbers, on each of {counted(len(tasks), 'task')}", evidence)]
     noted = [Note(printable(text)) for text in results.notes]
-    more += [Fold(f"The grader's {counted(len(noted), 'warning')} about the runs", noted, "neutral")] if noted else []
-    body = [*opening, *study_notes(results, tasks), *more, *folds, *evidence]
+    body = [*opening, *study_notes(results, tasks), *more, *noted, *folds, *evidence]
     body += [GLOSSARY, runs_fold(results, tasks)]
     footer = f"Drawn by gengap {__version__} from the stored runs of the study “{results.name}”."
     done, planned = progress(results, tasks)
     title = f"Unfinished ({done:,} of {planned:,} runs): " * (done < planned) + (results.title or results.name)
     return Page(title, results.description, body, footer)
+
+
+def _with_claims(
+    results: StudyResults, lines: ClaimLines, opening: list[Block], more: list[Block]
+) -> tuple[list[Block], list[Block]]:
+    """The verdicts go ahead of the general findings. A study with figures of its own keeps those findings in folds."""
+    sections = claim_figures(lines)
+    first, figures = opening[:1], sections.pop("", opening[1:])
+    if lines.claims.claims:
+        count, verdicts = claim_blocks(results, lines)
+        first, more = count, verdicts if lines.claims.figures else [*verdicts, *first, *more]
+    return [*first, *figures], [*more, *(Fold(f"Figures: {title}", blocks) for title, blocks in sections.items())]
 
 
 def _overview(
