@@ -1,11 +1,15 @@
-"""A user's program, written against release 054eff2: it uses each of its public names, arguments and flags.
+"""A user's program that follows the manual of release 0.1.0. `record.py` ran it on that release.
 
-Each part runs in a copy of `samples/` and returns its numbers. Never change a part to make it pass.
+Each part runs in a copy of `samples/`, and returns only what is promised: exact quantities, what defines a task (its
+images, levels, hold-outs and default log), and whether sampled or trained things obey their rules. Random streams and
+trained weights are free to change. Change a part only for a break that the changelog lists.
 """
 
 import contextlib
+import inspect
 import io
 import json
+import pkgutil
 import re
 import sys
 from pathlib import Path
@@ -18,7 +22,7 @@ from scipy import sparse
 
 import gengap
 
-TINY = {"width": 8, "batch_size": 16, "target_update_steps": 4, "random_episodes": 2, "checkpoints": 2}
+TINY = {"width": 8, "batch_size": 16, "random_episodes": 2, "checkpoints": 2}
 
 
 def weights(task):
@@ -58,6 +62,43 @@ def about_log(log):
     sums = {name: getattr(log, name).sum() for name in names.split()}
     pixels = [log.observations.mean(dtype=float), log.next_observations.mean(dtype=float)]
     return {**sums, "pixels": pixels, "size": [len(log), len(log.episodes())], "fingerprint": log.fingerprint}
+
+
+def is_shown(task, split, observation):
+    """Whether `observation` is made of that split's images."""
+    images = task.split(split).images
+    images = images.reshape(len(images), -1)
+    return all(np.isclose(images, part).all(axis=1).any() for part in observation.reshape(-1, images.shape[1]))
+
+
+def is_step(task, state, action, next_state, reward):
+    chance = task.mdp.transitions[state * task.mdp.n_actions + action, next_state]
+    return chance > 0 and np.isclose(reward, task.mdp.rewards[state, action])
+
+
+def obeys_rules(task, log):
+    steps = zip(log.states, log.actions, log.next_states, log.rewards, strict=True)
+    return [
+        len(log.episodes()),
+        all(is_step(task, *step) for step in steps),
+        is_shown(task, "train", log.observations[-1]),
+        log.visits().counts.sum() == len(log) > 0,
+        log.fingerprint,
+    ]
+
+
+def about_training(run):
+    """What holds of a new run, whatever its weights."""
+    regraded = gengap.evaluate(run.task, q=run.q)
+    return {
+        "shape": np.shape(run.q(run.task.observations(0, "train")[:2])),
+        "steps": run.curves[["step", "diverged"]].to_numpy(int),
+        "graded": [
+            np.isclose(run.curves["regret_seen_test"].iloc[-1], regraded.score("regret", observations="test")),
+            np.isclose(run.evaluation.gap("observation"), regraded.gap("observation")),
+        ],
+        "run": [run.diverged, run.seed, run.fingerprint, run.settings.agent],
+    }
 
 
 def about_run(run):
@@ -167,21 +208,28 @@ def environments():
         gymnasium.make("gengap/Task-v0", task=task, split="validation"),
     ]
     numbers = []
-    for env in made:
+    corridor, rooms = gengap.make_task("corridor"), gengap.make_task("four-rooms", seed=3, images_per_class=20)
+    played = [(task, "train"), (task, "train"), (rooms, "test"), (corridor, "train"), (task, "validation")]
+    for env, (its_task, split) in zip(made, played, strict=True):
         _, info = env.reset(seed=5)
-        for _ in range(4):
-            action = np.flatnonzero(info["action_mask"] & env.unwrapped.action_masks())[-1]
-            observation, reward, terminated, truncated, info = env.step(action)
-            numbers.append([observation.sum(dtype=float), reward, terminated, truncated, info["state"]])
+        state, action = info["state"], np.flatnonzero(info["action_mask"] & env.unwrapped.action_masks())[-1]
+        observation, reward, terminated, truncated, info = env.step(action)
+        numbers.append(
+            [
+                is_step(its_task, state, action, info["state"], reward),
+                terminated or is_shown(its_task, split, observation),
+                [terminated == its_task.mdp.terminal[info["state"]], truncated],
+            ]
+        )
     numbers.append([made[0].unwrapped.visits().counts.sum(), made[1].render().ndim, isinstance(made[2].render(), str)])
     for vector in (
-        task.make_vector_env(num_envs=3, split="test", max_episode_steps=2),
+        corridor.make_vector_env(num_envs=3, split="test", max_episode_steps=2),
         gymnasium.make_vec("gengap/Corridor-v0", num_envs=3),
     ):
         vector.reset(seed=0)
-        for _ in range(4):
+        for _ in range(4):  # The corridor has one start and no chance, so its states are no matter of the seed.
             observations, rewards, terminated, truncated, info = vector.step(np.array([0, 1, 3]))
-            numbers.append([observations.sum(dtype=float), rewards, terminated, truncated, info["state"]])
+            numbers.append([observations.shape, rewards, terminated, truncated, info["state"]])
     return numbers
 
 
@@ -196,15 +244,13 @@ def logs():
     ]
     made[1].save("again.npz")
     with np.load("again.npz") as file:
-        rebuilt = [file["images"][file["image_rows"]].mean(dtype=float), str(file["fingerprint"])]
-    rows = made[1].image_rows[:2]
-    images = [task.observe(rows, "train").sum(dtype=float), task.split("train").images[rows].sum(dtype=float)]
-    return [*map(about_log, [*made, task.load_log("again.npz")]), rebuilt, images, made[1].visits().counts]
+        rebuilt = [file["images"][file["image_rows"]].size == made[1].observations.size, str(file["fingerprint"])]
+    return [about_log(made[0]), *(obeys_rules(task, log) for log in [*made[1:], task.load_log("again.npz")]), rebuilt]
 
 
 def grading():
     task = gengap.make_task("four-rooms-all", seed=1)
-    log, matrix = task.collect(5, policy="optimal", epsilon=0.5), weights(task)
+    log, matrix = task.load_log("log.npz"), weights(task)
 
     def scores(observations):
         return observations @ matrix
@@ -235,7 +281,7 @@ def grading():
         ],
         "states": np.nan_to_num(result.state_scores(criterion="regret", split="train", actions="all")),
         "returns": [result.expected_return(), result.expected_return(split="train"), result.optimal_return],
-        "rollouts": result.rollout_returns(split="test", episodes=3, seed=1),
+        "rollouts": result.rollout_returns(split="test", episodes=3, seed=1).shape,
         "mistakes": [len(mistakes.states), mistakes.states[:3], mistakes.actions[:3], mistakes.rows[:3]],
         "missed": [result.missed_states, len(result.missed_actions)],
         "yardsticks": {name: each["accuracy_seen_test"] for name, each in result.yardsticks().items()},
@@ -243,6 +289,33 @@ def grading():
         "text": ["gap" in str(result), "<table" in result._repr_html_(), all(map(str.strip, result.notes))],
         "page": "my agent" in gengap.scorecard(result=result, path="card.html", name="my agent").read_text("utf-8"),
     }
+
+
+def levels_and_shifts():
+    def hall(seed):
+        length = 2 + seed % 50
+        onward = np.minimum(np.arange(length + 1) + 1, length)
+        mdp = gengap.TabularMDP(np.c_[onward, np.arange(length + 1)], -np.ones((length + 1, 2)), terminal=[length])
+        return gengap.Level(mdp, observations=np.linspace(0, 1, length + 1))
+
+    few = {"levels": 3, "test_levels": 2, "validation_levels": 1}
+    made = [
+        gengap.make_task("mazes", **few, seed=2),
+        gengap.make_task("key-door:rows=5,columns=5", **few, view="map"),
+        gengap.make_task("mazes-all", **few),
+        gengap.make_task(hall, levels=[0, 1, 2], test_levels=[3, 4], validation_levels=[5]),
+    ]
+
+    def grade(task, **options):
+        return gengap.evaluate(task, q=lambda observations: observations @ weights(task), **options)
+
+    numbers = []
+    for task, result in zip(made, map(grade, made), strict=True):
+        seeds = [task.level_seeds(split) for split in ("train", "validation", "test")]
+        scores = [result.score("accuracy", levels="test"), result.gap("level"), result.success("test")]
+        numbers.append([task.fingerprint, seeds, task.overlap, scores, result.ceiling("accuracy", levels="test")])
+    shifted = gengap.make_task("corridor", images_per_class=2).shifted("rotate:30")
+    return [*numbers, shifted.observations(3, "test").mean(dtype=float)]
 
 
 def training():
@@ -260,19 +333,21 @@ def training():
             quantiles=3,
             dropout=0.1,
             double=True,
+            target_update_steps=4,
             seed=4,
             **TINY,
         ),
         gengap.train(task, "c51", bins=5, cql=0.5, depth=1, layer_norm=True, transform="random-shift", **offline),
     ]
     made[0].save("again.npz")
-    return [*map(about_run, [*made, gengap.load_run(path="again.npz")])]
+    return [*map(about_training, [*made, gengap.load_run(path="again.npz")])]
 
 
 def other_agents():
     task = gengap.make_task("corridor", seed=1)
     offline = {**TINY, "gradient_steps": 10, "checkpoints": 1}
-    return [about_run(gengap.train(task, agent, **offline)) for agent in ("hl-gauss", "supervised", "q-regression")]
+    agents = ("hl-gauss", "supervised", "q-regression")
+    return [about_training(gengap.train(task, agent, **offline)) for agent in agents]
 
 
 def own_parts():
@@ -305,7 +380,7 @@ def own_parts():
     run = gengap.train(task, loss=Mine(), network=Linear(), transform=lambda key, batch: batch / 2, **short)
     run.save("own.npz")
     loaded = gengap.load_run("own.npz", network=Linear(), loss=Mine())
-    return [*map(about_run, [run, loaded, gengap.train(task, loss=plain, network="conv", width=8, **short)])]
+    return [*map(about_training, [run, loaded, gengap.train(task, loss=plain, network="conv", width=8, **short)])]
 
 
 def statistics():
@@ -324,7 +399,7 @@ def statistics():
         [[getattr(each, name) for name in fields.split()] for each in made],
         [made[1].low, made[1].high],
         list(mean_interval(values=values)),
-        list(interquartile_mean(values=values, seed=3)),
+        next(iter(interquartile_mean(values=values, seed=3))),  # Its interval is resampled.
     ]
 
 
@@ -344,7 +419,7 @@ def studies():
     with np.load("all.npz") as arrays:
         scores = dict(arrays)
     return {
-        "frame": about_frame(frame[["run_id", "step", "seed", "stage", "line", "episodes", "accuracy_seen_test"]]),
+        "frame": about_frame(frame[["run_id", "step", "seed", "stage", "line", "episodes"]]),
         "csv": about_frame(pd.read_csv("all.csv")),
         "parquet": len(pd.read_parquet("all.parquet")),
         "npz": scores,
@@ -371,10 +446,20 @@ def task_commands():
     ]
 
 
-def adapter_names():
-    from gengap import adapters
-
-    return [callable(getattr(adapters, name)) for name in ("sb3_q", "sb3_policy", "d3rlpy_q", "d3rlpy_policy")]
+def signatures():
+    """The arguments that each function of the reference takes by position, and all that it takes by name."""
+    names = """TabularMDP TabularMDP.from_gymnasium solve Level load_dataset make_task evaluate scorecard train load_run
+        load_results compare streams.stream observations.parse_shifts observations.action_colours plot.gaps plot.curves
+        plot.errors plot.waterfall plot.shifts plot.levels adapters.sb3_q adapters.sb3_policy adapters.d3rlpy_q
+        adapters.d3rlpy_policy training.take training.check statistics.seeds_needed statistics.mean_interval
+        statistics.interquartile_mean"""
+    found = {}
+    for name in names.split():
+        arguments = inspect.signature(pkgutil.resolve_name(f"gengap.{name}")).parameters.values()
+        positional = [each.name for each in arguments if each.kind == each.POSITIONAL_OR_KEYWORD]
+        named = {each.name: "keyword" for each in arguments if each.kind != each.VAR_KEYWORD}
+        found[name] = dict(enumerate(positional)) | named
+    return found
 
 
 def stored_files():
@@ -424,19 +509,19 @@ def d3rlpy():
         gengap.evaluate(task, q=d3rlpy_q(algorithm=algorithm, values=False)),
         gengap.evaluate(task, policy=d3rlpy_policy(algorithm=algorithm)),
     ]
-    return [dataset.transition_count, [each.has_values for each in made], abs(made[0].score() - made[1].score()) < 1e-3]
+    return [dataset.size(), [each.has_values for each in made], abs(made[0].score() - made[1].score()) < 1e-3]
 
 
 def minari():
     task = gengap.make_task("corridor")
     with mock.patch.dict("os.environ", MINARI_DATASETS_PATH=str(Path("minari").absolute())):
         dataset = task.collect(2, max_steps=20).to_minari(dataset_id="gengap/sample-v0", author="gengap")
-        return about_log(task.load_log(source=dataset))
+        return obeys_rules(task, task.load_log(source=dataset))
 
 
-PARTS = [mdps, tasks, datasets, environments, logs, grading, statistics, studies, task_commands, adapter_names]
+PARTS = [signatures, mdps, tasks, datasets, environments, logs, grading, levels_and_shifts, statistics, task_commands]
 PARTS += [stored_files]
-TRAINED = [training, other_agents, own_parts]
+SLOW = [studies, training, other_agents, own_parts]
 WITH_PEERS = [stable_baselines3, d3rlpy, minari]
 
 

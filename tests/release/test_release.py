@@ -1,4 +1,4 @@
-"""Programs and files of release 054eff2 give the numbers that it gave. `record.py` ran on it to make them."""
+"""A program that follows the released manual still runs, and gives the same exact quantities."""
 
 from pathlib import Path
 
@@ -11,13 +11,15 @@ import gengap
 
 @pytest.mark.parametrize(
     "part",
-    [*program.PARTS, *program.TRAINED, *(pytest.param(each, marks=pytest.mark.peers) for each in program.WITH_PEERS)],
+    [
+        *program.PARTS,
+        *(pytest.param(each, marks=pytest.mark.slow) for each in program.SLOW),
+        *(pytest.param(each, marks=pytest.mark.peers) for each in program.WITH_PEERS),
+    ],
     ids=lambda part: part.__name__,
 )
 def test_a_program_of_the_release_gives_its_numbers(part):
-    # Another processor rounds float32 sums differently, and training magnifies that.
-    tolerance = 2e-3 if part in program.TRAINED else 1e-6
-    assert_as_released(part(), recorded(part.__name__), tolerance)
+    assert_as_released(part(), recorded(part.__name__))
 
 
 @pytest.mark.parametrize("folder", ["loose", "packed"])
