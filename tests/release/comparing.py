@@ -12,7 +12,8 @@ def recorded(name):
 
 
 def assert_as_released(now, then, tolerance=1e-6):
-    assert list(differences(json.loads(program.as_json(now)), then, tolerance)) == []
+    found = list(differences(json.loads(program.as_json(now)), then, tolerance))
+    assert not found, "\n".join(found)
 
 
 def differences(now, then, tolerance, place=""):
