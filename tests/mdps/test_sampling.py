@@ -37,11 +37,11 @@ def test_outcomes_get_their_shares_and_an_impossible_one_gets_none(pick):
 @pytest.mark.parametrize(
     ("state", "action", "elapsed", "expected"),
     [
-        (0, 0, 1, (0, -1 - 0.25, False, False)),
-        (0, 0, 2, (0, -1 - 0.5, False, True)),
-        (0, 0, 9, (0, -1 - 0.5, False, True)),  # Past the horizon, the reward stays that of its last step.
+        (0, 0, 1, (0, -1 - 2 * 0.25, False, False)),
+        (0, 0, 2, (0, -1 - 3 * 0.25, False, True)),
+        (0, 0, 9, (0, -1 - 3 * 0.25, False, True)),  # Past the horizon, the reward stays that of its last step.
         (1, 0, 2, (1, -3, False, False)),  # This state has a longer horizon.
-        (1, 1, 4, (2, 4 - 2, True, False)),  # An ending on the last step is no truncation.
+        (1, 1, 4, (2, 4 - 5 * 0.5, True, False)),  # An ending on the last step is no truncation.
         (2, 1, 1, (2, 0, True, False)),
     ],
 )

@@ -115,3 +115,13 @@ def test_a_batch_of_actions_asks_for_vmap():
 def test_a_shift_is_refused_before_anything_compiles():
     with pytest.raises(gengap.InputError, match="no shift"):
         toys.slippery().make_jax_env("test", shift="noise:0.1")
+
+
+def test_info_holds_only_scalars_so_that_purejaxql_can_mask_and_average_it():
+    env, params = toys.task("four-rooms").make_jax_env()  # Its observations are rows of two images.
+    key = jax.random.key(0)
+    observation, state, *_, info = jax.jit(lambda: env.step(key, env.reset(key)[1], 1))()
+    assert {value.shape for value in info.values()} == {leaf.shape for leaf in jax.tree.leaves(info)} == {()}
+    np.testing.assert_array_equal(info["next_row"], state.row)
+    np.testing.assert_array_equal(env.observe(info["next_row"], params), observation)
+    assert env.visits(dict(info)).shown.sum() == len(set(info["row"].tolist()))

@@ -3,6 +3,7 @@ import pytest
 from tasks import toys
 
 import gengap
+from gengap import nested
 
 pytestmark = pytest.mark.peers
 
@@ -65,7 +66,7 @@ def test_minari_holds_every_step_in_place(minari, data_format):
 def test_a_log_comes_back_from_minari_unchanged(minari, options, data_format):
     # 32 channels of 32 x 40 pixels is a shape that Minari would otherwise take for an image, and compress.
     images = np.random.default_rng(0).integers(256, size=(100, 32, 32, 40), dtype=np.uint8)
-    task = toys.restricted(dataset=(images, np.arange(100) % 4), corruption=0.5, **options)
+    task = toys.restricted(dataset=(images, np.arange(100) % 4), corruption=0.5, channels="first", **options)
     log = mixed_log(task)
     log.to_minari("toy/log-v0", data_format=data_format)
     toys.assert_same_log(task.load_log(minari.load_dataset("toy/log-v0")), log)
@@ -161,3 +162,24 @@ def test_stable_baselines3_finds_the_masks_and_leaves_the_observations_as_they_a
     model = contrib.MaskablePPO("MlpPolicy", env, n_steps=128, n_epochs=1, seed=0, device="cpu").learn(128)
     assert model.observation_space.shape == task.observation_shape
     assert env.visits().counts[task.holdout.seen_actions].sum() == 128
+
+
+@pytest.mark.parametrize("kind", toys.RAW)
+def test_raw_observations_come_back_from_minari(minari, kind):
+    task = toys.raw_strips(kind)
+    log = task.collect(3, policy="optimal")
+    log.to_minari("toy/log-v0")
+    dataset = minari.load_dataset("toy/log-v0")
+    toys.assert_same_log(task.load_log(dataset), log)
+    seed = int(task.levels.seeds[task.levels.level_of[log.states[0]]])
+    np.testing.assert_equal(nested.item(dataset[0].observations, 1), toys.RAW[kind](1, seed))
+
+
+@pytest.mark.filterwarnings("ignore:.*is set to None", "ignore:env_spec is None")
+def test_a_recording_with_rewards_that_depend_on_time_loads_with_the_markov_ones(minari):
+    task = gengap.make_task(toys.timed, levels=[0], validation_levels=[1], test_levels=[2])
+    env = task.make_env()
+    env.spec = None  # A function cannot be stored.
+    dataset, _ = record(minari, env, [0, 1, 1])
+    assert dataset[0].rewards[-1] == pytest.approx(1 - 0.9 * 3 / 10)
+    assert task.load_log(dataset).rewards.tolist() == [0, 0, 1]

@@ -90,3 +90,31 @@ def strips(**arguments):
 
 def mazes(name="mazes:rows=3,columns=4", **arguments):
     return gengap.make_task(name, **{"levels": 5, "validation_levels": 2, "test_levels": 3, **arguments})
+
+
+def timed(seed):
+    """`strip` with a horizon of 10 + seed, whose last step pays 1 - 0.9 n / horizon if it is the n-th."""
+    mdp, horizon = strip(seed).mdp, 10 + seed
+    rewards = np.zeros(mdp.rewards.shape)
+    rewards[-2, 1] = 1
+    mdp = gengap.TabularMDP(mdp.transitions, rewards, terminal=mdp.terminal)
+    observations = [[cell, seed] for cell in range(mdp.n_states)]
+    return gengap.Level(mdp, observations, horizon=horizon, reward_slopes=-0.9 / horizon * rewards)
+
+
+# By the cell and the seed of a `strip`.
+RAW = {
+    "number": lambda cell, seed: 10 * seed + cell,
+    "array": lambda cell, seed: np.array([cell, -seed], np.int16),
+    "tuple": lambda cell, seed: (cell, np.full((2, 3), seed, np.uint8)),
+    "dictionary": lambda cell, seed: {"cell": cell, "view": np.array([seed / 4, 1], np.float32)},
+    "string": lambda cell, seed: f"cell {cell} of level {seed}",
+    "mission": lambda cell, seed: {"cell": cell, "mission": f"cross strip {seed}"},
+}
+
+
+def raw_strips(kind):
+    def level(seed):
+        return gengap.Level(strip(seed).mdp, raw=[*(RAW[kind](cell, seed) for cell in range(seed + 2)), None])
+
+    return gengap.make_task(level, levels=[0, 1, 2], validation_levels=[3], test_levels=[4])

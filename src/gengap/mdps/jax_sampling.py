@@ -73,8 +73,8 @@ class JaxSampler(NamedTuple):
     def step(self, state: Array, action: Array, elapsed: Array, bits: Array) -> tuple[Array, Array, Array, Array]:
         """The next state, the reward, `terminated` and `truncated` of a step that follows `elapsed` earlier ones."""
         next_state = self.successors.pick(state * self.rewards.shape[1] + action, bits)
-        reward, last = self.rewards[state, action], self.horizons[state] - 1
+        reward, horizon, number = self.rewards[state, action], self.horizons[state], elapsed + 1
         if self.reward_slopes is not None:
-            reward += jnp.minimum(elapsed, last) * self.reward_slopes[state, action]
+            reward += jnp.minimum(number, horizon) * self.reward_slopes[state, action]
         terminated = self.terminal[next_state]
-        return next_state, reward, terminated, (elapsed >= last) & ~terminated
+        return next_state, reward, terminated, (number >= horizon) & ~terminated

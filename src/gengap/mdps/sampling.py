@@ -60,8 +60,8 @@ class TransitionSampler:
 
     Args:
         horizons: the step at which an episode is truncated: one number, or [S], by the state that the episode is in.
-        reward_slopes: [S, A]. The step taken after t earlier ones pays `mdp.rewards + t * reward_slopes`. An episode
-            that is played on past its horizon is paid as at its last step before it.
+        reward_slopes: [S, A]. The n-th step, counted from 1, pays `mdp.rewards + n * reward_slopes`. If an episode is
+            played on past its horizon, n stays at the horizon.
     """
 
     def __init__(self, mdp: TabularMDP, horizons: ArrayLike, reward_slopes: Floats | None = None) -> None:
@@ -77,21 +77,21 @@ class TransitionSampler:
         """
         pairs = states * self.mdp.n_actions + actions
         next_states = self.successors.pick(pairs, draws)
-        rewards, last = self.mdp.rewards.take(pairs), self.horizons.take(states) - 1
+        rewards, horizons, number = self.mdp.rewards.take(pairs), self.horizons.take(states), elapsed + 1
         if self.reward_slopes is not None:
-            rewards += np.minimum(elapsed, last) * self.reward_slopes.take(pairs)
+            rewards += np.minimum(number, horizons) * self.reward_slopes.take(pairs)
         terminated = self.mdp.terminal.take(next_states)
-        return next_states, rewards, terminated, (elapsed >= last) & ~terminated
+        return next_states, rewards, terminated, (number >= horizons) & ~terminated
 
     def step_one(self, state: int, action: int, elapsed: int, draw: float) -> tuple[int, float, bool, bool]:
         """`step` for a single episode, in Python's own numbers."""
         pair = state * self.mdp.n_actions + action
         next_state = self.successors.pick_one(pair, draw)
-        reward, last = self.mdp.rewards.item(pair), self.horizons.item(state) - 1
+        reward, horizon, number = self.mdp.rewards.item(pair), self.horizons.item(state), elapsed + 1
         if self.reward_slopes is not None:
-            reward += min(elapsed, last) * self.reward_slopes.item(pair)
+            reward += min(number, horizon) * self.reward_slopes.item(pair)
         terminated = self.mdp.terminal.item(next_state)
-        return next_state, reward, terminated, elapsed >= last and not terminated
+        return next_state, reward, terminated, number >= horizon and not terminated
 
 
 def choose(weights: Any, draws: Any, xp: Any = np) -> Any:

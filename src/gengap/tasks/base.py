@@ -14,6 +14,7 @@ from gengap.errors import InputError, check_count
 from gengap.levels import Levels
 from gengap.mdps import HoldOut, TabularMDP, Truth
 from gengap.mdps.horizons import HORIZON
+from gengap.mdps.sampling import TransitionSampler
 from gengap.nested import Batch
 from gengap.observations import (
     SPLITS,
@@ -88,6 +89,11 @@ class BaseTask:
     def horizon(self) -> int:
         """The step at which an episode is cut. If that differs from level to level, this is the longest."""
         return self.levels.horizon
+
+    @cached_property
+    def sampler(self) -> TransitionSampler:
+        """Takes steps as the real environment does: with its rewards, and up to each level's own horizon."""
+        return TransitionSampler(self.mdp, self.levels.state_horizons, self.levels.reward_slopes)
 
     @property
     def image_shape(self) -> tuple[int, ...]:

@@ -16,7 +16,7 @@ from gengap.tasks.envs import single, vector
 from gengap.tasks.making import make_task
 from gengap.tasks.task import Task
 
-_OPTIONS = ("played", "shift", "restrict", "max_episode_steps", "render_mode")
+_OPTIONS = ("played", "level_weights", "shift", "restrict", "max_episode_steps", "render_mode")
 
 
 class TaskEnv(single.TaskEnv):

@@ -1,194 +1,179 @@
-"""A task's environment as pure functions for JAX, in the convention of PureJaxRL and purejaxql."""
+"""A task's environment as pure functions for JAX, as gymnax, PureJaxRL, purejaxql and rejax expect them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Self
+from dataclasses import replace
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from gengap.errors import InputError
+from gengap import nested
+from gengap.errors import InputError, check_choice
+from gengap.mdps.jax_sampling import JaxDistributions, JaxSampler
+from gengap.mdps.sampling import choose
 from gengap.tasks.base import BaseTask
+from gengap.tasks.envs.jax_spaces import jax_space
+from gengap.tasks.envs.jax_types import EnvParams, EnvState, StepInfo, check_values
 from gengap.tasks.envs.recorder import StepRecorder, training_only
-from gengap.tasks.envs.rules import Rules, replacements
+from gengap.tasks.envs.rules import Rules
 from gengap.tasks.visits import Visits
 
-_RECORDED = ("state", "action", "row", "replaced")
-
-
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class EnvParams:
-    """The task's tables. Pass them into a jitted function as an argument, or they are compiled in as constants."""
-
-    successors: Array  # [S, A, B]
-    edges: Array  # [S, A, B - 1]: the chances of the successors added up, in units of 2**-32.
-    rewards: Array  # [S, A]
-    terminal: Array  # [S]
-    allowed: Array  # [S, A]
-    starts: Array  # [n]
-    start_edges: Array  # [n - 1], as `edges`; empty if the starts are equally likely.
-    tables: dict[str, Array]  # Of the observation model.
-    max_steps_in_episode: int = field(metadata={"static": True})
-
-    def replace(self, **changes: Any) -> Self:
-        return replace(self, **changes)
-
-
-class EnvState(NamedTuple):
-    state: Array  # The hidden state.
-    row: Array  # [K]: its observation.
-    time: Array  # The steps of this episode so far.
-
-
-class Box(NamedTuple):
-    low: float
-    high: float
-    shape: tuple[int, ...]
-    dtype: Any
-
-
-class Discrete(NamedTuple):
-    n: int
-    shape: tuple[int, ...] = ()
-    dtype: Any = np.int32
-
-    def sample(self, key: Array) -> Array:
-        return jax.random.randint(key, (), 0, self.n)
+_LARGEST_INT = 2**31 - 1
 
 
 class JaxEnv:
-    """`reset` and `step` work under jit, vmap and scan. It takes `levels`, `restrict` and `max_episode_steps`.
+    """`reset` and `step` work under jit, vmap and scan. It takes `TaskEnv`'s options, except shift and render_mode.
 
-    Compiled code cannot raise an error. So a pick that is forbidden, or is no action, is always replaced by an allowed
-    one, as with `restrict="replace"`. An agent that follows `action_mask` is never overruled.
+    A pick that is forbidden, or is no action, is always replaced by an allowed one, as with `restrict="replace"`. An
+    agent that follows `action_mask` is never overruled.
+
+    Args:
+        step_values: how many values `step` returns. PureJaxRL, purejaxql, rejax and gymnax 0.x expect 5, with `done`.
+            gymnax 1.x expects 6, with `terminated` and `truncated`.
     """
 
-    def __init__(self, task: BaseTask, split: str = "train", **options: Any) -> None:
+    def __init__(self, task: BaseTask, split: str = "train", *, step_values: int = 5, **options: Any) -> None:
         self._rules = rules = Rules(task, split, **options)
         if rules.render_mode is not None or rules.is_shifted:
             raise InputError(
                 "The JAX environment takes no render_mode and no shift, since neither can be compiled. Use "
                 "task.make_env for those, or evaluate(shifts=) for exact returns under a shift."
             )
+        if step_values not in (5, 6):
+            raise InputError(f"step_values is {step_values!r}, but it must be 5, or 6 for the wrappers of gymnax 1.x.")
         self.task, self.split, self.name, self.num_actions = task, split, task.name, task.mdp.n_actions
-        tables, frames = task.observation_model.tables(split), task.format.frames(split)
-        self._joins_frames = frames is not None
-        successors, chances = task.mdp.successors()
-        starts = np.flatnonzero(rules.start)
-        weights = rules.start[starts]
+        self._step_values = step_values
+        starts, seeds = rules.starts, np.array(rules.starts.seeds)
         arrays = {
-            "successors": successors,
-            "edges": _edges(chances),
-            "rewards": task.mdp.rewards.astype(np.float32),
-            "terminal": task.mdp.terminal,
+            "sampler": JaxSampler.of(rules.sampler),
             "allowed": rules.allowed,
-            "starts": starts.astype(np.int32),
-            "start_edges": _edges(weights[:1] if np.allclose(weights, weights[0], rtol=1e-9, atol=0) else weights),
-            "tables": tables if frames is None else tables | {"frames": frames},
+            "tables": task.format.tables(split),
+            "level_seeds": np.where(seeds > _LARGEST_INT, -1, seeds).astype(np.int32),
+            "level_weights": starts.weights.astype(np.float32),
+            "default_weights": starts.default_weights.astype(np.float32),
+            "starts": JaxDistributions.of(starts.within_level),
         }
-        with jax.ensure_compile_time_eval():
+        with jax.ensure_compile_time_eval():  # The environment may be made inside a jitted function.
+            arrays = jax.tree.map(jnp.asarray, arrays)
             self.default_params = EnvParams(
-                **jax.tree.map(jnp.asarray, arrays), max_steps_in_episode=rules.max_episode_steps or 2**31 - 1
+                **arrays,
+                levels=jax.jit(JaxDistributions.from_weights)(arrays["level_weights"]),
+                max_steps_in_episode=rules.max_episode_steps or _LARGEST_INT,
             )
 
-    def reset(self, key: Array, params: EnvParams | None = None) -> tuple[Array, EnvState]:
-        """The first observation of an episode, and the environment's state."""
+    def reset(
+        self, key: Array, params: EnvParams | None = None, options: Mapping[str, Any] | None = None
+    ) -> tuple[Any, EnvState]:
+        """The first observation of an episode, and the environment's state. `options` may name its "level", by seed."""
         params = params or self.default_params
-        bits = jax.random.bits(key, (1 + params.tables["first"].shape[1],), jnp.uint32)
-        state = _start(params, bits[0])
-        row = self._draw_row(params, state, bits[1:])
-        return self.observe(row, params), EnvState(state, row, jnp.int32(0))
+        bits = jax.random.bits(key, (2 + self.task.observation_model.row_size,), jnp.uint32)
+        for name in options or ():
+            check_choice("reset option", name, ["level"])
+        seed = (options or {}).get("level")
+        level = params.levels.pick(0, bits[0]) if seed is None else self._index_of(seed, params)
+        state = params.starts.pick(level, bits[1])
+        row = self._draw_row(params, state, bits[2:])
+        return self.observe(row, params), EnvState(state, row, jnp.int32(0), level)
 
-    def step(
-        self, key: Array, state: EnvState, action: Any, params: EnvParams | None = None
-    ) -> tuple[Array, EnvState, Array, Array, dict[str, Array]]:
+    def step(self, key: Array, state: EnvState, action: Any, params: EnvParams | None = None) -> tuple[Any, ...]:
         """The observation, the state, the reward, `done` and `info`. Once done, the first two are of a new episode.
 
-        `info` tells `terminated` from `truncated`, and `discount` is 0 only for the first. `observe(info["next_row"])`
-        is what the step led to, even when done. `state`, `row` and `action` are the step's own, and `replaced` says
-        whether the action is another than the one picked.
+        In `info`, `terminated` and `truncated` say why it is done, and `discount` is 0 only when terminated.
+        `observe(info["next_row"])` is what the step led to, even when done. `state`, `row`, `level` (a seed) and
+        `level_index` say where the step was taken. `action` is the one taken, and `replaced` is true if the agent
+        picked another.
+
+        With `step_values=6`, `terminated` and `truncated` take the place of `done`, and `info` also holds what the step
+        led to, as `final_observation`.
         """
-        params, here, action = params or self.default_params, state.state, jnp.asarray(action)
+        params, action = params or self.default_params, jnp.asarray(action)
         if action.shape or not jnp.issubdtype(action.dtype, jnp.integer):
             raise InputError(f"The action is {action.dtype} {action.shape}, but it must be one whole number. Use vmap.")
-        bits = jax.random.bits(key, (3 + len(state.row),), jnp.uint32)
-        allowed = params.allowed[here]
+        bits = jax.random.bits(key, (4 + len(state.row),), jnp.uint32)
+        allowed = params.allowed[state.state]
         replaced = ~(allowed & (jnp.arange(self.num_actions) == action)).any()
-        action = jnp.where(replaced, replacements(allowed, _uniform(bits[0]), jnp), action).astype(jnp.int32)
-        reached = params.successors[here, action, (params.edges[here, action] <= bits[1]).sum()]
-        terminated = params.terminal[reached]
-        truncated = (state.time + 1 >= params.max_steps_in_episode) & ~terminated
+        action = jnp.where(replaced, choose(allowed, _uniform(bits[0]), jnp), action).astype(jnp.int32)
+        reached, reward, terminated, truncated = params.sampler.step(state.state, action, state.time, bits[1])
+        if params.max_steps_in_episode != self.task.horizon:  # The user's limit replaces the levels' own horizons.
+            truncated = (state.time + 1 >= params.max_steps_in_episode) & ~terminated
         done = terminated | truncated
-        next_row = jnp.where(terminated, -1, self._draw_row(params, reached, bits[3:]))
-        shown = jnp.where(done, _start(params, bits[2]), reached)
-        # The two rows of a truncated step share their draws, which keeps the chances of each.
-        row = self._draw_row(params, shown, bits[3:])
-        info = {
-            "terminated": terminated,
-            "truncated": truncated,
-            "discount": 1 - terminated.astype(jnp.float32),
-            "next_row": next_row,
-            **dict(zip(_RECORDED, (here, action, state.row, replaced), strict=True)),
-        }
-        following = EnvState(shown, row, jnp.where(done, 0, state.time + 1))
-        return self._render(row, params), following, params.rewards[here, action], done, info
 
-    def observe(self, row: Array, params: EnvParams | None = None) -> Array:
-        """The observation that `row` [K] stands for; zeros for a terminal state."""
-        return jnp.where(row[0] < 0, 0, self._render(row, params or self.default_params))
+        level = jnp.where(done, params.levels.pick(0, bits[2]), state.level_index)
+        shown = jnp.where(done, params.starts.pick(level, bits[3]), reached)
+        # These two rows share their draws, so they are the same row unless the episode is done.
+        next_row = jnp.where(terminated, -1, self._draw_row(params, reached, bits[4:]))
+        row = self._draw_row(params, shown, bits[4:])
+        observation, following = (
+            self.observe(row, params),
+            EnvState(shown, row, jnp.where(done, 0, state.time + 1), level),
+        )
+
+        info = StepInfo(
+            terminated=terminated,
+            truncated=truncated,
+            discount=1 - terminated.astype(jnp.float32),
+            state=state.state,
+            level=params.level_seeds[state.level_index],
+            level_index=state.level_index,
+            action=action,
+            replaced=replaced,
+            **{f"row_{place}": entry for place, entry in enumerate(state.row)},
+            **{f"next_row_{place}": entry for place, entry in enumerate(next_row)},
+        )
+        if self._step_values == 5:
+            return observation, following, reward, done, info
+        info["final_observation"] = self.observe(next_row, params)
+        return observation, following, reward, terminated, truncated, info
+
+    def observe(self, row: Array, params: EnvParams | None = None) -> Any:
+        """The observation that `row` [K] stands for. A terminal state's is blank."""
+        return nested.item(self.task.format.render((params or self.default_params).tables, row[None], jnp), 0)
 
     def action_mask(self, state: EnvState, params: EnvParams | None = None) -> Array:
         """[A]: the actions that may be taken now."""
         return (params or self.default_params).allowed[state.state]
 
-    def action_space(self, params: EnvParams | None = None) -> Discrete:
-        return Discrete(self.num_actions)
+    def action_space(self, params: EnvParams | None = None) -> Any:
+        return jax_space(self._rules.spaces()[1])
 
-    def observation_space(self, params: EnvParams | None = None) -> Box:
-        format = self.task.format
-        return Box(*format.bounds(), format.shape, format.dtype)
+    def observation_space(self, params: EnvParams | None = None) -> Any:
+        return jax_space(self.task.observation_space)
 
     def visits(self, infos: Mapping[str, Any] | None = None) -> Visits:
         """Experience for `evaluate`, from the `info` of steps as scan and vmap stack it.
 
-        With none, as when the environment itself is given as experience, it vouches only for its task and split.
+        Without `infos` the steps are unknown, and `evaluate` can check only the task and the split.
         """
         recorder, rules = StepRecorder(self._rules), self._rules
         if infos is None:
             if (rules.allowed != self.task.holdout.allowed).any() and rules.split == rules.levels == "train":
                 raise InputError("With restrict=False the environment shows what is held out. Train on one without it.")
             return training_only(replace(recorder.visits(), counted=False))
-        if missing := [name for name in _RECORDED if name not in infos]:
-            raise InputError(f"The infos have no {', '.join(missing)}. Give the fifth value of step, stacked.")
-        states, actions, rows, replaced = (np.ravel(infos[name]) for name in _RECORDED)
+        infos = StepInfo(infos)  # A wrapper may have copied it into a plain dict.
+        try:
+            states, actions, rows, replaced = (np.ravel(infos[name]) for name in ("state", "action", "row", "replaced"))
+        except KeyError as missing:
+            raise InputError(f"The infos have no {missing}. Give the last value of step, stacked.") from None
         recorder.add(states.astype(np.int64) * self.num_actions + actions, rows)
-        # Which axis is time is not known here, so neither are the latest steps.
+        # We do not know which axis is time, so we cannot tell which steps came last.
         return training_only(replace(recorder.visits(), latest=None, replaced=int(replaced.sum())))
+
+    def _index_of(self, seed: Any, params: EnvParams) -> Array:
+        index_of = self._rules.starts.index_of
+        if not isinstance(seed, Array):
+            return jnp.int32(index_of(seed))
+        if seed.shape:
+            raise InputError(f'The option "level" has shape {seed.shape}, but it must be one level\'s seed. Use vmap.')
+        check_values(lambda value: index_of(value.item()), seed)
+        return jnp.argmax(params.level_seeds == seed).astype(jnp.int32)
 
     def _draw_row(self, params: EnvParams, state: Array, bits: Array) -> Array:
         model = self.task.observation_model
         return model.draw(params.tables, state[None], _uniform(bits)[None], jnp)[0].astype(jnp.int32)
 
-    def _render(self, row: Array, params: EnvParams) -> Array:
-        task = self.task
-        if self._joins_frames:
-            return params.tables["frames"][row].reshape(task.format.shape)
-        return task.format.arrange(task.observation_model.render(params.tables, row[None], jnp), jnp)[0]
-
-
-def _edges(chances: Any) -> Any:
-    """In whole numbers, since float32 could not tell apart the chances of a million starts."""
-    return np.minimum(np.rint(np.cumsum(chances, axis=-1)[..., :-1] * 2**32), 2**32 - 1).astype(np.uint32)
-
 
 def _uniform(bits: Array) -> Array:
+    """Floats in [0, 1)."""
     return (bits >> 9).astype(jnp.float32) * 2.0**-23
-
-
-def _start(params: EnvParams, bits: Array) -> Array:
-    if params.start_edges.size:
-        return params.starts[jnp.searchsorted(params.start_edges, bits, side="right")]
-    return params.starts[bits % len(params.starts)]

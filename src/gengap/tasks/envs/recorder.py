@@ -43,24 +43,6 @@ class StepRecorder:
         )
 
 
-class Recording:
-    """A Gymnasium environment that hands its steps to a recorder in batches."""
-
-    _recorder: StepRecorder
-
-    def visits(self) -> Visits:
-        """What has been done, in all copies, since the environment was made: experience for `evaluate`."""
-        return training_only(self.record())
-
-    def record(self) -> Visits:
-        """The same on any split. It never raises, so it is safe to call in another library's worker process."""
-        self._flush()
-        return self._recorder.visits()
-
-    def _flush(self) -> None:
-        raise NotImplementedError
-
-
 def training_only(visits: Visits) -> Visits:
     """`visits`, if they are of the train split."""
     if visits.split != "train":

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from gengap.levels.drawing import AGENT, FLOOR, GOAL, TILES, WALL
+from gengap.levels.drawing import AGENT, FLOOR, GOAL, HAZARD, TILES, WALL
 from gengap.observations import TILE_COLOURS, caption, pictures_of
 from gengap.tasks.base import BaseTask
 
@@ -31,7 +31,7 @@ def render(task: BaseTask, split: str, state: int, rows: list[int], mode: str | 
         pictures = pictures_of(model, np.array([rows]), split)[0]
     panels = [_enlarged(picture) for picture in np.rint(255 * pictures).astype(np.uint8)]
     panels += [_enlarged(_COLOURS[cells], ruled=True)]
-    if task.levels.is_family:  # They may differ in size, and the frames of a video may not.
+    if len(task.levels.seeds) > 1:  # Levels may differ in size, and the frames of a video may not.
         spare = [(0, max(_PANEL - side, 0)) for side in panels[-1].shape[:2]]
         panels[-1] = np.pad(panels[-1], (*spare, (0, 0)), constant_values=255)
     height = max(len(panel) for panel in panels) + 2 * _MARGIN
@@ -46,11 +46,9 @@ def render(task: BaseTask, split: str, state: int, rows: list[int], mode: str | 
 
 
 def _cells(task: BaseTask, state: int) -> NDArray[np.integer]:
-    """A map of the MDP, or of the level of `state`. With no grid, states are in reading order, and walls fill up."""
-    mdp, own, drawing = task.mdp, slice(0, task.mdp.n_states), None
-    if task.levels.is_family:
-        level = task.levels.level_of[state]
-        own, drawing = slice(*task.levels.offsets[level : level + 2]), task.levels.drawings[level]
+    """A map of the level of `state`. If it has no drawing, its states are laid out in reading order."""
+    mdp, level = task.mdp, task.levels.level_of[state]
+    own, drawing = slice(*task.levels.offsets[level : level + 2]), task.levels.drawings[level]
     held_out, terminal, here = task.holdout.held_out_states[own], mdp.terminal[own], state - own.start
     if drawing:
         stage, rows, columns = drawing.places.T
@@ -59,14 +57,13 @@ def _cells(task: BaseTask, state: int) -> NDArray[np.integer]:
         if not terminal[here]:
             cells[rows[here], columns[here]] = AGENT
         return cells
-    if mdp.grid is not None:
-        cells = np.where(mdp.grid.walls, WALL, FLOOR)
-    else:
-        width = len(terminal) if len(terminal) <= 16 else math.ceil(math.sqrt(len(terminal)))
-        cells = np.full((math.ceil(len(terminal) / width), width), WALL)
-        cells.flat[: len(terminal)] = FLOOR
+    width = len(terminal) if len(terminal) <= 16 else math.ceil(math.sqrt(len(terminal)))
+    cells = np.full((math.ceil(len(terminal) / width), width), WALL)
+    cells.flat[: len(terminal)] = FLOOR
     cells.flat[np.flatnonzero(held_out)] = _HELD_OUT
-    cells.flat[np.flatnonzero(terminal)] = GOAL
+    cells.flat[np.flatnonzero(terminal)] = (
+        GOAL if task.goal is None else np.where(task.goal[own][terminal], GOAL, HAZARD)
+    )
     cells.flat[here] = AGENT
     return cells
 

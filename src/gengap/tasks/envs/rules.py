@@ -1,15 +1,17 @@
 """What the environments share: the rules of acting in one split of a task."""
 
-from collections.abc import Mapping
+import copy
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
-from numpy.typing import NDArray
 
 from gengap.errors import InputError, check_choice, check_count
+from gengap.mdps.arrays import Ints
 from gengap.observations import SPLITS
 from gengap.tasks.base import BaseTask
+from gengap.tasks.envs.starts import Starts
 
 RENDER_MODES = ("rgb_array", "ansi")
 RENDER_FPS = 4
@@ -25,6 +27,7 @@ class Rules:
         split: str,
         *,
         levels: str | None = None,
+        level_weights: Any = None,
         shift: Any = None,
         restrict: bool | str = True,
         max_episode_steps: int | None = None,
@@ -33,7 +36,7 @@ class Rules:
         self.task = task if shift is None else task.shifted(shift)
         self.split, self.is_shifted = check_choice("split", split, SPLITS), self.task.observation_model.is_shifted
         if levels is not None:
-            task.level_seeds(check_choice("levels", levels, SPLITS))  # Refuses a task that has none.
+            task.level_seeds(check_choice("levels", levels, SPLITS))  # Refuses a plain MDP, where it has no effect.
         self.levels = levels or split
         if not isinstance(restrict, bool | np.bool_) and not (isinstance(restrict, str) and restrict == "replace"):
             raise InputError(f'restrict is {restrict!r}, but it must be true or false, or "replace".')
@@ -42,39 +45,52 @@ class Rules:
         )
         unlimited = max_episode_steps is None or max_episode_steps == -1  # The second is Gymnasium's spelling.
         self.max_episode_steps = None if unlimited else check_count("max_episode_steps", max_episode_steps)
+        # At the default limit, `task.horizon`, the sampler truncates each level at its own horizon, which may be less.
+        self.uses_horizons = self.max_episode_steps == task.horizon
         self.step_limit = self.max_episode_steps or np.inf
+        self.sampler = task.sampler
         self.restricted = bool(restrict) and split == self.levels == "train"
         self.replaces = restrict == "replace"
-        self.start = task.holdout.start if self.restricted else task.start(self.levels)
         self.allowed = task.holdout.allowed | (not self.restricted)  # [S, A]
+        start = task.holdout.start if self.restricted else task.start(self.levels)
+        self.starts = Starts(task.levels, self.levels, start)
+        if level_weights is not None:
+            self.starts.set_weights(level_weights)
+        self.seed_of_state: Ints = task.levels.seeds[task.levels.level_of]  # [S]
 
-    def spaces(self) -> tuple[spaces.Box, spaces.Discrete]:
-        """The spaces of one observation and one action."""
-        format, n_actions = self.task.format, self.task.mdp.n_actions
-        return spaces.Box(*format.bounds(), format.shape, format.dtype.type), spaces.Discrete(n_actions)
+    def spaces(self) -> tuple[spaces.Space[Any], spaces.Discrete]:
+        """The spaces of one observation and one action. They are new, since a space holds a random generator."""
+        return copy.deepcopy(self.task.observation_space), spaces.Discrete(self.task.mdp.n_actions)
 
-    def chosen_starts(self, options: Any, copies: int) -> NDArray[np.int64] | None:
-        """[copies]: the states in which the `options` of a reset ask to start, if they do."""
+    def read_options(self, options: Any, copies: int) -> tuple[Ints | None, Ints | None]:
+        """The states, or else the indices of the levels, in which a reset's `options` ask each copy to start."""
         if options is None:
-            return None
+            return None, None
         if not isinstance(options, Mapping):
-            raise InputError(f'options is {options!r}, but it must be a dict, such as {{"state": 3}}.')
+            raise InputError(f'options is {options!r}, but it must be a dict, such as {{"level": 3}}.')
         for name in options.keys() - {_MINARI_OPTION}:
-            check_choice("reset option", name, ["state"])
-        if options.get("state") is None:
-            return None
-        given = np.asarray(options["state"], dtype=object)
-        if given.shape not in ((), (copies,)):
-            each = f", or one for each of the {copies} copies" if copies > 1 else ""
-            raise InputError(f'The option "state" has shape {given.shape}, but it must be one state\'s number{each}.')
-        states = [self._checked_start(state) for state in given.flat]
-        return np.broadcast_to(states, copies).astype(np.int64)
+            check_choice("reset option", name, ["level", "state"])
+        if options.get("state") is not None and options.get("level") is not None:
+            raise InputError('The options give both "level" and "state". Give one: a state lies in its own level.')
+
+        def for_each_copy(name: str, what: str, read: Callable[[Any], int]) -> Ints | None:
+            if options.get(name) is None:
+                return None
+            given = np.asarray(options[name], dtype=object)
+            if given.shape not in ((), (copies,)):
+                each = f", or one for each of the {copies} copies" if copies > 1 else ""
+                raise InputError(f'The option "{name}" has shape {given.shape}, but it must be one {what}{each}.')
+            return np.broadcast_to([read(each) for each in given.flat], copies).astype(np.int64)
+
+        states = for_each_copy("state", "state's number", self._checked_start)
+        return states, for_each_copy("level", "level's seed", self.starts.index_of)
 
     def _checked_start(self, given: object) -> int:
         holdout, state = self.task.holdout, check_count("state", given, 0, self.task.mdp.n_states - 1)
         if self.task.mdp.terminal[state]:
             raise InputError(f"State {state} is terminal, so no episode can start there. Use another state.")
-        if (union := self.task.levels).is_family and (part := union.splits[union.level_of[state]]) != self.levels:
+        if not 0 <= self.starts.index_of_state[state] < len(self.starts.seeds):
+            part = self.task.levels.splits[self.task.levels.level_of[state]]
             raise InputError(
                 f"State {state} is in a {part} level, but this environment plays {self.levels} levels. Make it with "
                 f'levels="{part}".'
@@ -101,9 +117,3 @@ class Rules:
             'For an agent that cannot mask, make the environment with restrict="replace". To roll out one that is '
             "already trained, use restrict=False."
         )
-
-
-def replacements(allowed: Any, draws: Any, xp: Any = np) -> Any:
-    """A uniform choice among the `allowed` [..., A] actions, by `draws` [...]. Under jit, `xp` is `jax.numpy`."""
-    passed = xp.cumsum(allowed, axis=-1)
-    return (passed <= (draws * passed[..., -1])[..., None]).sum(axis=-1)

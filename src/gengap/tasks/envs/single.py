@@ -8,30 +8,34 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from numpy.typing import NDArray
 
+from gengap import nested
+from gengap.mdps.sampling import choose
 from gengap.registration import ANY_TASK_ID, ENTRY_POINT, VECTOR_ENTRY_POINT
 from gengap.tasks.base import BaseTask
-from gengap.tasks.envs.recorder import Recording, StepRecorder
+from gengap.tasks.envs.base import BaseEnv
+from gengap.tasks.envs.recorder import StepRecorder
 from gengap.tasks.envs.rendering import render
-from gengap.tasks.envs.rules import RENDER_FPS, RENDER_MODES, Rules, replacements
-from gengap.tasks.sampling import Categorical
+from gengap.tasks.envs.rules import RENDER_FPS, RENDER_MODES, Rules
 
 _PENDING_NUMBERS = 4096  # Steps reach the recorder in batches: one at a time, NumPy would cost more than the step.
 
 
-class TaskEnv(Recording, gymnasium.Env[NDArray[Any], int]):
-    """The task's MDP, seen only through the images of one split.
+class TaskEnv(BaseEnv, gymnasium.Env[Any, int]):
+    """The task's MDP, seen only through the observations of one split.
 
-    Each step shows fresh images of the state, even where the state stays; a terminal state shows all zeros. The reward
-    is the MDP's expected reward for the pair. `info` has the hidden `state` and an int8 `action_mask`.
+    Each step draws a fresh observation, even where the state stays the same. The reward is the expected reward of the
+    state and action, at that step of the episode. `info` has the hidden `state`, the seed of its `level`, and an int8
+    `action_mask`.
 
     Args:
         split: "train", "validation" or "test".
         levels: whose levels are played, if not those of `split`.
+        level_weights: how often each level is played, as `set_level_weights` takes it.
         shift: a shift of the observations, such as "rotate:30".
         restrict: on the train split, never start in a held-out state, and refuse held-out and blocked pairs. With
             "replace", an allowed action is drawn in place of such a pick, and `info["action"]` is the one taken.
-        max_episode_steps: where episodes are truncated; None or -1 for nowhere. Under `gymnasium.make`, its
-            `TimeLimit` does that instead.
+        max_episode_steps: where episodes are truncated; None or -1 for nowhere. With `task.horizon`, each level is
+            truncated at its own horizon.
         render_mode: "rgb_array" or "ansi".
     """
 
@@ -44,8 +48,6 @@ class TaskEnv(Recording, gymnasium.Env[NDArray[Any], int]):
         self.render_mode = rules.render_mode
         self.observation_space, self.action_space = rules.spaces()  # type: ignore[assignment]
         self._masks = rules.allowed.astype(np.int8)
-        self._starts = Categorical(rules.start)
-        self._successors: dict[tuple[int, int], Categorical] = {}
         self._frames = rules.task.format.frames(split) if rules.task.observation_model.draws_uniformly else None
         self._ranges: dict[int, list[tuple[int, int]]] = {}
         self._recorder = StepRecorder(rules)
@@ -54,40 +56,35 @@ class TaskEnv(Recording, gymnasium.Env[NDArray[Any], int]):
         self._rows: list[int] = []
         self._steps = 0
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[NDArray[Any], dict[str, Any]]:
-        """Begin an episode, in `options["state"]` if that is given. The record of visits carries on."""
-        chosen = self._rules.chosen_starts(options, 1)
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        """Begin an episode. `options` may name its "level", by seed, or its "state". Recorded visits are kept."""
+        starts, (states, levels) = self._rules.starts, self._rules.read_options(options, 1)
         super().reset(seed=seed)
         self._steps = 0
-        return self._enter(self._starts.pick(self.np_random.random()) if chosen is None else chosen.item())
+        if states is not None:
+            return self._enter(states.item())
+        if levels is not None:
+            return self._enter(starts.within_level.pick_one(levels.item(), self.np_random.random()))
+        return self._enter(starts.draw_one(self.np_random))
 
-    def step(self, action: int) -> tuple[NDArray[Any], float, bool, bool, dict[str, Any]]:
+    def step(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """Take an action. A step that ends the episode at the time limit is terminated, and not truncated."""
-        rules, mdp, state = self._rules, self.task.mdp, self._current()
-        if mdp.terminal[state]:
+        rules, state = self._rules, self._current()
+        if self.task.mdp.terminal.item(state):
             raise gymnasium.error.ResetNeeded("The episode has ended. Call reset() before the next step().")
-        try:
-            pair = state, operator.index(action)
-        except TypeError:
-            raise rules.unknown_action(action) from None
-        if rules.replaces and 0 <= pair[1] < mdp.n_actions and not rules.allowed[pair]:
-            pair = state, int(replacements(rules.allowed[state], self.np_random.random()))
-            self._recorder.replaced += 1
-        successors = self._successors.get(pair) or self._admit(*pair)
-        self._pending += pair
-        self._pending += self._rows
+        action = self._action_to_take(state, action)
+        self._pending += (state, action, *self._rows)
         if len(self._pending) > _PENDING_NUMBERS:
             self._flush()
+        draw = self.np_random.random()
+        next_state, reward, terminated, truncated = rules.sampler.step_one(state, action, self._steps, draw)
         self._steps += 1
-        next_state = successors.pick(self.np_random.random())
+        if not rules.uses_horizons:
+            truncated = self._steps >= rules.step_limit and not terminated
         observation, info = self._enter(next_state)
         if rules.replaces:
-            info["action"] = pair[1]
-        terminated = mdp.terminal.item(next_state)
-        truncated = self._steps >= rules.step_limit and not terminated
-        return observation, mdp.rewards.item(pair), terminated, truncated, info
+            info["action"] = action
+        return observation, reward, terminated, truncated, info
 
     def action_masks(self) -> NDArray[np.bool_]:
         """[A]: the actions that may be taken now, under the name that sb3-contrib's MaskablePPO looks for."""
@@ -107,44 +104,53 @@ class TaskEnv(Recording, gymnasium.Env[NDArray[Any], int]):
         self._recorder.add(steps[:, 0] * self.task.mdp.n_actions + steps[:, 1], steps[:, 2:])
         self._pending = []
 
-    def _admit(self, state: int, action: int) -> Categorical:
-        """Check a pair on its first use, and keep where it leads."""
-        mdp = self.task.mdp
-        if not 0 <= action < mdp.n_actions:
-            raise self._rules.unknown_action(action)
-        if not self._rules.allowed[state, action]:
-            raise self._rules.forbidden_action(state, action)
-        row = state * mdp.n_actions + action
-        entries = slice(*mdp.transitions.indptr[row : row + 2])
-        self._successors[state, action] = Categorical(mdp.transitions.data[entries], mdp.transitions.indices[entries])
-        return self._successors[state, action]
+    def _action_to_take(self, state: int, picked: Any) -> int:
+        """The agent's pick if it is allowed. Otherwise its replacement, or an error."""
+        rules = self._rules
+        try:
+            action = operator.index(picked)
+        except TypeError:
+            raise rules.unknown_action(picked) from None
+        if not 0 <= action < self.task.mdp.n_actions:
+            raise rules.unknown_action(action)
+        if rules.allowed.item(state, action):
+            return action
+        if not rules.replaces:
+            raise rules.forbidden_action(state, action)
+        self._recorder.replaced += 1
+        return int(choose(rules.allowed[state], self.np_random.random()))
 
-    def _enter(self, state: int) -> tuple[NDArray[Any], dict[str, Any]]:
+    def _enter(self, state: int) -> tuple[Any, dict[str, Any]]:
+        """Move to `state`, and return a fresh observation of it with its `info`."""
         task, draw = self._rules.task, self.np_random.random
         self._state = state
-        if task.mdp.terminal[state]:
-            self._rows = [-1] * task.observation_model.row_size
-            observation = np.zeros(task.format.shape, task.format.dtype)
-        elif self._frames is None:
+        if self._frames is None or task.mdp.terminal.item(state):
             rows = task.draw_rows(np.array([state]), self.split, draw((1, task.observation_model.row_size)))
-            self._rows, observation = rows[0].tolist(), task.observe(rows, self.split)[0]
-        else:  # The same draw and the same observation, several times faster.
+            self._rows, observation = rows[0].tolist(), nested.item(task.observe(rows, self.split), 0)
+        else:  # A shortcut to the same observation, which is several times faster.
             self._rows = [first + int(draw() * size) for first, size in self._ranges.get(state) or self._look_up(state)]
             observation = self._frames.take(self._rows, axis=0).reshape(task.format.shape)
-        return observation, {"state": state, "action_mask": self._masks[state].copy()}
+        level = self._rules.seed_of_state.item(state)
+        return observation, {"state": state, "level": level, "action_mask": self._masks[state].copy()}
 
     def _look_up(self, state: int) -> list[tuple[int, int]]:
+        """For each frame of the state's observation: the first that it may be, and how many choices there are."""
         tables = self._rules.task.observation_model.tables(self.split)
         self._ranges[state] = list(zip(tables["first"][state].tolist(), tables["sizes"][state].tolist(), strict=True))
         return self._ranges[state]
 
 
 def make_env(task: BaseTask, split: str, **options: Any) -> TaskEnv:
-    """An environment whose spec makes it again: in plain data, as Minari needs, wherever the task's arguments are."""
+    """An environment with a spec from which Gymnasium can make it again.
+
+    If the task was made from plain data, the spec holds that data and not the task, because Minari stores it as JSON.
+    """
     env = TaskEnv(task, split, **{"max_episode_steps": task.horizon, **options})
     restrict = "replace" if env._rules.replaces else bool(options.get("restrict", True))
-    kept = {"split": split, "restrict": restrict, "render_mode": env.render_mode}
-    # In a spec, `levels` is make_task's.
+    kept: dict[str, Any] = {"split": split, "restrict": restrict, "render_mode": env.render_mode}
+    if options.get("level_weights") is not None:
+        kept["level_weights"] = env.level_weights.tolist()
+    # A spec also holds the arguments of make_task, which has a `levels` of its own. So ours is called "played" there.
     kept |= {
         key: options[name] for key, name in (("played", "levels"), ("shift", "shift")) if options.get(name) is not None
     }

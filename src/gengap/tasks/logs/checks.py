@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengap.errors import InputError
+from gengap.mdps.arrays import Floats, Ints, Mask
 from gengap.observations import model_arguments
 from gengap.tasks.base import BaseTask
 from gengap.tasks.logs.steps import Arrays
@@ -38,7 +39,7 @@ def check_fingerprint(task: BaseTask, fingerprint: str, source: str, origin: str
 def describe(task: BaseTask) -> str:
     """The arguments in which two tasks most often differ."""
     model = task.observation_model
-    levels = f" with {len(task.level_seeds('train')):,} training levels" if task.levels.is_family else ""
+    levels = f" with {len(task.level_seeds('train')):,} training levels" if len(task.levels.seeds) > 1 else ""
     return f"{task.name}{levels} on {model.name}, seed={task.seed}, {model_arguments(model)}".removesuffix(", ")
 
 
@@ -62,19 +63,30 @@ def checked_steps(task: BaseTask, arrays: Mapping[str, NDArray[Any]], source: st
     require(task.holdout.allowed[states, actions], "takes a pair that is held out or blocked")
     require(task.holdout.seen_states[states], "is in a state that training cannot be in")
     require(mdp.transitions[states * mdp.n_actions + actions, next_states] > 0, "makes a move that the MDP does not")
-    # Other libraries store rewards as float32.
-    require(np.isclose(arrays["rewards"], mdp.rewards[states, actions], rtol=1e-6, atol=0), "has the wrong reward")
     terminated = mdp.terminal[next_states]
     require(arrays["terminated"] == terminated, "has a terminated flag that its next state contradicts")
     for name, shown in (("image_rows", states), ("next_image_rows", next_states)):
         blank, drawn = (arrays[name] == -1).all(axis=1), task.observation_model.can_show(shown, arrays[name], "train")
         require(np.where(mdp.terminal[shown], blank, drawn), "shows an image that is not of its state")
     ended = terminated | arrays["truncated"]
+    require(_is_paid(task, arrays["rewards"], states, actions, ended), "has the wrong reward")
     joined = (next_states[:-1] == states[1:]) & (arrays["next_image_rows"][:-1] == arrays["image_rows"][1:]).all(axis=1)
     require(ended | np.append(joined, False), "neither ends its episode nor leads to the following step")
     indices = ("states", "actions", "next_states", "image_rows", "next_image_rows")
     # Gymnasium's TimeLimit may set both flags.
     return {name: arrays[name].astype(np.int32) for name in indices} | {"truncated": ended & ~terminated}
+
+
+def _is_paid(task: BaseTask, rewards: Floats, states: Ints, actions: Ints, ended: Mask) -> Mask:
+    """Whether each reward is the Markov one, as in our logs, or the one that an environment pays at that step."""
+    steps = np.arange(len(states))
+    elapsed = steps - np.maximum.accumulate(np.where(np.roll(ended, 1), steps, 0))
+    _, real, _, _ = task.sampler.step(states, actions, elapsed, np.zeros(len(states)))
+    # Other libraries store rewards as float32.
+    is_markov, is_real = (
+        np.isclose(rewards, own, rtol=1e-6, atol=0) for own in (task.mdp.rewards[states, actions], real)
+    )
+    return np.asarray(is_markov | is_real)
 
 
 def _check_shapes(task: BaseTask, arrays: Mapping[str, NDArray[Any]], source: str) -> None:

@@ -4,12 +4,20 @@ from typing import Any
 
 import numpy as np
 
+from gengap import nested
+from gengap.errors import InputError
 from gengap.tasks.logs.optional import import_optional
 from gengap.tasks.logs.steps import LogArrays
 
 
 def to_d3rlpy(log: LogArrays) -> Any:
     """The dataset that `Log.to_d3rlpy` describes."""
+    example = log.task.observe(log.image_rows[:1], "train")
+    if not isinstance(example, np.ndarray) or example.ndim < 2:
+        raise InputError(
+            f"d3rlpy needs each observation to be one array, but this task's are {nested.layout(example)}. Make the "
+            "task from an environment that gives one, such as with gymnasium.wrappers.FlattenObservation."
+        )
     d3rlpy = import_optional("d3rlpy", "d3rlpy")
     # d3rlpy makes no transition of a timed-out episode's last entry. So each such episode gets one entry more, with
     # its final observation; the action and reward there are fillers that are never sampled.

@@ -45,11 +45,11 @@ def read_log(task: BaseTask, path: str | os.PathLike[str]) -> Arrays:
 
 
 def _images(task: BaseTask) -> NDArray[np.float32]:
+    """The training images, flat. 8-bit values are divided by 255."""
     tables = task.observation_model.tables("train")
     frames = tables["frames"]
-    if (
-        task.levels.is_family and not task.has_observation_gap
-    ):  # Those of the other levels come last, and are no part of a log.
+    if len(task.levels.seeds) > 1 and not task.has_observation_gap:
+        # The splits share one list of frames. Those of other levels come last, and are no part of a log.
         frames = frames[: (tables["first"] + tables["sizes"])[task.levels.states("train")].max()]
     return as_float(frames).reshape(len(frames), -1)
 
@@ -57,8 +57,10 @@ def _images(task: BaseTask) -> NDArray[np.float32]:
 def _cut_at_inferred_ends(task: BaseTask, arrays: Arrays) -> Arrays | None:
     """The steps of a log that went on in the MDP's unlisted goals, with each episode cut where this task ends it.
 
-    Such a log has another fingerprint, so its images and the checks of each step vouch for it instead.
+    Such a log has another fingerprint, so it is accepted if its images are this task's and each step passes the checks.
     """
+    if not task.observation_model.joins_frames:
+        return None
     if "images" not in arrays or not np.array_equal(arrays["images"], _images(task)):
         return None
     try:

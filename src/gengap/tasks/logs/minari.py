@@ -7,10 +7,13 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 from numpy.typing import NDArray
 
+from gengap import nested
 from gengap.errors import InputError
 from gengap.observations import as_float
+from gengap.observations.formats import ArrayFormat
 from gengap.tasks.base import BaseTask
 from gengap.tasks.envs.single import make_env
 from gengap.tasks.logs.checks import check_fingerprint, checked_steps, describe
@@ -58,7 +61,7 @@ def to_minari(log: LogArrays, dataset_id: str, metadata: dict[str, Any]) -> Any:
         )
     env = make_env(task, "train")
     arguments = {
-        "observation_space": env.observation_space,
+        "observation_space": _storable(env.observation_space, [buffer.observations for buffer in buffers]),
         "action_space": env.action_space,
         # Minari stores an environment as JSON, which a task made from objects cannot be.
         "env": None if task.arguments is None else env,
@@ -72,6 +75,18 @@ def to_minari(log: LogArrays, dataset_id: str, metadata: dict[str, Any]) -> Any:
     stamp = {"format": MINARI_FORMAT, "fingerprint": task.fingerprint, "task": describe(task)}
     dataset.storage.update_metadata({_METADATA_KEY: stamp})
     return dataset
+
+
+def _storable(space: spaces.Space[Any], batches: list[nested.Batch]) -> spaces.Space[Any]:
+    """`space`, with `Text` for the strings in `batches`. Minari cannot store a space like MiniGrid's missions."""
+    if isinstance(space, spaces.Dict):
+        return spaces.Dict({name: _storable(part, [each[name] for each in batches]) for name, part in space.items()})
+    if isinstance(space, spaces.Tuple):
+        return spaces.Tuple(_storable(part, [each[place] for each in batches]) for place, part in enumerate(space))
+    if isinstance(batches[0], list) and not isinstance(space, spaces.Text):
+        texts = set().union(*batches)
+        return spaces.Text(max(map(len, texts)), min_length=0, charset="".join(sorted(set().union(*texts))))
+    return space
 
 
 def _check_minari_id(dataset_id: str) -> None:
@@ -119,23 +134,25 @@ def _episode_arrays(task: BaseTask, episode: Any, row_of: Callable[[], dict[byte
             f"Episode {episode.id} of {source} lacks the hidden state of each observation. Record it with "
             "minari.DataCollector(env, record_infos=True)."
         )
-    observations = np.asarray(episode.observations)
-    if observations.shape != (len(states), *task.observation_shape) or observations.dtype != task.format.dtype:
+    observations, model = episode.observations, task.observation_model
+    found, own = nested.layout(observations), nested.layout(task.observe(np.full((1, model.row_size), -1), "train"))
+    if found != own or nested.length(observations) != len(states):
         raise InputError(
-            f"The observations in {source} are {observations.dtype} of shape {observations.shape[1:]}, but this task's "
-            f"are {task.format.dtype} of shape {task.observation_shape}. Make the task with the log's "
+            f"The observations in {source} are {found}, but this task's are {own}. Make the task with the log's "
             "observation_format and observation_dtype."
         )
     if "rows" in episode.infos:
         rows = np.array(episode.infos["rows"])
-    else:  # Minari's own recorder has only the images, so they are looked up by content.
-        if not task.observation_model.joins_frames:
-            raise InputError(f"This task's observations cannot be looked up in {source}. Write it with log.to_minari.")
-        images = task.format.flatten(observations).reshape(len(states) * task.observation_model.row_size, -1)
+    elif (model.tables("train")["sizes"] == 1).all():  # Each state has one observation. A bad state is refused later.
+        rows = model.tables("train")["first"].take(states, axis=0, mode="clip")
+    elif isinstance(task.format, ArrayFormat) and model.joins_frames:  # The images are looked up by their content.
+        images = task.format.flatten(observations).reshape(len(states) * model.row_size, -1)
         rows = np.array([row_of().get(image.tobytes(), -1) for image in images]).reshape(len(states), -1)
+    else:
+        raise InputError(f"This task's observations cannot be looked up in {source}. Write it with log.to_minari.")
     live = len(rows) - bool(episode.terminations[-1])
     rows[live:] = -1
-    if (rows[:live] < 0).any() or not np.array_equal(task.observe(rows[:live], "train"), observations[:live]):
+    if (rows[:live] < 0).any() or not _shows(task, rows[:live], nested.take(observations, range(live))):
         raise InputError(
             f"Episode {episode.id} of {source} shows an image that is not among this task's training images. It is of "
             "another seed, split or dataset, or was stored as JPEG (record with jpeg_encoding=False)."
@@ -150,3 +167,12 @@ def _episode_arrays(task: BaseTask, episode: Any, row_of: Callable[[], dict[byte
         "image_rows": rows[:-1],
         "next_image_rows": rows[1:],
     }
+
+
+def _shows(task: BaseTask, rows: NDArray[np.integer], observations: nested.Batch) -> bool:
+    """Whether `rows` stand for these observations. Release 0.1 stored a user's 8-bit arrays divided by 255."""
+    own = task.observe(rows, "train")
+    if nested.equal(own, observations):
+        return True
+    was_scaled = not task.format.is_raw and task.observation_model.is_users_array and task.observation_model.is_pixels
+    return was_scaled and np.array_equal(own / np.float32(255), observations)

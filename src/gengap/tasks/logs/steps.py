@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengap.mdps.arrays import frozen
+from gengap.nested import Batch
 from gengap.tasks.base import BaseTask
 from gengap.tasks.visits import Visits, visits_of
 
@@ -18,7 +19,8 @@ class LogArrays:
     """Whole episodes on a task's train split. Every array has one entry a step.
 
     The last step of an episode is either `terminated` or `truncated`, never both. Images are held as rows of the
-    train split, [T, K]; the rows of a terminal state are -1, and its observation is all zeros.
+    train split, [T, K]; the rows of a terminal state are -1, and its observation is blank. Rewards are those
+    of the MDP, which q* solves, even where an environment's rewards depend on time.
     """
 
     task: BaseTask
@@ -50,12 +52,12 @@ class LogArrays:
         return self.task.fingerprint
 
     @property
-    def observations(self) -> NDArray[Any]:
+    def observations(self) -> Batch:
         """What was seen before each step, in the task's format. Built anew on each use."""
         return self.task.observe(self.image_rows, "train")
 
     @property
-    def next_observations(self) -> NDArray[Any]:
+    def next_observations(self) -> Batch:
         """What was seen after each step, in the task's format. Built anew on each use."""
         return self.task.observe(self.next_image_rows, "train")
 

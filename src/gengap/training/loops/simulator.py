@@ -21,7 +21,7 @@ class TrainingEnv(NamedTuple):
     @classmethod
     def of(cls, task: Task) -> Self:
         starts = JaxDistributions.of(Distributions(task.holdout.start[None]))
-        sampler = JaxSampler.of(TransitionSampler(task.mdp, task.horizon))
+        sampler = JaxSampler.of(TransitionSampler(task.mdp, task.levels.state_horizons))
         starts, by_state = jax.tree.map(lambda part: padded(task, part), (starts, sampler._replace(successors=None)))
         # The successors are padded to a length that follows from the padded number of states, so that tasks which
         # round to the same number of states share a compiled program.
