@@ -11,7 +11,6 @@ import os
 import resource
 import sys
 import time
-from dataclasses import replace
 from functools import partial
 from unittest import mock
 
@@ -33,7 +32,7 @@ def seconds_a_run(runs, case):
     name, regime = case
     tasks, settings = [gengap.make_task(name, seed=seed) for seed in range(runs)], TrainSettings(regime=regime)
     start = time.perf_counter()
-    train_many(tasks, [replace(settings, gradient_steps=1, online_episodes=1)] * runs)
+    train_many(tasks, [settings.replace(**{settings.budget: 1})] * runs)
     warm = time.perf_counter()
     train_many(tasks, [settings] * runs)
     return (time.perf_counter() - warm) / runs, warm - start
@@ -49,10 +48,10 @@ def host_seconds_a_run(runs, case):
 
     name, regime = case
     with mock.patch.object(q_function, "on_accelerator", return_value=True):  # For its larger chunks.
-        for length in (1, TrainSettings.checkpoints):  # The first compiles.
+        for length in (1, TrainSettings().checkpoints):  # The first compiles.
             start = resource.getrusage(resource.RUSAGE_THREAD)
             tasks = [gengap.make_task(name, seed=seed) for seed in range(runs)]
-            settings = TrainSettings(regime=regime, gradient_steps=length, online_episodes=length)
+            settings = TrainSettings(regime=regime, **{TrainSettings(regime=regime).budget: length})
             train_many(tasks, [settings] * runs, batched=True)
     end = resource.getrusage(resource.RUSAGE_THREAD)
     return (end.ru_utime - start.ru_utime) / runs, (end.ru_stime - start.ru_stime) / runs

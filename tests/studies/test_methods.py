@@ -10,7 +10,7 @@ from studies.helpers import HEAD
 import gengap
 from gengap import InputError, load_results
 from gengap.studies import open_results
-from gengap.training.agents import BUILT_IN
+from gengap.training.settings import BUILT_IN
 
 TINY = (
     'task = "corridor"\ndataset = "data.npz"\nimages_per_class = 2\nwidth = 8\ngradient_steps = 40\ncheckpoints = 1\n'

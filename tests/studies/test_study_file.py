@@ -49,15 +49,17 @@ def test_points_that_differ_in_an_unused_setting_are_one_line_so_no_run_counts_t
     assert [line.label for line in plan.manifest.lines] == ["dqn", "qr-dqn, quantiles=10", "qr-dqn, quantiles=50"]
 
 
-def test_a_setting_given_in_vain_is_pointed_out(lab):
-    assert "gradient_steps has no effect" in lab.plan(TASK + 'regime = "online"\ngradient_steps = 5').notes[0]
+def test_a_setting_given_in_vain_is_refused(lab):
+    with pytest.raises(InputError, match="gradient_steps has no effect"):
+        lab.plan(TASK + 'regime = "online"\ngradient_steps = 5')
     assert not lab.plan(TASK + "gradient_steps = 5").notes
 
 
-def test_a_setting_that_a_block_gives_in_vain_is_pointed_out_though_another_block_uses_it(lab):
+def test_a_setting_that_a_block_gives_in_vain_is_refused_though_another_block_uses_it(lab):
     blocks = HEAD + 'seeds = 1\nl2 = 0.1\n[[block]]\nagent = "dqn"\n[[block]]\nname = "mine"\n'
     assert not lab.plan(blocks).notes
-    assert lab.plan(blocks + "l2 = 0.2").notes == ["l2 has no effect on any agent and regime of block 'mine'."]
+    with pytest.raises(InputError, match="l2 has no effect on any agent and regime of block 'mine'"):
+        lab.plan(blocks + "l2 = 0.2")
     with pytest.raises(InputError, match=r"l2 is varied, but has no effect .* block 'mine'"):
         lab.plan(blocks + "[block.tune]\nl2 = [0.2, 0.3]")
 
@@ -187,8 +189,8 @@ def test_identity_is_the_hash_that_stored_results_rest_on(lab):
     assert first_id(lab.plan(TASK + 'agent = "qr-dqn"')) == expected
 
 
-def test_identity_ignores_names_defaults_and_unused_settings(lab):
-    spelt_out = 'name = "other"\nseeds = 1\ngradient_steps = 10000\nl2 = 0\nquantiles = 50\nimages_per_class = 10'
+def test_identity_ignores_names_and_defaults(lab):
+    spelt_out = 'name = "other"\nseeds = 1\ngradient_steps = 10000\nl2 = 0\nquantiles = 10\nimages_per_class = 10'
     assert first_id(lab.plan(TASK + spelt_out)) == first_id(lab.plan(TASK))
 
 

@@ -11,7 +11,7 @@ import pytest
 
 import gengap
 from gengap.observations import ObservationModel
-from gengap.training import Agent, Loss, take
+from gengap.training import Agent, Loss, TrainSettings, take
 
 # Action 0 moves on, action 1 stays, action 2 quits. With a discount of 1/2:
 # state 1 can move on for 2, stay for 0 + 1, or quit for -1;
@@ -32,7 +32,9 @@ def task():
 
 def learned(task, **settings):
     """[2 states, 3 images, 3 actions]."""
-    run = gengap.train(task, **{**TINY, "gradient_steps": 1500, **settings})
+    usual = TINY | {"gradient_steps": 1500}
+    idle = TrainSettings(**settings).idle(task)
+    run = gengap.train(task, **{name: usual[name] for name in usual if name not in idle} | settings)
     return np.stack([run.q(task.observations(state, "train")) for state in (0, 1)])
 
 
@@ -44,7 +46,7 @@ def learned(task, **settings):
         {"agent": "qr-dqn", "quantiles": 5},
         {"agent": "c51", "bins": 21},
         {"agent": "hl-gauss", "bins": 21},
-        {"agent": "q-regression", "target_update_steps": 10**6},
+        {"agent": "q-regression"},
         {"double": True, "layer_norm": True, "weight_decay": 0.01, "depth": 3},
         {"network": "conv", "depth": 1},
         {"transform": "random-shift"},
@@ -212,7 +214,7 @@ def altered(**methods):
         (Linear(), {}, "or a gengap.training.Agent"),
         (3, {}, "Unknown agent"),
         (Agent, {}, "lacks init, update, values"),
-        (Counter(), {"dropout": 0.1}, "dropout acts only on the built-in agents"),
+        (Counter(), {"dropout": 0.1}, "dropout has no effect on your own agent"),
         (Counter(action=3), {}, "took action 3"),
         (altered(values=lambda self, params, observations: params), {}, r"must give \(1009, 3\)"),
         (altered(update=lambda self, state, steps, context: None), {}, "update returned"),

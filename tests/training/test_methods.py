@@ -121,7 +121,7 @@ class Centred:
 )
 def test_check_says_what_is_wrong(given, message):
     with pytest.raises(gengap.InputError, match=message):
-        check(width=16, **given)
+        check(**given if "network" in given else given | {"width": 16})
 
 
 def test_check_passes_a_sound_method_that_learns_only_from_the_logs_own_actions():

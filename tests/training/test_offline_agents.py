@@ -63,17 +63,15 @@ def test_iqls_loss_adds_q_the_expectile_of_v_and_weighted_cloning(v, expectile, 
     assert jax.grad(loss)(given, batch)[0, 0, 2] == pytest.approx(-2 * expectile / (2 - v))  # Cloning does not move V.
 
 
-def test_bc_clones_an_expert_on_mazes_and_says_when_its_log_is_no_experts():
+def test_bc_clones_an_expert_by_default_and_says_when_its_log_is_no_experts():
     task = gengap.make_task("mazes:rows=3,columns=3", levels=5, test_levels=5, validation_levels=0)
-    expert = gengap.train(task, "bc", experience=task.collect(policy="optimal"), gradient_steps=300, **SMALL).evaluation
+    expert = gengap.train(task, "bc", gradient_steps=300, **SMALL).evaluation
     assert expert.score("accuracy") == 1
     assert not expert.has_values
     assert not any("commonest" in note for note in expert.notes)
-    chance = task.truth.optimal[task.holdout.seen_states].mean()  # The default log takes every action once.
-    assert (
-        f"optimal in {chance:.0%} of its states"
-        in gengap.train(task, "bc", gradient_steps=1, **SMALL).evaluation.notes[0]
-    )
+    chance = task.truth.optimal[task.holdout.seen_states].mean()  # A random log takes every action once.
+    of_random = gengap.train(task, "bc", experience=task.collect(), gradient_steps=1, **SMALL).evaluation
+    assert f"optimal in {chance:.0%} of its states" in of_random.notes[0]
 
 
 def test_iql_bootstraps_from_the_expectile_of_the_logged_values():
@@ -100,10 +98,10 @@ def test_bcq_shuns_a_rare_action_in_its_targets_and_choices_and_still_has_its_va
     ("settings", "message"),
     [
         ({"agent": "bc", "regime": "online"}, "bc cannot learn online"),
-        ({"agent": "bc", "n_step": 3}, "n_step has no meaning for bc"),
-        ({"agent": "iql", "double": True}, "double has no meaning for iql"),
+        ({"agent": "bc", "n_step": 3}, "n_step has no effect on bc"),
+        ({"agent": "iql", "double": True}, "double has no effect on iql"),
         ({"agent": "iql", "expectile": 1}, "expectile is 1"),
-        ({"agent": "iql", "threshold": 0.1}, "threshold has no meaning for iql"),
+        ({"agent": "iql", "threshold": 0.1}, "threshold has no effect on iql"),
         ({"agent": "bcq", "threshold": 2}, "threshold is 2"),
     ],
 )

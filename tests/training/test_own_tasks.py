@@ -66,14 +66,14 @@ def test_cql_has_not_diverged_for_lowering_an_action_that_it_never_saw(task, cql
 
 def test_channels_first_images_are_shifted_and_convolved_as_their_channels_last_twins():
     last, key = np.random.default_rng(0).random((4, 1, 10, 9, 3), np.float32), jax.random.key(0)
-    first, shift, network = np.moveaxis(last, -1, 2), jax.jit(random_shift), ConvNet(1, 4)
+    first, shift, network = np.moveaxis(last, -1, 2), jax.jit(random_shift), ConvNet(1, 4, channels="first")
     np.testing.assert_array_equal(np.moveaxis(shift(key, first), 2, -1), shift(key, last))
     params = jax.tree.map(
         lambda leaf: np.random.default_rng(1).random(leaf.shape, np.float32),
         jax.eval_shape(lambda: network.init(key, first.shape[1:], 2)),
     )
-    features = jax.jit(network.features)
-    np.testing.assert_allclose(features(params, first[:, 0]), features(params, last[:, 0]), rtol=1e-5)
+    twin = jax.jit(ConvNet(1, 4, channels="last").features)(params, last[:, 0])
+    np.testing.assert_allclose(jax.jit(network.features)(params, first[:, 0]), twin, rtol=1e-5)
 
 
 @dataclass
@@ -95,7 +95,7 @@ class Linear:
     [
         ({"network": Linear("never"), "dropout": 0.1}, "never calls dropout"),
         ({"network": Linear("sample"), "dropout": 0.1}, "same mask"),
-        ({"network": Linear("batch"), "layer_norm": True}, "only on the built-in networks"),
+        ({"network": Linear("batch"), "layer_norm": True}, "layer_norm has no effect on your own network"),
         ({"network": Linear}, "Give an instance"),
         ({"loss": Loss}, "lacks __call__"),
         ({"loss": SquaredTD(), "agent": "qr-dqn"}, "its own head"),

@@ -11,8 +11,7 @@ from evaluation.planting import dataset, slippery
 import gengap
 from gengap.training.agents.ppo import ClippedLoss, Samples, advantages_of
 from gengap.training.bits import random_bits, shuffles
-from gengap.training.fast.distinct import DistinctRoute
-from gengap.training.fast.routes import PlainRoute
+from gengap.training.fast.routes import DistinctRoute, PlainRoute
 from gengap.training.networks import MLP
 from gengap.training.observation_table import ObservationIndex, ObservationTable
 
@@ -156,14 +155,14 @@ def test_a_transform_acts_in_the_loss_alone():
     ("settings", "message"),
     [
         ({"regime": "offline"}, 'ppo cannot learn offline. Use regime="online"'),
-        ({"n_step": 3}, "n_step has no meaning for ppo"),
-        ({"epsilon": 0.3}, "epsilon has no meaning for ppo"),
+        ({"n_step": 3}, "n_step has no effect on ppo"),
+        ({"epsilon": 0.3}, "epsilon has no effect on ppo"),
         ({"online_episodes": 10}, "Give env_steps"),
         ({"envs": 3, "rollout_steps": 50}, "150 steps and batch_size is 128"),
         ({"envs": 4096, "rollout_steps": 8192}, "at most 262,144"),
         ({"share_layers": "yes"}, "share_layers is 'yes'"),
         ({"experience": slippery().collect(episodes=1)}, "Leave experience out"),
-        ({"agent": "dqn", "clip_range": 0.1}, "clip_range has no meaning for dqn"),
+        ({"agent": "dqn", "clip_range": 0.1}, "clip_range has no effect on dqn"),
     ],
 )
 def test_settings_that_cannot_go_together_are_refused_by_name(settings, message):

@@ -1,7 +1,5 @@
 """The recipe, and the ingredients that it brought: symmetries, a transform on half of the images, and annealing."""
 
-from dataclasses import replace
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -13,7 +11,7 @@ from gengap.errors import InputError
 from gengap.training import MLP, TrainSettings
 from gengap.training.agents.context import Steps
 from gengap.training.networks.symmetries import Turned
-from gengap.training.recipes import with_recipe
+from gengap.training.recipes import ingredients, plan_recipe
 from gengap.training.trainer import Training, train_alone
 from gengap.training.transforms import OnHalf
 
@@ -97,8 +95,8 @@ def test_under_transform_half_targets_see_plain_observations_and_the_loss_both_k
 
 def test_the_recipe_learns_the_same_with_and_without_shortcuts_and_anneals_as_optax_does():
     task = gengap.make_task("corridor", images_per_class=1)
-    run = gengap.train(task, recipe="general", gradient_steps=12, target_update_steps=4, **SMALL)
-    spelt_out = replace(run.settings, anneal=False, learning_rate=optax.cosine_decay_schedule(0.001, 12))
+    run = gengap.train(task, recipe="general", fallback=False, gradient_steps=12, target_update_steps=4, **SMALL)
+    spelt_out = run.settings.replace(anneal=False, learning_rate=optax.cosine_decay_schedule(0.001, 12))
     plain = train_alone(Training(task, spelt_out, plain=True))
     for ours, theirs in zip(jax.tree.leaves(run.params), jax.tree.leaves(plain.params), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=2e-5)
@@ -123,7 +121,7 @@ def test_the_recipe_learns_the_same_with_and_without_shortcuts_and_anneals_as_op
     ],
 )
 def test_the_recipe_augments_only_where_that_keeps_the_meaning(make, augmentation):
-    found = with_recipe(make(), {"recipe": "general"})
+    found = ingredients(make(), TrainSettings(), "general")
     assert found.keys() & {"transform", "symmetries"} == {augmentation} - {None}
     assert found["layer_norm"]
 
@@ -132,7 +130,7 @@ def test_the_recipe_augments_only_where_that_keeps_the_meaning(make, augmentatio
     ("name", "l2"), [("corridor", 0.001), ("four-rooms", 0.001), ("corridor-actions", 0.01), ("four-rooms-all", 0.01)]
 )
 def test_the_recipe_risks_its_strong_l2_only_where_actions_are_held_out(name, l2):
-    assert with_recipe(gengap.make_task(name), {"recipe": "general"})["l2"] == l2
+    assert ingredients(gengap.make_task(name), TrainSettings(), "general")["l2"] == l2
 
 
 @pytest.mark.parametrize(
@@ -146,7 +144,7 @@ def test_the_recipe_risks_its_strong_l2_only_where_actions_are_held_out(name, l2
     ],
 )
 def test_a_given_setting_wins_even_at_its_default_and_takes_out_what_cannot_go_with_it(given):
-    settings = TrainSettings(**with_recipe(gengap.make_task("corridor"), given | {"recipe": "general"}))
+    settings, _ = plan_recipe(gengap.make_task("corridor"), TrainSettings(**given), "general")
     assert given.items() <= settings.as_dict().items()
     assert (settings.anneal, settings.transform_half) == (
         bool(given.keys() & {"l2", "transform"}),
@@ -162,8 +160,8 @@ def test_a_given_setting_wins_even_at_its_default_and_takes_out_what_cannot_go_w
         ({"recipe": "general", "agent": "ppo", "regime": "online"}, "learn from a replay"),
         ({"symmetries": True}, "square grids"),
         ({"symmetries": True, "batch_size": 12}, "multiple of 8"),
-        ({"transform_half": True}, "choose a transform"),
-        ({"anneal": True, "regime": "online"}, "offline run"),
+        ({"transform_half": True}, "no effect without a transform"),
+        ({"anneal": True, "regime": "online"}, "anneal has no effect online"),
         ({"anneal": True, "optimizer": optax.sgd(0.1)}, "its own rate"),
     ],
 )
@@ -197,8 +195,8 @@ def test_your_own_network_and_transform_are_taken_as_they_are():
         return observations
 
     task = gengap.make_task("four-rooms", images_per_class=1)
-    settings = with_recipe(task, {"recipe": "general", "network": MLP(1, 4), "transform": note})
-    training = Training(task, TrainSettings(**settings))
+    settings = plan_recipe(task, TrainSettings(network=MLP(1, 4), transform=note), "general")[0]
+    training = Training(task, settings)
     jax.eval_shape(lambda state: training.agent.update(state, Steps.zeros(training.context), training.context),
                    training.progress.state)  # fmt: skip
     assert shapes == {2}  # Both images of an observation, though training has few.

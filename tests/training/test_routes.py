@@ -8,7 +8,8 @@ import pytest
 import gengap
 from gengap.streams import stream
 from gengap.training import MLP, TrainSettings
-from gengap.training.fast.routes import FastRoute, PlainRoute, choose_capacities
+from gengap.training.fast.distinct import choose_capacities
+from gengap.training.fast.routes import FastRoute, PlainRoute
 from gengap.training.trainer import Training, train_alone
 
 SMALL = {"width": 24, "checkpoints": 2}

@@ -1,7 +1,5 @@
 """What `train` promises about a run: seeds, checkpoints, grading, divergence, batching and bad input."""
 
-import warnings
-
 import jax
 import numpy as np
 import optax
@@ -125,27 +123,12 @@ def test_each_rate_takes_effect_and_compiles_nothing_new(task):
         jax.monitoring.unregister_event_duration_listener(listen)
 
 
-def test_a_cut_cache_entry_is_replaced_in_silence_and_the_cache_is_not_left_on(tmp_path, monkeypatch):
+def test_compiled_programs_are_kept_on_disk_and_the_cache_is_not_left_on(tmp_path, monkeypatch):
     monkeypatch.setenv("GENGAP_COMPILE_CACHE", str(tmp_path))
-
-    def compile_anew(factor=3):
-        return float(jax.jit(lambda x: factor * x)(np.float32(2)))
-
     with runtime.compile_cache():
-        compile_anew()
+        jax.jit(lambda x: 3 * x)(np.float32(2))
     [entry] = tmp_path.iterdir()
-    entry.write_bytes(cut := entry.read_bytes()[:40])
-    with warnings.catch_warnings(record=True) as heard:
-        warnings.simplefilter("always")
-        with runtime.compile_cache():
-            assert compile_anew() == 6
-            warnings.warn("the user's own", stacklevel=1)
-    assert [str(each.message) for each in heard] == ["the user's own"]
-    assert len(entry.read_bytes()) > len(cut)
-
-    with pytest.raises(gengap.InputError):
-        gengap.train("no task")
-    compile_anew(4)
+    jax.jit(lambda x: 4 * x)(np.float32(2))
     assert list(tmp_path.iterdir()) == [entry]
     assert jax.config.jax_compilation_cache_dir is None
 
@@ -205,13 +188,13 @@ class WrongSize:
         ({"agent": "supervised", "regime": "online"}, "offline"),
         ({"regime": "online", "gradient_steps": 10}, "online_episodes"),
         ({"experience": [1, 2]}, "must be a log"),
-        ({"polyak": 0.01, "target_update_steps": 10}, "polyak and target_update_steps cannot go together"),
-        ({"optimizer": optax.sgd, "weight_decay": 0.1}, "optimizer and weight_decay cannot"),
-        ({"optimizer": optax.sgd(0.1), "learning_rate": 0.1}, "optimizer and learning_rate cannot"),
+        ({"polyak": 0.01, "target_update_steps": 10}, "target_update_steps has no effect with polyak"),
+        ({"optimizer": optax.sgd, "weight_decay": 0.1}, "weight_decay has no effect with your own optimizer"),
+        ({"optimizer": optax.sgd(0.1), "learning_rate": 0.1}, "learning_rate has no effect"),
         ({"optimizer": "sgd"}, "optax:sgd"),
         ({"optimizer": optax.constant_schedule(0.1)}, "must be one of Optax"),
         ({"learning_rate": lambda step: step * np.ones(2)}, "must give one number"),
-        ({"agent": "q-regression", "n_step": 3}, "n_step has no meaning for q-regression"),
+        ({"agent": "q-regression", "n_step": 3}, "n_step has no effect on q-regression"),
         ({"clip_norm": 0}, "clip_norm is 0"),
         ({"polyak": 2}, "polyak is 2"),
         ({"callback": 3}, "must be a function"),
@@ -227,7 +210,7 @@ class WrongSize:
 )
 def test_bad_settings_say_what_to_do(task, settings, message):
     with pytest.raises(gengap.InputError, match=message):
-        gengap.train(task, width=16, **settings)
+        gengap.train(task, **settings if "network" in settings else settings | {"width": 16})
 
 
 def test_another_tasks_log_is_refused(task):

@@ -6,7 +6,7 @@ import pytest
 from scipy import ndimage
 
 import gengap
-from gengap.training.settings import TRANSFORMS as NAMES
+from gengap.training.settings.shared import TRANSFORMS as NAMES
 from gengap.training.transforms import TRANSFORMS, built_in_transform
 
 N, HEIGHT, WIDTH = 300, 20, 24

@@ -266,6 +266,10 @@ class Evaluation:
         """What a reader should know before trusting these numbers."""
         return [*self._agent_notes, *notes_on(self._table, self._measures)]
 
+    def add_note(self, note: str) -> None:
+        """Put `note` first among `notes`."""
+        self._agent_notes = (note, *self._agent_notes)
+
     def to_frame(self) -> "pd.DataFrame":
         """A row for each of `measures`: what it is, its value, and the two yardsticks where they have one."""
         return display.to_frame(self._summary())

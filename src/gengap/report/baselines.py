@@ -17,7 +17,7 @@ from gengap.report.lines import ReportLine, by_task
 from gengap.report.regrading import stand_ins
 from gengap.studies import StudyResults
 from gengap.tasks import Task, make_task
-from gengap.training.recipes import with_recipe
+from gengap.training.recipes import ingredients
 from gengap.training.settings import TrainSettings
 from gengap.version import METHOD_VERSION
 
@@ -118,7 +118,7 @@ def ingredients_of(line: ReportLine) -> dict[str, Any]:
     settings = line.results.settings
     if (recipe := settings.get("recipe", "none")) == "none":
         return {}
-    return with_recipe(make_task(settings["task"]), {"recipe": recipe})
+    return ingredients(make_task(settings["task"]), TrainSettings(), recipe)
 
 
 def _baseline(line: ReportLine) -> Baseline:

@@ -3,11 +3,11 @@ from .agents.learner import Learner as Learner
 from .agents.losses import Batch as Batch
 from .agents.losses import Loss as Loss
 from .agents.losses import take as take
+from .api import train as train
+from .api import train_many as train_many
 from .checking import check as check
 from .networks import MLP as MLP
 from .networks import Network as Network
 from .runs.run import Run as Run
 from .runs.run import load_run as load_run
 from .settings import TrainSettings as TrainSettings
-from .trainer import train as train
-from .trainer import train_many as train_many

@@ -14,10 +14,10 @@ from gengap.references import resolve
 from gengap.tasks import Task, make_task
 from gengap.training.agents.base import Agent
 from gengap.training.agents.losses import Loss
+from gengap.training.api import train
 from gengap.training.networks import Network
 from gengap.training.runs.run import Run
 from gengap.training.settings import TrainSettings
-from gengap.training.trainer import train
 
 _KINDS = {
     "agent": Agent,
@@ -48,10 +48,9 @@ def check(piece: Any = None, /, **settings: Any) -> str:
     """
     if piece is not None:
         settings = {_kind_of(piece): piece} | settings
-    task, chosen = _tiny_task(), TrainSettings.from_keywords(settings)
-    left_out = [*chosen.unused(), *(chosen.built_in.refuses if chosen.built_in else ())]
-    left_out += ["target_update_steps"] if chosen.polyak else []
-    defaults = {name: value for name, value in _SHORT.items() if name not in left_out}
+    task = _tiny_task()
+    idle = TrainSettings(**settings).idle(task)
+    defaults = {name: value for name, value in _SHORT.items() if name not in idle}
     checkpoints: list[Run] = []
     try:
         run = train(task, **defaults | settings, callback=checkpoints.append)

@@ -21,9 +21,9 @@ def lookup(table: Array, indices: Array) -> Array:
 
 
 def padded(task: Task, array: NDArray[Any]) -> NDArray[Any]:
-    """On levels, `array` with its last row repeated up to a round length, at most a quarter longer.
+    """`array` with its last row repeated up to a round length, at most a quarter longer.
 
-    Each seed draws levels of other sizes. Round lengths let them share a compiled program.
+    Each seed draws levels of other sizes, and round lengths let them share a compiled program. One MDP needs none.
     """
     if not task.levels.is_family:
         return array

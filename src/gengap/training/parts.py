@@ -25,7 +25,7 @@ _TRIAL_BATCH = 1009  # A prime that no layer is likely to have for its width.
 
 
 class _Own:
-    """Stands in for a user's part, which may be altered between runs. So it equals nothing but itself."""
+    """Wraps a user's part. The user may alter it between runs, so each wrapper is compiled anew."""
 
     def __init__(self, part: Any) -> None:
         self.wrapped = _instance(part) if isinstance(part, type) else part
@@ -39,7 +39,7 @@ class _Own:
 
 @dataclass(frozen=True)
 class _Named:
-    """What a `module:name` stands for. It is told by its identity, since a part need not be hashable."""
+    """The object behind a `module:name`, as a key of a cache. It is compared by `id`, as it may not be hashable."""
 
     identity: int
     part: Any = field(compare=False)
@@ -76,6 +76,8 @@ class _FunctionLoss(Loss):
 
 @dataclass(frozen=True)
 class _WithOwnRate:
+    """A finished Optax optimizer, as a function that takes a learning rate and ignores it."""
+
     optimizer: _Own
 
     def __call__(self, learning_rate: Any) -> optax.GradientTransformation:
@@ -85,8 +87,8 @@ class _WithOwnRate:
 
 def make_agent(settings: TrainSettings, task: Task) -> Agent:
     """The agent that `settings` name. Two are equal only where they are sure to compile to the same programs."""
-    if settings.built_in is not None:
-        return resolve(f"gengap.training.agents.{settings.built_in.maker}")(settings, task)
+    if "agent" not in settings.own_parts():
+        return resolve(settings.of_agent.maker)(settings, task)
     agent = _own(settings.agent)
     if not isinstance(agent.wrapped, Agent):
         raise InputError(
@@ -110,8 +112,6 @@ def make_network(settings: TrainSettings, task: Task, outputs: int) -> Network:
             f"network is {settings.network!r}, but a network needs the methods init(key, observation_shape, outputs) "
             "and apply(params, observations, dropout)."
         )
-    if settings.layer_norm:
-        raise InputError("layer_norm is true, but it acts only on the built-in networks. Put it in your own network.")
     if splits_by_image(network.wrapped):
         return network.wrapped
 
@@ -140,7 +140,7 @@ def make_loss(settings: TrainSettings, built_in: Loss) -> Loss:
     loss = _own(settings.loss)
     if not isinstance(loss.wrapped, Loss):
         return _FunctionLoss(_function("loss", loss, "(outputs, batch)"), built_in)
-    if settings.agent != TrainSettings.agent:
+    if settings.agent != "dqn":
         raise InputError(
             f"agent is {settings.agent!r}, but a Loss brings its own head, so nothing of that agent would be used. "
             f'Use agent="dqn", or give a plain function as the loss to keep the head of {settings.agent}.'
@@ -149,7 +149,7 @@ def make_loss(settings: TrainSettings, built_in: Loss) -> Loss:
 
 
 def make_transform(settings: TrainSettings, task: Task) -> Transform | None:
-    if settings.transform in (None, "none"):
+    if settings.transform == "none":
         return None
     if isinstance(settings.transform, str) and settings.transform in TRANSFORMS:
         moves_pixels = settings.transform != "noise"
@@ -180,7 +180,7 @@ def make_optimizer(settings: TrainSettings) -> Callable[[Any], optax.GradientTra
     if isinstance(optimizer.wrapped, optax.GradientTransformation | optax.MultiSteps):
         if rates := [name for name in ("learning_rate", "anneal") if name in settings.changed()]:
             raise InputError(
-                f"optimizer and {rates[0]} cannot go together: that optimizer has its own rate. Leave {rates[0]} "
+                f"{rates[0]} has no effect with an optimizer that has its own rate. Leave it "
                 "out, or give a function of the rate, as in optimizer=optax.sgd."
             )
         return _WithOwnRate(optimizer)

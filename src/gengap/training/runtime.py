@@ -1,9 +1,6 @@
 """How JAX runs in this process: its threads, its device and its cache of compiled programs."""
 
-import glob
 import os
-import re
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -14,7 +11,6 @@ from typing import Any
 import platformdirs
 
 _version = cache(metadata.version)
-_CACHE_WARNING = "Error (reading|writing) persistent compilation cache entry for '(.*?)'"
 
 
 def use_one_thread() -> None:
@@ -43,7 +39,7 @@ def made_with() -> dict[str, str]:
 
 @contextmanager
 def compile_cache() -> Iterator[None]:
-    """Meanwhile, keep compiled programs on disk for the next process. A cache that the user gave JAX stays as it is."""
+    """Inside this block, compiled programs are kept on disk. If the user has given JAX a cache, that one is used."""
     import jax
 
     folder = Path(os.environ.get("GENGAP_COMPILE_CACHE") or platformdirs.user_cache_path("gengap") / "compiled")
@@ -54,23 +50,9 @@ def compile_cache() -> Iterator[None]:
     if theirs["jax_compilation_cache_dir"] is not None or not folder.is_dir():
         yield
         return
-    show = warnings.showwarning
-
-    def mend(message: Warning | str, *place: Any, **more: Any) -> None:
-        """JAX never replaces an entry, so one that a crash cut short must go. A bad cache costs only compile time."""
-        if not (found := re.match(_CACHE_WARNING, str(message))):
-            show(message, *place, **more)
-        elif found[1] == "reading":
-            with suppress(OSError):  # The warning names the program, and not which of its entries.
-                for entry in folder.glob(f"{glob.escape(found[2])}-*"):
-                    entry.unlink(missing_ok=True)
-
     _configure_cache(ours)
     try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("always", _CACHE_WARNING)
-            warnings.showwarning = mend  # type: ignore[assignment]
-            yield
+        yield
     finally:
         _configure_cache(theirs)
 

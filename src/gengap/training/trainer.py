@@ -1,9 +1,6 @@
-"""`train`: run the compiled loop from checkpoint to checkpoint, and grade the agent at each."""
+"""Running the compiled loop from checkpoint to checkpoint, and grading the agent at each."""
 
-import os
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import fields
+from collections.abc import Callable, Hashable
 from functools import lru_cache, partial
 from typing import Any
 
@@ -20,114 +17,26 @@ from gengap.tasks import Log, Task, Visits
 from gengap.training import runtime
 from gengap.training.agents.base import Agent
 from gengap.training.agents.context import make_context
+from gengap.training.aliasing import Q_LEARNING_CANNOT_TELL, hides_state
 from gengap.training.bits import stream_key
 from gengap.training.divergence import is_out_of_range
 from gengap.training.loops import off_policy
 from gengap.training.parts import make_agent, make_optimizer, make_schedule
 from gengap.training.q_function import TrainedFunction
-from gengap.training.recipes import with_recipe
-from gengap.training.runs.resuming import keep, restore, settings_to_resume
-from gengap.training.runs.run import Run, load_run, overestimates, worst_measures
-from gengap.training.settings import BUDGETS, TrainSettings
-
-
-def train(
-    task: Task,
-    agent: str | Agent | type[Agent] | None = None,
-    regime: str | None = None,
-    *,
-    experience: Log | None = None,
-    seed: int | None = None,
-    shifts: Any = None,
-    recipe: str | None = None,
-    callback: Callable[[Run], object] | None = None,
-    resume: Run | str | os.PathLike[str] | None = None,
-    **settings: Any,
-) -> Run:
-    """Train an agent on `task`, and grade it at regular checkpoints.
-
-    Args:
-        task: From `gengap.make_task`.
-        agent: A built-in agent's name, by default "dqn"; or a `gengap.training.Agent` of your own, as itself or as
-            "module:name".
-        regime: "offline", the default, learns from a log; "online" acts, with one update for each step.
-        experience: The log to learn from or, online, to start from. By default, `task.collect()`.
-        seed: Fixes the default log, the first weights, the batches and the exploration. By default, the task's.
-        shifts: As in `gengap.evaluate`. They are graded at the last checkpoint, and change nothing that is learned.
-        recipe: "general" adds the settings that generalized best on this kind of observation. Those that you give win.
-        callback: Called at each checkpoint with the run so far.
-        resume: A run, or its file, to go on with. Its settings hold, and its length is now the total that is given.
-        **settings: `learning_rate`, `l2`, `dropout`, `gradient_steps`, `online_episodes`, and the other fields of
-            `gengap.training.TrainSettings`. The defaults are the paper's.
-
-    A run that diverges ends there and says so in `run.diverged`; it raises nothing.
-    """
-    _check_task(task)
-    given = {name: value for name, value in (("agent", agent), ("regime", regime)) if value is not None} | settings
-    if callback is not None and not callable(callback):
-        raise InputError(f"callback is {callback!r}, but it must be a function of the run so far.")
-    earlier = load_run(resume) if isinstance(resume, str | os.PathLike) else resume
-    if earlier is None:
-        chosen = TrainSettings.from_keywords(with_recipe(task, given | {"recipe": recipe}))
-    elif not isinstance(earlier, Run):
-        raise InputError(f"resume is a {type(resume).__name__}, but it must be a run of gengap.train, or its file.")
-    elif experience is not None:
-        raise InputError("resume and experience cannot go together: the run holds its own log. Leave experience out.")
-    elif recipe is not None:
-        raise InputError("resume and recipe cannot go together: the run holds its own settings. Leave recipe out.")
-    else:
-        chosen, seed = settings_to_resume(earlier, task, seed, given), earlier.seed
-        task = task.shown_by(earlier.task.observation_model)  # Its weights fit the encoding that it was saved with.
-    if not given.get(chosen.budget) and any(given.get(name) for name in BUDGETS.values()):
-        raise InputError(f"This run's length is not set that way. Give {chosen.budget}, or change the regime.")
-    # The first settings, such as quantiles, have always been passed over by the agents that have no use for them.
-    if idle := [
-        each.name
-        for each in fields(chosen)
-        if each.kw_only and each.name in chosen.changed() and each.name in chosen.unused()
-    ]:
-        needed = "a transform" if idle[0] == "transform_half" else "the agent that has it"
-        raise InputError(f"{idle[0]} has no meaning for {chosen.agent} as it is. Leave it out, or choose {needed}.")
-    if experience is not None and chosen.random_episodes != TrainSettings.random_episodes:
-        raise InputError("random_episodes sets the length of the default log, which experience replaces. Give one.")
-    return train_alone(Training(task, chosen, seed, experience, shifts=shifts, earlier=earlier), callback)
-
-
-def train_many(
-    tasks: Sequence[Task],
-    settings: Sequence[TrainSettings],
-    batched: bool | None = None,
-    experiences: Sequence[Log | None] | None = None,
-    shifts: Sequence[Any] | None = None,
-) -> list[Run]:
-    """One run for each task, with its settings, log and shifts. If `batched`, runs of one shape share a `vmap`.
-
-    That is the default on an accelerator. A CPU gains nothing from it, so there they run one after another.
-    """
-    batched, nothing = runtime.on_accelerator() if batched is None else batched, [None] * len(tasks)
-    trainings: Iterable[Training] = (
-        Training(task, each, None, log, shifts=shifted, batched=batched)
-        for task, each, log, shifted in zip(tasks, settings, experiences or nothing, shifts or nothing, strict=True)
-    )
-    if not batched:
-        return [train_alone(training) for training in trainings]
-    trainings, groups = list(trainings), defaultdict(list)
-    for training in trainings:
-        groups[training.program, tuple(training.checkpoints)].append(training)
-    for group in groups.values():
-        _train_together(group)
-    return [training.so_far() for training in trainings]
+from gengap.training.runs.resuming import keep, optimizer_saw_stored_layout, restore
+from gengap.training.runs.run import Run, overestimates, worst_measures
+from gengap.training.settings import TrainSettings
 
 
 def checkpoint_steps(settings: TrainSettings) -> list[int]:
-    """Evenly spaced in the unit of the run's budget, the last at its end."""
+    """The steps at which a run is graded: evenly spaced, with the last at its end."""
     total = getattr(settings, settings.budget) // settings.budget_unit
     count = min(settings.checkpoints, total)
     return [total * (index + 1) // count * settings.budget_unit for index in range(count)]
 
 
 class Training:
-    """A run in the making: its agent, its loop's arrays, and what its checkpoints have shown so far.
+    """A run in progress: its agent, its loop's arrays, and the grades of its checkpoints so far.
 
     A loop is a module with `start` and `advance`. Its progress is a pytree like `off_policy.Progress`, with `state`,
     `updates`, `clock`, `stride`, `visits` and `with_room`.
@@ -146,19 +55,25 @@ class Training:
         batched: bool = False,
         plain: bool = False,
     ) -> None:
-        _check_task(task)
+        if earlier is not None:  # Its weights fit the encoding that it was saved with.
+            task = task.shown_by(earlier.task.observation_model)
         self.task, self.settings, self.shifts = task, settings.resolved(task), task.parse_shifts(shifts)
         self.seed = task.seed if seed is None else check_count("seed", seed, 0, MAX_SEED)
         if earlier is None:
             _check_log(task, self.settings, self.seed, experience)
         self.agent = make_agent(self.settings, task)
-        optimizer, schedule = make_optimizer(self.settings), make_schedule(self.settings)
         self.context = make_context(
-            task, self.settings, optimizer=optimizer, schedule=schedule, batched=batched, plain=plain
+            task,
+            self.settings,
+            optimizer=make_optimizer(self.settings),
+            schedule=make_schedule(self.settings),
+            optimizer_sees_plain=earlier is None or not optimizer_saw_stored_layout(earlier),
+            batched=batched,
+            plain=plain,
         )
         init = _compiled_init(self.agent, task.numeric_model.shape, task.mdp.n_actions)
         state = self.agent.start(init(stream_key(self.seed, "weights")), self.context)
-        # A copy: the loop reuses the state's memory, so no array may stand in it twice, or be anyone else's.
+        # The loop overwrites the state's arrays, so each must be a copy that nothing else refers to.
         state = jax.device_put(state, may_alias=False)
 
         loop = self.agent.loop or off_policy
@@ -172,6 +87,9 @@ class Training:
         leaves, structure = jax.tree.flatten((self.progress, self.constants))
         self.program = (loop.advance, self.agent, (structure, *(leaf.shape for leaf in leaves)))
 
+        self._notes = (
+            (Q_LEARNING_CANNOT_TELL,) if "n_step" in self.settings.of_agent.names and hides_state(task) else ()
+        )
         self.diverged = False
         self._prepared: dict[Any, Any] = {}
         self._evaluation: Evaluation | None = None
@@ -179,7 +97,7 @@ class Training:
         self._q: TrainedFunction
 
     def _take_over(self, rows: list[dict[str, Any]]) -> None:
-        """Start from an earlier run's rows: just those that one longer run would have, if they are all there."""
+        """Start from an earlier run's rows. If it graded every checkpoint that this run has passed, keep only those."""
         passed = [step for step in self.checkpoints if step <= rows[-1]["step"]]
         if passed and set(passed) <= {row["step"] for row in rows}:
             rows = [row for row in rows if row["step"] in passed]
@@ -194,7 +112,7 @@ class Training:
             return
         state, params = self.agent.checkpoint(self.progress.state, self.context)
         self.progress = self.progress._replace(state=state)
-        self._q = TrainedFunction(self.task, self.agent, params, self._prepared)
+        self._q = TrainedFunction(self.task, self.agent, params, self._prepared, notes=self._notes)
         if self._visits is None or self.settings.regime == "online" or self.agent.loop:  # A log never changes.
             self._visits = self.progress.visits(self.task)
         visits = self._visits
@@ -216,6 +134,7 @@ class Training:
 
 
 def train_alone(training: Training, callback: Callable[[Run], object] | None = None) -> Run:
+    """Train one run to its end."""
     loop, stride = compiled_loop(*training.program), training.progress.stride
     for step in training.checkpoints:
         with runtime.compile_cache():
@@ -229,7 +148,8 @@ def train_alone(training: Training, callback: Callable[[Run], object] | None = N
 
 
 @runtime.compile_cache()
-def _train_together(group: list[Training]) -> None:
+def train_together(group: list[Training]) -> None:
+    """Train runs that share a program and their checkpoints, side by side under `vmap`."""
     progress, constants = _stack([(each.progress, each.constants) for each in group])
     loop = compiled_loop(*group[0].program, runs=len(group))
     for step in group[0].checkpoints:
@@ -268,15 +188,12 @@ def _member(stacked: Any, index: jax.Array) -> Any:
     return jax.tree.map(lambda leaf: leaf[index], stacked)
 
 
-def _check_task(task: object) -> None:
-    if not isinstance(task, Task):
-        raise InputError(f"task is {task!r}, but it must be a task, such as gengap.make_task('corridor').")
-
-
 def _check_log(task: Task, settings: TrainSettings, seed: int, log: Log | None) -> None:
     if log is not None:
-        if settings.budget == "env_steps":
+        if "gradient_steps" not in settings.of_agent.names:
             raise InputError(f"{settings.agent} learns only from its own latest steps. Leave experience out.")
+        if "random_episodes" in settings.changed():
+            raise InputError("random_episodes has no effect where experience replaces the default log. Give one.")
         if not isinstance(log, Log):
             raise InputError(
                 f"experience is a {type(log).__name__}, but it must be a log from task.collect() or load_log()."

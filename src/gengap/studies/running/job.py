@@ -96,9 +96,14 @@ def _shifts(slot: Slot) -> dict[str, Any]:
     return with_functions({name: _plan.inputs.shifts[key] for name, key in slot.outputs.get("shifts", {}).items()})
 
 
-def _settings(slot: Slot) -> TrainSettings:
+def _fallback(slot: Slot) -> TrainSettings | None:
+    keywords = slot.candidate.call.fallback
+    return None if keywords is None else _settings(slot, keywords)
+
+
+def _settings(slot: Slot, keywords: dict[str, Any] | None = None) -> TrainSettings:
     """A part gets its own arguments: a class or a factory is called with them, and another function keeps them."""
-    keywords = dict(slot.candidate.call.keywords)
+    keywords = dict(slot.candidate.call.keywords if keywords is None else keywords)
     for name, arguments in copy.deepcopy(slot.candidate.call.arguments).items():
         part = partial(resolve(keywords[name]), **arguments)
         takes_more = any(
@@ -107,7 +112,7 @@ def _settings(slot: Slot) -> TrainSettings:
             for each in inspect.signature(part).parameters.values()
         )
         keywords[name] = part if takes_more else part()
-    return TrainSettings(**keywords)
+    return TrainSettings.stored(keywords)
 
 
 def _train_builtin(slots: Sequence[Slot]) -> Iterator[Result]:
@@ -118,7 +123,8 @@ def _train_builtin(slots: Sequence[Slot]) -> Iterator[Result]:
     new = [slot for slot, run in zip(slots, kept, strict=True) if run is None]
     tasks = list(map(_build_task, new))
     logs, shifts = list(map(_log, new, tasks)), list(map(_shifts, new))
-    trained = iter(train_many(tasks, list(map(_settings, new)), experiences=logs, shifts=shifts))
+    settings, fallbacks = list(map(_settings, new)), list(map(_fallback, new))
+    trained = iter(train_many(tasks, settings, experiences=logs, shifts=shifts, fallbacks=fallbacks))
     seconds = (time.perf_counter() - start) / len(slots)
     for slot, run in zip(slots, [run or next(trained) for run in kept], strict=True):
         rows = [{_RENAMED.get(name, name): value for name, value in row.items()} for row in run.rows]

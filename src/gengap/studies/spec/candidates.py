@@ -11,8 +11,8 @@ from gengap.studies.spec.keys import LOG, LOG_KEYS, OWN, TASK_DEFAULTS, TRAIN_DE
 from gengap.studies.spec.manifest import Call, Candidate
 from gengap.studies.spec.user_code import UserCode
 from gengap.tasks import Task
-from gengap.training.recipes import with_recipe
-from gengap.training.settings import PARTS, TrainSettings
+from gengap.training.recipes import ingredients, plan_recipe
+from gengap.training.settings import PARTS, SETTINGS, TrainSettings
 from gengap.version import METHOD_VERSION
 
 # They change what an agent sees, but not the task's fingerprint.
@@ -26,16 +26,23 @@ def resolve_candidate(
 
     `hashes` are those of the task's own code. An optional setting at its default is listed only if it is in `columns`.
     """
+    fallback = None
     if is_reference(agent := given.get("agent", "")) and not _is_agent(agent, code):
         used = _keys_taken(agent, given)
         keywords = {key.removeprefix(OWN): given[key] for key in used if key not in LOG_KEYS}
         function, settings, identity = agent, {"agent": agent, **keywords}, {"agent": agent, "keywords": keywords}
         parts = [name for name in PARTS if not (is_optional(name) and OWN + name in given)]
     else:
-        resolved, used = _for_trainer(given, task)
+        resolved, plain, given, used = _for_trainer(given, task)
         function, parts, keywords = None, list(PARTS), resolved.changed()
-        settings, identity = resolved.as_dict() | {"recipe": given.get("recipe", "none")}, keywords
+        settings, identity = resolved.as_dict() | {"recipe": given.get("recipe", "none")}, dict(keywords)
         settings = {key: settings[key] for key in settings if not is_optional(key) or key in {*columns, *keywords}}
+        if plain is not None:
+            fallback = identity["fallback"] = plain.changed()
+            settings["fallback"] = True
+        if resolved.optimizer is not None:
+            # gengap 0.1 showed an optimizer transposed matrices, so its runs are not pooled with these.
+            identity["optimizer_sees"] = "inputs by outputs"
     # Optax is gengap's own dependency, so it has no more part in an identity than JAX has.
     named = [
         value for name in parts if is_reference(value := settings.get(name, "")) and not value.startswith("optax:")
@@ -53,7 +60,7 @@ def resolve_candidate(
     for part, values in arguments.items():
         _check_arguments(part, settings[part], values)
     formats = {key: given[key] for key in _FORMAT_KEYS if given.get(key, TASK_DEFAULTS[key]) != TASK_DEFAULTS[key]}
-    call = Call(function, keywords, log, arguments, uses_code=bool(hashes))
+    call = Call(function, keywords, log, arguments, uses_code=bool(hashes), fallback=fallback)
     candidate = Candidate(candidate_id(identity | added | formats, hashes, METHOD_VERSION), {}, settings | added, call)
     return candidate, {*used, "agent", *TASK_DEFAULTS}
 
@@ -65,16 +72,24 @@ def _is_agent(reference: str, code: UserCode) -> bool:
     return base is not None and issubclass(found if isinstance(found, type) else type(found), base.Agent)
 
 
-def _for_trainer(given: dict[str, Any], task: Task) -> tuple[TrainSettings, list[str]]:
-    """The trainer's settings, and the keys that have an effect on it."""
+def _for_trainer(
+    given: dict[str, Any], task: Task
+) -> tuple[TrainSettings, TrainSettings | None, dict[str, Any], list[str]]:
+    """The trainer's settings, those to fall back on, `given` with the agent's default log, and the keys in effect."""
     for part in ("network", "transform", "loss"):
         if not isinstance(given.get(part, ""), str):
             raise InputError(f'{part} is {given[part]!r}, but it must be a name or "module:name".')
+    has_log, recipe = any(key in LOG_KEYS for key in given), given.get("recipe", "none")
+    keys = [key for key in given if key in SETTINGS and not (has_log and key == "random_episodes")]
+    asked = TrainSettings(**{key: given[key] for key in keys})
+    idle = asked.replace(**ingredients(task, asked, recipe)).idle(task)
+    asked = TrainSettings(**{key: given[key] for key in keys if key not in idle})
+    resolved, plain = plan_recipe(task, asked, recipe, given.get("fallback", True))
+    given = {LOG + name: value for name, value in resolved.of_agent.log.items()} | given
     log = [key for key in given if key in LOG_KEYS]
-    keys = [key for key in given if key in TRAIN_DEFAULTS and not (log and key == "random_episodes")]
-    resolved = TrainSettings(**with_recipe(task, {key: given[key] for key in keys})).resolved(task)
-    arguments = [key for key in given if is_reference(getattr(resolved, part_of(key), None))]
-    return resolved, [*(key for key in keys if key not in resolved.unused()), *log, *arguments]
+    arguments = [key for key in given if part_of(key) and is_reference(getattr(resolved, part_of(key)))]
+    of_recipe = ["recipe"] if recipe == "none" else ["recipe", "fallback"]
+    return resolved, plain, given, [*asked.given, *of_recipe, *log, *arguments]
 
 
 def _check_arguments(part: str, reference: str, arguments: dict[str, Any]) -> None:

@@ -13,7 +13,7 @@ from gengap.errors import InputError
 from gengap.references import is_reference
 from gengap.studies.spec.typography import plain
 from gengap.tasks import Task, make_task
-from gengap.training.settings import PARTS, TrainSettings
+from gengap.training.settings import DEFAULTS, PARTS, SETTINGS
 
 OWN = "settings."  # Marks the keywords of a user's agent.
 LOG = "log_"  # Marks the arguments of `Task.collect`.
@@ -22,28 +22,31 @@ SAME = "same_for_every_seed"
 PATH_KEYS = ("task", "dataset", "observations")
 OUTPUT_KEYS = ("shifts", "keep_weights")  # They change what is stored of a run, but not what it learns.
 
-# Every argument of make_task, train and collect is a key, and its annotation says how to read it.
+# Every argument of make_task and collect is a key, and its annotation says how to read it. So is each training setting.
 _TASK = {name: each for name, each in inspect.signature(make_task).parameters.items() if name != "seed"}
-_TRAIN = dict(inspect.signature(TrainSettings).parameters)
-_TRAIN["recipe"] = inspect.Parameter("recipe", inspect.Parameter.KEYWORD_ONLY, default="none", annotation=str)
 _LOG = {LOG + name: each for name, each in inspect.signature(Task.collect).parameters.items() if name != "self"}
-_ARGUMENTS = _TASK | _TRAIN | _LOG
+_ARGUMENTS = _TASK | _LOG
 TASK_DEFAULTS: dict[str, Any] = {name: each.default for name, each in _TASK.items()} | {SAME: None}
-TRAIN_DEFAULTS: dict[str, Any] = {name: each.default for name, each in _TRAIN.items()}
+TRAIN_DEFAULTS: dict[str, Any] = DEFAULTS | {"recipe": "none", "fallback": True}
 LOG_KEYS = tuple(_LOG)
 KEYS = (*TASK_DEFAULTS, *TRAIN_DEFAULTS, *LOG_KEYS, *OUTPUT_KEYS)
 
-_ALWAYS = {name for name, each in (_TASK | _TRAIN).items() if each.kind is not each.KEYWORD_ONLY}
+# The settings that have a column in the results of every study.
+_ALWAYS = {
+    *("task", "dataset", "images_per_class", "corruption", "held_out_states", "held_out_actions", "labels"),
+    *("allow_unsound", "observation_format", "observation_dtype", "agent", "regime", "learning_rate", "l2", "dropout"),
+    *("gradient_steps", "online_episodes", "quantiles", "bins", "batch_size", "target_update_steps", "epsilon"),
+    *("random_episodes", "replay_episodes", "checkpoints", "double", "cql", "layer_norm", "weight_decay", "depth"),
+    *("width", "network", "transform", "loss"),
+}
 _TYPES = {name: {*get_args(each.annotation), each.annotation, type(each.default)} for name, each in _ARGUMENTS.items()}
-_TYPES |= {"seeds": {int}, "keep_weights": {bool}}
+_TYPES |= {name: {setting.kind} for name, setting in SETTINGS.items()}
+_TYPES |= {"seeds": {int}, "keep_weights": {bool}, "fallback": {bool}}
 _NAME = re.compile(r"[A-Za-z][\w-]+(?=:|$)")  # A bare word, or the one that starts a description: "maze:rows=9".
 
 
 def is_optional(key: str) -> bool:
-    """Whether `key` has a column only in a study that uses it, and gives way to an agent's keyword of that name.
-
-    All but the positional arguments of `make_task` and `TrainSettings` are so, and adding one changes no older study.
-    """
+    """Whether `key` has a column only in a study that uses it, and gives way to an agent's keyword of that name."""
     return key not in _ALWAYS
 
 

@@ -39,6 +39,7 @@ class Call:
     log: dict[str, Any] = field(default_factory=dict)  # The arguments of `Task.collect`, if any is given.
     arguments: dict[str, dict[str, Any]] = field(default_factory=dict)  # Of the loss and the other parts, by part.
     uses_code: bool = False
+    fallback: dict[str, Any] | None = None  # Like `keywords`, for the run that a recipe falls back on.
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,16 @@ from gengap.studies.spec.candidates import resolve_candidate
 from gengap.studies.spec.claims.checking import check_claims
 from gengap.studies.spec.identity import canonical, digest
 from gengap.studies.spec.inputs import Inputs, without_folders
-from gengap.studies.spec.keys import OWN, PATH_KEYS, SEED, TASK_DEFAULTS, is_optional, names_as_meant, part_of
+from gengap.studies.spec.keys import (
+    OWN,
+    PATH_KEYS,
+    SEED,
+    TASK_DEFAULTS,
+    TRAIN_DEFAULTS,
+    is_optional,
+    names_as_meant,
+    part_of,
+)
 from gengap.studies.spec.manifest import FIRST_TUNING_SEED, Candidate, LinePlan, Manifest, TaskPlan
 from gengap.studies.spec.shifts import read_shifts, with_functions
 from gengap.studies.spec.study_file import MAX_SEEDS, Block, Study
@@ -195,7 +204,7 @@ class _Planner:
         return {name: value for name, value in (("shifts", hashes), ("keep_weights", keep)) if value}
 
     def _check_effect(self, block: Block) -> Iterator[str]:
-        """Refuse to sweep a setting that no agent reads, which would seem to make no difference. Note a fixed one.
+        """Refuse a setting that no agent reads, which would seem to make no difference.
 
         An inherited setting may be meant for another block; one that the block gives itself must act in it.
         """
@@ -221,8 +230,8 @@ class _Planner:
                     f"{key} is varied, but has no effect on any agent and regime of {scope}. Remove it or, "
                     "for your own agent, add it to the function's arguments. It gets the study's log as `experience`."
                 )
-            elif is_idle:
-                yield f"{key} has no effect on any agent and regime of {scope}."
+            elif is_idle and block.fixed[key] != TRAIN_DEFAULTS.get(key):
+                raise InputError(f"{key} has no effect on any agent and regime of {scope}. Remove it.")
 
 
 def _reads_hold_out(task: Task, measure: str) -> bool:

@@ -14,6 +14,7 @@ from gengap.evaluation import Evaluation, evaluate
 from gengap.tasks import Task, Visits
 from gengap.training.agents.context import Context, Steps, View
 from gengap.training.agents.learner import Learner
+from gengap.training.agents.optimizers import params_to_grade
 from gengap.training.bits import below, uniform
 from gengap.training.networks import Params
 
@@ -81,7 +82,7 @@ class Agent(ABC):
 
     def checkpoint(self, state: Learner, context: Context) -> tuple[Learner, Params]:
         """The state to go on with, and the parameters to grade."""
-        return state, state.params
+        return state, params_to_grade(state.params, state.optimizer_state, context)
 
     def grade(self, task: Task, q: Any, visits: Visits, **options: Any) -> Evaluation:
         """The evaluation at a checkpoint. `q` is `values` with its parameters, and `q.of(name)` any other method."""

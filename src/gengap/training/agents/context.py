@@ -1,4 +1,4 @@
-"""What a loop hands an agent. B is the batch and A the actions. An array that the agent leaves unread costs nothing."""
+"""What a loop hands an agent. B is the batch and A the actions. An array that the agent never reads costs nothing."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -44,12 +44,14 @@ class Context:
     n_step: int = field(metadata={"static": True})
     optimizer: Callable[[Any], Any] | None = field(metadata={"static": True})  # Of the learning rate. None: Adam.
     schedule: Callable[[Array], Array] | None = field(metadata={"static": True})  # In place of the learning rate.
+    # False only in a resumed run whose optimizer was started on the built-in networks' own layout.
+    optimizer_sees_plain: bool = field(metadata={"static": True})
     batched: bool = field(metadata={"static": True})  # The run shares a vmap with others.
     plain: bool = field(metadata={"static": True})  # Take no shortcuts, so that they can be checked.
 
 
 def make_context(task: Task, settings: TrainSettings, **statics: Any) -> Context:
-    """`statics` are the last four fields."""
+    """`statics` are the fields of `Context` from `optimizer` on."""
     values = settings.as_dict() | ({"learning_rate": np.nan} if statics["schedule"] else {})
     kinds = {int: np.int32, float: np.float32, type(None): lambda _: None}
     rates = Rates(*jax.device_put([kinds[type(values[name])](values[name]) for name in Rates._fields]))

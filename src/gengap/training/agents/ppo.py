@@ -18,8 +18,7 @@ from gengap.tasks import Task, Visits
 from gengap.training.agents.context import Context, View
 from gengap.training.agents.learner import Learner
 from gengap.training.bits import as_key, random_bits, shuffles, uniform
-from gengap.training.fast.distinct import DistinctRoute, can_repeat
-from gengap.training.fast.routes import PlainRoute
+from gengap.training.fast.routes import DistinctRoute, PlainRoute
 from gengap.training.loops import on_policy
 from gengap.training.loops.on_policy import OnPolicyAgent, Rollout
 from gengap.training.networks import Dropout, Network, Params, last_hidden, no_dropout
@@ -183,16 +182,12 @@ class PPO(OnPolicyAgent):
         return state.descend(lambda params: self._route(context).gradient(loss, params, *given), context)
 
     def _route(self, context: Context) -> PlainRoute:
+        is_one_frame = context.table.positions == 1 and context.table.choices is not None
+        repeats_are_equal = self.transform is None and not self.drops_out
         # Under vmap every branch of a switch runs, so looking for repeats would only add work.
-        if (
-            self.transform is not None
-            or self.drops_out
-            or context.plain
-            or context.batched
-            or not can_repeat(context.table)
-        ):
-            return PlainRoute(self.network, self.transform)
-        return DistinctRoute(self.network)
+        if is_one_frame and repeats_are_equal and not (context.plain or context.batched):
+            return DistinctRoute(self.network)
+        return PlainRoute(self.network, self.transform)
 
     def grade(self, task: Task, q: Any, visits: Visits, **options: Any) -> Evaluation:
         policy = q.of("probabilities")

@@ -35,7 +35,7 @@ from gengap.training.transforms import OnHalf, Transform
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Shortcuts:
-    """The state's `extra`. Its parameters and its target are in the form that these work on."""
+    """The route and the pixels that were set aside, kept as the state's `extra`. They decide the form of its target."""
 
     blank: BlankPixels | None
     route: Route = field(metadata={"static": True})
@@ -132,14 +132,7 @@ class QLearning(Agent):
         return epsilon_greedy(self.loss.preferences(self.by_action(outputs)), view, context.rates.epsilon)
 
     def update(self, state: Learner, steps: Steps, context: Context) -> Learner:
-        def loss_alone(params: Params) -> Array:
-            route = state.extra.route  # Without capacities: each would be compiled once more.
-            simpler = replace(
-                state.extra, route=replace(route, capacities=()) if isinstance(route, FastRoute) else route
-            )
-            return self.gradient(state._replace(extra=simpler), steps, context, params)[0]
-
-        return state.descend(partial(self.gradient, state, steps, context), context, loss_alone)
+        return state.descend(partial(self.gradient, state, steps, context), context)
 
     def gradient(self, state: Learner, steps: Steps, context: Context, params: Params) -> tuple[Array, Params]:
         """The loss of `params` on `steps`, and its gradient."""
@@ -170,7 +163,7 @@ class QLearning(Agent):
         return route.gradient(loss, params, table, steps.shown, steps.key, new_dropout)
 
     def _augmented(self, route: Route, table: ObservationTable, steps: Steps) -> tuple[Route, ObservationTable]:
-        """The way to the outputs that the loss is taken of. Targets and acting keep to `route` and `table`."""
+        """The route and the table as the loss sees them, with its augmentations. Targets and acting see none."""
         transform, are_few = self.half_transform, table.choices and table.n_frames <= steps.shown.picks.size
         if transform is not None and transform.by_image and are_few:
             table, transform = table.with_frames(transform(steps.key, table.frames()[:, None])[:, 0]), None
@@ -180,7 +173,7 @@ class QLearning(Agent):
 
     def checkpoint(self, state: Learner, context: Context) -> tuple[Learner, Params]:
         if state.extra.blank is None:
-            return state, state.params
+            return super().checkpoint(state, context)
         blank = state.extra.blank.catch_up(context, state.steps)
         return state._replace(extra=replace(state.extra, blank=blank)), blank.restore(state.params)
 

@@ -13,7 +13,7 @@ import numpy as np
 from jax import Array
 
 from gengap.training.agents.context import Context
-from gengap.training.agents.learner import start_optimizer, step_optimizer
+from gengap.training.agents.optimizers import start_optimizer, step_optimizer
 from gengap.training.networks import Params
 from gengap.training.runtime import compiled
 

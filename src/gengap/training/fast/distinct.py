@@ -1,79 +1,55 @@
-"""The plain route's mathematics, with one pass of the network for each distinct observation of a batch.
+"""Finding the distinct frames of a batch, so that a network runs once for each."""
 
-It suits any network, and the batches of an agent that keeps coming back to the same few states.
-"""
-
-import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from gengap.training.fast.routes import PlainRoute
-from gengap.training.networks import Dropout, Params, no_dropout
-from gengap.training.observation_table import ObservationIndex, ObservationTable, lookup
-
-_CHUNK = 128
-# Shapes are fixed when compiling, so the gradient is compiled for these shares of a batch.
-_SHARES = (1 / 8, 1 / 4, 1 / 2, 3 / 4, 1)
+from gengap.training.networks import Params
+from gengap.training.observation_table import lookup
 
 
-@dataclass(frozen=True)
-class DistinctRoute(PlainRoute):
-    """For observations of one index each, with no transform and no dropout to tell two samples of one apart."""
+class DistinctRows(NamedTuple):
+    """The distinct values among a batch's B rows of the table of frames."""
 
-    def outputs(
-        self,
-        params: Params,
-        table: ObservationTable,
-        shown: ObservationIndex,
-        key: Array | None,
-        dropout: Dropout = no_dropout,
-    ) -> Array:
-        firsts, slots, count = _distinct(table, shown)
-        chunks = jnp.pad(firsts, (0, -len(firsts) % _CHUNK)).reshape(-1, _CHUNK)
-
-        def of_chunk(index: Array) -> Array:
-            return self._apply(params, table, shown, chunks[index])
-
-        outputs = jnp.zeros((len(chunks), *jax.eval_shape(of_chunk, 0).shape))
-        outputs = jax.lax.fori_loop(0, -(-count // _CHUNK), lambda i, done: done.at[i].set(of_chunk(i)), outputs)
-        return lookup(outputs.reshape(chunks.size, -1), slots)
-
-    def gradient(
-        self,
-        loss: Callable[[Array, Params], Array],
-        params: Params,
-        table: ObservationTable,
-        shown: ObservationIndex,
-        key: Array,
-        new_dropout: Callable[[], Dropout] | None,
-    ) -> tuple[Array, Params]:
-        firsts, slots, count = _distinct(table, shown)
-        capacities = sorted({min(math.ceil(share * len(slots)), table.n_frames) for share in _SHARES})
-
-        def objective(capacity: int, params: Params) -> Array:
-            return loss(lookup(self._apply(params, table, shown, firsts[:capacity]), slots), params)
-
-        branches = [jax.value_and_grad(partial(objective, capacity)) for capacity in capacities]
-        return jax.lax.switch(jnp.sum(count > jnp.array(capacities)), branches, params)
-
-    def _apply(self, params: Params, table: ObservationTable, shown: ObservationIndex, places: Array) -> Array:
-        return super().outputs(params, table, jax.tree.map(lambda column: lookup(column, places), shown), None)
+    rows: Array  # [B]: each value once, and then padding.
+    slots: Array  # [B]: where each sample's value is in `rows`.
+    count: Array  # type: ignore[assignment]
 
 
-def can_repeat(table: ObservationTable) -> bool:
-    """Whether an observation is just one of the table's frames."""
-    return table.positions == 1 and table.choices is not None
-
-
-def _distinct(table: ObservationTable, shown: ObservationIndex) -> tuple[Array, Array, Array]:
-    """[B]: a sample of each distinct observation, then padding; [B]: each sample's place in that; and their count."""
-    rows, each = table.rows(shown)[:, 0], jnp.arange(len(shown.states))
-    leaders = lookup(jnp.zeros(table.n_frames, jnp.int32).at[rows].max(each, mode="promise_in_bounds"), rows)
-    places = jnp.cumsum(leaders == each) - 1
+def distinct_rows(rows: Array, n_frames: int) -> DistinctRows:
+    """The distinct values of [B] `rows`, which are below `n_frames`. It is much faster than sorting them."""
+    samples = jnp.arange(len(rows))
+    # Of the samples that show one frame, the last stands for them all.
+    leaders = lookup(jnp.zeros(n_frames, jnp.int32).at[rows].max(samples, mode="promise_in_bounds"), rows)
+    places = jnp.cumsum(leaders == samples) - 1
     slots = lookup(places, leaders)
-    return jnp.zeros_like(each).at[slots].set(leaders, mode="promise_in_bounds"), slots, places[-1] + 1
+    return DistinctRows(jnp.zeros_like(rows).at[slots].set(rows, mode="promise_in_bounds"), slots, places[-1] + 1)
+
+
+def gradient_at_capacity(
+    objective: Callable[[int, Params], Array], capacities: Sequence[int], count: Array, params: Params
+) -> tuple[Array, Params]:
+    """The value and the gradient of `objective(capacity, params)`, at the smallest capacity that holds `count` frames.
+
+    Shapes are fixed when compiling, so the gradient is compiled once for each capacity. The capacities ascend, and the
+    last must fit any batch.
+    """
+    branches = [jax.value_and_grad(partial(objective, capacity)) for capacity in capacities]
+    return jax.lax.switch(jnp.sum(count > jnp.array(capacities)), branches, params)
+
+
+def choose_capacities(images: int, batch_size: int) -> tuple[int, ...]:
+    """Capacities for batches drawn evenly from `images`: around their usual count of distinct ones, and the largest.
+
+    There are none if repeats would be too rare to pay for finding them.
+    """
+    expected = images * (1 - (1 - 1 / images) ** batch_size)
+    most = min(images, batch_size)
+    if expected > 0.9 * most or most < 32:
+        return ()
+    usual = 8 * round(expected / 8)
+    return (*(capacity for capacity in (usual - 8, usual, usual + 8) if capacity < most), most)

@@ -1,5 +1,6 @@
-"""Two ways to the same gradient: the plain formulation, and the fast one that exploits how few the images are."""
+"""Routes to one gradient: the plain formulation, and faster ones that make use of how few the training images are."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,9 +12,13 @@ import numpy as np
 from jax import Array
 
 from gengap.training.agents.context import Context
+from gengap.training.fast.distinct import choose_capacities, distinct_rows, gradient_at_capacity
 from gengap.training.networks import MLP, Dropout, Network, Params, no_dropout, splits_by_image
 from gengap.training.observation_table import ObservationIndex, ObservationTable, lookup
 from gengap.training.transforms import Transform
+
+_CHUNK = 128
+_SHARES = (1 / 8, 1 / 4, 1 / 2, 3 / 4, 1)  # Of a batch: the capacities of `DistinctRoute`.
 
 
 @dataclass(frozen=True)
@@ -59,21 +64,67 @@ class PlainRoute:
 
 
 @dataclass(frozen=True)
+class DistinctRoute(PlainRoute):
+    """The whole network runs once for each distinct observation of a batch.
+
+    It suits any network, and an on-policy agent, which keeps returning to the same states. An observation must be one
+    frame, and no transform or dropout may tell two samples of it apart.
+    """
+
+    def outputs(
+        self,
+        params: Params,
+        table: ObservationTable,
+        shown: ObservationIndex,
+        key: Array | None,
+        dropout: Dropout = no_dropout,
+    ) -> Array:
+        found = distinct_rows(table.rows(shown)[:, 0], table.n_frames)
+        chunks = jnp.pad(found.rows, (0, -len(found.rows) % _CHUNK)).reshape(-1, _CHUNK)
+
+        def add_chunk(index: Array, outputs: Array) -> Array:
+            return outputs.at[index].set(self._apply(params, table, chunks[index]))
+
+        empty = jnp.zeros((len(chunks), *jax.eval_shape(self._apply, params, table, chunks[0]).shape))
+        outputs = jax.lax.fori_loop(0, -(-found.count // _CHUNK), add_chunk, empty)
+        return lookup(outputs.reshape(chunks.size, -1), found.slots)
+
+    def gradient(
+        self,
+        loss: Callable[[Array, Params], Array],
+        params: Params,
+        table: ObservationTable,
+        shown: ObservationIndex,
+        key: Array,
+        new_dropout: Callable[[], Dropout] | None,
+    ) -> tuple[Array, Params]:
+        found = distinct_rows(table.rows(shown)[:, 0], table.n_frames)
+        capacities = sorted({min(math.ceil(share * len(found.rows)), table.n_frames) for share in _SHARES})
+
+        def objective(capacity: int, params: Params) -> Array:
+            return loss(lookup(self._apply(params, table, found.rows[:capacity]), found.slots), params)
+
+        return gradient_at_capacity(objective, capacities, found.count, params)
+
+    def _apply(self, params: Params, table: ObservationTable, rows: Array) -> Array:
+        return self.network.apply(params, table.frames(rows)[:, None], no_dropout)
+
+
+@dataclass(frozen=True)
 class FastRoute:
     """The same mathematics, with each piece of work done once.
 
     - The first layer runs once per distinct image of a batch. So does the whole network, where an observation is one
       image and no dropout tells two samples of it apart.
-    - Target outputs change only when the target network does. They are tabled then, for every observation that can
-      occur. Where those are too many, the first layer is, unless the images are too many for that.
+    - The target network's outputs change only when that network is refreshed, so they are computed then and looked up
+      later. If there are too many observations for such a table, it holds each image's share of the first layer. If
+      there are too many images as well, nothing is tabled.
     """
 
     network: MLP
-    choices: int  # The table's.
+    choices: int  # How many images each state may show at each position.
     tabled: Literal["outputs", "first layer", "nothing"]  # Of the target network.
-    # Shapes are fixed when compiling, so the gradient is compiled for a few counts of distinct images, ascending. The
-    # last one fits any batch. Empty: don't look for repeats.
-    capacities: tuple[int, ...]
+    capacities: tuple[int, ...]  # See `gradient_at_capacity`. If there are none, repeats are not looked for.
 
     def _embed(self, params: Params, table: ObservationTable, rows: Array, position: int) -> Array:
         return self.network.embed(params, self.network.features(params, table.frames(rows)), position)
@@ -142,32 +193,13 @@ class FastRoute:
                 params
             )
 
-        distinct, slots, counts = jax.vmap(partial(_distinct, size=table.n_frames))(table.rows(shown).T)
+        found = jax.vmap(partial(distinct_rows, n_frames=table.n_frames))(table.rows(shown).T)
 
         def objective(capacity: int, params: Params) -> Array:
-            embedded = [self._embed(params, table, rows[:capacity], position) for position, rows in enumerate(distinct)]
-            return loss(self._finish(params, embedded, slots.T, dropout()), params)
+            embedded = [self._embed(params, table, rows[:capacity], place) for place, rows in enumerate(found.rows)]
+            return loss(self._finish(params, embedded, found.slots.T, dropout()), params)
 
-        branches = [jax.value_and_grad(partial(objective, capacity)) for capacity in self.capacities]
-        return jax.lax.switch(jnp.sum(counts.max() > jnp.array(self.capacities)), branches, params)
-
-
-def _distinct(rows: Array, size: int) -> tuple[Array, Array, Array]:
-    """The distinct values of `rows` (padded to `size`), each row's place among them, and their count."""
-    present = jnp.zeros(size, jnp.int32).at[rows].set(1, mode="promise_in_bounds")
-    places = jnp.cumsum(present) - 1
-    slots = lookup(places, rows)
-    return jnp.zeros(size, jnp.int32).at[slots].set(rows, mode="promise_in_bounds"), slots, places[-1] + 1
-
-
-def choose_capacities(images: int, batch_size: int) -> tuple[int, ...]:
-    """Counts of distinct images worth compiling for: around what a uniform batch holds, and the most there can be."""
-    expected = images * (1 - (1 - 1 / images) ** batch_size)
-    most = min(images, batch_size)
-    if expected > 0.9 * most or most < 32:
-        return ()
-    usual = 8 * round(expected / 8)
-    return (*(capacity for capacity in (usual - 8, usual, usual + 8) if capacity < most), most)
+        return gradient_at_capacity(objective, self.capacities, found.count.max(), params)
 
 
 Route = PlainRoute | FastRoute
@@ -180,7 +212,7 @@ def choose_route(network: Network, transform: Transform | None, context: Context
     target_rows = min(context.batch_size * int(context.rates.target_update_steps), 2**16)
     if context.plain or transform is not None or not splits_by_image(network) or table.choices is None:
         return PlainRoute(network, transform)
-    has_one_look = table.choices == table.positions == 1  # As on levels, where leaving blank pixels out alone pays.
+    has_one_look = table.choices == table.positions == 1  # Then setting blank pixels aside pays, even with no table.
     if images > target_rows // 2 and not has_one_look:
         return PlainRoute(network, transform)
     # Under vmap every branch of a switch runs, so looking for repeats would only add work.

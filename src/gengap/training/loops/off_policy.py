@@ -79,10 +79,13 @@ class Progress(NamedTuple):
 
 
 def default_log(task: Task, settings: TrainSettings, seed: int) -> Log:
-    """Random episodes; or, offline on levels, every allowed pair once."""
+    """The log of a run that was given none: `task.collect()`, with what the agent and its settings add."""
+    options = dict(settings.of_agent.log)
     if settings.regime == "online":
-        return task.collect(settings.random_episodes, max_steps=task.horizon, seed=seed)
-    return task.collect(settings.random_episodes, seed=seed) if not task.levels.is_family else task.collect(seed=seed)
+        options |= {"episodes": settings.random_episodes, "max_steps": task.horizon}
+    elif "random_episodes" in settings.changed():
+        options["episodes"] = settings.random_episodes
+    return task.collect(**options, seed=seed)
 
 
 def start(

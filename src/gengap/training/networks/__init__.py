@@ -2,7 +2,7 @@
 
 from gengap.training.networks.base import Dropout, Network, Params, last_hidden, no_dropout
 from gengap.training.networks.conv import ConvNet
-from gengap.training.networks.mlp import MLP, plain_layout
+from gengap.training.networks.mlp import MLP, plain_layout, stored_layout
 
 __all__ = [
     "MLP",
@@ -14,6 +14,7 @@ __all__ = [
     "no_dropout",
     "plain_layout",
     "splits_by_image",
+    "stored_layout",
 ]
 
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from gengap.training.networks.base import Dropout, Params, no_dropout
@@ -93,15 +92,32 @@ class MLP:
 
 
 def plain_layout(params: Params) -> Params:
-    """`params` in NumPy. The matrices of each built-in network become one list, "weights", of [inputs, outputs]."""
+    """`params` as anyone would write them: each built-in network's matrices in one list, "weights", [inputs, outputs].
 
-    def is_built_in(part: Any) -> bool:
-        return isinstance(part, dict) and {"first", "later", "biases"} <= part.keys()
+    For speed, `MLP` itself keeps its first matrix in blocks and the later ones transposed.
+    """
 
     def plain(part: Any) -> Any:
-        part = jax.tree.map(np.array, part)
-        if is_built_in(part):
-            part["weights"] = [np.vstack(part.pop("first")), *(matrix.T for matrix in part.pop("later"))]
-        return part
+        if not _is_built_in(part):
+            return part
+        rest = {name: value for name, value in part.items() if name not in ("first", "later")}
+        return rest | {"weights": [jnp.vstack(part["first"]), *(matrix.T for matrix in part["later"])]}
 
-    return jax.tree.map(plain, params, is_leaf=is_built_in)
+    return jax.tree.map(plain, params, is_leaf=_is_built_in)
+
+
+def stored_layout(plain: Params, like: Params) -> Params:
+    """Undoes `plain_layout`, where `like` shows the layout to return to. A tree in that layout stays as it is."""
+
+    def stored(model: Any, part: Any) -> Any:
+        if not _is_built_in(model) or _is_built_in(part):
+            return part
+        first, *later = part["weights"]
+        rest = {name: value for name, value in part.items() if name != "weights"}
+        return rest | {"first": jnp.split(first, len(model["first"])), "later": [matrix.T for matrix in later]}
+
+    return jax.tree.map(stored, like, plain, is_leaf=_is_built_in)
+
+
+def _is_built_in(part: Any) -> bool:
+    return isinstance(part, dict) and {"first", "later", "biases"} <= part.keys()

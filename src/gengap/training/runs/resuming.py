@@ -1,4 +1,4 @@
-"""Going on with a run: what it keeps of its loop, and which settings it may go on with."""
+"""Resuming a run: the arrays that it keeps of its loop, and the settings that may change."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ import numpy as np
 
 from gengap.errors import InputError
 from gengap.tasks import Task
-from gengap.training.runs.run import Run, by_path, name_of
+from gengap.training.runs.run import Run, as_dtype, by_path, name_of
 from gengap.training.settings import TrainSettings
 
 
@@ -22,11 +22,13 @@ def restore(fresh: Any, kept: dict[str, Any]) -> Any:
     leaves, state = by_path(fresh), keep({"state": fresh.state})
     if leaves.keys() != kept.keys() or any(leaf.shape != kept[name].shape for name, leaf in state.items()):
         raise InputError("The run's state does not fit what was passed. Pass the parts that it was trained with.")
-    arrays = [
-        jax.random.wrap_key_data(kept[name], impl=jax.random.key_impl(leaf)) if _is_key(leaf) else kept[name].copy()
-        for name, leaf in leaves.items()
-    ]
+    arrays = [_restored(kept[name], leaf) for name, leaf in leaves.items()]
     return jax.tree.unflatten(jax.tree.structure(fresh), jax.device_put(arrays))
+
+
+def optimizer_saw_stored_layout(earlier: Run) -> bool:
+    """Whether the run's optimizer keeps its state in the built-in networks' own layout, as in files of gengap 0.1."""
+    return any(path.startswith("state.optimizer_state.") and ".later." in path for path in earlier.progress)
 
 
 def settings_to_resume(earlier: Run, task: Task, seed: int | None, given: dict[str, Any]) -> TrainSettings:
@@ -35,15 +37,16 @@ def settings_to_resume(earlier: Run, task: Task, seed: int | None, given: dict[s
         raise InputError(f"The run cannot be resumed: {earlier.why_not_resumable}. Train it anew.")
     if not task.has_fingerprint(earlier.fingerprint):
         raise InputError(f"The run was trained on {earlier.task!r}, not {task!r}. Resume it on run.task.")
-    old, own = earlier.settings, earlier.settings.own_parts()
+    old = earlier.settings.without_idle(task).resolved(task)  # A file of gengap 0.1 may hold settings of no effect.
+    own = old.own_parts()
     if missing := [name for name in own if name not in earlier.parts | given]:
         raise InputError(
             f"The run was trained with your own {missing[0]} ({own[missing[0]]}), and a saved run holds no code. "
             f"Pass the same one again: train(task, resume=run, {missing[0]}=...)."
         )
-    settings = TrainSettings.from_keywords(old.changed() | earlier.parts | given)
+    settings = old.replace(**earlier.parts | given)
     was = old.as_dict() | {"seed": earlier.seed}
-    now = settings.resolved(task).as_dict() | {"seed": earlier.seed if seed is None else seed}
+    now = settings.as_dict() | {"seed": earlier.seed if seed is None else seed}
     for name in was:
         same = name_of(was[name]) == name_of(now[name]) if name in own else was[name] == now[name]
         if name in earlier.parts:  # A name does not tell optax.sgd(0.1) from optax.sgd(1.0), but a file has no more.
@@ -58,9 +61,15 @@ def settings_to_resume(earlier: Run, task: Task, seed: int | None, given: dict[s
             f"The run's learning rate was annealed over {old.gradient_steps:,} gradient_steps, so it can have no other "
             "length. Train it anew."
         )
-    if (done := earlier.rows[-1]["step"]) >= getattr(settings, old.budget):
+    if (done := earlier.rows[-1]["step"]) >= getattr(settings.resolved(task), old.budget):
         raise InputError(f"The run has had {done:,} {old.budget} already. Give {old.budget} a larger total.")
     return settings
+
+
+def _restored(array: np.ndarray, like: Any) -> Any:
+    if _is_key(like):
+        return jax.random.wrap_key_data(array, impl=jax.random.key_impl(like))
+    return as_dtype(array, like).copy()
 
 
 def _is_key(leaf: Any) -> bool:

@@ -28,7 +28,8 @@ if TYPE_CHECKING:
 RUN_FORMAT = 2  # Format 1 has no progress.
 MAX_RUN_BYTES = 16 * 2**30
 _OVERESTIMATES = ("extra_overestimate", "extra_overestimated_share")
-_NOT_MEASURES = ("step", "updates", "diverged", "loss", "gradient_norm", *_OVERESTIMATES)
+FELL_BACK = "extra_fell_back"  # In the curves of a run with a recipe: 1 if it was trained without the recipe after all.
+_NOT_MEASURES = ("step", "updates", "diverged", "loss", "gradient_norm", FELL_BACK, *_OVERESTIMATES)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,7 +73,7 @@ class Run:
     @property
     def params(self) -> Params:
         """The last parameters, in NumPy. A built-in network has lists of "weights", [inputs, outputs], and "biases"."""
-        return plain_layout(self.q.params)
+        return jax.tree.map(np.array, plain_layout(self.q.params))
 
     def features(self, observations: ArrayLike) -> NDArray[np.float32]:
         """Observations [n, ...] -> the last hidden layer, [n, F]."""
@@ -159,6 +160,7 @@ def _save(run: Run, path: Path) -> Path:
         "progress": run.progress,
     }
     arrays = {f"{group}/{name}": array for group, members in groups.items() for name, array in members.items()}
+    arrays = {name: _storable(np.asarray(array)) for name, array in arrays.items()}
     return write_npz(path, "run", {"gengap_run": json.dumps(header), **arrays})
 
 
@@ -184,7 +186,7 @@ def load_run(path: str | os.PathLike[str], *, agent: Any = None, network: Any = 
         task = unpack_task(header["task"], group("task"))
         if not task.has_fingerprint(header["fingerprint"]):
             raise InputError(f"{path} does not hold the task that it was trained on. Copy it or save it again.")
-        settings = TrainSettings.from_keywords(header["settings"])
+        settings = TrainSettings.stored(header["settings"])
         evaluation = Evaluation.from_arrays(task, group("evaluation")) if group("evaluation") else None
         curves = {name: column.tolist() for name, column in group("curves").items()}
         rows = [{name: column[index] for name, column in curves.items()} for index in range(len(curves["step"]))]
@@ -209,17 +211,30 @@ def _q_function(
             raise InputError(f"This run was trained with a built-in {name}. Leave {name}= out.")
     if any(given[name] is None for name in own):
         return None
-    agent = make_agent(replace(settings, transform="none", **{name: given[name] for name in own}), task)
+    agent = make_agent(settings.replace(transform="none", **{name: given[name] for name in own}), task)
     template = jax.eval_shape(lambda: agent.init(jax.random.key(0), task.numeric_model.shape, task.mdp.n_actions))
-    wanted = {name: leaf.shape for name, leaf in by_path(template).items()}
-    if wanted != {name: array.shape for name, array in weights.items()}:
+    leaves = by_path(template).items()
+    if {name: leaf.shape for name, leaf in leaves} != {name: array.shape for name, array in weights.items()}:
         raise InputError("The saved weights do not fit what was passed. Pass the parts that the run was trained with.")
     return TrainedFunction(
-        task, agent, jax.tree.unflatten(jax.tree.structure(template), [weights[name] for name in wanted])
+        task,
+        agent,
+        jax.tree.unflatten(jax.tree.structure(template), [as_dtype(weights[name], leaf) for name, leaf in leaves]),
     )
 
 
+def _storable(array: NDArray[Any]) -> NDArray[Any]:
+    """An .npz file cannot name JAX's extra types, such as bfloat16, so those are stored as bytes."""
+    return array.view(f"V{array.itemsize}") if array.dtype.isbuiltin == 2 else array
+
+
+def as_dtype(stored: NDArray[Any], like: Any) -> NDArray[Any]:
+    """An array of a run's file, with the type of `like` if it was stored as bytes."""
+    return stored.view(like.dtype) if stored.dtype.type is np.void else stored
+
+
 def by_path(params: Any) -> dict[str, Any]:
+    """The leaves of a pytree, each under its path, such as "later.0"."""
     leaves = jax.tree.leaves_with_path(params)
     return {jax.tree_util.keystr(path, simple=True, separator="."): leaf for path, leaf in leaves}
 
