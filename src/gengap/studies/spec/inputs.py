@@ -34,7 +34,7 @@ class Inputs:
         return self._make(self.arguments[key], seed)
 
     def first_task(self, given: dict[str, Any]) -> tuple[Task, dict[str, Any], dict[str, str]]:
-        """Seed 0's task, the arguments that make every seed's, and the hashes of the user's code among them."""
+        """The task of seed 0, the arguments that make any seed's task, and hashes of the user's code that they name."""
         arguments = {name: value for name, value in given.items() if name != SAME}
         own = [arguments.get("observations", ""), arguments["task"] if is_family(arguments["task"]) else ""]
         hashes = {each: self.code.hash(each) for each in own if is_reference(each)}
@@ -63,19 +63,17 @@ class Inputs:
 
 
 def _drawn(task: Task, names: Any, mdp_is_drawn: bool) -> dict[str, Any]:
-    """Arguments that list what the seed of `task` drew for these options."""
+    """Arguments of `make_task` that give every seed what the seed of `task` drew for the options `names`."""
     options: dict[str, dict[str, Any]] = {
         "held_out_states": {"held_out_states": np.flatnonzero(task.holdout.held_out_states).tolist()},
         "held_out_actions": {"held_out_actions": np.argwhere(task.holdout.held_out_actions).tolist()},
     }
-    if task.levels.is_family:
+    if task.levels.is_family:  # A plain MDP's one level has no seed to list.
         options["levels"] = {f"{each}_levels".removeprefix("train_"): list(task.level_seeds(each)) for each in SPLITS}
-    drawn: dict[str, Any] = {}
-    for name in names if isinstance(names, list) else [names]:
-        drawn |= options[check_choice(f"{SAME} entry", name, options)]
-    if mdp_is_drawn or (task.levels.is_family and "levels" not in drawn):
+    chosen = [check_choice(f"{SAME} entry", name, options) for name in (names if isinstance(names, list) else [names])]
+    if mdp_is_drawn or ("levels" in options and "levels" not in chosen):
         raise InputError(f'{SAME} needs one MDP for all seeds. Take {SEED} out of the task, or list "levels" too.')
-    return drawn
+    return {argument: value for name in chosen for argument, value in options[name].items()}
 
 
 def _load_array(path: str) -> Any:
@@ -86,7 +84,7 @@ def _load_array(path: str) -> Any:
 
 
 def without_folders(value: Any) -> Any:
-    """A task or a dataset as results show it: an absolute path says too much about the machine, and keeps its name."""
+    """A task or a dataset as results show it. An absolute path is cut to its file name, since results are shared."""
     if isinstance(value, dict):
         return {key: without_folders(item) for key, item in value.items()}
     if isinstance(value, str) and PurePath(value).is_absolute():
