@@ -134,7 +134,7 @@ def test_a_plain_mdp_with_two_endings_must_be_told_its_goal():
     mdp = gengap.TabularMDP([[[0, 0.25, 0.75]], [[0, 1, 0]], [[0, 0, 1]]], [[1], [0], [0]], terminal=[1, 2])
     result = gengap.evaluate(small_task(mdp), policy=lambda batch: np.zeros(len(batch)))
     assert result.success(goal=[1]) == 0.25
-    with pytest.raises(gengap.InputError, match="does not say which are goals"):
+    with pytest.raises(gengap.InputError, match="names no goal"):
         result.success()
     stuck = gengap.evaluate(small_task("corridor"), policy=lambda batch: np.zeros(len(batch)))
     assert stuck.success() == 0

@@ -44,6 +44,7 @@ class Levels:
     drawings: tuple[Drawing | None, ...]  # [L]
     family_notes: tuple[str, ...] = ()
     is_family: bool = True  # False for a plain MDP, which no seed made and which has no frames.
+    has_given_goal: bool = False  # Whether `make_task(goal=)` replaced a plain MDP's own goal.
     # [S, A]: the n-th step, from 1, really pays `mdp.rewards + n * reward_slopes`. None if they are all 0.
     reward_slopes: Floats | None = None
     proxies: Mapping[str, TabularMDP] = field(default_factory=dict)  # Other goals over the same states, by name.

@@ -33,7 +33,7 @@ class Truth:
     @cached_property
     def decisive(self) -> Mask:
         """[S]: the states in which some action is worse than another. Accuracy is scored only in these."""
-        return frozen(~self.optimal.all(axis=1))
+        return frozen(np.asarray(~self.optimal.all(axis=1)))
 
 
 _solved: WeakKeyDictionary[TabularMDP, Truth] = WeakKeyDictionary()

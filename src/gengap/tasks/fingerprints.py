@@ -21,6 +21,8 @@ _FEW = 0.001  # Leaving fewer than this share of the states unscored does not co
 def rules_of(levels: Levels, truth: Truth, holdout: HoldOut) -> dict[str, Any]:
     """JSON data that differs between two tasks on one MDP if an agent would be graded differently on them."""
     rules = stated_rules(levels, levels.horizon, levels.goal)
+    if levels.has_given_goal and levels.goal is not None:
+        rules["goal"] = np.flatnonzero(levels.goal).tolist()
     if np.ptp(levels.horizons):
         rules["horizons"] = levels.horizons.tolist()
     if levels.reward_slopes is not None:
@@ -34,12 +36,9 @@ def rules_of(levels: Levels, truth: Truth, holdout: HoldOut) -> dict[str, Any]:
 
 
 def stated_rules(levels: Levels, horizon: int, goal: Mask | None) -> dict[str, Any]:
-    """JSON data for the splits of `levels`, with this horizon and this goal."""
+    """JSON data for the splits of `levels`, with this horizon and, in a family, this goal."""
     if levels.is_family:
         arrays = {"offsets": levels.offsets, "start": levels.level_start.round(12)}
         counts = {split: len(levels.level_seeds(split)) for split in SPLITS}
         return {"levels": [counts, horizon, digests(arrays if goal is None else arrays | {"goal": goal})]}
-    rules: dict[str, Any] = {} if horizon == HORIZON else {"horizon": horizon}
-    if goal is not None and not np.array_equal(goal, levels.mdp.terminal):
-        rules["goal"] = np.flatnonzero(goal).tolist()
-    return rules
+    return {} if horizon == HORIZON else {"horizon": horizon}

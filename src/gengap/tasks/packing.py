@@ -56,7 +56,7 @@ def pack_task(task: Task) -> tuple[dict[str, Any], dict[str, Any]]:
         about["levels"], level_arrays = _pack_levels(task.levels)
         arrays |= {f"levels/{name}": array for name, array in level_arrays.items()}
     elif task.goal is not None:
-        about["goal"] = np.flatnonzero(task.goal).tolist()
+        about["given_goal" if task.levels.has_given_goal else "goal"] = np.flatnonzero(task.goal).tolist()
     return about, arrays
 
 
@@ -151,6 +151,7 @@ def unpack_task(about: dict[str, Any], arrays: dict[str, Any]) -> Task:
     build = partial(
         make_task,
         source,
+        goal=about.get("given_goal"),
         held_out_states=arrays["held_out_states"].tolist(),
         held_out_actions=arrays["held_out_actions"].tolist(),
         observations=unpack_model(about, own),

@@ -51,9 +51,10 @@ def _one_mdp(problem: Problem, choice: dict[str, Any], horizon: int | None, goal
             f"{' and '.join(choice)} cannot apply to {problem.name}, which is one MDP. Leave that out, or use a family "
             'of levels: "mazes", "key-door", "minigrid:ID", or a function from a seed to a gengap.Level.'
         )
-    named = problem.goal if goal is None else goal_mask(problem.mdp, goal)
-    goal = unnamed_goal(problem.mdp) if named is None else named
-    levels = Levels.of_mdp(problem.name, problem.mdp, goal, horizon or problem.horizon)
+    own_goal = unnamed_goal(problem.mdp) if problem.goal is None else problem.goal
+    levels = Levels.of_mdp(problem.name, problem.mdp, own_goal, horizon or problem.horizon)
+    if goal is not None:
+        levels = replace(levels, goal=goal_mask(problem.mdp, goal), has_given_goal=True)
     budget = {"gradient_steps": problem.gradient_steps, "online_episodes": 250}  # The paper's Table 1.
     return TaskSource(problem, levels, budget, problem.held_out_states, problem.held_out_actions)
 

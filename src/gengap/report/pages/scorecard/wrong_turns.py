@@ -67,15 +67,14 @@ def _levels(result: Evaluation, places: slice, split: str, shift: str | None) ->
     split = split if task.level_seeds(split) else "train"
     scores, panels = result.level_scores(split, shift), []
     for level, success in scores[["level", "success"]].iloc[places].itertuples(index=False):
-        title = f"{level_title(task.levels, level)}: {percent(success)} success"
+        title = level_title(task.levels, level) + ("" if task.goal is None else f": {percent(success)} success")
         draw = partial(plot.errors, result, split="test" if shift else split, level=level, shift=shift)
         panels.append(sheet_panel(title, draw, task, level))
     levels = counted(len(scores), f"{split.replace('train', 'training')} level")
-    count = (
-        f"These are among the worst of {levels}{f' under {printable(shift)}' * bool(shift)}; over all of those, it "
-        f"reaches the goal {percent(scores['success'].mean())} of the time."
-    )
-    return panels, joined(count, _key(result, int(scores["level"].iloc[0])))
+    count = f"These are among the worst of {levels}{f' under {printable(shift)}' * bool(shift)}"
+    if task.goal is not None:
+        count += f"; over all of those, it reaches the goal {percent(scores['success'].mean())} of the time"
+    return panels, joined(f"{count}.", _key(result, int(scores["level"].iloc[0])))
 
 
 def _key(result: Evaluation, level: int | None) -> str:
