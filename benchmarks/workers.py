@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import gengap
-from gengap.executors import usable_cores
+from gengap.cores import usable_cores
 from gengap.studies.running.runner import run_study
 from gengap.studies.spec.planning import plan_study
 from gengap.studies.spec.study_file import read_study

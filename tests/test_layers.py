@@ -10,7 +10,7 @@ from pathlib import Path
 import gengap
 
 PACKAGE = Path(gengap.__file__).parent
-SHARED = ["version", "errors", "nested", "streams", "files", "archives", "text", "references", "registration"]
+SHARED = ["version", "errors", "cores", "nested", "streams", "files", "archives", "text", "references", "registration"]
 LAYERS = [
     *SHARED,
     *("mdps", "datasets", "levels", "observations", "tasks", "evaluation", "adapters", "training"),

@@ -14,6 +14,7 @@ from .datasets import load_dataset as load_dataset
 from .errors import InputError as InputError
 from .evaluation import evaluate as evaluate
 from .levels import Level as Level
+from .levels import Simulator as Simulator
 from .mdps import TabularMDP as TabularMDP
 from .mdps import solve as solve
 from .report import scorecard as scorecard

@@ -1,6 +1,6 @@
 import loky
 
-from gengap.executors import usable_cores
+from gengap.cores import usable_cores
 
 
 def test_slurms_allocation_binds_where_it_is_the_tightest_limit(monkeypatch):

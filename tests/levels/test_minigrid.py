@@ -1,18 +1,20 @@
-"""The enumeration against the real MiniGrid."""
+"""MiniGrid's own environments, and users' subclasses and wrappers, against the real thing."""
 
-import random
 import sys
+from functools import partial
 
 import gymnasium
 import numpy as np
 import pytest
-from minigrid.core.world_object import Goal, Wall
-from minigrid.envs import EmptyEnv
-from minigrid.wrappers import FullyObsWrapper
+from minigrid.core.world_object import Ball, Floor, Goal, Lava, Wall
+from minigrid.envs import CrossingEnv, EmptyEnv
+from minigrid.wrappers import FullyObsWrapper, ImgObsWrapper, NoDeath, RGBImgPartialObsWrapper
+from real_play import NO_OTHERS, assert_agrees, graded
 
+import gengap
 from gengap import InputError, solve
 from gengap.levels import TILES, load_levels
-from gengap.levels.families import minigrid as family
+from gengap.levels.families.minigrid import board, stock
 
 
 def replay(env_id, seeds, view, episodes=6, longest=60):
@@ -67,23 +69,23 @@ def test_an_empty_room_has_the_states_and_the_value_that_counting_gives():
 
 
 def test_too_few_levels_are_refused_before_any_is_enumerated(monkeypatch):
-    monkeypatch.delattr(family, "enumerate_level")
+    monkeypatch.delattr(stock, "search")
     with pytest.raises(InputError, match="at most 6 distinct levels"):
         load_levels("minigrid:MiniGrid-DoorKey-5x5-v0", 5, 1, 1)
 
 
 def test_grids_that_differ_only_in_where_the_key_lies_are_one_level():
     name = "minigrid:MiniGrid-DoorKey-5x5-v0"  # The door has two places, and the key can be dropped anywhere.
-    levels = load_levels(name, range(12), 0, 0)
+    levels = load_levels(name, 1, 1, 0)
     assert sorted(np.argwhere(each.stages[0] == TILES.index("door"))[0, 0] for each in levels.drawings) == [1, 2]
     with pytest.raises(InputError, match="only 2 distinct levels"):
         load_levels(name, 2, 1, 0)
 
 
 def test_a_level_is_enumerated_once_unless_its_file_is_damaged(monkeypatch, tmp_path):
-    calls, real = [], family.enumerate_level
+    calls, real = [], stock.search
     monkeypatch.setenv("GENGAP_LEVEL_CACHE", str(tmp_path))
-    monkeypatch.setattr(family, "enumerate_level", lambda *arguments: calls.append(1) or real(*arguments))
+    monkeypatch.setattr(stock, "search", lambda *arguments: calls.append(1) or real(*arguments))
 
     def load(options="", seed=0):
         levels = load_levels(f"minigrid:MiniGrid-Empty-5x5-v0{options}", 1, 0, 0, seed=seed)
@@ -97,82 +99,178 @@ def test_a_level_is_enumerated_once_unless_its_file_is_damaged(monkeypatch, tmp_
     assert len({first, load(",view=full"), load(",agent_view_size=3")}) == 3
 
 
-class Switch(Wall):
+def test_the_return_is_minigrids_own():
+    task = gengap.make_task("minigrid:MiniGrid-Empty-5x5-v0,max_steps=12", levels=1, **NO_OTHERS)
+    best = gengap.evaluate(task, policy=lambda images: np.full(len(images), 6)).optimal_return
+    assert best == pytest.approx(1 - 0.9 * 5 / 12)
+
+
+def test_listed_seeds_keep_their_own_starts():
+    name = "MiniGrid-Empty-Random-5x5-v0"
+    assert_agrees(gengap.make_task(name, levels=range(30), **NO_OTHERS), gymnasium.make(name))
+
+
+def test_the_quick_search_and_the_walk_make_the_same_level():
+    name = "MiniGrid-LavaGapS5-v0"
+    quick, walked = (load_levels(given, [1], 0, 0) for given in (name, gymnasium.make(name)))
+    assert quick.mdp.fingerprint == walked.mdp.fingerprint
+    assert gengap.nested.equal(quick.frames, walked.frames)
+    np.testing.assert_allclose(quick.reward_slopes, walked.reward_slopes)
+    for part in ("stages", "places", "arrows", "facing"):
+        np.testing.assert_array_equal(*(getattr(each.drawings[0], part) for each in (quick, walked)))
+
+
+def test_no_cached_level_serves_another_environment_or_changed_code(monkeypatch, tmp_path):
+    monkeypatch.setenv("GENGAP_LEVEL_CACHE", str(tmp_path))
+
+    def first_image(name):
+        levels = load_levels(f"minigrid:{name}", [0], 0, 0)
+        return levels.frames[levels.frame_of[0]]
+
+    small = partial(CrossingEnv, size=5, max_steps=20, obstacle_type="wall")
+    for name, maker in {"Plain-v0": lambda: small(), "Xray-v0": lambda: small(agent_view_size=3)}.items():
+        monkeypatch.setitem(gymnasium.registry, name, gymnasium.envs.registration.EnvSpec(name, maker))
+        np.testing.assert_array_equal(first_image(name), maker().reset(seed=0)[0]["image"])
+    assert not list(tmp_path.iterdir())
+
+    def states():
+        return load_levels("minigrid:MiniGrid-LavaGapS5-v0,max_steps=20", [0], 0, 0).mdp.fingerprint
+
+    before = states()
+    with monkeypatch.context() as patch:  # The optimal path does not show this change.
+        patch.setattr(Lava, "can_pickup", lambda self: False)
+        assert not stock.is_stock(gymnasium.make("MiniGrid-LavaGapS5-v0"))
+    with monkeypatch.context() as patch:
+        patch.setattr(sys.modules["minigrid.core.constants"], "__file__", __file__)  # As if that file were edited.
+        assert not stock.is_stock(gymnasium.make("MiniGrid-LavaGapS5-v0"))
+    assert stock.is_stock(gymnasium.make("MiniGrid-LavaGapS5-v0"))
+    assert (states(), len(list(tmp_path.iterdir()))) == (before, 1)
+
+
+class Room(EmptyEnv):
+    """Two by two cells, with the goal in the corner opposite the start."""
+
     def __init__(self):
-        super().__init__("red")
+        super().__init__(size=4, max_steps=20)
 
+
+class Switch(Wall):
     def toggle(self, env, position):
-        self.color = "blue"
+        self.pressed = True
 
 
-class Custom(EmptyEnv):
-    """A room of 3 by 3 cells with one twist, whose hidden part only the far corner touches."""
-
-    def __init__(self, twist, **arguments):
-        super().__init__(size=5, **arguments)
-        self.twist = twist
+class Switched(Room):
+    """The goal pays only once a wall that never looks different has been pressed."""
 
     def _gen_grid(self, width, height):
         super()._gen_grid(width, height)
-        self.rang = False
-        if self.twist == "switch":
-            self.put_obj(Switch(), 2, 2)
-        if self.twist == "second goal":
-            self.put_obj(Goal(), 1, 3)
-        if self.twist == "no goal":
-            self.grid.set(3, 3, None)
+        self.put_obj(Switch(), 0, 1)
+
+    def _reward(self):
+        return super()._reward() * getattr(self.grid.get(0, 1), "pressed", 0)
+
+
+class Deliver(Room):
+    """It is won by saying "done" once the ball lies where the goal was."""
+
+    def _gen_grid(self, width, height):
+        super()._gen_grid(width, height)
+        self.grid.set(2, 2, None)
+        self.ball = Ball()
+        self.put_obj(self.ball, 2, 1)
 
     def step(self, action):
-        if self.twist == "dice" and random.random() < 0.5:
-            action = 0
+        shown, reward, terminated, *rest = super().step(action)
+        won = action == self.actions.done and tuple(self.ball.cur_pos) == (2, 2)
+        return shown, self._reward() if won else reward, terminated or won, *rest
+
+
+class Short(Room):
+    def _gen_grid(self, width, height):
+        super()._gen_grid(width, height)
+        self.max_steps = self._rand_int(6, 12)
+
+
+class Grey(Room):
+    def step(self, action):
+        shown, *rest = super().step(action)
+        return shown | {"image": shown["image"] * np.array([1, 0, 1], np.uint8)}, *rest
+
+    def reset(self, **arguments):
+        shown, info = super().reset(**arguments)
+        shown["image"][..., 1] = 0
+        return shown, info
+
+
+class Trap(Room):
+    def step(self, action):
+        shown, reward, terminated, truncated, info = super().step(action)
+        return shown, reward, terminated, truncated or tuple(self.agent_pos) == (2, 1), info
+
+
+class Coin(Room):
+    """A tile pays once, and the environment remembers that in an attribute of its own."""
+
+    def _gen_grid(self, width, height):
+        super()._gen_grid(width, height)
+        self.put_obj(Floor(), 1, 2)
+        self.taken = set()
+
+    def step(self, action):
         shown, reward, *rest = super().step(action)
-        in_corner = tuple(self.agent_pos) == (1, 3)
-        self.rang |= self.twist == "bell" and in_corner
-        bonus = in_corner and self.twist in ("coin", "second goal")
-        return shown, reward + bonus, *rest
+        if tuple(self.agent_pos) == (1, 2) and not self.taken:
+            self.taken.add("coin")
+            reward += 0.5
+        return shown, reward, *rest
 
 
-@pytest.fixture
-def custom(monkeypatch):
-    def register(twist, **arguments):
-        spec = gymnasium.envs.registration.EnvSpec("Custom-v0", Custom, kwargs={"twist": twist}, **arguments)
-        monkeypatch.setitem(gymnasium.registry, spec.id, spec)
-        return spec.id
-
-    return register
+class SecondGoal(Room):
+    def _gen_grid(self, width, height):
+        super()._gen_grid(width, height)
+        self.put_obj(Goal(), 1, 2)
 
 
-def test_a_users_own_object_may_change(custom):
-    assert "won" in replay(custom("switch"), [0], "full")
-    assert load_levels(f"minigrid:{custom('switch')}", 1, 0, 0).states("train").sum() == 7 * 4 * 2
+def three_actions():
+    env = ImgObsWrapper(gymnasium.make("MiniGrid-LavaGapS5-v0", max_steps=20))
+    env.action_space = gymnasium.spaces.Discrete(3)
+    return env
 
 
-def test_a_registered_time_limit_is_the_horizon(custom):
-    assert load_levels(f"minigrid:{custom(None, max_episode_steps=9)}", 1, 0, 0).horizon == 9
+def costly_lava():
+    env = three_actions()
+    return gymnasium.wrappers.TransformReward(
+        env, lambda paid: -1 if env.unwrapped.grid.get(*env.unwrapped.agent_pos) and not paid else paid
+    )
+
+
+def pixels():
+    return RGBImgPartialObsWrapper(NoDeath(gymnasium.make("MiniGrid-LavaGapS5-v0", max_steps=20), ("lava",)), 2)
 
 
 @pytest.mark.parametrize(
-    ("twist", "message"),
+    "make",
     [
-        ("bell", "change its attribute 'rang'"),
-        ("dice", "do not always lead to the same place"),
-        ("coin", "pays 1 for something other than its goal"),
-        ("second goal", "for something other than its goal"),
-        ("no goal", "no goal that can be reached"),
+        *(Switched, Deliver, Short, Grey, Trap, Coin, SecondGoal, three_actions, costly_lava),
+        pytest.param(pixels, marks=pytest.mark.slow),
     ],
 )
-def test_what_a_grid_cannot_hold_is_refused(custom, twist, message, monkeypatch):
-    monkeypatch.setattr(random, "random", random.Random(0).random)
-    with pytest.raises(InputError, match=f"Custom-v0 cannot be enumerated: .*{message}"):
-        load_levels(f"minigrid:{custom(twist)}", 1, 0, 0)
+def test_subclasses_and_wrappers_are_as_their_real_rollouts(make):
+    task = gengap.make_task(make(), levels=[0, 1], **NO_OTHERS)
+    assert graded(task, lambda _: 0).optimal_return > 0
+    assert_agrees(task, make(), errs=(0.0, 0.2, 0.4))
+
+
+@pytest.mark.parametrize("name", ["MiniGrid-GoToDoor-5x5-v0", "BabyAI-GoToObjS4-v0"])
+def test_a_mission_that_changes_is_part_of_the_observation(name):
+    task = gengap.make_task(f"minigrid:{name}", levels=[0, 1], **NO_OTHERS)
+    assert task.observations(0, "train")["mission"] == [gymnasium.make(name).reset(seed=0)[0]["mission"]]
+    assert_agrees(task, gymnasium.make(name))
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("MiniGrid-Dynamic-Obstacles-6x6-v0", "draw random numbers"),
-        ("MiniGrid-GoToDoor-5x5-v0", "mission changes with the seed"),
-        ("BabyAI-GoToRedBall-v0", "BabyAI keeps track"),
+        ("MiniGrid-Dynamic-Obstacles-6x6-v0", "cause is randomness"),
         ("MiniGrid-DoorKey-8x8-v0", "more than 500 states"),
         ("MiniGrid-DoorKey-5x5-v0,view=map", "Choose from: partial, full"),
         ("MiniGrid-DoorKey-7x7-v0", "cannot make"),
@@ -180,7 +278,7 @@ def test_what_a_grid_cannot_hold_is_refused(custom, twist, message, monkeypatch)
     ],
 )
 def test_environments_are_refused_by_name(text, message, monkeypatch):
-    monkeypatch.setattr("gengap.levels.enumeration.board.MAX_LEVEL_STATES", 500)
+    monkeypatch.setattr(board, "MAX_LEVEL_STATES", 500)
     with pytest.raises(InputError, match=message):
         load_levels(f"minigrid:{text}", 5, 0, 0)
 

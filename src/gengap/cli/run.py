@@ -42,7 +42,7 @@ def run(
     Stop it whenever you like: the same command does only what is missing, and a higher `--seeds` adds only the new
     runs. It exits with 1 if any run failed, and with 2 if the study file is wrong.
     """
-    from gengap.executors import usable_cores
+    from gengap.cores import usable_cores
     from gengap.studies import plan_study, read_study, run_study
     from gengap.studies.store.schedule import WHOLE, Shard
 

@@ -2,6 +2,6 @@
 
 from gengap.executors.base import Executor, Failure
 from gengap.executors.cluster import DaskExecutor
-from gengap.executors.local import LocalExecutor, usable_cores
+from gengap.executors.local import LocalExecutor
 
-__all__ = ["DaskExecutor", "Executor", "Failure", "LocalExecutor", "usable_cores"]
+__all__ = ["DaskExecutor", "Executor", "Failure", "LocalExecutor"]

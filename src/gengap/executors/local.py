@@ -1,13 +1,11 @@
 """Jobs on this machine's cores."""
 
-import os
 import uuid
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
 import cloudpickle
-import loky
 
 from gengap.errors import check_count
 from gengap.executors.base import Executor
@@ -15,12 +13,6 @@ from gengap.executors.worker import release, run_in_child
 
 MAX_WORKERS = 1024
 _FILES_PER_WORKER = 12
-
-
-def usable_cores() -> int:
-    """The tightest of the CPU affinity, a container's quota and Slurm's allocation, which need not set either."""
-    allocated = (os.environ.get(name, "") for name in ("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE"))
-    return max(1, min([loky.cpu_count(), *(int(value) for value in allocated if value.isdecimal())]))
 
 
 class LocalExecutor(Executor):

@@ -14,7 +14,7 @@ from gengap.errors import InputError, check_count
 from gengap.levels.drawing import Drawing, grid_drawing
 from gengap.levels.identity import identity
 from gengap.mdps import TabularMDP
-from gengap.mdps.arrays import Floats, frozen, numbers, some
+from gengap.mdps.arrays import Floats, Mask, frozen, numbers, some
 from gengap.mdps.endings import goal_mask, unnamed_goal
 from gengap.mdps.horizons import MAX_HORIZON
 
@@ -112,6 +112,8 @@ class Family:
         picture: gives an RGB image [H, W, 3] of a seed's level, for pages that have no drawing of it.
         observation_space: the Gymnasium space of `raw` observations. By default it is inferred from them.
         channels: "first" or "last", if the observations are images of three axes whose layout is known.
+        goals: gives the successful endings of all the chosen levels together, where no level can tell its own.
+        is_users: whether a user wrote the levels' MDPs, so that results should repeat the notes on them.
     """
 
     name: str
@@ -122,6 +124,8 @@ class Family:
     picture: Callable[[int], NDArray[np.uint8] | None] | None = None
     observation_space: spaces.Space[Any] | None = None
     channels: str | None = None
+    goals: Callable[[Sequence[Level]], Mask | None] | None = None
+    is_users: bool = False
 
     def levels(self, seeds: Sequence[int]) -> Iterable[Level]:
         """The level of each seed, in order."""

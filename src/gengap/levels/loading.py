@@ -1,27 +1,45 @@
 """From whatever names a family, in Python, in a study file or on the command line, to a task's levels."""
 
 import reprlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
+from types import MappingProxyType
 from typing import Any, cast
+
+import gymnasium
 
 from gengap.errors import InputError
 from gengap.levels.choosing import choose
+from gengap.levels.enumeration.simulator import Simulator
+from gengap.levels.environments import as_environment, carries_table, family_of, family_of_id, names_environment
 from gengap.levels.families import BUILT_IN
-from gengap.levels.families.minigrid import minigrid
 from gengap.levels.level import Family, Level
 from gengap.levels.union import Levels, join
-from gengap.mdps.sources.loading import PREFIXES, options_for, parse_options
+from gengap.mdps.sources.loading import PREFIXES, options_for
 from gengap.references import is_reference, resolve
 
+_ASKING_FOR_LEVELS = ("levels", "test_levels", "validation_levels", "state")
 
-def is_family(spec: Any) -> bool:
-    """Whether `spec` names levels and not one MDP. "mazes-all" does too, though it is a task made of mazes."""
+
+def is_family(spec: Any, arguments: Mapping[str, Any] = MappingProxyType({})) -> bool:
+    """Whether `spec` names levels and not one MDP. "mazes-all" does too, though it is a task made of mazes.
+
+    An environment that carries its own table is one MDP, unless the `arguments` of `make_task` ask for levels.
+    """
+    if isinstance(spec, gymnasium.Env) or (isinstance(spec, str) and names_environment(spec)):
+        return any(arguments.get(name) is not None for name in _ASKING_FOR_LEVELS) or not carries_table(spec)
     if not isinstance(spec, str):
-        return callable(spec) or isinstance(spec, Family)
-    prefix = spec.partition(":")[0].strip().lower()
-    return prefix in (*BUILT_IN, "mazes-all", "minigrid") or (is_reference(spec) and prefix not in PREFIXES)
+        return callable(spec) or isinstance(spec, Family | Simulator)
+    return _prefix(spec) in (*BUILT_IN, "mazes-all") or _is_users(spec)
+
+
+def opened(spec: Any) -> tuple[Any, str | None]:
+    """What `spec` stands for once a user's code is imported and their environment is made; and its name, if any."""
+    name = spec if isinstance(spec, str) and _is_users(spec) else None
+    found = resolve(name) if name else spec
+    made = as_environment(found)
+    return found if made is None else made, name
 
 
 def load_levels(
@@ -30,50 +48,65 @@ def load_levels(
     test_levels: Any = None,
     validation_levels: Any = None,
     *,
-    view: str | None = None,
     seed: int = 0,
+    **options: Any,
 ) -> Levels:
-    """The levels of the three splits, joined in one MDP.
-
-    Args:
-        family: a built-in family, with options as in "mazes:rows=9,walls=0.3"; "minigrid:ID"; or a function from
-            a seed to a `Level`, which may be named as "module:function".
-        levels, test_levels, validation_levels: each a count, or a list of the family's seeds. The last two may be 0.
-            None is the default count, or a share of a family that has too few levels for the defaults.
-        view: "centred" or "map" for the built-in grids, "partial" or "full" for MiniGrid. None is the family's own.
-        seed: picks the levels of a count.
-    """
-    found, is_users = _family(family, view)
+    """The levels of the three splits, joined in one MDP. `make_task` describes the arguments."""
+    found = load_family(family, **options)
     chosen, notes = choose(found, {"train": levels, "validation": validation_levels, "test": test_levels}, seed)
-    if is_users and (noted := [each for each in chosen if each.level.mdp.notes]):
+    if found.is_users and (noted := [each for each in chosen if each.level.mdp.notes]):
         where = f"In {len(noted):,} of {len(chosen):,} levels, such as that of seed {noted[0].seed}"
         notes += [f"{where}: {note}" for note in noted[0].level.mdp.notes]
     return join(found, chosen, notes)
 
 
-def _family(spec: Any, view: str | None) -> tuple[Family, bool]:
-    """The family, and whether it is the user's own."""
-    if not is_family(spec):
+def load_family(
+    spec: Any, view: str | None = None, state: Any = None, goal: Any = None, name: str | None = None
+) -> Family:
+    """The family that `spec` is or names. `make_task` describes `view`, `state` and `goal`."""
+    spec, own_name = opened(spec)
+    name, state, goal = name or own_name, _function("state", state), _function("goal", goal)
+    if isinstance(spec, gymnasium.Env | Simulator):
+        return family_of(spec, name, view, state, goal)
+    if isinstance(spec, str) and names_environment(spec):
+        return family_of_id(spec, view, state, goal)
+    if not is_family(spec) or (isinstance(spec, str) and _prefix(spec) not in BUILT_IN):
         raise InputError(
-            f"{reprlib.repr(spec)} is not a family of levels. Use {', '.join(BUILT_IN)}, minigrid:ID, or a "
-            "function from a seed to a gengap.Level."
+            f"{name or reprlib.repr(spec)} is not a family of levels. Use {', '.join(BUILT_IN)}, a Gymnasium "
+            "environment or its id, a gengap.Simulator, or a function from a seed to a gengap.Level."
         )
-    if isinstance(spec, Family):
-        return spec, False
-    prefix, _, text = (part.strip() for part in (spec if isinstance(spec, str) else "").partition(":"))
-    prefix, viewing = prefix.lower(), "" if view is None else f",view={view}"
-    if prefix == "minigrid":
-        env_id, _, rest = text.partition(",")
-        return minigrid(env_id.strip(), parse_options(rest + viewing)), False
-    if prefix in BUILT_IN:
-        family = BUILT_IN[prefix](**options_for(BUILT_IN[prefix], prefix, text.lower() + viewing))
-        return replace(family, name=spec.strip().lower()), False
-    function = resolve(spec) if isinstance(spec, str) else spec
-    name = spec if isinstance(spec, str) else getattr(spec, "__name__", "custom")
-    name = f"your {name}" if name in BUILT_IN else name  # What is known of a built-in family goes by its name.
+    if state is not None or goal is not None:
+        raise InputError("state and goal cannot apply here, since each gengap.Level has its own. Leave them out.")
+    if isinstance(spec, str):
+        maker, text = BUILT_IN[_prefix(spec)], spec.partition(":")[2].strip().lower()
+        options = options_for(maker, _prefix(spec), text + ("" if view is None else f",view={view}"))
+        return replace(maker(**options), name=spec.strip().lower())
+    name = name or str(getattr(spec, "name", None) or getattr(spec, "__name__", "custom"))
     if view is not None:
         raise InputError(f"view is {view!r}, but {name} makes its own observations. Leave view out.")
-    return Family(name, partial(_checked_level, name, function)), True
+    if isinstance(spec, Family):
+        return spec
+    name = f"your {name}" if name in BUILT_IN else name  # What is known of a built-in family goes by its name.
+    return Family(name, partial(_checked_level, name, spec), is_users=True)
+
+
+def _prefix(text: str) -> str:
+    return text.partition(":")[0].strip().lower()
+
+
+def _is_users(text: str) -> bool:
+    return is_reference(text) and _prefix(text) not in (*BUILT_IN, *PREFIXES, "minigrid")
+
+
+def _function(name: str, value: Any) -> Callable[..., Any] | None:
+    function = resolve(value) if is_reference(value) else value
+    if function is None or callable(function):
+        return cast(Callable[..., Any] | None, function)
+    example = {"state": "lambda env: env.unwrapped.position", "goal": 'lambda reward, info: info["won"]'}[name]
+    raise InputError(
+        f"{name} is {reprlib.repr(value)}, but for levels it must be a function, such as {example}, or "
+        "module:function. A gengap.Level takes its own list of goals."
+    )
 
 
 def _checked_level(name: str, function: Callable[[int], Any], seed: int) -> Level:

@@ -165,7 +165,7 @@ def join(family: Family, chosen: list[Chosen], notes: list[str]) -> Levels:
         splits=frozen(np.array(splits)),
         offsets=offsets,
         level_start=frozen(level_start),
-        goal=_goal(levels),
+        goal=(family.goals or _goal)(levels),
         horizons=_horizons(union, offsets, level_start, [level.horizon for level in levels]),
         frames=frames,
         frame_of=frozen(frame_of),

@@ -47,14 +47,15 @@ def make_task(
     channels: str | None = None,
     horizon: int | None = None,
     goal: Any = None,
+    state: Any = None,
 ) -> Task:
     """Put an MDP, or a family of levels, behind observations.
 
     Args:
         task: a built-in name ("corridor", "corridor-actions", "four-rooms", "four-rooms-all"), a `TabularMDP`, the
             path of an .npz or a drawn map, or a description such as "gymnasium:FrozenLake-v1". Or a family of levels:
-            "mazes", "mazes-all", "key-door", "sokoban", "frozen-lake", "t-maze", "minigrid:ID", or a function from
-            a seed to a `Level`.
+            "mazes", "mazes-all", "key-door", "t-maze", "sokoban", "frozen-lake" or "minigrid:ID"; a Gymnasium
+            environment, its id, or a function that makes one; a `Simulator`; or a function from a seed to a `Level`.
         dataset: whatever `load_dataset` takes. None is "mnist-small" for one MDP, and a family's own observations.
             Given a dataset, a family's tiles are painted with it.
         images_per_class: the size of each class in the train split: by default 10, and 1 in "mazes-all". Validation
@@ -78,14 +79,18 @@ def make_task(
             if [channels, height, width]. Built-in shifts, augmentations and convolutions need to know.
         horizon: the step at which an episode is cut, and so how many rewards a return adds up. The default is the
             task's own time limit. If it has none, it is 100, or more where the optimal policy needs over half of that.
-        goal: for one MDP, the terminal states that count as success. By default they are a map's goals, or all
-            terminal states if every ending pays the same. Otherwise the task reports no success.
+        goal: what counts as success. For an environment or a simulator it is a function of the last reward and `info`,
+            and by default an ending with a positive reward. For one MDP it lists terminal states, and is by default a
+            map's goals. Failing those, any ending is a success if all pay the same. Otherwise none is reported.
+        state: for an environment whose observation hides part of its state, a function of the environment that gives
+            all of the state. MiniGrid needs none.
     """
     corruption = check_number("corruption", corruption, 0.0, 1.0) + 0.0  # Adding zero turns -0.0 into 0.0.
     seed = check_count("seed", seed, 0, MAX_SEED)
     if not isinstance(allow_unsound, bool | np.bool_):
         raise InputError(f"allow_unsound is {allow_unsound!r}, but it must be true or false.")
     choice = {"levels": levels, "test_levels": test_levels, "validation_levels": validation_levels, "view": view}
+    choice["state"] = state
     choice = {name: value for name, value in choice.items() if value is not None}
     source = load_source(task, choice, seed, horizon, goal)
     images_per_class = check_count(

@@ -9,6 +9,7 @@ import numpy as np
 from gengap.datasets import Dataset, load_dataset
 from gengap.errors import InputError, check_count
 from gengap.levels import TILES, Levels, is_family, load_levels
+from gengap.levels.loading import opened
 from gengap.mdps import Problem, load_problem
 from gengap.mdps.arrays import frozen
 from gengap.mdps.endings import goal_mask, unnamed_goal
@@ -35,11 +36,10 @@ class TaskSource:
 def load_source(task: Any, choice: dict[str, Any], seed: int, horizon: Any, goal: Any) -> TaskSource:
     """`choice` holds the arguments of `load_levels` that were given. The others are those of `make_task`."""
     horizon = None if horizon is None else check_count("horizon", horizon, maximum=MAX_HORIZON)
-    if not (is_family(task) or isinstance(task, Levels)):
+    task, name = opened(task)
+    if not (is_family(task, choice) or isinstance(task, Levels)):
         return _one_mdp(load_problem(task), choice, horizon, goal)
-    if goal is not None:
-        raise InputError("goal lists states of one MDP, so it cannot apply to levels. Give it to each gengap.Level.")
-    source = _family(task, choice, seed)
+    source = _family(task, choice | {"goal": goal, "name": name}, seed)
     if horizon is None:
         return source
     return replace(source, levels=replace(source.levels, horizons=frozen(np.full(len(source.levels.seeds), horizon))))

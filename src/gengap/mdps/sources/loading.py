@@ -61,6 +61,8 @@ def load_problem(spec: Any) -> Problem:
         return _from_gymnasium(options)
     if os.path.isfile(spec):
         return _from_file(Path(spec))
+    if _is_registered(spec.partition(",")[0].strip()):
+        return _from_gymnasium(spec)
     if colon:
         raise InputError(f"{unknown_name('kind of task', family, PREFIXES)} {_OTHER_FORMS}")
     raise InputError(f"{unknown_name('task', spec, BUILTIN_PROBLEMS)} {_OTHER_FORMS}")
@@ -107,7 +109,7 @@ def _from_gymnasium(text: str) -> Problem:
     import gymnasium
 
     env_id, _, rest = (part.strip() for part in text.partition(","))
-    env_id = _registered(env_id)
+    env_id = registered_id(env_id)
     # The entry in the registry is part of the cache's key, since an id can be registered anew.
     return _made_by_gymnasium(env_id, rest, repr(gymnasium.registry.get(env_id)))
 
@@ -138,7 +140,7 @@ def make_gymnasium(env_id: str, options: dict[str, Any], example: str) -> Any:
         if name.startswith("is_") and value not in (True, False):  # Any word would count as true, even "no".
             raise InputError(f"{name} is {value!r}, but it must be true or false.")
     try:
-        return gymnasium.make(_registered(env_id), **options)
+        return gymnasium.make(registered_id(env_id), **options)
     except (gymnasium.error.Error, AssertionError, ImportError, LookupError, TypeError, ValueError) as error:
         raise InputError(
             f"Gymnasium cannot make {env_id!r} with the options {options} ({type(error).__name__}: {error}). "
@@ -146,7 +148,13 @@ def make_gymnasium(env_id: str, options: dict[str, Any], example: str) -> Any:
         ) from error
 
 
-def _registered(env_id: str) -> str:
+def _is_registered(env_id: str) -> bool:
+    from gymnasium import registry
+
+    return registered_id(env_id.rpartition(":")[2]) in registry
+
+
+def registered_id(env_id: str) -> str:
     """`env_id` in the letter case of Gymnasium's registry."""
     from gymnasium import registry
 

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
+from gengap.cores import usable_cores
 from gengap.errors import InputError
-from gengap.executors import DaskExecutor, Executor, Failure, LocalExecutor, usable_cores
+from gengap.executors import DaskExecutor, Executor, Failure, LocalExecutor
 from gengap.studies.running import batching, job
 from gengap.studies.running.resuming import prepare_folder
 from gengap.studies.spec.identity import canonical

@@ -1,0 +1,173 @@
+"""From a world and a seed to a whole table, with its time limit and the rewards that change with the time."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from random import Random
+
+from gengap.levels.enumeration.routes import Detours, Routes
+from gengap.levels.enumeration.table import (
+    GOAL,
+    OUT_OF_TIME,
+    TRUNCATED,
+    DisagreementError,
+    Edge,
+    Line,
+    Move,
+    Step,
+    Table,
+    TooLargeError,
+    is_close,
+)
+from gengap.levels.enumeration.world import World
+
+LONGEST_WAIT = 20_000  # An episode that goes on for this many steps is taken to have no time limit.
+_LONGEST_CHECK = 1_000  # Steps of one random episode, where there is no time limit.
+# The levels of a family share their code, so what is wrong with one is mostly wrong with the first.
+WATCHED_LEVELS = 3
+_CHECKED_STEPS = 3_000  # Level number n gets at most this many steps of random episodes, divided by n.
+_TIMED_ENDINGS = 3  # In a watched level, so many endings are timed even where a known line fits.
+_MOST_FLAG_PAIRS = 50_000
+
+
+@dataclass
+class Earlier:
+    """What the family's earlier levels have shown."""
+
+    levels: int = 0
+    limits: set[int | None] = field(default_factory=set)
+    lines: set[tuple[int, Line]] = field(default_factory=set)  # Each with the kind of ending that pays it.
+
+
+def tabulate(world: World, table: Table, earlier: Earlier) -> Detours:
+    """Fill an empty `table`, and check it with random episodes. Raises `DisagreementError` or `TooLargeError`."""
+    world.explore(table)
+    while _reopen_last_steps(table):
+        world.explore(table)
+    detours = Detours(table, Random(table.seed))
+    _find_limit(world, table, detours, earlier)
+    _time_endings(world, table, detours, earlier)
+    _try_flags(world, table)
+    steps = min(_CHECKED_STEPS, 500 + 10 * sum(map(len, table.edges))) // (earlier.levels + 1)
+    while steps > 0:
+        moves = detours.roaming(table.limit or _LONGEST_CHECK)
+        replay(world, table, moves)
+        steps -= len(moves) + 1
+    return detours
+
+
+def replay(world: World, table: Table, moves: Sequence[Move]) -> Step:
+    """Play `moves` for real, check each step against the table, and return the last."""
+    steps = world.play(table.seed, moves)
+    table.start(step := next(steps))
+    state, episode = 0, list[Move]()
+    for move, step in zip(moves, steps, strict=False):
+        episode.append(move)
+        state = table.follow(state, step, episode)
+    return step
+
+
+def _endings(table: Table) -> list[tuple[int, Move, Edge]]:
+    return [(state, m, edge) for state, edges in enumerate(table.edges) for m, edge in edges.items() if edge.target < 0]
+
+
+def _last_steps(table: Table) -> Iterator[tuple[int, Move, Edge]]:
+    """The endings that came later than any episode has gone on. The time limit may have caused them."""
+    return (each for each in _endings(table) if each[2].time > table.survived)
+
+
+def _reopen_last_steps(table: Table) -> bool:
+    """Forget those last steps that can be tried earlier in an episode. Returns whether there were any."""
+    late = [each for each in _last_steps(table) if each[2].episode is not None]
+    depth = Routes.everywhere(table).lengths if late else {}
+    late = [(state, move, edge) for state, move, edge in late if depth[state] + 1 < edge.time]
+    for state, move, _ in late:
+        del table.edges[state][move]
+    return bool(late)
+
+
+def _find_limit(world: World, table: Table, detours: Detours, earlier: Earlier) -> None:
+    """Play one episode for as long as it can go on, unless the walk has met the limit that earlier levels have."""
+    if table.limit is None or table.limit not in earlier.limits or table.watchful:
+        wait = _LONGEST_CHECK if earlier.limits == {None} else LONGEST_WAIT
+        replay(world, table, detours.lasting(max(wait, world.stated_horizon or 0)))
+    for state, move, edge in _last_steps(table):
+        by_the_clock = table.limit_terminates and edge.target != GOAL and edge.reward <= 0
+        if edge.target == TRUNCATED or by_the_clock:
+            table.limit, table.edges[state][move] = edge.time, edge._replace(target=OUT_OF_TIME)
+    earlier.limits.add(table.limit)
+
+
+def _time_endings(world: World, table: Table, detours: Detours, earlier: Earlier) -> None:
+    """Give each ending its line. Timing one takes long episodes, so it is skipped where one known line fits."""
+    timed = 0
+    for state, move, edge in _endings(table):
+        known = [line for kind, line in earlier.lines if kind == edge.target and line.fits(edge.time, edge.reward)]
+        if edge.time > table.survived:  # It can be reached at no other time.
+            table.lines[state, move] = Line(edge.reward, 0.0)
+        elif len(known) == 1 and not (table.watchful and timed < _TIMED_ENDINGS):
+            table.lines[state, move] = known[0]
+        else:
+            _time_ending(world, table, detours, state, move, earlier)
+            timed += 1
+
+
+def _time_ending(world: World, table: Table, detours: Detours, state: int, move: Move, earlier: Earlier) -> None:
+    """Reach an ending as early as can be, as late, and halfway between. Its rewards must lie on one line."""
+    edge, longest = table.edges[state][move], (table.limit or _LONGEST_CHECK) - 1
+    early, late = detours.shortest.to(state), detours.arriving(state, longest)
+    if len(early) == len(late):
+        table.lines[state, move] = Line(edge.reward, 0.0)
+        return
+    far, near = sorted((early, late), key=lambda route: -abs(len(route) + 1 - edge.time))
+    points = [(edge.time, edge.reward), (len(far) + 1, replay(world, table, [*far, move]).reward)]
+    # Equal endings must be worth exactly the same, or rounding would decide which of them is optimal.
+    known = (line for _, line in earlier.lines if all(line.fits(*point) for point in points))
+    table.lines[state, move] = line = next(known, None) or _line_through(*sorted(points))
+    for route in (near, detours.arriving(state, (len(early) + len(late)) // 2)):
+        replay(world, table, [*route, move])
+    earlier.lines.add((edge.target, line))
+
+
+def _line_through(first: tuple[int, float], last: tuple[int, float]) -> Line:
+    if is_close(first[1], last[1]):
+        return Line(first[1], 0.0)
+    reward = first[1] - first[0] * (last[1] - first[1]) / (last[0] - first[0])
+    if is_close(reward, round(reward, 3)):  # Such as MiniGrid's 1, but for rounding.
+        reward = round(reward, 3)
+    return Line(reward, (last[1] - reward) / last[0])
+
+
+def _try_flags(world: World, table: Table) -> None:
+    """Explore again with the possible flags as part of the state, and replay whatever then goes otherwise.
+
+    Random episodes seldom set a flag in one corner of a level and then test it in another. This does.
+    """
+    flags = table.possible_flags()
+    most = min(16 * len(table.keys) + 200, _MOST_FLAG_PAIRS // world.n_actions)
+    # A tally among them never lets the search finish, so then each is tried alone.
+    for names in [flags, *([name] for name in flags if len(flags) > 1)] if flags else []:
+        finer, finished = Table(table.seed, flags=names, max_states=most), False
+        with suppress(DisagreementError, TooLargeError):
+            world.explore(finer)
+            while _reopen_last_steps(finer):
+                world.explore(finer)
+            finished = True
+        for moves in _other_outcomes(table, finer):
+            replay(world, table, moves)
+        if finished and names is flags:
+            return
+
+
+def _other_outcomes(table: Table, finer: Table) -> Iterator[list[Move]]:
+    """Episodes whose last move goes otherwise in `finer`, a table with flags, than in `table`. Shortest first."""
+    coarse = [table.numbers.get(key[0]) for key in finer.keys]  # type: ignore[index]
+    routes = Routes(finer)
+    for state in routes if finer.keys else ():
+        for move, edge in finer.edges[state].items():
+            if (number := coarse[state]) is None or (known := table.edges[number].get(move)) is None:
+                continue
+            line = table.lines.get((number, move), Line(known.reward, 0.0))
+            target = edge.target if edge.target < 0 else coarse[edge.target]
+            if edge.time != table.limit and (target != known.target or not line.fits(edge.time, edge.reward)):
+                yield [*routes.to(state), move]
