@@ -24,11 +24,13 @@ def test_keys_are_equal_just_when_observations_are(side):
 def test_a_batch_has_a_first_axis_on_each_leaf_and_strings_in_a_list():
     batch = nested.take(nested.stack([observation(number) for number in range(4)]), np.array([3, 1, 3]))
     assert nested.layout(batch) == {"image": "uint8[2, 3]", "more": ("int64[]", "float64[]"), "mission": "str"}
-    assert batch["mission"] == ["go 3", "go 1", "go 3"] and batch["more"][1].tolist() == [1.5, 0.5, 1.5]
+    assert batch["mission"] == ["go 3", "go 1", "go 3"]
+    assert batch["more"][1].tolist() == [1.5, 0.5, 1.5]
     assert nested.key_of(nested.item(batch, 1)) == nested.key_of(observation(1))
     assert (nested.length(batch), len(set(nested.keys_of(batch))), nested.byte_count(batch)) == (3, 2, 3 * (6 + 16 + 4))
     twice = nested.concatenate([batch, batch])
-    assert nested.equal(nested.take(twice, [3, 4, 5]), batch) and not nested.equal(nested.take(twice, [1, 0, 2]), batch)
+    assert nested.equal(nested.take(twice, [3, 4, 5]), batch)
+    assert not nested.equal(nested.take(twice, [1, 0, 2]), batch)
 
 
 @pytest.mark.parametrize(

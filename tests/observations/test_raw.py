@@ -2,6 +2,7 @@
 
 import json
 
+import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
@@ -172,3 +173,36 @@ def test_a_built_in_agent_learns_from_a_dictionary_and_its_saved_run_takes_one(t
     run = gengap.load_run(trained.save(tmp_path / "run.npz"))
     batch = nested.stack([KINDS["dictionary"][0](state, 1) for state in range(3)])
     assert run.q(batch).argmax(axis=1).tolist() == [0, 1, 0]
+
+
+def test_minigrids_dictionaries_come_back_from_environments_and_logs_as_it_gave_them():
+    pytest.importorskip("minigrid")
+    real, path = gymnasium.make("MiniGrid-Empty-5x5-v0"), [2, 2, 1, 2, 2]
+    shown = [real.reset(seed=0)[0], *(real.step(action)[0] for action in path)]
+    # Only the path's action leads on.
+    mdp = gengap.TabularMDP(
+        np.arange(6)[:, None] + np.eye(3, dtype=int)[[*path, 0]] * (np.arange(6) < 5)[:, None],
+        -np.ones((6, 3)),
+        terminal=[5],
+    )
+    own = Family("path", lambda seed: gengap.Level(mdp, raw=shown), observation_space=real.observation_space)
+    task = gengap.make_task(own, levels=[0], test_levels=0, validation_levels=0)
+    env = task.make_env()
+    played = [env.reset(seed=0)[0], *(env.step(action)[0] for action in path)]
+    assert all(map(real.observation_space.contains, played))
+    for batch in (nested.stack(played[:5]), task.collect(1, policy="optimal").observations):
+        np.testing.assert_array_equal(batch["image"], np.array([each["image"] for each in shown[:5]]), strict=True)
+        assert batch["direction"].tolist() == [0, 0, 0, 1, 1]
+        assert batch["mission"] == ["get to the green goal square"] * 5
+
+
+@pytest.mark.peers
+def test_a_pytorch_module_gets_a_tensor_for_each_array():
+    import torch
+
+    class Reader(torch.nn.Module):
+        def forward(self, batch):
+            assert (batch["image"].dtype, batch["mission"][0][:2]) == (torch.uint8, "go")
+            return torch.eye(2)[batch["direction"] % 2]
+
+    assert gengap.evaluate(task_of("dictionary"), q=Reader()).score("accuracy", levels="test") == 1
