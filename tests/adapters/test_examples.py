@@ -32,3 +32,10 @@ def test_the_pytorch_loop_knows_taken_actions_better_than_untaken_ones(tmp_path,
 def test_d3rlpys_cql_avoids_the_actions_it_never_saw(tmp_path, monkeypatch):
     result = run("d3rlpy_cql.py", "d3rlpy", tmp_path, monkeypatch)["result"]
     assert result.score("false_choice", actions="held_out", observations="train") < 0.02
+
+
+def test_the_pytorch_lstm_remembers_the_cue():
+    pytest.importorskip("torch")
+    result = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "pytorch_lstm.py"))["result"]
+    assert result.success("test") > 0.9  # An agent with no memory has 0.5.
+    assert result.exact

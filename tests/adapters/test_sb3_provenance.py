@@ -45,6 +45,9 @@ def test_an_unknown_wrapper_is_named_in_any_process(make, vec, vector, wrapper):
     env = vec.VecCheckNan(vec.VecMonitor(getattr(vec, vector)(copies, **options)))
     try:
         found = notes(make("DQN", env).learn(8))
+    except gengap.InputError as error:  # Only a wrapper in this process can be tried.
+        found = str(error)
+        assert (vector, wrapper) == ("DummyVecEnv", Shifted)
     finally:
         env.close()
     assert wrapper.__name__ in found if wrapper else found == ""
@@ -68,8 +71,8 @@ def test_a_vector_wrapper_is_named_even_if_it_extends_one_that_is_followed(make,
 
 def test_rewards_pixels_and_actions_that_differ_from_the_tasks_are_noted(make, vec):
     frozen = vec.VecNormalize(vec.DummyVecEnv([TASK.make_env]), training=False, norm_reward=False)
-    for env in (gymnasium.wrappers.NormalizeReward(TASK.make_env()), frozen):
-        assert "rescaled the rewards" in notes(make("DQN", env).learn(8))
+    assert "rescaled the rewards" in notes(make("DQN", frozen).learn(8))
+    assert "values are not graded" in notes(make("DQN", gymnasium.wrappers.NormalizeReward(TASK.make_env())).learn(8))
     actions = small_task("corridor-actions")
     assert "hold-out forbids" in notes(
         make("DQN", actions.make_env(restrict=False), learning_starts=99).learn(99), actions
@@ -127,7 +130,7 @@ def test_a_wrapper_lost_in_saving_shows_in_the_returns_of_the_last_episodes(make
         weights.copy_(torch.outer(taken, torch.tensor([32.0, 0, 0])))
         bias.copy_(-(taken**2))
     model.learn(300)
-    assert "latest steps" in notes(model)
+    assert "latest steps" in notes(model, experience=model.get_env().envs[0].unwrapped)
     assert "as graded it returns -100" in notes(reloaded(model, TASK.make_env()))
     for steps, noted in ((10, True), (4, False)):  # Episodes of one length: all perfect, or all cut by a time limit.
         model.ep_info_buffer = [{"r": -steps, "l": steps}] * 100
@@ -146,7 +149,8 @@ class Skip(gymnasium.Wrapper):
 @pytest.mark.parametrize(("wrapper", "paid"), [(Bonus, 0), (Skip, -2)])
 def test_changed_rewards_and_skipped_frames_show_in_what_a_saved_model_was_paid(make, wrapper, paid):
     model = make("DQN", wrapper(TASK.make_env(max_episode_steps=4))).learn(8)
-    assert wrapper.__name__ in notes(model)
+    with pytest.raises(gengap.InputError, match="Skip") if wrapper is Skip else contextlib.nullcontext():
+        assert "Bonus" in notes(model)
     assert f"paid {paid} a step, but the task pays from -1 to -1" in notes(reloaded(model))
 
 
@@ -154,7 +158,7 @@ def test_changed_rewards_and_skipped_frames_show_in_what_a_saved_model_was_paid(
 def test_sampling_and_nan_weights_are_found_behind_a_lambda(make, name):
     model = make(name, TASK.make_env()).learn(32)
     model.exploration_rate = 0.05
-    found = gengap.evaluate(TASK, policy=lambda batch: model.predict(batch)[0]).notes
+    found = gengap.evaluate(TASK, policy=lambda batch: model.predict(batch)[0], episodes=2).notes
     assert "different answers" in found[0]
     next(model.policy.parameters()).data[0, 0] = np.nan
     for policy in (sb3_policy(model), lambda batch: model.predict(batch, deterministic=True)[0]):
@@ -186,5 +190,5 @@ def test_the_real_minigrid_must_be_held_to_the_training_levels(make, vec, vector
         found = notes(make("DQN", env).learn(8, callback=callback), task)
     assert ("may have played any level" in found) == (split != "train")
     assert "model" not in found or split != "train"
-    assert "wrapper" not in found
+    assert ("wrapper" in found) == (vector == "SubprocVecEnv")
     assert "level_gap_accuracy" in callback.curves

@@ -63,24 +63,37 @@ class TimeLimit(gymnasium.Wrapper):
     """Only its name is that of a harmless one."""
 
 
-@pytest.mark.parametrize("wrapper", [Shifted, Bonus, Subclass, TimeLimit, wrappers.NormalizeObservation])
-def test_an_unknown_wrapper_is_named_even_under_a_harmless_one(wrapper):
+@pytest.mark.parametrize("wrapper", [Shifted, wrappers.NormalizeObservation])
+def test_a_wrapper_that_changes_the_play_is_named_even_under_a_harmless_one(wrapper):
     env = played(wrappers.RecordEpisodeStatistics(wrapper(TASK.make_env())), steps=3)
-    assert f"{wrapper.__name__}. The agent was graded on the task's own" in notes(q=perfect_q, experience=[env])
+    assert f"{wrapper.__name__}) changes the observations, actions" in notes(q=perfect_q, experience=[env])
     assert "wrapper" not in notes(q=perfect_q, experience=env.unwrapped)
+    assert env.unwrapped.visits().counts.sum() == 3  # The trial was on a copy.
 
 
-def test_a_wrapper_that_may_change_the_best_actions_through_rewards_is_noted_for_a_policy_too():
-    env = played(TASK.make_env(), steps=3)
-    for wrapped in (wrappers.TransformReward(env, lambda reward: reward + 2), wrappers.ClipReward(env, 0, 1)):
-        assert f"follow: {type(wrapped).__name__}" in notes(policy=perfect, experience=wrapped)
+@pytest.mark.parametrize("wrapper", [Bonus, wrappers.NormalizeReward, lambda env: wrappers.ClipReward(env, 0, 1)])
+def test_values_that_were_learned_from_other_rewards_are_not_graded(wrapper):
+    env = played(wrapper(TASK.make_env()), steps=3)
+    result = gengap.evaluate(TASK, q=perfect_q, experience=env)
+    assert not result.has_values
+    assert f"{type(env).__name__}) pays other rewards" in result.notes[0]
+    assert "pays other rewards" in notes(policy=perfect, experience=env)
 
 
-def test_harmless_wrappers_get_no_note_and_reward_wrappers_one_only_where_values_are_graded():
-    env = played(wrappers.FlattenObservation(wrappers.OrderEnforcing(wrappers.TimeLimit(TASK.make_env(), 50))), steps=3)
-    assert "wrapper" not in notes(q=perfect_q, experience=env)
-    assert "rescaled the rewards" in notes(q=perfect_q, experience=wrappers.NormalizeReward(env))
-    assert "wrapper" not in notes(policy=perfect, experience=wrappers.NormalizeReward(env))
+@pytest.mark.parametrize(
+    "wrapper", [Subclass, TimeLimit, wrappers.FlattenObservation, lambda env: wrappers.ClipReward(env, -5, 5)]
+)
+def test_a_wrapper_of_any_name_that_agrees_with_the_task_gets_no_note(wrapper):
+    env = played(wrapper(wrappers.OrderEnforcing(wrappers.TimeLimit(TASK.make_env(), 50))), steps=3)
+    result = gengap.evaluate(TASK, q=perfect_q, experience=env)
+    assert result.has_values
+    assert all(note.startswith("The experience") for note in result.notes)
+
+
+def test_a_wrapper_that_cannot_be_copied_is_named():
+    env = played(Subclass(TASK.make_env()), steps=3)
+    env.log = (line for line in ())
+    assert f"cannot try or follow: {__name__}.Subclass" in notes(q=perfect_q, experience=env)
 
 
 @pytest.mark.parametrize(
@@ -88,15 +101,15 @@ def test_harmless_wrappers_get_no_note_and_reward_wrappers_one_only_where_values
 )
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_wrappers_are_found_inside_and_around_a_vector_environment(vector):
-    envs = vector([lambda: wrappers.TimeLimit(TASK.make_env(), 9), lambda: Subclass(TASK.make_env())])
+    envs = vector([lambda: wrappers.TimeLimit(TASK.make_env(), 9), lambda: Bonus(TASK.make_env())])
     try:
         envs.reset(seed=0)
         envs.step(np.array([0, 0]))
         found = notes(q=perfect_q, experience=wrappers.vector.NormalizeObservation(envs))
     finally:
         envs.close()
-    assert "follow: NormalizeObservation, " in found
-    assert "Subclass" in found
+    assert "NormalizeObservation" in found
+    assert "Bonus" in found
     assert "TimeLimit" not in found
 
 
@@ -134,9 +147,17 @@ def test_an_agent_that_has_lately_got_worse_is_still_the_agent():
 
 
 @pytest.mark.parametrize("chance", [0.5, 0.003])
-def test_a_policy_that_samples_is_noted_however_seldom_it_strays(chance):
+def test_a_policy_that_samples_is_played_however_seldom_it_strays(chance):
     rng = np.random.default_rng(0)
-    assert "different answers" in notes(policy=lambda batch: (perfect(batch) + (rng.random(len(batch)) < chance)) % 10)
+    result = gengap.evaluate(TASK, policy=lambda x: (perfect(x) + (rng.random(len(x)) < chance)) % 10, episodes=4)
+    assert result.played
+    assert "different answers" in result.notes[0]
+
+
+def test_noisy_values_are_refused():
+    rng = np.random.default_rng(0)
+    with pytest.raises(gengap.InputError, match="dropout"):
+        notes(q=lambda batch: rng.random((len(batch), 10)))
 
 
 @pytest.mark.parametrize("as_policy", [False, True])
@@ -150,19 +171,22 @@ def test_a_policy_that_samples_is_noted_however_seldom_it_strays(chance):
     ],
     ids=["standardized", "scaled by the largest", "mixed with the one before", "sampled with a fixed seed"],
 )
-def test_an_answer_that_depends_on_the_batch_is_noted(prepare, as_policy):
+def test_an_answer_that_depends_on_the_batch_is_refused(prepare, as_policy):
     name, agent = ("policy", perfect) if as_policy else ("q", perfect_q)
-    assert "rest of the batch" in notes(**{name: lambda batch: agent(prepare(batch))})
+    with pytest.raises(gengap.InputError, match="rest of the batch"):
+        notes(**{name: lambda batch: agent(prepare(batch))})
 
 
-def test_an_agent_that_keeps_state_is_noted():
-    memory = np.zeros(3)
+@pytest.mark.parametrize("as_policy", [False, True])
+def test_an_agent_that_keeps_state_is_told_to_play(as_policy):
+    memory, (name, agent) = np.zeros(3), ("policy", perfect) if as_policy else ("q", perfect_q)
 
-    def q(batch):
+    def remembering(batch):
         memory[:] = 0.5 * memory + batch[-1]
-        return perfect_q(batch + memory)
+        return agent(batch + memory)
 
-    assert "state" in notes(q=q)
+    with pytest.raises(gengap.InputError, match="pass it as agent="):
+        notes(**{name: remembering})
 
 
 def test_rounding_that_differs_with_the_size_of_a_batch_is_not_noted():

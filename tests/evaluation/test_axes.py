@@ -5,7 +5,8 @@ import pytest
 from evaluation.planting import planted, small_task, three_axes
 
 import gengap
-from gengap.evaluation import AXES, GROUPS, Axis, ScoreCell, describe_measure
+from gengap.evaluation import AXES, CAUSES, GROUPS, Axis, ScoreCell, describe_measure
+from gengap.evaluation.returns.causes import Cause
 from gengap.evaluation.scores.axes import Group
 from gengap.evaluation.scores.measure_names import all_measures
 
@@ -35,6 +36,20 @@ def test_one_more_row_and_axis_are_scored_stored_and_printed(far_end):
     text = " ".join(str(result).split())
     assert "distance accuracy +0.150 +0.000" in text
     assert "far states accuracy 0.750 0.750 0.750 0.100" in text
+
+
+@pytest.mark.parametrize("way", ["policy", "agent"])
+def test_one_more_cause_is_diagnosed_stored_and_printed(way, monkeypatch):
+    cause = Cause("first", "choosing the first action", "", lambda task: True, picks=lambda task: np.arange(10) == 0)
+    monkeypatch.setitem(CAUSES, "first", cause)
+    all_measures.cache_clear()
+    task = small_task("corridor", horizon=30)
+    policy = planted(task, lambda state, split: state * (state != 5))  # Action 0 keeps it from ever passing state 5.
+    result = gengap.evaluate(task, episodes=2, **{way: policy if way == "policy" else lambda x, _: (policy(x), None)})
+    assert result.diagnose().losses == {"fit": 0, "observation": 0, "first": 20}
+    assert result.measures()["lost_to_first"] == 20
+    assert "comes from choosing the first action" in " ".join(str(result).split())
+    all_measures.cache_clear()
 
 
 def test_both_sides_of_the_action_gap_take_the_states_that_have_a_held_out_action():

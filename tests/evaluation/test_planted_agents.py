@@ -32,10 +32,12 @@ def test_an_oracle_has_no_error_and_no_gap():
     result = grade(lambda state, split: three_axes().truth.q_star[state])
     for name, value in result.measures().items():
         measure = describe_measure(name)
-        if measure.criterion == "return" and measure.kind != "loss":
+        if measure.criterion == "return" and measure.kind not in ("loss", "gap"):
             assert measure.start == "any" or value == pytest.approx(result.optimal_return), name
         else:
-            assert value == pytest.approx(float(measure.criterion == "accuracy" and not measure.is_gap)), name
+            assert value == pytest.approx(float(measure.criterion in ("accuracy", "success") and not measure.is_gap)), (
+                name
+            )
 
 
 def test_an_agent_wrong_only_on_test_images_has_only_an_observation_gap():

@@ -66,12 +66,6 @@ def test_a_bare_policy_is_noted_where_it_mixes_the_axes():
     assert "graded on all actions" in notes[0]
 
 
-def test_values_that_change_between_calls_are_noted():
-    rng = np.random.default_rng(0)
-    notes = gengap.evaluate(small_task("corridor"), q=lambda batch: rng.normal(size=(len(batch), 10))).notes
-    assert "dropout" in notes[0]
-
-
 def test_mistakes_are_the_misjudged_observations_with_the_surest_first():
     task = small_task("corridor")
 
@@ -131,7 +125,7 @@ def test_arrays_of_another_task_or_format_or_with_a_part_missing_are_refused():
     with pytest.raises(gengap.InputError, match="another task"):
         Evaluation.from_arrays(small_task("corridor", seed=1), arrays)
     with pytest.raises(gengap.InputError, match="Upgrade"):
-        Evaluation.from_arrays(task, {**arrays, "version": np.array(2)})
+        Evaluation.from_arrays(task, {**arrays, "version": np.array(3)})
     del arrays["test_seen_policy"]
     with pytest.raises(gengap.InputError, match="incomplete"):
         Evaluation.from_arrays(task, arrays)

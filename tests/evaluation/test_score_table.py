@@ -86,7 +86,7 @@ def test_every_score_and_gap_matches_a_slow_loop(make):
     measured = {
         name: value
         for name, value in measures.items()
-        if gengap.evaluation.describe_measure(name).kind in ("score", "gap")
+        if (measure := gengap.evaluation.describe_measure(name)).kind in ("score", "gap") and not measure.is_of_episodes
     }
     assert measured == pytest.approx(slow_measures(task, q, log), abs=1e-9)
 
@@ -133,3 +133,13 @@ def test_a_users_weights_pick_out_states():
     held_out = slow_state_score(task, q, "value_mse", "held_out_states", "train", 13)
     assert result.score("value_mse", observations="train", weights=weights) == pytest.approx(0.75 * first + second / 4)
     assert result.gap("state", "value_mse", weights=weights) == pytest.approx(held_out - 0.75 * first - second / 4)
+
+
+def test_a_state_in_which_all_actions_are_equal_is_not_scored():
+    """Action 0 is right in state 0. In state 1 both actions end the episode alike."""
+    mdp = gengap.TabularMDP(np.array([[1, 1], [2, 2], [2, 2]]), [[1, 0], [1, 1], [0, 0]], terminal=[2])
+    result = gengap.evaluate(gengap.make_task(mdp, observations=np.eye(3)), policy=lambda batch: np.ones(len(batch)))
+    assert result.score("accuracy") == result.level_scores("train").accuracy[0] == 0
+    np.testing.assert_array_equal(result.state_scores(), [0, np.nan, np.nan])
+    assert result.mistakes().states.tolist() == [0]
+    assert result.yardsticks()["random"]["accuracy_seen_test"] == 0.5

@@ -48,7 +48,9 @@ def test_a_diverged_run_has_the_columns_of_a_healthy_one(experience_given, has_v
 
 def test_a_diverged_run_ranks_worst():
     measures = diverged_measures(small_task("corridor-actions"))
-    assert measures["accuracy_seen_test"] == measures["observation_gap_accuracy"] == 0
+    assert measures["accuracy_seen_test"] == measures["success_test"] == 0
+    assert measures["observation_gap_accuracy"] == measures["observation_gap_success"] == 1
+    assert measures["observation_gap_return"] == 90
     assert measures["false_choice_seen_test"] == measures["action_gap_false_choice_experience"] == 1
     assert measures["regret_seen_train"] == measures["action_gap_q_mse"] == math.inf
     assert measures["return_test"] == measures["mc_return_train"] == -100

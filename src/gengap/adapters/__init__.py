@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any
 from gengap.adapters.d3rlpy import d3rlpy_policy, d3rlpy_q
 from gengap.adapters.sb3 import sb3_policy, sb3_q
 from gengap.adapters.sb3_images import CnnImages
+from gengap.adapters.sb3_player import sb3_agent
 
 if TYPE_CHECKING:
     from gengap.adapters.sb3_callback import SB3Callback as SB3Callback
 
-__all__ = ["CnnImages", "d3rlpy_policy", "d3rlpy_q", "sb3_policy", "sb3_q"]
+__all__ = ["CnnImages", "d3rlpy_policy", "d3rlpy_q", "sb3_agent", "sb3_policy", "sb3_q"]
 
 
 def __getattr__(name: str) -> Any:

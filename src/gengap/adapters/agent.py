@@ -4,8 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
+from gengap import nested
 from gengap.errors import InputError
 from gengap.evaluation.agents.function import AgentFunction
 from gengap.evaluation.checks.provenance import Provenance
@@ -17,7 +19,7 @@ class Adapted(AgentFunction):
     """Another library's model, as a function of a batch of observations. It follows the model as that trains on."""
 
     function: Callable[[NDArray[Any]], Any]
-    observation_shapes: tuple[tuple[int, ...], ...]  # Those that the model accepts.
+    observation_shapes: tuple[Any, ...]  # Those that the model accepts. For a dictionary, its parts' by key.
     has_values: bool = False
     fingerprint: str | None = None
     find_provenance: Callable[[], Provenance] = Provenance
@@ -25,12 +27,13 @@ class Adapted(AgentFunction):
     def provenance(self) -> Provenance:
         return self.find_provenance()
 
-    def __call__(self, observations: NDArray[Any]) -> Any:
-        if observations.shape[1:] not in self.observation_shapes:
+    def __call__(self, observations: nested.Batch) -> Any:
+        given = nested.map_leaves(lambda leaf: np.shape(leaf)[1:], observations)
+        if not any(_fits(given, accepted) for accepted in self.observation_shapes):
             raise InputError(
                 f"The model takes observations of shape {self.observation_shapes[0]}, but this task's have shape "
-                f"{observations.shape[1:]}. Grade it on the task it was trained on. If a wrapper altered its "
-                "observations, pass a function that alters them the same way."
+                f"{given}. Grade it on the task it was trained on. If it learned behind a frame stack, use "
+                "agent=sb3_agent(model). For any other wrapper, grade your own loop through task.watch."
             )
         return self.function(observations)
 
@@ -46,4 +49,11 @@ class Adapted(AgentFunction):
 
         with torch.nn.modules.module.register_module_forward_pre_hook(keep):
             self(observations)
-        return as_array(inputs[0]).reshape(len(observations), -1)
+        return as_array(inputs[0]).reshape(nested.length(observations), -1)
+
+
+def _fits(given: Any, accepted: Any) -> bool:
+    """In a dictionary only the keys are compared, since the model may move an image's channels itself."""
+    if isinstance(accepted, dict):
+        return isinstance(given, dict) and given.keys() == accepted.keys()
+    return bool(given == accepted)

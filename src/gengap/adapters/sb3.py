@@ -5,11 +5,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import gymnasium
 from numpy.typing import NDArray
 
 from gengap.adapters.agent import Adapted
 from gengap.adapters.sb3_images import CnnSpace
-from gengap.adapters.sb3_provenance import fingerprint_of, provenance_of_model, sources_of_model
+from gengap.adapters.sb3_provenance import fingerprint_of, open_sources, provenance_of_model
 from gengap.errors import InputError
 from gengap.evaluation.agents.frameworks import evaluation_mode
 
@@ -54,7 +55,8 @@ def _head(model: Any) -> Callable[[Any], Any]:
             return lambda batch: model.policy.get_distribution(batch).distribution.logits
     raise InputError(
         f"model is a {type(model).__name__}, but it must be a Stable-Baselines3 model with discrete actions and no "
-        "memory, such as DQN, QRDQN, PPO or MaskablePPO. For any other agent, give evaluate a function."
+        "memory, such as DQN, QRDQN, PPO or MaskablePPO. "
+        "A model with memory plays: use evaluate(task, agent=gengap.adapters.sb3_agent(model))."
     )
 
 
@@ -74,8 +76,10 @@ def _adapt(model: Any, head: Callable[[Any], Any], has_values: bool) -> Adapted:
 
     shape = tuple(space.shape or ())
     # Stable-Baselines3 moves what it takes for the channels of an image to the front, and does so again on input.
-    shapes = (shape, (*shape[1:], shape[0])) if len(shape) == 3 else (shape,)
+    shapes: tuple[Any, ...] = (shape, (*shape[1:], shape[0])) if len(shape) == 3 else (shape,)
     if isinstance(space, CnnSpace):
         shapes = (space.task_shape,)
+    elif isinstance(space, gymnasium.spaces.Dict):
+        shapes = ({key: part.shape for key, part in space.items()},)
     provenance = partial(provenance_of_model, model, has_values)
-    return Adapted(function, shapes, has_values, fingerprint_of(sources_of_model(model)), provenance)
+    return Adapted(function, shapes, has_values, fingerprint_of(open_sources(model.get_env())), provenance)

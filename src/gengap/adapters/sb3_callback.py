@@ -19,7 +19,8 @@ except ModuleNotFoundError as error:
 class SB3Callback(BaseCallback):
     """Grades the model every `env_steps` steps of `learn`, and once more when it ends.
 
-    The experience is all that the model's environments have visited so far. `curves` has a row for each checkpoint
+    By default the `experience` is all that the model's environments have visited so far.
+    `curves` has a row for each checkpoint
     and `evaluation` is the latest. In a study, pass its `record`, which then gets each checkpoint instead.
     `values` is that of `sb3_q`. `shifts` and `features` are those of `evaluate`, and `features=True` probes the
     model's last hidden layer.
@@ -34,6 +35,7 @@ class SB3Callback(BaseCallback):
         values: bool = True,
         shifts: Any = None,
         features: Any = None,
+        experience: Any = None,
     ) -> None:
         super().__init__()
         self.evaluation: Evaluation | None = None
@@ -41,6 +43,7 @@ class SB3Callback(BaseCallback):
         self._interval = check_count("env_steps", env_steps)
         self._record = record
         self._values = values
+        self._experience = experience
         task.parse_shifts(shifts)  # So that a mistake shows before training.
         self._options = {name: value for name, value in (("shifts", shifts), ("features", features)) if value}
         self._rows: list[dict[str, float]] = []
@@ -75,7 +78,9 @@ class SB3Callback(BaseCallback):
         options: dict[str, Any] = dict(self._options)
         if options.get("features") is True:
             options["features"] = q.features
-        if q.fingerprint is not None:  # Another library's environment, such as the real MiniGrid, counts no visits.
+        if self._experience is not None:
+            options["experience"] = self._experience
+        elif q.fingerprint is not None:  # Another library's environment, such as the real MiniGrid, counts no visits.
             options["experience"] = self.training_env
         if self._record is not None:
             self._record(step, q=q, **options)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from gengap import nested
 from gengap.adapters.sb3_images import CnnImages, CnnSpace
 from gengap.errors import InputError
 from gengap.evaluation.checks.environments import VEC_NORMALIZE, Source, sources_of
@@ -15,9 +16,8 @@ _LATEST_EPISODES = 10
 _LOAD = "Load the saved one with VecNormalize.load(path, env), and give that to the model's load as env."
 
 
-def sources_of_model(model: Any) -> list[Source]:
-    """The copies of the model's environment. A model loaded without one has none, nor has one whose workers ended."""
-    env = model.get_env()
+def open_sources(env: Any) -> list[Source]:
+    """The copies of a model's environment. There are none if it was loaded without one, or the workers have ended."""
     return [] if env is None or getattr(env.unwrapped, "closed", False) else sources_of(env)
 
 
@@ -32,13 +32,17 @@ def fingerprint_of(sources: list[Source]) -> str | None:
     return next(iter(fingerprints), None)
 
 
-def provenance_of_model(model: Any, has_values: bool) -> Provenance:
-    """Refuses a model that has learned on other images than a task's training ones."""
-    sources, normalizer = sources_of_model(model), model.get_vec_normalize_env()
+def provenance_of_model(model: Any, has_values: bool, env: Any = None) -> Provenance:
+    """Refuses a model that has learned on other images than a task's training ones. `env` stands in for its own."""
+    from stable_baselines3.common.vec_env import unwrap_vec_normalize
+
+    env = model.get_env() if env is None else env
+    sources, normalizer = open_sources(env), unwrap_vec_normalize(env)
+    dtype = (model if normalizer is None else normalizer.venv).observation_space.dtype  # None for a dictionary.
     converts = isinstance(model.observation_space, CnnSpace)  # From either dtype.
     known = Provenance(
         discount=model.gamma if has_values else None,
-        dtype=None if converts else (model if normalizer is None else normalizer.venv).observation_space.dtype.name,
+        dtype=None if converts or dtype is None else dtype.name,
         sources=tuple(sources),
         follows=(VEC_NORMALIZE,) * (normalizer is not None) + (CnnImages.__name__,) * converts,
     )
@@ -53,7 +57,7 @@ def provenance_of_model(model: Any, has_values: bool) -> Provenance:
     if model.num_timesteps == 0:
         return known
     notes = _normalizer_notes(model, normalizer)
-    if model.get_env() is not None and not sources:
+    if env is not None and not sources:
         notes += ("The model's environment is closed, so it was not checked for wrappers. Grade before close().",)
     if steps == model.num_timesteps and model._last_original_obs is None and any(v.split != "train" for v in visits):
         notes += (
@@ -65,7 +69,7 @@ def provenance_of_model(model: Any, has_values: bool) -> Provenance:
         known,
         notes=notes,
         foreign=tuple(each for each in sources if each.visits is None and model._last_obs is not None),
-        last_observations=() if converts else _last_observations(model),
+        last_observations=() if converts or dtype is None else _last_observations(model, normalizer),
         step_rewards=tuple(each["r"] / each["l"] for each in model.ep_info_buffer or ()),
         latest_return=_latest_return(model),
         may_be_cut=bool(lengths and np.median(lengths[-_LATEST_EPISODES:]) == max(lengths)),
@@ -84,18 +88,18 @@ def _normalizer_notes(model: Any, normalizer: Any) -> tuple[str, ...]:
             )
     elif normalizer.norm_obs and had_one is False:
         return ("The model learned without a VecNormalize, but was graded behind one. Load it without one.",)
-    elif normalizer.norm_obs and normalizer.obs_rms.count < model.num_timesteps / 2:
+    elif normalizer.norm_obs and (seen := nested.leaves(normalizer.obs_rms)[0].count) < model.num_timesteps / 2:
         return (
-            f"The VecNormalize has seen {normalizer.obs_rms.count:,.0f} observations and the model "
+            f"The VecNormalize has seen {seen:,.0f} observations and the model "
             f"{model.num_timesteps:,}, so it is a fresh one, which scales them otherwise than in training. {_LOAD}",
         )
     return ()
 
 
-def _last_observations(model: Any) -> tuple[Any, ...]:
+def _last_observations(model: Any, normalizer: Any) -> tuple[Any, ...]:
     """What the model saw last, as grading would have to show it, with an image's channels at either end."""
     last = model._last_obs
-    if last is None or model.get_vec_normalize_env() is not None:
+    if last is None or normalizer is not None:
         last = model._last_original_obs
     if last is None:
         return ()

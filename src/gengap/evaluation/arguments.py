@@ -1,15 +1,22 @@
-"""From the arguments of an evaluation's methods, checked, to the groups, columns and weights of its table."""
-
-from typing import Any
+"""Checks the arguments of an evaluation's methods, and turns them into the terms of the score table."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gengap.errors import InputError, check_choice
-from gengap.evaluation.scores.axes import AXES, CRITERION_LABELS, GROUPS, SHOWN, Axis, ScoreCell, shifted
-from gengap.evaluation.scores.table import NotMeasuredError, ScoreTable
-from gengap.mdps.arrays import Floats, Mask
-from gengap.mdps.endings import goal_mask
+from gengap.evaluation.errors import NotMeasuredError
+from gengap.evaluation.scores.axes import (
+    AXES,
+    CRITERION_LABELS,
+    EPISODE_CRITERIA,
+    GROUPS,
+    SHOWN,
+    Axis,
+    ScoreCell,
+    shifted,
+)
+from gengap.evaluation.scores.table import ScoreTable
+from gengap.mdps.arrays import Floats
 from gengap.observations import SPLITS, shift_name
 from gengap.tasks import Task
 
@@ -39,13 +46,23 @@ def gap_of(
         if name != "shift":
             raise InputError(f'The {name} gap takes no shift. Use gap("shift", shift={shift!r}), or two scores.')
         axis = axis.under(shift_of(table, shift))
+    criterion = axis.headlines[0] if criterion is None else criterion
+    if check_choice("criterion", criterion, (*CRITERION_LABELS, *EPISODE_CRITERIA)) in EPISODE_CRITERIA:
+        if not axis.episode_criteria:
+            raise NotMeasuredError(
+                f"Not measured: no episode stays within {axis.held_out_words}, so the {axis.label} has no {criterion}. "
+                "result.diagnose() gives the return that they cost."
+            )
+        if not isinstance(weights, str) or (weights, actions, observations) != ("uniform", "seen", "train"):
+            raise InputError(
+                f"A gap in {criterion} is over whole episodes. Leave out weights, actions and observations."
+            )
     if check_choice("actions", actions, ("seen", "all")) == "all":
         axis = axis.on_all_actions()
         if "all" not in GROUPS[axis.held_out.group].actions:
             raise InputError(f'The {name} gap sets its own actions on each side. Leave out actions="all".')
     if check_choice("observations", observations, ("train", SHOWN)) == SHOWN:
         axis = axis.on_shown_images()
-    criterion = axis.headlines[0] if criterion is None else check_choice("criterion", criterion, CRITERION_LABELS)
     return criterion, axis, _weights(table.task, weights)
 
 
@@ -93,18 +110,6 @@ def levels_of(table: ScoreTable, split: str, levels: str | None) -> str:
     if table.plan.levels_of[check_choice("levels", levels, SPLITS)] != levels:
         raise NotMeasuredError(f"Not measured: {GROUPS[f'{levels}_levels'].missing}")
     return levels
-
-
-def goal_of(task: Task, goal: Any) -> Mask:
-    """[S]: the terminal states that count as success."""
-    if goal is not None:
-        return goal_mask(task.mdp, goal)
-    if task.goal is None:
-        raise NotMeasuredError(
-            "Not measured: the task names no goal, and its endings are not all alike, so one may be a hazard. List the "
-            "terminal states that are a success, as in make_task(goal=[...]), Level(goal=[...]) or success(goal=[...])."
-        )
-    return task.goal
 
 
 def _weights(task: Task, weights: str | ArrayLike) -> str | Floats:

@@ -2,10 +2,14 @@
 
 import textwrap
 from html import escape
+from itertools import product
 from typing import TYPE_CHECKING, NamedTuple
 
-from gengap.evaluation.scores.axes import AXES, CRITERION_LABELS, GROUPS, ScoreCell
+from gengap.evaluation.returns.causes import Trial
+from gengap.evaluation.scores.axes import AXES, CRITERION_LABELS, EPISODE_CRITERIA, GROUPS, MAIN_AXES, ScoreCell
 from gengap.evaluation.scores.measure_names import describe_measure
+from gengap.evaluation.scores.table import ScoreTable
+from gengap.evaluation.scores.uncertainty import Measurements
 from gengap.observations import SPLITS
 from gengap.tasks import Task
 
@@ -13,6 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _NOT_MEASURED = "not measured"
+_NOTICEABLE = 0.02  # A gap in success.
 _TEXT_COLUMNS = 2  # Labels; the columns after them hold numbers.
 _LEGEND = (
     "States count equally. A positive gap means worse on the held-out side. "
@@ -35,20 +40,22 @@ class _Table(NamedTuple):
 class Summary(NamedTuple):
     """What is displayed of an evaluation."""
 
-    task: Task
-    findings: list[str]  # The diagnosis, and the probe if there is one.
-    measures: dict[str, float]
+    table: ScoreTable
+    findings: list[str]  # The diagnosis and the probe, where there is one.
+    measures: Measurements
     yardsticks: dict[str, dict[str, float]]
-    shifts: tuple[str, ...]
-    shown_share: float | None
     notes: list[str]
 
+    @property
+    def task(self) -> Task:
+        return self.table.task
+
     def own(self, name: str, sign: str = "") -> str:
-        """The agent's measure, or nothing if it has none."""
-        return _number(self.measures[name], sign) if name in self.measures else ""
+        """The agent's measure with its standard error, or nothing if it has none."""
+        return _number(self.measures[name], sign) + self.measures.margin(name) if name in self.measures else ""
 
     def beside(self, name: str, sign: str = "") -> list[str]:
-        """The same of each yardstick."""
+        """The same measure of each yardstick."""
         measured = name in self.measures
         return [_number(each[name], sign) if measured and name in each else "" for each in self.yardsticks.values()]
 
@@ -62,6 +69,7 @@ def to_frame(summary: Summary) -> "pd.DataFrame":
         name: {
             **{column: getattr(describe_measure(name), column) for column in columns},
             "value": value,
+            "standard_error": summary.measures.standard_error(name),
             **{agent: measures.get(name, float("nan")) for agent, measures in summary.yardsticks.items()},
             "sound": summary.task.holdout.sound,
         }
@@ -72,7 +80,7 @@ def to_frame(summary: Summary) -> "pd.DataFrame":
 
 def to_text(summary: Summary) -> str:
     """The diagnosis, then the tables in aligned columns, then the notes."""
-    parts = [_title(summary), *(textwrap.fill(finding, 80) for finding in summary.findings)]
+    parts = [_title(summary), *(textwrap.fill(finding, 80) for finding in _findings(summary))]
     for header, rows in _tables(summary):
         widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
         lines = (
@@ -96,7 +104,7 @@ def to_html(summary: Summary) -> str:
         return "".join(f'<{tag} style="text-align: {side}">{escape(cell)}</{tag}>' for side, cell in aligned)
 
     parts = [f"<p><strong>{escape(_title(summary))}</strong></p>"]
-    parts += [f"<p>{escape(finding)}</p>" for finding in summary.findings]
+    parts += [f"<p>{escape(finding)}</p>" for finding in _findings(summary)]
     for header, rows in _tables(summary):
         body = "".join(f"<tr>{html_row(row, 'td')}</tr>" for row in rows)
         parts.append(f"<table><thead><tr>{html_row(header, 'th')}</tr></thead><tbody>{body}</tbody></table>")
@@ -112,14 +120,34 @@ def _title(summary: Summary) -> str:
     return f"{task.name} on {task.observation_model.name}, seed {task.seed}{corruption}{unsound}"
 
 
+def _findings(summary: Summary) -> list[str]:
+    """The largest clear gap in success comes first. Accuracy can hide it, as one wrong step may lose an episode."""
+    measures = summary.measures
+    gaps = {name: axis for axis in MAIN_AXES if (name := axis.measure("success")) in measures}
+    clear = [name for name in gaps if measures[name] >= _NOTICEABLE + 2 * measures.standard_error(name)]
+    if not clear:
+        return summary.findings
+    axis = gaps[name := max(clear, key=measures.__getitem__)]
+    lead = f"Success is {summary.own(name)} lower on {axis.held_out_words} than on {axis.familiar_words}."
+    return [lead, *summary.findings]
+
+
 def _legend(summary: Summary) -> str:
     task, sentences = summary.task, [_LEGEND]
+    if not summary.table.performance.was_asked:
+        shares = {
+            split: summary.table.visited_share(Trial(split, summary.table.plan.levels_of[split])) for split in SPLITS
+        }
+        covered = ", ".join(f"{share:.0%} in {split}" for split, share in shares.items() if share)
+        sentences.append(f"The agent's scores cover the states that it visited{covered and ': '}{covered}.")
+    if not summary.table.performance.exact:
+        sentences.append("Episodes were sampled, and ± gives a standard error.")
     if any(value < 1 for name, value in summary.measures.items() if name.startswith("ceiling_")):
         sentences.append("A ceiling is the best accuracy that any function of the observation can have.")
     if task.overlap is not None:
         sentences.append(f"Training levels show {task.overlap:.1%} of the test levels' states too.")
-    if summary.shown_share is not None and task.has_observation_gap:
-        sentences.append(f"The experience showed {summary.shown_share:.1%} of the training images.")
+    if summary.table.shown_share is not None and task.has_observation_gap:
+        sentences.append(f"The experience showed {summary.table.shown_share:.1%} of the training images.")
     return " ".join(sentences)
 
 
@@ -130,6 +158,11 @@ def _tables(summary: Summary) -> list[_Table]:
 
 def _gaps(summary: Summary) -> _Table:
     table = _Table(["Gap", "criterion", "agent", *summary.yardsticks], [])
+    for criterion, axis in product(EPISODE_CRITERIA, MAIN_AXES):
+        if (name := axis.measure(criterion)) in summary.measures:
+            table.rows.append(
+                [axis.label.removesuffix(" gap"), criterion, summary.own(name, "+"), *summary.beside(name, "+")]
+            )
     for axis in AXES.values():
         for criterion in axis.headlines:
             name = axis.measure(criterion)
@@ -146,8 +179,8 @@ def _scores(summary: Summary) -> _Table:
         cells = [ScoreCell(group.name, split) for split in (SPLITS if by_split else group.splits[:1])]
         label = group.label
         for criterion in group.criteria:
-            if (first := ScoreCell(group.name, group.splits[0]).measure(criterion)) in summary.measures:
-                names = [cell.measure(criterion) for cell in cells]
+            names = [cell.measure(criterion) for cell in cells]
+            if first := next((name for name in names if name in summary.measures), None):
                 table.rows.append(
                     [label, CRITERION_LABELS[criterion], *map(summary.own, names), *summary.beside(first)]
                 )
@@ -160,7 +193,7 @@ def _scores(summary: Summary) -> _Table:
 def _episodes(summary: Summary) -> _Table:
     table, own = _Table(["Episodes", "", *SPLITS, *summary.yardsticks], []), summary.own
     for name in ("return", "success"):
-        if f"{name}_test" in summary.measures:
+        if any(f"{name}_{split}" in summary.measures for split in SPLITS):
             table.rows.append(
                 [name, "", *(own(f"{name}_{split}") for split in SPLITS), *summary.beside(f"{name}_test")]
             )
@@ -173,7 +206,7 @@ def _shifts(summary: Summary) -> _Table:
     columns = {name: heading for name, heading in _SHIFT_COLUMNS.items() if name in summary.measures}
     rows = [
         [shift, "", *(summary.own(f"{name}@{shift}", "+" * ("gap" in name)) for name in columns)]
-        for shift in summary.shifts
+        for shift in summary.table.shifts
     ]
     return _Table(["Shift", "", *columns.values()], rows)
 

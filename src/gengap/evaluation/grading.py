@@ -1,18 +1,41 @@
-"""`evaluate`: show an agent the graded observations of a task and keep what it did."""
+"""`evaluate`: ask an agent about a task, let it play, or read its recorded episodes, and grade what it did."""
 
+from dataclasses import replace
 from typing import Any
 
 from gengap.errors import InputError, check_count
 from gengap.evaluation.agents.asking import AskedAgent
 from gengap.evaluation.agents.function import as_function
-from gengap.evaluation.checks.agent_notes import STOCHASTIC, play_notes, setup_notes
-from gengap.evaluation.checks.environments import sources_of
-from gengap.evaluation.checks.provenance import check_discount, checked_visits
-from gengap.evaluation.checks.steadiness import unsteady_notes
+from gengap.evaluation.agents.player import as_player
+from gengap.evaluation.agents.playing import play
+from gengap.evaluation.agents.recorded import replay
+from gengap.evaluation.checks.agent_notes import play_notes
+from gengap.evaluation.checks.provenance import Provenance, check_fingerprint
+from gengap.evaluation.checks.setup import TrainingSetup
+from gengap.evaluation.checks.steadiness import sampling_policy
 from gengap.evaluation.result import Evaluation
+from gengap.evaluation.returns.episodes import DEFAULT_EPISODES, MOST_EPISODES
+from gengap.evaluation.returns.performance import Performance
 from gengap.evaluation.scores.probe import fit_probe
+from gengap.evaluation.scores.table import ScoreTable
+from gengap.observations import Shift
 from gengap.tasks import Task
 
+# For each way of giving the agent, the other arguments that go with it, besides `experience`.
+_GOES_WITH = {
+    "q": ("batch_size", "shifts", "episodes", "seed", "critic", "features", "choose_by"),
+    "policy": ("batch_size", "shifts", "episodes", "seed", "critic", "features"),
+    "agent": ("batch_size", "shifts", "episodes", "seed"),
+    "recorded": (),
+}
+_STOCHASTIC = (
+    "The policy is stochastic, so its accuracy is its probability of an optimal action, where an agent with values is "
+    "greedy. Pass its logits as q to grade its first choice."
+)
+_SAMPLES = (
+    "The policy gave different answers for the same observations, so it was played, as one that samples. Return its "
+    "probabilities for exact numbers, a critic and a probe. If it keeps state between calls, pass it as agent=."
+)
 _ENDLESS = "The critic is not graded: with no discount, the policy never ends from some states, so it has no value."
 
 
@@ -22,59 +45,104 @@ def evaluate(
     policy: Any = None,
     experience: Any = None,
     *,
+    agent: Any = None,
+    recorded: Any = None,
+    episodes: int | None = None,
+    seed: int | None = None,
     batch_size: int | None = None,
     shifts: Any = None,
     choose_by: Any = None,
     critic: Any = None,
     features: Any = None,
 ) -> Evaluation:
-    """Grades an agent against the ground truth of `task`.
+    """Grades an agent against the ground truth of `task`. Give one of `q`, `policy`, `agent` and `recorded`.
 
     Args:
         task: The very task that the agent was trained on, seed included.
         q: A function or `torch.nn.Module` from a batch of observations to [n, A] action values.
-        policy: In place of `q`, one that gives [n] actions or [n, A] probabilities. If it has
+        policy: One that gives [n] actions or [n, A] probabilities. If it samples its actions, it is played. If it has
             `renormalizes = True`, it keeps to seen actions as `q` does, by rescaling their probabilities.
         experience: The log or the environment that the agent learned from. It is checked
             against the task and its hold-out, and it enables `weights="experience"`.
+        agent: A function `(observations, memory) -> (actions, memory)` that plays a batch of episodes. `memory` is
+            None at their first step, and then whatever it returned. `actions` may also be [n, A] probabilities. The
+            batch keeps its size until all its episodes have ended. If the function names them, it also gets the [n]
+            arrays `last_actions` and `last_rewards` (0 at the first step), and `live` (False once an episode is over).
+        recorded: Episodes that were played elsewhere: what `task.watch` returned, dictionaries, the path of a JSON
+            Lines file of such dictionaries, or a list of any of these.
+        episodes: How many episodes are played for each split, where a sample is needed. By default 1,000.
+        seed: Of that sample. By default the task's.
         batch_size: The most observations in one call. By default 1,024, or fewer if they are large.
         shifts: Changes to the test images, each graded too: "standard", a list such as ["rotate:30"], or a dict from
             names to functions or datasets. A task's cue shifts are always graded.
-        choose_by: With `q`, one that gives the [n, A] numbers in which the agent is greedy, if they are not its values.
-            By default `q.choose_by`, if it has one.
-        critic: One that gives [n] state values, to be graded against the exact values of the agent's own policy.
-        features: One that gives [n, F] features, for a linear probe.
+        choose_by: With `q`, a function that gives the [n, A] numbers in which the agent is greedy, if they are not its
+            values. By default `q.choose_by`, if it has one.
+        critic: A function that gives [n] state values, to be graded against the exact values of the agent's policy.
+        features: A function that gives [n, F] features, for a linear probe.
 
     A function gets NumPy arrays and a module gets tensors. Either may return NumPy, PyTorch or JAX arrays.
     """
     if not isinstance(task, Task):
         raise InputError(f"task is a {type(task).__name__}, but it must be a task from gengap.make_task.")
-    if (q is None) == (policy is None):
-        raise InputError("Pass exactly one of q= (action values) and policy= (actions or their probabilities).")
-    if batch_size is not None:
-        batch_size = check_count("batch_size", batch_size)
-    given = {"q": q, "policy": policy, "choose_by": choose_by, "critic": critic}
-    asked = AskedAgent.of(task, {name: each for name, each in given.items() if each is not None}, batch_size)
-    features = None if features is None else as_function(features, "features")
-    named_shifts = task.parse_shifts(shifts)
-    provenance = asked.main.provenance()
-    check_discount(task, provenance)
-    sources = [] if experience is None else sources_of(experience)
-    visits = None if experience is None else checked_visits(task, sources)
+    functions = _given(q=q, policy=policy, choose_by=choose_by, critic=critic)
+    options = _given(episodes=episodes, seed=seed, batch_size=batch_size, shifts=shifts, features=features)
+    _check_combination([*functions, *options, *_given(agent=agent, recorded=recorded)])
+    if recorded is not None:
+        setup = TrainingSetup.checked(task, Provenance(), experience, has_values=False)
+        performance, notes = replay(task, recorded)
+        return _of_episodes(task, performance, {}, setup, notes)
 
+    batch_size = None if batch_size is None else check_count("batch_size", batch_size)
+    episodes = DEFAULT_EPISODES if episodes is None else check_count("episodes", episodes, 2, MOST_EPISODES)
+    seed = task.seed if seed is None else check_count("seed", seed, 0)
+    named_shifts = task.parse_shifts(shifts)
+    if agent is not None:
+        player = as_player(agent)
+        check_fingerprint(task, player.fingerprint, "The agent")
+        setup = TrainingSetup.checked(task, player.provenance(), experience, has_values=False)
+        return _of_episodes(task, play(task, player, named_shifts, episodes, batch_size, seed), named_shifts, setup, [])
+
+    asked = AskedAgent.of(task, functions, batch_size)
+    features = None if features is None else as_function(features, "features")
+    setup = TrainingSetup.checked(task, asked.main.provenance(), experience, asked.has_values)
+    if setup.has_other_rewards:
+        asked = replace(asked, has_values=False)
     outputs = asked.outputs_by_split(task)
-    table = asked.table(task, outputs, named_shifts, visits)
-    choices = {split: each.choices for split, each in outputs.items()}
-    notes = [
-        *setup_notes(task, provenance, sources, table.has_values),
-        *unsteady_notes(task, asked, choices),
-        *play_notes(table, provenance, sources),
-    ]
-    if q is None and any(each.max(axis=1).min() < 1 for each in choices.values()):
-        notes.append(STOCHASTIC)
+    if (sampler := sampling_policy(task, asked, outputs)) is not None:
+        performance = play(task, sampler, named_shifts, episodes, batch_size, seed)
+        return _of_episodes(task, performance, named_shifts, setup, [_SAMPLES])
+    table = asked.table(task, outputs, named_shifts, setup.visits)
+    notes = [*setup.notes, *play_notes(table, setup)]
+    if q is None and any(each.choices.max(axis=1).min() < 1 for each in outputs.values()):
+        notes.append(_STOCHASTIC)
     if critic is not None and any(table.behaviours[split].critic_errors is None for split in outputs):
         notes.append(_ENDLESS)
     result = Evaluation(table, notes, None if features is None else fit_probe(table, features, batch_size))
     if asked.main.is_fixed:  # It will still be the same agent later, so it can be probed then.
         result.features = asked.main.features
     return result
+
+
+def _given(**arguments: Any) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if value is not None}
+
+
+def _check_combination(given: list[str]) -> None:
+    """Refuses any arguments but one way of giving the agent, and those that go with it."""
+    if len(ways := [name for name in given if name in _GOES_WITH]) != 1:
+        raise InputError(
+            "Pass exactly one of q= (action values), policy= (actions or their probabilities), agent= (a function "
+            "with memory) and recorded= (episodes that were played elsewhere)."
+        )
+    for name in given:
+        if name not in (*ways, *_GOES_WITH[ways[0]]):
+            partners = " or ".join(f"{way}=" for way, names in _GOES_WITH.items() if name in names)
+            raise InputError(f"{name} goes with {partners}, and not with {ways[0]}=. Leave it out.")
+
+
+def _of_episodes(
+    task: Task, performance: Performance, shifts: dict[str, Shift], setup: TrainingSetup, notes: list[str]
+) -> Evaluation:
+    """The evaluation of an agent that is known by its episodes alone."""
+    visits = None if setup.visits is None else replace(setup.visits, shown=None)  # Only asking can use `shown`.
+    return Evaluation(ScoreTable(task, performance, False, visits, shifts), [*notes, *setup.notes])

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -11,21 +10,28 @@ from numpy.typing import ArrayLike, NDArray
 
 from gengap.errors import InputError, check_choice, check_count
 from gengap.evaluation import display
+from gengap.evaluation.agents.behaviour import Behaviour
 from gengap.evaluation.agents.function import as_function
-from gengap.evaluation.arguments import column_of, gap_of, goal_of, group_of, levels_of, score_of, shift_of
+from gengap.evaluation.arguments import column_of, gap_of, group_of, levels_of, score_of, shift_of
 from gengap.evaluation.arrays import pack, unpack
-from gengap.evaluation.checks.score_notes import diagnosis_notes, notes_on, remedy
+from gengap.evaluation.checks.score_notes import explained, notes_on
+from gengap.evaluation.errors import NotMeasuredError
 from gengap.evaluation.returns.by_level import level_scores
-from gengap.evaluation.returns.diagnosis import STARTS, Diagnosis, diagnose, steps_of
+from gengap.evaluation.returns.causes import STARTS, Trial
+from gengap.evaluation.returns.diagnosis import Diagnosis, diagnose
+from gengap.evaluation.returns.episodes import MOST_EPISODES
+from gengap.evaluation.returns.performance import optimal_outcomes
 from gengap.evaluation.returns.policies import EPISODES
+from gengap.evaluation.returns.steps import steps_frame
 from gengap.evaluation.scores.axes import GROUPS
 from gengap.evaluation.scores.ceiling import ceiling
-from gengap.evaluation.scores.measure_values import measures_of
 from gengap.evaluation.scores.mistakes import Mistakes, find_mistakes
 from gengap.evaluation.scores.probe import Probe, fit_probe
-from gengap.evaluation.scores.table import NotMeasuredError, ScoreTable
+from gengap.evaluation.scores.table import ScoreTable
+from gengap.evaluation.scores.uncertainty import Measurements
 from gengap.evaluation.scores.yardsticks import yardsticks
 from gengap.mdps.arrays import Floats
+from gengap.mdps.endings import goal_mask
 from gengap.observations import SPLITS
 from gengap.tasks import Task, Visits
 
@@ -44,16 +50,18 @@ class OwnValues(NamedTuple):
 class Evaluation:
     """The grades of one agent on one task. Print it for a summary.
 
-    A `split` means the images of that split and, if it has any, its levels; `levels` overrides the latter. A `shift` is
-    one of `shifts`, and goes with test images.
+    In its methods, a `split` picks the images of that split, and its levels if it has any. `levels` picks other levels.
+    A `shift` is one of `shifts`, and applies to test images.
     """
 
     def __init__(self, table: ScoreTable, notes: Sequence[str] = (), probe: Probe | None = None) -> None:
         self.task = table.task
+        self.exact = table.performance.exact  # False if any number comes from a sample: see `standard_error`.
+        self.played = not table.performance.was_asked  # True if it is graded by its episodes alone.
         self.ranks_actions = table.ranks_actions  # False for a bare policy, which is always graded on all actions.
         self.has_values = table.has_values  # Whether the agent gave action values, for `value_mse` and `q_mse`.
         self.shifts = tuple(table.shifts)  # The names of those that were graded.
-        self.shift_objects = {name: shift for name, shift in table.shifts.items() if shift}  # None survive storing.
+        self.shift_objects = {name: shift for name, shift in table.shifts.items() if shift}  # Empty if loaded.
         self.features: Any = None  # A built-in agent's own, for `probe`.
         self._table = table
         self._agent_notes = tuple(notes)  # What grading found out about the agent, which the table cannot tell.
@@ -111,7 +119,8 @@ class Evaluation:
         Args:
             axis: "observation", "state", "action", "level" or "shift"; or "paper_state", "paper_action" or
                 "held_out_state_observation".
-            criterion: By default "q_mse" for actions and "accuracy" otherwise.
+            criterion: By default "q_mse" for actions and "accuracy" otherwise. The observation, level and shift gaps
+                also take "success" and "return".
             weights: As in `score`.
             actions: "all" lets the agent choose among all actions in seen states too.
             observations: "shown" puts the images that the experience showed in place of all the training images.
@@ -147,33 +156,61 @@ class Evaluation:
 
     def level_scores(self, levels: str = "test", shift: str | None = None) -> "pd.DataFrame":
         """A row for each level of a split, the worst first: `level` (its place in `task.levels`), `seed`, `accuracy`,
-        `return`, `optimal_return` and `success`.
+        `return`, `optimal_return`, `success` and `regret` (how far the return falls short of the optimal one, or 0).
+        If episodes were sampled, the standard errors of the return and of success follow.
         """
         split = check_choice("levels", levels, SPLITS) if shift is None else "test"
-        accuracies, table = self.state_scores(split=split, shift=shift), self._table
-        return level_scores(table, accuracies, column_of(table, split, shift), levels_of(table, split, levels))
+        accuracies = self.state_scores(split=split, shift=shift)
+        return level_scores(self._table, accuracies, self._trial(split, levels, shift))
 
     def policy(self, split: str = "test", shift: str | None = None) -> Floats:
         """[S, A]: how often the agent picks each action on images of `split`; NaN for states that are not graded."""
-        return self._where_graded(self._table.behaviours[column_of(self._table, split, shift)].policy)
+        behaviour = self._table.behaviours[column_of(self._table, split, shift)]
+        return self._where_graded(behaviour.policy, behaviour)
 
     def own_values(self, split: str = "test", shift: str | None = None) -> OwnValues:
         """The exact values of `policy(split, shift)`, beside the agent's own estimates."""
+        self._table.check_was_asked("own_values")
         behaviour = self._table.behaviours[column_of(self._table, split, shift)]
         if (q := self._table.plan.returns.own_q(behaviour.policy)) is None:
             raise NotMeasuredError("Not measured: with no discount, a policy that never ends has no value.")
-        estimates = None if behaviour.estimates is None else self._where_graded(behaviour.estimates)
-        return OwnValues(self._where_graded(q), self._where_graded((behaviour.policy * q).sum(axis=1)), estimates)
+        estimates = None if behaviour.estimates is None else self._where_graded(behaviour.estimates, behaviour)
+        v = (behaviour.policy * q).sum(axis=1)
+        return OwnValues(self._where_graded(q, behaviour), self._where_graded(v, behaviour), estimates)
 
     def expected_return(self, split: str = "test", levels: str | None = None, shift: str | None = None) -> float:
-        """The exact expected undiscounted return over the task's horizon, acting freely. All levels count equally."""
-        return self._table.expected_return(*self._episodes(split, levels, shift))
+        """The expected undiscounted return within the horizon, acting freely. All levels count equally."""
+        return self._table.episode_score("return", self._trial(split, levels, shift))
 
     def success(
         self, split: str = "test", levels: str | None = None, shift: str | None = None, goal: Any = None
     ) -> float:
-        """The exact chance of reaching a goal within the horizon. `goal` lists terminal states, if not the task's."""
-        return self._table.success(*self._episodes(split, levels, shift), goal_of(self.task, goal))
+        """The chance of reaching a goal within the horizon. `goal` lists terminal states, if not the task's."""
+        goal = None if goal is None else goal_mask(self.task.mdp, goal)
+        return self._table.episode_score("success", self._trial(split, levels, shift), goal)
+
+    def steps(
+        self, split: str = "test", levels: str | None = None, shift: str | None = None, episodes: int | None = None
+    ) -> "pd.DataFrame":
+        """A row for each step of the agent's episodes.
+
+        The columns are `episode`, `level` (its seed), `step`, `state`, `action`, `reward`, `regret` and `decisive`,
+        which marks each episode's costliest step. A step's regret is the return that its action loses if the optimal
+        policy takes over for the time that is left.
+
+        An agent that was asked plays now: once from each start if that is the whole truth, or else 1,000 `episodes`.
+        """
+        count = None if episodes is None else check_count("episodes", episodes, 1, MOST_EPISODES)
+        trial = self._trial(split, levels, shift)
+        return steps_frame(self.task, self._table.performance.episodes(trial, count, self.task.seed))
+
+    def visited_share(self, split: str = "test", levels: str | None = None, shift: str | None = None) -> float:
+        """The share of the levels' states that the scores cover. An agent that plays is scored where it went."""
+        return self._table.visited_share(self._trial(split, levels, shift))
+
+    def standard_error(self, measure: str) -> float:
+        """The standard error of one of `measures`, such as "success_test". It is 0 if nothing was sampled."""
+        return self._measures.standard_error(measure)
 
     def rollout_returns(
         self,
@@ -185,7 +222,7 @@ class Evaluation:
     ) -> Floats:
         """The returns of sampled episodes, whose mean estimates `expected_return`. The default seed is the task's."""
         return self._table.rollout_returns(
-            *self._episodes(split, levels, shift),
+            self._trial(split, levels, shift),
             check_count("episodes", episodes, 1, 100_000),
             self.task.seed if seed is None else check_count("seed", seed, 0),
         )
@@ -193,14 +230,13 @@ class Evaluation:
     @property
     def optimal_return(self) -> float:
         """The `expected_return` of the optimal policy, on the test split."""
-        return self._table.optimal_return(self._table.plan.levels_of["test"])
+        return optimal_outcomes(self.task, self._trial("test", None, None)).mean
 
     def diagnose(self, shift: str | None = None, start: str = "task") -> Diagnosis:
         """Where the return went on the test split, cause by cause. `start="any"` begins in every graded state alike."""
-        table, start = self._table, check_choice("start", start, STARTS)
-        found = diagnose(table, steps_of(table), None if shift is None else shift_of(table, shift), start)
-        notes = tuple(diagnosis_notes(table, self._measures, found, start))
-        return replace(found, notes=notes, remedy=remedy(table, self._measures, found))
+        shift = None if shift is None else shift_of(self._table, shift)
+        found = diagnose(self._table, shift, check_choice("start", start, STARTS))
+        return explained(found, self._table, self._measures, shift, start)
 
     def probe(self, features: Any = None) -> Probe:
         """What a linear classifier reads from `features`: by default `evaluate`'s, or else a built-in agent's own."""
@@ -220,8 +256,7 @@ class Evaluation:
 
     def mistakes(self, split: str = "test", levels: str | None = None) -> Mistakes:
         """The graded observations on which the agent's first choice is not optimal, the worst first."""
-        split, levels = self._episodes(split, levels, None)
-        return find_mistakes(self.task, self._table.behaviours[split], split, levels)
+        return find_mistakes(self._table, self._trial(split, levels, None))
 
     @property
     def visits(self) -> Visits | None:
@@ -290,20 +325,21 @@ class Evaluation:
         return cls(*unpack(task, arrays))
 
     @cached_property
-    def _measures(self) -> dict[str, float]:
-        return measures_of(self._table) | (self._probe.measures() if self._probe else {})
+    def _measures(self) -> Measurements:
+        return Measurements(self._table, self._probe.measures() if self._probe else {})
 
     def _summary(self) -> display.Summary:
-        findings = [str(each) for each in (self.diagnose(), self._probe) if each is not None]
-        return display.Summary(
-            self.task, findings, self._measures, self.yardsticks(), self.shifts, self.shown_share, self.notes
-        )
+        findings = [] if self._probe is None else [str(self._probe)]
+        with suppress(NotMeasuredError):  # Recorded episodes may not cover all that a diagnosis needs.
+            findings.insert(0, str(self.diagnose()))
+        return display.Summary(self._table, findings, self._measures, self.yardsticks(), self.notes)
 
-    def _episodes(self, split: str, levels: str | None, shift: str | None) -> tuple[str, str]:
-        """The column that the agent acts on, and the levels that it plays."""
-        return column_of(self._table, split, shift), levels_of(self._table, split, levels)
+    def _trial(self, split: str, levels: str | None, shift: str | None) -> Trial:
+        return Trial(column_of(self._table, split, shift), levels_of(self._table, split, levels))
 
-    def _where_graded(self, values: Floats) -> Floats:
-        kept, graded = np.full(values.shape, np.nan), self._table.plan.graded_states
+    def _where_graded(self, values: Floats, behaviour: Behaviour) -> Floats:
+        """`values` [S, ...], with NaN in the states where `behaviour` is not known."""
+        graded = self._table.plan.graded_states if behaviour.visited is None else behaviour.visited
+        kept = np.full(values.shape, np.nan)
         kept[graded] = values[graded]
         return kept

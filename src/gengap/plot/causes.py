@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from gengap.errors import InputError, check_choice
 from gengap.evaluation import CAUSES, Diagnosis
-from gengap.evaluation.returns.diagnosis import STARTS
+from gengap.evaluation.returns.causes import STARTS
 from gengap.observations import shift_name
 from gengap.plot.numbers import number
 from gengap.plot.scores import Scores

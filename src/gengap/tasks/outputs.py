@@ -18,11 +18,11 @@ class NotFiniteError(InputError):
     """The agent's outputs or weights are NaN or have overflowed: its training diverged."""
 
 
-def check_policy(output: NDArray[Any], n: int, n_actions: int) -> NDArray[np.float64]:
+def check_policy(output: NDArray[Any], n: int, n_actions: int, name: str = "policy") -> NDArray[np.float64]:
     """The output of a policy as [n, A] probabilities, if it is [n] actions or such probabilities."""
     if np.isnan(output).any() or np.isposinf(output).any():
         raise NotFiniteError(
-            f"policy returned {output.max():g}, but it must give actions, or probabilities that sum to 1. {DIVERGED}"
+            f"{name} returned {output.max():g}, but it must give actions, or probabilities that sum to 1. {DIVERGED}"
         )
     if output.shape == (n, n_actions) and n_actions > 1:
         probabilities = output.astype(np.float64)
@@ -32,13 +32,13 @@ def check_policy(output: NDArray[Any], n: int, n_actions: int) -> NDArray[np.flo
         if not valid.all():
             row = np.array2string(probabilities[~valid][0], precision=3, threshold=12)
             raise InputError(
-                f"policy returned the row {row}, but probabilities must be 0 or more and sum to 1. "
+                f"{name} returned the row {row}, but probabilities must be 0 or more and sum to 1. "
                 "Apply a softmax to logits. Give the argmax of action values, or grade them as q=."
             )
         return probabilities / totals[:, None]
     if output.shape not in ((n,), (n, 1)):
         raise InputError(
-            f"policy returned shape {output.shape} for {n} observations, but it must be {(n,)} actions "
+            f"{name} returned shape {output.shape} for {n} observations, but it must be {(n,)} actions "
             f"or {(n, n_actions)} probabilities. It is called on a batch, not on one observation."
         )
     actions = output.reshape(n)
@@ -48,7 +48,7 @@ def check_policy(output: NDArray[Any], n: int, n_actions: int) -> NDArray[np.flo
     valid = chosen.any(axis=1)
     if not valid.all():
         raise InputError(
-            f"policy returned the action {actions[~valid][0]}, but actions are whole numbers from 0 to {n_actions - 1}."
+            f"{name} returned the action {actions[~valid][0]}, but actions are whole numbers from 0 to {n_actions - 1}."
         )
     return chosen.astype(np.float64)
 

@@ -12,6 +12,7 @@ from gengap.observations import LabelledImages, Split
 from gengap.tasks.base import BaseTask
 from gengap.tasks.envs.single import TaskEnv, make_env
 from gengap.tasks.envs.vector import TaskVectorEnv
+from gengap.tasks.envs.watching import Watcher
 from gengap.tasks.logs.behaviour import Policy
 from gengap.tasks.logs.collect import collect
 from gengap.tasks.logs.files import read_log
@@ -68,6 +69,14 @@ class Task(BaseTask):
         `render_mode`, which `TaskEnv` explains.
         """
         return make_env(self, split, **options)
+
+    def watch(self, env: Any, split: str = "test") -> Watcher:
+        """A wrapper around `env` that deals out the levels of `split` in turn, and records the play.
+
+        `env` is the environment that the task was made from, or one from `make_env`. Put any wrappers of your own
+        around the watcher, play in any loop, and then pass the watcher as `evaluate(task, recorded=)`.
+        """
+        return Watcher(self, env, split)
 
     def make_vector_env(self, num_envs: int, split: str = "train", **options: Any) -> TaskVectorEnv:
         """`num_envs` copies of that environment, stepped as arrays. `options` are those of `make_env`."""

@@ -7,6 +7,7 @@ from gengap.errors import InputError
 from gengap.evaluation.agents.behaviour import AgentKind, Behaviour, Outputs, behaviour_of
 from gengap.evaluation.agents.function import AgentFunction, Check, as_function
 from gengap.evaluation.checks.provenance import check_fingerprint
+from gengap.evaluation.returns.performance import SolvedPerformance
 from gengap.evaluation.scores.axes import SHOWN, shifted
 from gengap.evaluation.scores.plan import (
     GradedObservations,
@@ -36,6 +37,7 @@ class AskedAgent:
 
     functions: dict[str, AgentFunction]  # By the argument of `evaluate` that gave each: the keys of `CHECKS`.
     batch_size: int | None
+    has_values: bool  # Whether its q function is graded against q*.
 
     @classmethod
     def of(cls, task: Task, given: dict[str, Any], batch_size: int | None) -> "AskedAgent":
@@ -47,7 +49,7 @@ class AskedAgent:
             functions.setdefault("choose_by", as_function(own, "choose_by"))
         for function in functions.values():
             check_fingerprint(task, function.fingerprint, "The agent")
-        return cls(functions, batch_size)
+        return cls(functions, batch_size, "q" in functions and functions["q"].has_values)
 
     @property
     def main(self) -> AgentFunction:
@@ -62,10 +64,6 @@ class AskedAgent:
     @property
     def kind(self) -> AgentKind:
         return "greedy" if "q" in self.functions else "masked_policy" if self.main.renormalizes else "policy"
-
-    @property
-    def has_values(self) -> bool:
-        return "q" in self.functions and self.main.has_values
 
     def ask(self, name: str, task: Task, split: str, graded: GradedObservations) -> Floats:
         """The checked outputs of one of its functions."""
@@ -92,8 +90,8 @@ class AskedAgent:
         if visits is not None and visits.shown is not None:
             behaviours[SHOWN] = _on_shown(task, outputs["train"], visits.shown) or found["train"]
         for name, shift in shifts.items():
-            behaviours[shifted(name)] = behaviours["test"] if changes_nothing(shift) else self._under(task, shift)
-        return ScoreTable(task, behaviours, self.kind != "policy", visits, shifts)
+            behaviours[shifted(name)] = behaviours["test"] if _changes_nothing(shift) else self._under(task, shift)
+        return ScoreTable(task, SolvedPerformance(task, behaviours), self.kind != "policy", visits, shifts)
 
     def _under(self, task: Task, shift: Shift) -> Behaviour:
         """The behaviour on shifted test images."""
@@ -103,7 +101,7 @@ class AskedAgent:
         return behaviour_of(task, outputs, graded, by_observation=False)
 
 
-def changes_nothing(shift: Shift) -> bool:
+def _changes_nothing(shift: Shift) -> bool:
     return shift.strength == 0 and shift.kind != "cue"
 
 

@@ -11,7 +11,7 @@ from gengap.mdps import Truth
 from gengap.mdps.arrays import Floats, Mask
 from gengap.tasks import Task
 
-# How an agent chooses. Only a bare policy does not say what it would do with fewer actions, so it has them all.
+# How an agent chooses. The first two kinds can be restricted to some of the actions, and a bare policy cannot.
 AgentKind = Literal["greedy", "masked_policy", "policy"]
 Picks = NDArray[Any]  # [n]: a greedy agent's actions; or [n, A]: another's probabilities.
 
@@ -29,13 +29,14 @@ class Outputs(NamedTuple):
 class Behaviour:
     """An agent on the observations of one column. Every score of that column is read from these arrays.
 
-    Entries for states and pairs are means over the state's graded observations, or 0 if it has none. "seen" marks
-    a choice among the seen actions of a seen state; the rest range over all actions.
+    The entry of a state or a pair is a mean over that state's observations, or 0 if it has none. In the fields whose
+    name begins with "seen", the agent chooses among a seen state's seen actions. In the others it chooses freely.
     """
 
     policy: Floats  # [S, A]
     seen_policy: Floats  # [S, A]
-    value_errors: Floats | None = None  # [S], squared; None without values, like the next two.
+    visited: Mask | None = None  # [S]: the states in which an agent that plays was met. None for one that was asked.
+    value_errors: Floats | None = None  # [S], squared. This and the next two are None if the agent has no values.
     seen_value_errors: Floats | None = None  # [S]
     q_errors: Floats | None = None  # [S, A]
     critic_errors: Floats | None = None  # [S], squared, against the exact value of `seen_policy`.

@@ -1,18 +1,21 @@
 """What a reader should know before trusting a score table."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
+from gengap.evaluation.errors import NotMeasuredError
+from gengap.evaluation.returns.causes import CAUSES
 from gengap.evaluation.returns.diagnosis import Diagnosis
 from gengap.evaluation.scores.axes import AXES, MAIN_AXES, TRAINING, ScoreCell
-from gengap.evaluation.scores.table import NotMeasuredError, ScoreTable
+from gengap.evaluation.scores.table import ScoreTable
+from gengap.evaluation.scores.uncertainty import Measurements
 from gengap.mdps.arrays import Mask, some
 from gengap.tasks import Task
 
-FITTED = (
-    0.9  # Below this share of the best training accuracy, a gap may be small only because there was little to lose.
-)
+# Below this share of the best training accuracy, a gap may be small only because there was little to lose.
+FITTED = 0.9
 _MOSTLY_SHOWN = 0.9
 _MANY_MISTAKES = 0.25
 _NOTICEABLE = 0.02  # A change in a gap, in accuracy.
@@ -23,7 +26,7 @@ def has_fitted(training_accuracy: float, ceiling: float = 1.0) -> bool:
     return round(training_accuracy, 6) >= FITTED * ceiling  # Stored as float32, 0.9 is just under.
 
 
-def notes_on(table: ScoreTable, measures: Mapping[str, float]) -> Iterator[str]:
+def notes_on(table: ScoreTable, measures: Measurements) -> Iterator[str]:
     """The notes that follow from the task, the experience and the scores."""
     task = table.task
     yield from task.notes
@@ -32,7 +35,7 @@ def notes_on(table: ScoreTable, measures: Mapping[str, float]) -> Iterator[str]:
     if not table.ranks_actions and table.plan.restricts_actions:
         yield (
             "A policy is graded on all actions, so choosing one it never took also lowers its scores in seen states. "
-            "Pass values or logits as q to keep the axes apart."
+            "The diagnosis keeps these causes apart, and so do the scores of values or logits that are passed as q."
         )
     if table.visits is not None and (pairs := task.holdout.seen_actions & (table.visits == 0)).any():
         states = task.holdout.seen_states & ~table.visits.any(axis=1)
@@ -43,15 +46,40 @@ def notes_on(table: ScoreTable, measures: Mapping[str, float]) -> Iterator[str]:
         )
     yield from _unshown_images(table)
     yield from _levels(table, measures)
-    if not has_fitted(accuracy := measures[TRAINING.measure("accuracy")], _ceiling(measures, TRAINING)):
+    if _fits_badly(table, measures):
         check = f" Check too that the agent was trained on this very task, with seed {task.seed}."
+        check *= table.visits is None
         yield (
-            f"Training accuracy is {accuracy:.3f}: the agent did not fit its training data, so a small gap may only "
-            f"mean that little was learned. Read the held-out scores.{check if table.visits is None else ''}"
+            f"Training accuracy is {_training_accuracy(measures)}: the agent did not fit its training data, so a small "
+            f"gap may only mean that little was learned. Read the held-out scores.{check}"
         )
 
 
-def diagnosis_notes(table: ScoreTable, measures: Mapping[str, float], found: Diagnosis, start: str) -> Iterator[str]:
+def explained(found: Diagnosis, table: ScoreTable, measures: Measurements, shift: str | None, start: str) -> Diagnosis:
+    """A diagnosis with its notes, its remedy and its standard errors."""
+    names = {name: CAUSES[name].measure(start) + f"@{shift}" * (name == "shift") for name in found.losses}
+    names["return"] = "return_test" if shift is None else f"return_shifted@{shift}"
+    return replace(
+        found,
+        notes=tuple(_diagnosis_notes(table, measures, found, start)),
+        remedy=_remedy(table, measures, found),
+        margins={name: margin for name, measure in names.items() if (margin := measures.margin(measure))},
+    )
+
+
+def _fits_badly(table: ScoreTable, measures: Measurements) -> bool:
+    """An agent with memory may have to leave the best path to look around. So if it played, success counts too."""
+    if not table.performance.was_asked and has_fitted(measures.get("success_train", 0.0)):
+        return False
+    return not has_fitted(measures.get(TRAINING.measure("accuracy"), 1.0), _ceiling(measures, TRAINING))
+
+
+def _training_accuracy(measures: Measurements) -> str:
+    name = TRAINING.measure("accuracy")
+    return f"{measures[name]:.3f}{measures.margin(name)}"
+
+
+def _diagnosis_notes(table: ScoreTable, measures: Measurements, found: Diagnosis, start: str) -> Iterator[str]:
     """What a diagnosis leaves out, or might be blamed for wrongly."""
     task = table.task
     cell = {"fit": TRAINING, "level": AXES["level"].held_out}.get(str(found.largest))
@@ -61,16 +89,18 @@ def diagnosis_notes(table: ScoreTable, measures: Mapping[str, float], found: Dia
     if found.losses.get("level", 0) < -least:
         yield "The parts before level are lost in training levels; in test levels the agent falls less far behind."
     if start == "task" and (held_out := task.holdout.held_out_states).any() and not task.mdp.in_reach()[held_out].any():
-        yield 'Held-out states cost 0 only because no episode can enter one; diagnose(start="any") begins in them too.'
+        way_out = '; diagnose(start="any") begins in them too' * table.performance.was_asked
+        yield f"Held-out states cost 0 only because no episode can enter one{way_out}."
     if "shift" not in found.losses and table.shifts and start == "task":
         loss, shift = max((measures[f"lost_to_shift@{shift}"], shift) for shift in table.shifts)
         if loss > least:
-            yield f"Under the worst shift it loses a further {loss:.4g}; see diagnose(shift={shift!r})."
+            margin = measures.margin(f"lost_to_shift@{shift}")
+            yield f"Under the worst shift it loses a further {loss:.4g}{margin}; see diagnose(shift={shift!r})."
 
 
-def remedy(table: ScoreTable, measures: Mapping[str, float], found: Diagnosis) -> str:
+def _remedy(table: ScoreTable, measures: Measurements, found: Diagnosis) -> str:
     """What to do about mistakes in training, if they cost the most or the agent did not fit."""
-    fitted = has_fitted(accuracy := measures[TRAINING.measure("accuracy")], _ceiling(measures, TRAINING))
+    fitted = not _fits_badly(table, measures)
     if found.losses["fit"] <= 0 or (fitted and found.largest != "fit"):
         return ""
     seen = table.task.holdout.seen_states
@@ -81,8 +111,10 @@ def remedy(table: ScoreTable, measures: Mapping[str, float], found: Diagnosis) -
             f"Collect more experience, then train for longer: it never acted in {missed.sum():,} of the {seen.sum():,} "
             f"training states, and {wrong[missed].sum() / wrong.sum():.0%} of its mistakes in training are there."
         )
-    text = f"Training accuracy is only {accuracy:.3f}: try longer training, more experience or a larger network."
-    return "" if fitted else text
+    if fitted:
+        return ""
+    accuracy = _training_accuracy(measures)
+    return f"Training accuracy is only {accuracy}: try longer training, more experience or a larger network."
 
 
 def _ceiling(measures: Mapping[str, float], cell: ScoreCell) -> float:
@@ -90,8 +122,8 @@ def _ceiling(measures: Mapping[str, float], cell: ScoreCell) -> float:
 
 
 def _levels(table: ScoreTable, measures: Mapping[str, float]) -> Iterator[str]:
-    """Splits that have no levels of their own, and gaps that even the best function of the observation has."""
-    if table.task.levels.is_family:
+    """Notes on splits that have no levels of their own, and on gaps that no agent can avoid."""
+    if len(table.task.levels.seeds) > 1:
         for split in ("validation", "test"):
             if table.plan.levels_of[split] != split:
                 yield f"There are no {split} levels, so the {split} split's return and success are in training levels."
@@ -127,6 +159,6 @@ def _unshown_images(table: ScoreTable) -> Iterator[str]:
 def _some(task: Task, mask: Mask) -> str:
     """A few of the states in `mask`, as a reader can find them: by cell on a grid, and not at all among levels."""
     states, grid = np.flatnonzero(mask).tolist(), task.mdp.grid
-    if task.levels.is_family:
+    if len(task.levels.seeds) > 1:
         return f"{len(states):,} of the states"
     return some(states) if grid is None else some([divmod(state, grid.shape[1]) for state in states], "cell")

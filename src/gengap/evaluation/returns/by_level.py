@@ -4,34 +4,49 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gengap.evaluation.scores.table import NotMeasuredError, ScoreTable
+from gengap.evaluation.returns.causes import Trial
+from gengap.evaluation.returns.performance import Outcomes
+from gengap.evaluation.scores.table import ScoreTable
 from gengap.mdps.arrays import Floats
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-def level_scores(table: ScoreTable, accuracies: Floats, column: str, split: str) -> "pd.DataFrame":
-    """A row for each level of `split`, by falling shortfall in return. `accuracies` are by state, or NaN."""
+def level_scores(table: ScoreTable, accuracies: Floats, trial: Trial) -> "pd.DataFrame":
+    """A row for each level that `trial` played, the furthest from its optimal return first.
+
+    `accuracies` [S] is NaN in the states that are not scored.
+    """
     import pandas as pd
 
-    if not (levels := table.task.levels).is_family:
-        raise NotMeasuredError('Not measured: this task has no levels. Use a family, as in make_task("mazes").')
+    task, levels = table.task, table.task.levels
+    returns = table.performance.outcomes(trial)
+    played = np.unique(levels.level_of[returns.starts])
 
-    def means(values: Floats, weights: Floats) -> Floats:
-        return np.bincount(levels.level_of, weights * values)[kept] / np.bincount(levels.level_of, weights)[kept]
+    def means(outcomes: Outcomes) -> Floats:
+        level_of, count = levels.level_of[outcomes.starts], len(levels.seeds)
+        sums = np.bincount(level_of, outcomes.weights * outcomes.values, count)
+        with np.errstate(invalid="ignore"):  # A level may have no scored state.
+            return np.asarray(sums[played] / np.bincount(level_of, outcomes.weights, count)[played])
 
-    kept, start = np.flatnonzero(levels.splits == split), levels.level_start
-    with np.errstate(invalid="ignore"):  # A hold-out can leave a training level with no scored state.
-        accuracy = means(np.nan_to_num(accuracies), 1.0 - np.isnan(accuracies))
-    own, optimal = means(table.values(column), start), means(table.plan.returns.optimal_values, start)
-    success = np.nan if levels.goal is None else means(table.values(column, levels.goal), start)
-    columns = {
-        "level": kept,
-        "seed": levels.seeds[kept],
-        "accuracy": accuracy,
-        "return": own,
-        "optimal_return": optimal,
-    }
-    frame = pd.DataFrame(columns | {"success": success})
+    def errors(outcomes: Outcomes) -> Floats:
+        """The standard error of each level's mean, from the spread of its episodes. NaN where there is only one."""
+        by_level = pd.Series(outcomes.values).groupby(levels.level_of[outcomes.starts])
+        return np.asarray(by_level.sem())
+
+    scored = np.flatnonzero(~np.isnan(accuracies))
+    accuracy = means(Outcomes(scored, np.ones(len(scored)), accuracies[scored]))
+    optimal_values = table.plan.returns.optimal_values
+    own, optimal = means(returns), means(returns._replace(values=optimal_values[returns.starts]))
+    columns = {"level": played, "seed": levels.seeds[played], "accuracy": accuracy, "return": own}
+    frame = pd.DataFrame(
+        columns | {"optimal_return": optimal, "success": np.nan, "regret": np.maximum(optimal - own, 0)}
+    )
+    sampled = {"return": returns}
+    if task.goal is not None:
+        sampled["success"] = table.performance.outcomes(trial, task.goal)
+        frame["success"] = means(sampled["success"])
+    if not table.performance.is_exact(trial):
+        frame = frame.assign(**{f"{name}_standard_error": errors(each) for name, each in sampled.items()})
     return frame.iloc[np.lexsort((accuracy, (own - optimal).round(9)))].reset_index(drop=True)

@@ -2,45 +2,16 @@
 
 import json
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cache
 from importlib import resources
-from typing import NamedTuple, Self
+from typing import Self
 
-import numpy as np
-
-from gengap.evaluation.returns.policies import mean_from
-from gengap.evaluation.scores.axes import shifted
+from gengap.evaluation.returns.causes import CAUSES, STARTS, trials_by_cause
 from gengap.evaluation.scores.table import ScoreTable
-from gengap.mdps.arrays import Floats, Mask
 
-STARTS = {"task": "", "any": "_any"}  # Where episodes begin, and what that adds to the name of a measure.
-_ROUNDING = 1e-9  # Of the returns. A part below this is the arithmetic's, not the agent's.
-
-
-class Cause(NamedTuple):
-    """One step from the optimal policy towards the agent on its own."""
-
-    name: str
-    words: str  # As it reads after "comes from".
-
-    def measure(self, start: str = "task") -> str:
-        """The name of its stored part, such as `lost_to_fit`."""
-        return f"lost_to_{self.name}{STARTS[start]}"
-
-
-CAUSES = {
-    cause.name: cause
-    for cause in (
-        Cause("fit", "mistakes on the training task itself"),
-        Cause("action", "picking actions that it never took in training"),
-        Cause("state", "states that it never saw"),
-        Cause("level", "levels that it never saw"),
-        Cause("observation", "images that it never saw"),
-        Cause("shift", "the shift in how images look"),
-    )
-}
+_ROUNDING = 1e-9  # As a share of the returns. A smaller part is a rounding error.
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,6 +23,8 @@ class Diagnosis:
     losses: dict[str, float]  # In the order in which they are switched on.
     notes: tuple[str, ...] = ()  # What these numbers leave out.
     remedy: str = ""  # What this agent's own grades call for, if they show that it has yet to learn its task.
+    # If episodes were sampled: what is printed after each cause's part, and after the "return", such as " ± 0.012".
+    margins: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def from_measures(cls, measures: Mapping[str, float], shift: str | None = None, start: str = "task") -> Self | None:
@@ -75,21 +48,29 @@ class Diagnosis:
     @property
     def finding(self) -> str:
         """The diagnosis in one sentence."""
-        returns = f"The agent's return is {self.expected_return:z.4g}, against an optimal {self.optimal_return:z.4g}"
+        own = self._sampled(self.expected_return, "return")
+        returns = f"The agent's return is {own}, against an optimal {self.optimal_return:z.4g}"
         if (name := self.largest) is None:
             return f"{returns}, so no cause loses any of it."
-        return f"{returns}, and the largest loss, {self.losses[name]:.4g}, comes from {CAUSES[name].words}."
+        loss = self._sampled(self.losses[name], name)
+        return f"{returns}, and the largest loss, {loss}, comes from {CAUSES[name].words}."
 
     @property
     def advice(self) -> str:
-        """What helped against the largest cause in the committed studies. Those on `fit` only polish a good fit."""
+        """What helped against the largest cause in gengap's studies.
+
+        The studies tested small gains in fit, so they are no help to an agent that fits badly.
+        """
         if self.largest is None or (self.largest == "fit" and self.remedy):
             return ""
         return _advice().get(self.largest, "No remedy for this cause was tried in gengap's studies.")
 
+    def _sampled(self, value: float, name: str) -> str:
+        return f"{value:z.4g}{self.margins.get(name, '')}"
+
     def __repr__(self) -> str:
         others = "; ".join(
-            f"{abs(loss):.4g} {'is won back on' if loss < 0 else 'is lost to'} {CAUSES[name].words}"
+            f"{self._sampled(abs(loss), name)} {'is won back on' if loss < 0 else 'is lost to'} {CAUSES[name].words}"
             for name, loss in self.losses.items()
             if loss and name != self.largest
         )
@@ -103,61 +84,13 @@ def _advice() -> dict[str, str]:
     return dict(json.loads(resources.files("gengap.evaluation").joinpath("advice.json").read_text("utf-8")))
 
 
-class Step(NamedTuple):
-    """The agent with a cause switched on, and all those before it."""
-
-    cause: str
-    levels: str  # Where it plays.
-    values: Floats  # [S]: its return from each state.
-
-
-def steps_of(table: ScoreTable) -> list[Step]:
-    """A step for each cause that the task has, but for the shift. The last is the agent on the test split."""
-    return list(_steps(table))
-
-
-def _steps(table: ScoreTable) -> Iterator[Step]:
-    task, plan = table.task, table.plan
-    # A hold-out may also cut off states, which are as new to the agent as the held-out ones.
-    familiar = ~(task.holdout.held_out_states | task.holdout.cut_off)[:, None]
-    yield Step("fit", "train", _overruled(table, plan.choices & familiar))
-    if plan.restricts_actions:
-        yield Step("action", "train", _overruled(table, familiar))
-    if not familiar.all():
-        yield Step("state", "train", table.values("train"))
-    if (levels := plan.levels_of["test"]) == "test":
-        yield Step("level", levels, table.values("train"))
-    if task.has_observation_gap:
-        yield Step("observation", levels, table.values("test"))
-
-
-def _overruled(table: ScoreTable, played: Mask) -> Floats:
-    """[S]: the return on training images, if an optimal action takes the place of any pick outside `played`."""
-    returns, picks = table.plan.returns, table.behaviours["train"].policy
-    overruled = (picks * ~played).sum(axis=1, keepdims=True)
-    return (
-        returns.values(picks * played + overruled * returns.optimal_policy)
-        if overruled.any()
-        else table.values("train")
-    )
-
-
-def diagnose(table: ScoreTable, steps: list[Step], shift: str | None, start: str) -> Diagnosis:
-    """The parts of `steps` and then of `shift`, in episodes from the "task"'s start or from "any" scored state."""
-    if shift is not None:
-        steps = [*steps, Step("shift", steps[-1].levels, table.values(shifted(shift)))]
-    losses, behind = {}, 0.0
-    for step in steps:
-        first = start_of(table, step.levels, start)
-        optimal, reached = mean_from(first, table.plan.returns.optimal_values), mean_from(first, step.values)
+def diagnose(table: ScoreTable, shift: str | None = None, start: str = "task") -> Diagnosis:
+    """Each cause's part is how much further behind the optimal policy the agent falls once that cause is on."""
+    losses, behind, optimal_values = {}, 0.0, table.plan.returns.optimal_values
+    for cause, trial in trials_by_cause(table.task, shift, start).items():
+        outcomes = table.performance.outcomes(trial)
+        # Both begin at the same starts, so a sample of easy ones does not pass for a gain.
+        reached, optimal = outcomes.mean, outcomes._replace(values=optimal_values[outcomes.starts]).mean
         loss, behind = optimal - reached - behind, optimal - reached
-        losses[step.cause] = loss if abs(loss) > _ROUNDING * max(abs(optimal), abs(reached)) else 0.0
+        losses[cause] = loss if abs(loss) > _ROUNDING * max(abs(optimal), abs(reached)) else 0.0
     return Diagnosis(optimal, reached, losses)
-
-
-def start_of(table: ScoreTable, levels: str, start: str) -> Floats:
-    """[S]: where the episodes of a diagnosis begin."""
-    if start == "task":
-        return table.plan.starts[levels]
-    states = table.plan.states_of(levels)
-    return np.asarray(states / np.count_nonzero(states))

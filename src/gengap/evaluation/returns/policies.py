@@ -125,11 +125,6 @@ class Returns:
         return choices @ self._mdp.transitions, (policy * self._mdp.rewards).sum(axis=1)
 
 
-def mean_from(start: Floats, values: Floats) -> float:
-    """The mean of `values` over episodes that begin as `start` says."""
-    return float((start * values).sum())
-
-
 def _last_ticks(probabilities: Floats) -> NDArray[np.int64]:
     """Where each outcome's share of the ticks ends, along the last axis."""
     shares = np.cumsum(probabilities, axis=-1)

@@ -3,11 +3,9 @@
 The printed table, the stored measures, studies and pages all follow these lists, in their order.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
-
-import numpy as np
+from typing import Literal, NamedTuple
 
 from gengap.mdps.arrays import Mask
 from gengap.observations import SPLITS
@@ -21,14 +19,14 @@ CRITERION_LABELS = {
     "false_choice": "false-choice rate",
     "critic_mse": "critic MSE",
 }
-CRITERIA = tuple(name for name in CRITERION_LABELS if name != "critic_mse")  # Those of any agent with action values.
+EPISODE_CRITERIA = ("success", "return")  # These grade whole episodes, and those above grade single states.
 VALUE_CRITERIA = ("value_mse", "q_mse")  # A policy alone cannot be graded on these.
 ACTION_CRITERIA = ("q_mse", "false_choice")  # Scored for each action of a group; the rest grade the one greedy action.
 
 
 @dataclass(frozen=True)
 class Group:
-    """A set of states and actions, and how it is scored. Its states are those that have one of its pairs."""
+    """A set of (state, action) pairs that are scored together. Its states are those that have one of its pairs."""
 
     name: str
     label: str
@@ -42,25 +40,22 @@ class Group:
     restricted: bool = False  # The greedy choice ranges over seen actions, not over all.
     on_all_actions: str | None = None  # The group that takes its place under `actions="all"`, if another does.
     experienced: bool = True  # Experience visits its states. If not, they count equally under weights="experience".
-    repeats: Callable[[Task], bool] | None = None  # Whether it is another group over again there, and so is not stored.
+    has_episodes: bool = False  # Its cells also have a return and a success: those of episodes in its `levels`.
+    repeats: Callable[[Task], bool] | None = None  # Whether, in a task, it equals another group and so is not stored.
     missing: str = ""  # Why a task may have no such pair, and the way out.
-
-
-def level_states(task: Task, levels: str) -> Mask:
-    """[S]: the states of the levels of a split. A plain MDP is one training level."""
-    return task.levels.states(levels) if task.levels.is_family else np.full(task.mdp.n_states, levels == "train")
 
 
 def _level_group(levels: str, splits: tuple[str, ...]) -> Group:
     return Group(
         f"{levels}_levels",
         f"{levels} levels",
-        lambda task: level_states(task, levels)[:, None],
+        lambda task: task.levels.states(levels)[:, None],
         states="seen",
         actions=("seen", "all"),
         levels=levels,
         splits=splits,
         experienced=False,
+        has_episodes=True,
         missing=f'this task has no {levels} levels. Use a family, as in make_task("mazes", {levels}_levels=50).',
     )
 
@@ -75,6 +70,7 @@ GROUPS = {
             states="seen",
             actions=("seen",),
             restricted=True,
+            has_episodes=True,
             on_all_actions="seen_all_actions",
         ),
         Group(
@@ -141,12 +137,18 @@ class Axis:
     headlines: tuple[str, ...] = ("accuracy",)
     # "main" moves one thing, and every summary has it. "paper" is the paper's own gap, and "part" a term of one.
     kind: Literal["main", "paper", "part"] = "main"
-    # Both sides take only the states that have a score on both, or a change of states would pass for this gap.
+    # Compare only the states that have a score on both sides. Otherwise the gap would include a change of states.
     same_states: bool = False
 
     @property
     def criteria(self) -> tuple[str, ...]:
         return GROUPS[self.held_out.group].criteria
+
+    @property
+    def episode_criteria(self) -> tuple[str, ...]:
+        """Success and return, if an episode can be played on each side. None can stay within held-out states."""
+        has_episodes = all(GROUPS[cell.group].has_episodes for cell in (self.held_out, self.familiar))
+        return EPISODE_CRITERIA if has_episodes else ()
 
     def measure(self, criterion: str | None = None) -> str:
         """The name of its stored gap, such as `state_gap_accuracy`; by default in the headline criterion."""
@@ -166,9 +168,6 @@ class Axis:
     def under(self, shift: str) -> "Axis":
         """The shift gap of one shift."""
         return replace(self, held_out=self.held_out._replace(split=shifted(shift)))
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter((self.held_out, self.familiar, self.label))
 
 
 SHOWN = "shown"  # A column beside the splits: the training observations whose images the experience showed.
@@ -236,4 +235,3 @@ AXES = {
     )
 }
 MAIN_AXES = tuple(axis for axis in AXES.values() if axis.kind == "main")
-HEADLINE_CRITERIA = {axis.name: axis.headlines[0] for axis in MAIN_AXES}

@@ -7,9 +7,10 @@ from numpy.typing import NDArray
 
 from gengap.errors import InputError
 from gengap.evaluation.agents.function import batches
+from gengap.evaluation.errors import NotMeasuredError
 from gengap.evaluation.scores.axes import GROUPS, SHOWN, ScoreCell
 from gengap.evaluation.scores.plan import Appearances, GradedObservations, list_observations, made_of, observations_of
-from gengap.evaluation.scores.table import NotMeasuredError, ScoreTable
+from gengap.evaluation.scores.table import ScoreTable
 from gengap.mdps.arrays import Floats, Mask
 from gengap.observations import FixedObservations, LabelledImages
 from gengap.tasks import Task
@@ -22,7 +23,8 @@ Looks = NDArray[np.intp]  # [n]: equal numbers for equal observations.
 
 
 def ceiling(table: ScoreTable, criterion: str, cell: ScoreCell, weights: str | Floats) -> float:
-    """The best `table.score` with these arguments. Such a function answers once for all observations of one look."""
+    """The best `table.score` with these arguments. Equal observations (one *look*) must get the same answer."""
+    table.check_was_asked("a ceiling")
     if criterion == "critic_mse":
         raise NotMeasuredError("Not measured: a critic's target depends on its policy, so critic_mse has no ceiling.")
     plan, truth, group = table.plan, table.task.truth, GROUPS[cell.group]

@@ -6,8 +6,16 @@ from functools import cache
 from typing import Literal
 
 from gengap.errors import InputError, unknown_name
-from gengap.evaluation.returns.diagnosis import CAUSES, STARTS
-from gengap.evaluation.scores.axes import AXES, CRITERION_LABELS, GROUPS, SHIFTED, VALUE_CRITERIA, ScoreCell
+from gengap.evaluation.returns.causes import CAUSES, STARTS
+from gengap.evaluation.scores.axes import (
+    AXES,
+    CRITERION_LABELS,
+    EPISODE_CRITERIA,
+    GROUPS,
+    SHIFTED,
+    VALUE_CRITERIA,
+    ScoreCell,
+)
 from gengap.observations import SPLITS
 from gengap.tasks import Task
 
@@ -44,6 +52,10 @@ class Measure:
         return self.kind not in ("gap", "loss") and self.criterion in ("accuracy", "return", "success")
 
     @property
+    def is_of_episodes(self) -> bool:
+        return self.criterion in EPISODE_CRITERIA
+
+    @property
     def is_of_shifts(self) -> bool:
         return self.split == SHIFTED or "shift" in (self.axis, self.cause)
 
@@ -59,7 +71,7 @@ class Measure:
 
 @cache
 def all_measures() -> dict[str, Measure]:
-    """Every measure that has a name, but for those of one shift, in the order of their columns."""
+    """Every measure, in the order of the stored columns. Those of a single shift come from `Measure.under`."""
     scores = [
         _score(criterion, ScoreCell(group.name, split))
         for group in GROUPS.values()
@@ -68,6 +80,7 @@ def all_measures() -> dict[str, Measure]:
         for split in (*group.splits, *[SHIFTED] * ("test" in group.splits))
     ]
     gaps = [_gap(name, criterion) for name, axis in AXES.items() for criterion in axis.criteria]
+    episode_gaps = [_gap(name, criterion) for name, axis in AXES.items() for criterion in axis.episode_criteria]
     weighted = [
         replace(each, name=f"{each.name}_experience", label=f"{each.label}, by experience", weights="experience")
         for each in (*scores, *gaps)
@@ -82,7 +95,7 @@ def all_measures() -> dict[str, Measure]:
         Measure(f"probe_{what}_accuracy", f"linear probe's accuracy on {what}s", "probe", "accuracy")
         for what in ("state", "action")
     ]
-    every = (*scores, *gaps, *weighted, *_of_episodes(), *ceilings, *probes)
+    every = (*scores, *gaps, *weighted, *_of_episodes(), *episode_gaps, *ceilings, *probes)
     return {measure.name: measure for measure in every}
 
 
@@ -94,7 +107,11 @@ def _score(criterion: str, cell: ScoreCell) -> Measure:
 def _gap(name: str, criterion: str) -> Measure:
     axis = AXES[name]
     return Measure(
-        axis.measure(criterion), f"{axis.label} in {CRITERION_LABELS[criterion]}", "gap", criterion, axis=name
+        axis.measure(criterion),
+        f"{axis.label} in {CRITERION_LABELS.get(criterion, criterion)}",
+        "gap",
+        criterion,
+        axis=name,
     )
 
 
@@ -135,5 +152,6 @@ def describe_measure(name: str) -> Measure:
 
 def tuning_measure(task: Task) -> str:
     """The measure by which to choose hyperparameters: accuracy on validation images, in validation levels if any."""
-    has_levels = task.levels.has_own("validation")
-    return ScoreCell("validation_levels" if has_levels else "seen", "validation").measure("accuracy")
+    return ScoreCell("validation_levels" if task.levels.has_own("validation") else "seen", "validation").measure(
+        "accuracy"
+    )

@@ -4,67 +4,61 @@ import math
 from collections.abc import Container
 from contextlib import suppress
 
-from gengap.evaluation.returns.diagnosis import STARTS, diagnose, start_of, steps_of
-from gengap.evaluation.returns.policies import EPISODES, mean_from
+from gengap.evaluation.errors import NotMeasuredError
+from gengap.evaluation.returns.causes import Trial
+from gengap.evaluation.returns.diagnosis import diagnose
+from gengap.evaluation.returns.performance import optimal_outcomes
+from gengap.evaluation.returns.policies import EPISODES
 from gengap.evaluation.scores.axes import AXES, GROUPS, SHIFTED, ScoreCell, shifted
 from gengap.evaluation.scores.ceiling import ceiling
 from gengap.evaluation.scores.measure_names import Measure, all_measures
-from gengap.evaluation.scores.table import NotMeasuredError, ScoreTable
+from gengap.evaluation.scores.table import ScoreTable
 
 _BY_SHIFT = ("accuracy", "return", "success")  # There may be dozens of shifts, so each stores only these.
 
 
 def measures_of(table: ScoreTable, without: Container[str] = ()) -> dict[str, float]:
-    """Every measure that this task and this agent can give, but for the kinds in `without`."""
+    """Every measure that this task and this agent can give, except for the kinds in `without`."""
     task, values = table.task, {}
     groups = {None, *(name for name in table.plan.groups if not ((repeats := GROUPS[name].repeats) and repeats(task)))}
-    losses = {} if "loss" in without else _losses(table)
     for measure in all_measures().values():
         if measure.group not in groups or measure.kind in without:
             continue
         with suppress(NotMeasuredError):
             if not measure.is_of_shifts:
-                values[measure.name] = _value(table, measure, losses)
+                values[measure.name] = value_of(table, measure)
             elif table.shifts and measure.criterion in _BY_SHIFT and measure.weights == "uniform":
-                each = {one.name: _value(table, one, losses) for one in map(measure.under, table.shifts)}
+                each = {one.name: value_of(table, one) for one in map(measure.under, table.shifts)}
                 values |= {measure.name: math.fsum(each.values()) / len(each), **each}
     return values
 
 
-def _losses(table: ScoreTable) -> dict[tuple[str | None, str, str | None], float]:
-    """By cause, start and shift."""
-    steps = steps_of(table)
-    return {
-        (cause, start, shift): loss
-        for start in STARTS
-        for shift in (None, *table.shifts)
-        for cause, loss in diagnose(table, steps, shift, start).losses.items()
-    }
-
-
-def _value(table: ScoreTable, measure: Measure, losses: dict[tuple[str | None, str, str | None], float]) -> float:
+def value_of(table: ScoreTable, measure: Measure) -> float:
+    """One measure. A measure of shifts that names none is the mean over all."""
     task, plan, kind = table.task, table.plan, measure.kind
+    if measure.is_of_shifts and measure.shift is None:
+        return math.fsum(value_of(table, measure.under(shift)) for shift in table.shifts) / len(table.shifts)
     if measure.axis is not None:
         axis = AXES[measure.axis]
         return table.gap(measure.criterion, axis.under(measure.shift) if measure.shift else axis, measure.weights)
     split = "test" if measure.split in (None, SHIFTED) else str(measure.split)
-    column, levels = shifted(measure.shift) if measure.shift else split, plan.levels_of[split]
+    trial = Trial(shifted(measure.shift) if measure.shift else split, plan.levels_of[split], measure.start)
     if measure.group is not None:
-        arguments = measure.criterion, ScoreCell(measure.group, column), measure.weights
+        arguments = measure.criterion, ScoreCell(measure.group, trial.column), measure.weights
         if kind == "score":
             return table.score(*arguments)
+        table.check_was_asked("a ceiling")
         if (key := (measure.name, table.ranks_actions)) not in plan.ceilings:
             plan.ceilings[key] = ceiling(table, *arguments)
         return plan.ceilings[key]
-    if kind == "loss" and (part := (measure.cause, measure.start, measure.shift)) in losses:
-        return losses[part]
-    if kind == "return":
-        return table.expected_return(column, levels)
-    if kind == "optimal_return" and (measure.split is None or task.levels.is_family):
-        return mean_from(start_of(table, levels, measure.start), plan.returns.optimal_values)
-    # The paper's sampled return is for the paper's kind of task, and only a level says which endings are goals.
-    if kind == "mc_return" and not task.levels.is_family:
-        return float(table.rollout_returns(column, levels, EPISODES, task.seed).mean())
-    if kind == "success" and task.levels.is_family and task.goal is not None:
-        return table.success(column, levels, task.goal)
+    if kind == "loss" and measure.cause in (losses := diagnose(table, measure.shift, measure.start).losses):
+        return losses[measure.cause]
+    if kind in ("return", "success"):
+        return table.episode_score(kind, trial)
+    # Where all splits play the same levels, one optimal return serves them all.
+    shares_levels = len(plan.starts) == 1
+    if kind == "optimal_return" and (measure.split is None or not shares_levels):
+        return optimal_outcomes(task, trial).mean
+    if kind == "mc_return" and shares_levels:  # The paper's sampled return, for the paper's kind of task.
+        return float(table.rollout_returns(trial, EPISODES, task.seed).mean())
     raise NotMeasuredError

@@ -6,7 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gengap.evaluation.agents.behaviour import Behaviour
+from gengap.evaluation.errors import NotMeasuredError
+from gengap.evaluation.returns.causes import Trial
+from gengap.evaluation.returns.episodes import PlayedEpisodes
 from gengap.evaluation.scores.plan import observations_of, plan_of
+from gengap.evaluation.scores.table import ScoreTable
 from gengap.tasks import Task
 
 
@@ -24,8 +28,26 @@ class Mistakes:
         return len(self.states)
 
 
-def find_mistakes(task: Task, behaviour: Behaviour, split: str, levels: str) -> Mistakes:
-    """The mistakes in the scored states of `levels`, by falling margin and then by falling regret."""
+def find_mistakes(table: ScoreTable, trial: Trial) -> Mistakes:
+    """The mistakes in the scored states of the trial's levels, by falling margin and then by falling regret."""
+    if table.performance.was_asked:
+        return _when_asked(table.task, table.behaviours[trial.column], trial.column, trial.levels)
+    return _in_episodes(table.task, table.performance.episodes(trial, None, 0))
+
+
+def _in_episodes(task: Task, episodes: PlayedEpisodes) -> Mistakes:
+    """Each wrong action once for each observation on which it was played. Play shows no margins, so they are 0."""
+    if episodes.rows is None:
+        raise NotMeasuredError("Not measured: recorded episodes do not say which images they showed. Use steps().")
+    wrong = ~task.truth.optimal[episodes.states, episodes.actions]
+    found = np.unique(np.column_stack([episodes.states, episodes.actions, episodes.rows])[wrong], axis=0)
+    regrets = plan_of(task).regrets[found[:, 0], found[:, 1]].astype(np.float32)
+    order = _falling(regrets)
+    states, actions, rows = found[order, 0].astype(np.intp), found[order, 1], found[order, 2:]
+    return Mistakes(states, rows, actions, regrets[order], np.zeros_like(regrets))
+
+
+def _when_asked(task: Task, behaviour: Behaviour, split: str, levels: str) -> Mistakes:
     actions, regrets, margins = (
         getattr(behaviour, f"observation_{name}") for name in ("actions", "regrets", "margins")
     )

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from gengap.errors import InputError
 from gengap.evaluation.agents.function import AgentFunction
+from gengap.evaluation.errors import NotMeasuredError
 from gengap.evaluation.scores.axes import GROUPS
 from gengap.evaluation.scores.plan import GradedObservations, observations_of
-from gengap.evaluation.scores.table import NotMeasuredError, ScoreTable
+from gengap.evaluation.scores.table import ScoreTable
 from gengap.mdps.arrays import Floats, Mask
 from gengap.observations import SPLITS
 from gengap.streams import permutation, stream
@@ -61,12 +62,15 @@ class _Sample(NamedTuple):
 
 def fit_probe(table: ScoreTable, features: AgentFunction, batch_size: int | None) -> Probe:
     """Fitted on the training split, tuned on validation and scored on test, each with its own images and levels."""
+    table.check_was_asked("a probe")
     task, plan, optimal = table.task, table.plan, table.task.truth.optimal
 
     @cache
     def sample(group: str, split: str) -> _Sample:
         graded = observations_of(task, split)
-        places = np.flatnonzero(plan.group_states[group][graded.states])
+        places = np.flatnonzero((plan.group_states[group] & task.truth.decisive)[graded.states])
+        if not len(places):
+            raise NotMeasuredError("Not measured: a probe needs states in which some action is worse than another.")
         width = ask(graded[places[:2]], split).shape[1]
         count = min(_MOST_OBSERVATIONS, max(1, _MOST_VALUES // width))
         places = np.sort(places[permutation(stream(task.seed, f"probe/{split}"), len(places))[:count]])

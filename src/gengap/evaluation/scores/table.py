@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gengap.errors import InputError
 from gengap.evaluation.agents.behaviour import Behaviour
-from gengap.evaluation.returns.policies import mean_from
+from gengap.evaluation.errors import NotMeasuredError
+from gengap.evaluation.returns.causes import Trial
+from gengap.evaluation.returns.performance import Performance
 from gengap.evaluation.scores.axes import (
+    EPISODE_CRITERIA,
     GROUPS,
     SHIFTED,
     SHOWN,
@@ -28,36 +30,53 @@ from gengap.streams import stream
 from gengap.tasks import Task, Visits
 
 
-class NotMeasuredError(InputError):
-    """A score or a gap that this task or this agent cannot give."""
-
-
 class ScoreTable:
-    """Reads scores, gaps and returns from an agent's behaviour in each column. Its arguments have been checked already.
+    """Reads scores, gaps and returns from an agent's performance. The arguments of its methods are checked already.
 
-    `weights` is "uniform", "experience" or an [S] array. `visits` is [S, A], and `shown` marks the training images that
-    the experience showed. Either is None where it is not known, and so is a shift of which only the name was stored.
+    Their `weights` are "uniform", "experience" or an [S] array.
+
+    Args:
+        ranks_actions: whether the agent can be restricted to seen actions.
+        experience: what it learned from, if that is known.
+        shifts: those that were graded, by name. A stored evaluation has only the names, and None for each.
     """
 
     def __init__(
         self,
         task: Task,
-        behaviours: dict[str, Behaviour],
+        performance: Performance,
         ranks_actions: bool = True,
         experience: Visits | None = None,
         shifts: Mapping[str, Shift | None] | None = None,
     ) -> None:
         self.task = task
         self.plan = plan_of(task)
-        self.behaviours = behaviours
+        self.performance = performance
         self.ranks_actions = ranks_actions
+        self.experience = experience
         self.visits = None if experience is None else experience.counts  # [S, A]
         self.shown = None if experience is None else experience.shown  # A mask over the training images.
         self.shifts = shifts or {}
-        self.has_values = behaviours["train"].q_errors is not None
-        # Both are by behaviour, which columns that look alike share.
+        self.has_values = performance.has_values
+        # The key holds the behaviour and not the column, so columns that look alike are scored once.
         self._scores: dict[tuple[str, str, Behaviour], Floats] = {}
-        self._values: dict[tuple[Behaviour, bytes | None], Floats] = {}
+
+    @property
+    def behaviours(self) -> Mapping[str, Behaviour]:
+        """By column."""
+        return self.performance.behaviours
+
+    def resampled(self, rng: np.random.Generator) -> "ScoreTable":
+        """The table that another sample of episodes might have given."""
+        return ScoreTable(self.task, self.performance.resampled(rng), self.ranks_actions, self.experience, self.shifts)
+
+    def check_was_asked(self, what: str) -> None:
+        """Refuses to give `what` for an agent that played."""
+        if not self.performance.was_asked:
+            raise NotMeasuredError(
+                f"Not measured: {what} is for an agent that was asked about single observations, through q= or "
+                "policy=. This one played episodes: see result.steps()."
+            )
 
     def state_scores(self, criterion: str, cell: ScoreCell) -> Floats:
         """[S]: the score of each state of a cell, and NaN elsewhere."""
@@ -65,10 +84,13 @@ class ScoreTable:
         self._check_measurable(criterion, group, cell.split)
         behaviour = self.behaviours[cell.split]
         if (key := (criterion, group.name, behaviour)) not in self._scores:
-            scores, states = np.full(self.task.mdp.n_states, np.nan), np.flatnonzero(self.plan.group_states[group.name])
+            scores, scored = np.full(self.task.mdp.n_states, np.nan), self.plan.group_states[group.name]
+            if criterion == "accuracy":  # Where all actions are equally good, there is nothing to get right.
+                scored = scored & self.task.truth.decisive
+            states = np.flatnonzero(scored if behaviour.visited is None else scored & behaviour.visited)
             scores[states] = self._score_states(criterion, group, behaviour, states)
             if cell.split.startswith(SHIFTED):
-                return scores  # There may be many shifts, so they keep no more than they must.
+                return scores  # Not kept, since there may be dozens of shifts.
             self._scores[key] = scores
         return self._among_shown(self._scores[key], group) if cell.split == SHOWN else self._scores[key]
 
@@ -82,8 +104,11 @@ class ScoreTable:
     def shares(self, criterion: str, cell: ScoreCell, weights: str | Floats, states: Mask) -> Floats:
         """The weight of each of the scored `states` of a cell."""
         if not (count := np.count_nonzero(states)):
-            kind = "a non-optimal action" if criterion == "false_choice" else "an action"
-            raise NotMeasuredError(f"Not measured: {criterion} needs a state with {kind} in this group of the table.")
+            needed = "an action" if criterion in ("regret", "critic_mse", *VALUE_CRITERIA) else "a non-optimal action"
+            visited = "" if self.performance.was_asked else ", and one that the agent's episodes visit"
+            raise NotMeasuredError(
+                f"Not measured: {criterion} needs a state with {needed} among the {GROUPS[cell.group].label}{visited}."
+            )
         if isinstance(weights, str):
             if weights == "experience" and self.visits is None:
                 raise NotMeasuredError('Not measured: weights="experience" needs evaluate(..., experience=log).')
@@ -108,6 +133,11 @@ class ScoreTable:
                 "Not measured: this task shows the same observations in every split, so it holds out no image. "
                 "Give make_task a dataset."
             )
+        if criterion in EPISODE_CRITERIA:
+            trials = (Trial(cell.split, GROUPS[cell.group].levels) for cell in (axis.held_out, axis.familiar))
+            self._check_has(GROUPS[axis.held_out.group])
+            new, known = (self.episode_score(criterion, trial) for trial in trials)
+            return new, known
         among = None
         if axis.same_states:
             among = ~np.isnan(self.state_scores(criterion, axis.held_out) + self.state_scores(criterion, axis.familiar))
@@ -117,29 +147,28 @@ class ScoreTable:
     def gap(self, criterion: str, axis: Axis, weights: str | Floats) -> float:
         """How much worse the held-out side is than the familiar one."""
         new, known = self.sides(criterion, axis, weights)
-        return known - new if criterion == "accuracy" else new - known
+        return known - new if criterion in ("accuracy", *EPISODE_CRITERIA) else new - known
 
-    def values(self, column: str, goal: Mask | None = None) -> Floats:
-        """[S]: the agent's expected return from each state, or its chance of reaching `goal`."""
-        behaviour = self.behaviours[column]
-        if (key := (behaviour, None if goal is None else goal.tobytes())) not in self._values:
-            self._values[key] = self.plan.returns.values(behaviour.policy, goal)
-        return self._values[key]
+    def episode_score(self, criterion: str, trial: Trial, goal: Mask | None = None) -> float:
+        """The mean "return" or "success" in `trial`. Success is reaching `goal`, which is the task's by default."""
+        if criterion == "return":
+            return self.performance.outcomes(trial).mean
+        if (goal := self.task.goal if goal is None else goal) is None:
+            raise NotMeasuredError(
+                "Not measured: the task names no goal, and its endings are not all alike, so one may be a hazard. List "
+                "the terminal states that are a success: make_task(goal=), Level(goal=) or success(goal=[...])."
+            )
+        return self.performance.outcomes(trial, goal).mean
 
-    def expected_return(self, column: str, levels: str) -> float:
-        return mean_from(self.plan.starts[levels], self.values(column))
+    def rollout_returns(self, trial: Trial, episodes: int, seed: int) -> Floats:
+        self.check_was_asked("a new rollout")
+        policy, start = self.behaviours[trial.column].policy, self.plan.starts[trial.levels]
+        return self.plan.returns.rollouts(policy, start, episodes, stream(seed, f"rollouts-{trial.column}"))
 
-    def success(self, column: str, levels: str, goal: Mask) -> float:
-        # Start probabilities sum to 1 only as far as rounding lets them, and sure success should be exactly 1.
-        start = self.plan.starts[levels]
-        return mean_from(start, self.values(column, goal)) / float(start.sum())
-
-    def optimal_return(self, levels: str) -> float:
-        return mean_from(self.plan.starts[levels], self.plan.returns.optimal_values)
-
-    def rollout_returns(self, column: str, levels: str, episodes: int, seed: int) -> Floats:
-        policy, start = self.behaviours[column].policy, self.plan.starts[levels]
-        return self.plan.returns.rollouts(policy, start, episodes, stream(seed, f"rollouts-{column}"))
+    def visited_share(self, trial: Trial) -> float:
+        """Of the scored states in the trial's levels, the share in which the agent's choice is known."""
+        visited = self.behaviours[trial.column].visited
+        return 1.0 if visited is None else float(visited[self.plan.states_of(trial.levels)].mean())
 
     def shift_of(self, column: str) -> str | None:
         """The name of the shift that `column` is for, if it is for one."""
@@ -191,9 +220,14 @@ class ScoreTable:
         errors = behaviour.seen_value_errors if group.restricted else behaviour.value_errors
         return at(behaviour.critic_errors if criterion == "critic_mse" else errors)
 
-    def _check_measurable(self, criterion: str, group: Group, column: str) -> None:
+    def _check_has(self, group: Group) -> None:
         if group.name not in self.plan.groups:
             raise NotMeasuredError(f"Not measured: {group.missing}")
+
+    def _check_measurable(self, criterion: str, group: Group, column: str) -> None:
+        self._check_has(group)
+        if column == SHOWN:
+            self.check_was_asked('observations="shown"')
         if criterion not in group.criteria:
             choices = " or ".join(f'"{each}"' for each in group.criteria)
             raise NotMeasuredError(

@@ -1,16 +1,17 @@
 """The scores of agents that learned nothing, and those given to a run that diverged."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from gengap.evaluation.agents.behaviour import Behaviour
-from gengap.evaluation.returns.diagnosis import start_of
-from gengap.evaluation.returns.policies import mean_from
-from gengap.evaluation.scores.axes import shifted
-from gengap.evaluation.scores.measure_names import Measure, describe_measure
+from gengap.evaluation.returns.causes import Trial
+from gengap.evaluation.returns.performance import Outcomes, SolvedPerformance, optimal_outcomes
+from gengap.evaluation.scores.axes import AXES, GROUPS, shifted
+from gengap.evaluation.scores.measure_names import Measure, all_measures, describe_measure
 from gengap.evaluation.scores.measure_values import measures_of
 from gengap.evaluation.scores.plan import plan_of
 from gengap.evaluation.scores.table import ScoreTable
@@ -29,7 +30,7 @@ def yardsticks(task: Task, *, ranks_actions: bool = True) -> dict[str, dict[str,
     for name, behaviour in (("random", _random(task)), ("constant", _constant(task))):
         if not ranks_actions:
             behaviour = Behaviour(behaviour.policy, behaviour.policy)
-        table = ScoreTable(task, dict.fromkeys(SPLITS, behaviour), ranks_actions)
+        table = ScoreTable(task, SolvedPerformance(task, dict.fromkeys(SPLITS, behaviour)), ranks_actions)
         result[name] = measures_of(table, without=("ceiling", "loss"))
     return result
 
@@ -39,27 +40,47 @@ def diverged_measures(
 ) -> dict[str, float]:
     """The measures of a diverged run: the same names as a healthy run's with these `shifts`, each at its worst.
 
-    Accuracy is 0 on both sides of a gap, so those gaps are 0; errors and their gaps are infinite. The return is the
-    lowest possible, and all of it is lost to `fit`.
+    So a run that diverges can never improve a mean. Accuracy and success are 0 and their gaps are 1. Errors and their
+    gaps are infinite. The return is the lowest possible, and all of it is lost to `fit`.
     """
     behaviour = _constant(task) if has_values else _random(task)
     behaviour = replace(behaviour, critic_errors=np.zeros(task.mdp.n_states) if critic else None)
     visits = Visits(task.fingerprint, task.holdout.seen_actions.astype(np.int64)) if experience_given else None
     named = task.parse_shifts(shifts)
-    table = ScoreTable(task, dict.fromkeys((*SPLITS, *map(shifted, named)), behaviour), True, visits, named)
+    behaviours = dict.fromkeys((*SPLITS, *map(shifted, named)), behaviour)
+    table = ScoreTable(task, SolvedPerformance(task, behaviours), True, visits, named)
     return {name: _at_worst(table, describe_measure(name), value) for name, value in measures_of(table).items()}
+
+
+def diverged_gaps(names: Iterable[str]) -> dict[str, float]:
+    """The value that a diverged run has for each accuracy gap among `names`. Release 0.1 stored 0 there."""
+    gaps = {name for name, measure in all_measures().items() if measure.is_gap and measure.criterion == "accuracy"}
+    return {name: 1.0 for name in names if name.partition("@")[0] in gaps}
 
 
 def _at_worst(table: ScoreTable, measure: Measure, value: float) -> float:
     if measure.kind in ("optimal_return", "ceiling"):
         return value
+    if measure.is_error:
+        return math.inf
     if measure.criterion != "return":
-        return {"accuracy": 0.0, "success": 0.0, "false_choice": 1.0}.get(measure.criterion, math.inf)
-    levels_of, returns = table.plan.levels_of, table.plan.returns
-    start = start_of(table, levels_of.get(str(measure.split), levels_of["test"]), measure.start)
+        return 0.0 if measure.higher_is_better else 1.0
+    task, levels_of = table.task, table.plan.levels_of
+
+    def best(levels: str) -> float:
+        return optimal_outcomes(task, Trial(levels=levels, start=measure.start)).mean
+
+    def worst(levels: str) -> float:
+        trial = Trial(levels=levels, start=measure.start)
+        return Outcomes.from_states(task, trial, table.plan.returns.worst_values).mean
+
+    if measure.axis is not None:
+        axis = AXES[measure.axis]
+        return best(GROUPS[axis.familiar.group].levels) - worst(GROUPS[axis.held_out.group].levels)
+    levels = levels_of.get(str(measure.split), levels_of["test"])
     if measure.kind != "loss":
-        return mean_from(start, returns.worst_values)
-    return mean_from(start, returns.optimal_values - returns.worst_values) if measure.cause == "fit" else 0.0
+        return worst(levels)
+    return best(levels) - worst(levels) if measure.cause == "fit" else 0.0
 
 
 def _random(task: Task) -> Behaviour:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gengap.evaluation import diverged_gaps
 from gengap.studies.spec.identity import canonical
 from gengap.studies.spec.manifest import CURVE_COLUMNS, RUN_COLUMNS, Manifest, Slot
 from gengap.studies.store.notes import NOTES
@@ -60,4 +61,7 @@ def to_frame(entries: Sequence[RunEntry]) -> pd.DataFrame:
     curve = {name: np.concatenate([getattr(record, name) for record in records]) for name in CURVE_COLUMNS}
     names, values = stack_measures(records)
     measures = pd.DataFrame(values.astype(np.float64), columns=names, copy=False)
+    if curve["diverged"].any() and (gaps := diverged_gaps(names)):
+        stored = measures.loc[curve["diverged"], list(gaps)]
+        measures.loc[curve["diverged"], list(gaps)] = stored.mask(stored.notna(), pd.Series(gaps), axis=1)
     return pd.concat([runs.reset_index(drop=True), pd.DataFrame({"final": final, **curve}), measures], axis=1)

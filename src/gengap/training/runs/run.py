@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gengap.archives import read_npz, write_npz
 from gengap.errors import InputError
-from gengap.evaluation import Evaluation, diverged_measures
+from gengap.evaluation import Evaluation, diverged_gaps, diverged_measures
 from gengap.references import is_reference
 from gengap.tasks import Task, Visits, pack_task, unpack_task
 from gengap.training.networks import Params, plain_layout
@@ -190,6 +190,7 @@ def load_run(path: str | os.PathLike[str], *, agent: Any = None, network: Any = 
         evaluation = Evaluation.from_arrays(task, group("evaluation")) if group("evaluation") else None
         curves = {name: column.tolist() for name, column in group("curves").items()}
         rows = [{name: column[index] for name, column in curves.items()} for index in range(len(curves["step"]))]
+        rows = [row | diverged_gaps(row) if row["diverged"] else row for row in rows]
         run = Run(task, settings, header["seed"], rows, evaluation, None, header["made_with"], header["method_version"])
     except InputError:
         raise

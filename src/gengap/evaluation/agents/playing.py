@@ -1,0 +1,86 @@
+"""Grading any agent, by letting it play the episodes that the scores and the diagnosis need."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gengap.evaluation.agents.function import default_batch_size
+from gengap.evaluation.agents.player import Act, Player
+from gengap.evaluation.returns.causes import Trial, trials_by_cause
+from gengap.evaluation.returns.episodes import Actor, PlayedEpisodes, joined, play_batch, play_enough
+from gengap.evaluation.returns.performance import overrule
+from gengap.evaluation.returns.sampled import Sample, SampledPerformance, as_played
+from gengap.evaluation.scores.axes import GROUPS, shifted
+from gengap.evaluation.scores.plan import plan_of
+from gengap.mdps.arrays import Floats, Ints, Mask
+from gengap.observations import Shift
+from gengap.streams import stream
+from gengap.tasks import Task
+
+
+def play(
+    task: Task, player: Player, shifts: Mapping[str, Shift], episodes: int, batch_size: int | None, seed: int
+) -> SampledPerformance:
+    """Plays each trial once. `episodes` is the size of a trial's sample, where it needs one."""
+    shift_of = {shifted(name): shift for name, shift in shifts.items()}
+    samples = {}
+    with player.opened(task.mdp.n_actions) as act:
+        for trial in _trials(task, list(shift_of)):
+            rng = stream(seed, f"play/{trial.column}/{trial.levels}/{trial.overruled}")
+            arena = _Arena(task, trial, shift_of.get(trial.column), act, batch_size or default_batch_size(task), rng)
+            found, exact = play_enough(task.start(trial.levels), arena.play, episodes, rng, player.repeats)
+            samples[trial] = Sample.of(task, trial.levels, found, exact)
+    return SampledPerformance(task, samples)
+
+
+def _trials(task: Task, shift_columns: list[str]) -> list[Trial]:
+    """A trial for each stored cell of the score table, and for each cause."""
+    cells = [
+        Trial(column, group.levels)
+        for group in map(GROUPS.__getitem__, plan_of(task).groups)
+        for column in (*group.splits, *(shift_columns if "test" in group.splits else ()))
+    ]
+    return list(dict.fromkeys(as_played(task, trial) for trial in (*cells, *trials_by_cause(task).values())))
+
+
+class _Arena:
+    """Where one trial is played: it shows the agent the trial's images, and overrules the picks of the trial."""
+
+    def __init__(
+        self, task: Task, trial: Trial, shift: Shift | None, act: Act, batch_size: int, rng: np.random.Generator
+    ) -> None:
+        self._task, self._act, self._batch_size, self._rng = task, act, batch_size, rng
+        self._shown_by, self._split = (task, trial.column) if shift is None else (task.shifted(shift), "test")
+        self._overruled = trial.overruled_picks(task) if trial.overruled else None
+
+    def play(self, starts: Ints) -> PlayedEpisodes:
+        """An episode from each of `starts`."""
+        batches = np.array_split(starts, -(-len(starts) // self._batch_size))
+        episodes = joined([play_batch(self._task, batch, self._new_actor(), self._rng) for batch in batches])
+        return replace(episodes, by_chance=episodes.by_chance or looks_vary(self._shown_by, self._split, episodes))
+
+    def _new_actor(self) -> Actor:
+        """The agent with an empty memory."""
+        task, split = self._shown_by, self._split
+        optimal_policy = plan_of(self._task).returns.optimal_policy
+        memory: Any = None
+
+        def actor(states: Ints, live: Mask, actions: Ints, rewards: Floats) -> tuple[Floats, NDArray[np.int32]]:
+            nonlocal memory
+            rows = task.draw_rows(states, split, self._rng.random((len(states), task.observation_model.row_size)))
+            chances, memory = self._act(
+                task.observe(rows, split), memory, last_actions=actions, last_rewards=rewards, live=live
+            )
+            if self._overruled is not None:
+                chances = overrule(chances, self._overruled[states], optimal_policy[states])
+            return chances, rows
+
+        return actor
+
+
+def looks_vary(task: Task, split: str, episodes: PlayedEpisodes) -> bool:
+    """Whether some state that the episodes visit has more than one observation in `split`."""
+    return bool(task.graded_rows(np.flatnonzero(np.bincount(episodes.states)), split)[1].max() > 1)
