@@ -1,0 +1,1 @@
+"""What training returns: a run, its file, and how it is resumed."""
