@@ -2,6 +2,7 @@
 
 A page's Python blocks run in order, as one script, in an empty folder. A comment just above a block can mark it:
 `<!-- file: NAME -->` saves it under that name, and `<!-- needs: peers -->` leaves it to `make test-peers`.
+Pages that train an agent or run a study take most of the time, and are left to `make test-slow`.
 """
 
 import multiprocessing
@@ -13,6 +14,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^(?:<!-- (file|needs): (\S+) -->\n)?```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+TRAINS = re.compile(r"\btrain\(|\bcheck\(|subprocess")
 # Each page gets a new process, forked from one that has imported the large libraries, and nothing of gengap.
 LIBRARIES = ["jax", "optax", "pandas", "pyarrow.parquet", "matplotlib.figure", "scipy.stats", "sklearn.linear_model"]
 START = (
@@ -46,7 +48,8 @@ def cases():
     for page in PAGES:
         marks = {mark for mark, _, language, _ in blocks(page) if language == "python"}
         if "" in marks:
-            yield pytest.param(page, False, id=page.name)
+            trains = any(TRAINS.search(text) for _, _, language, text in blocks(page) if language == "python")
+            yield pytest.param(page, False, id=page.name, marks=[pytest.mark.slow] if trains else [])
         if "needs" in marks:
             yield pytest.param(page, True, id=f"{page.name}-peers", marks=pytest.mark.peers)
 

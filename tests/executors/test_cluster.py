@@ -13,6 +13,7 @@ from executors import jobs
 from gengap import InputError
 from gengap.executors import DaskExecutor, cluster
 
+pytestmark = pytest.mark.slow
 distributed = pytest.importorskip("distributed")
 
 WORKER = """

@@ -22,7 +22,7 @@ def test_a_program_of_the_release_gives_its_numbers(part):
     assert_as_released(part(), recorded(part.__name__))
 
 
-@pytest.mark.parametrize("folder", ["loose", "packed"])
+@pytest.mark.parametrize("folder", [pytest.param("loose", marks=pytest.mark.slow), "packed"])
 def test_a_study_of_the_release_is_found_finished_and_reports(folder):
     def runs():
         return {path: path.read_bytes() for kind in ("loose", "packs") for path in Path(folder, kind).glob("*")}

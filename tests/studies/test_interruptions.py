@@ -41,7 +41,9 @@ def stalled(lab, text, *arguments, stored=2, **options):
     return command
 
 
-@pytest.mark.parametrize(("signal_name", "status"), [("SIGINT", 130), ("SIGKILL", -9)])
+@pytest.mark.parametrize(
+    ("signal_name", "status"), [pytest.param("SIGINT", 130, marks=pytest.mark.slow), ("SIGKILL", -9)]
+)
 def test_a_stopped_study_leaves_no_process_and_resumes_with_only_the_unfinished_runs(lab, signal_name, status):
     # A process started in the background inherits an ignored SIGINT.
     listen = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
@@ -59,6 +61,7 @@ def test_a_stopped_study_leaves_no_process_and_resumes_with_only_the_unfinished_
     lab.assert_as_if_undisturbed()
 
 
+@pytest.mark.slow
 def test_a_second_command_is_turned_away_a_dead_worker_is_replaced_and_two_workers_give_the_numbers_of_one(lab):
     command = stalled(lab, GRID, "--workers", "2")
     with pytest.raises(InputError, match="Another `gengap run` is working"):
@@ -73,6 +76,7 @@ def test_a_second_command_is_turned_away_a_dead_worker_is_replaced_and_two_worke
     lab.assert_as_if_undisturbed()
 
 
+@pytest.mark.slow
 def test_a_full_disk_stops_the_command_with_advice_and_leaves_no_half_file(lab):
     lab.finish(GRID, seeds=1)
     (lab.out / "loose" / min(os.listdir(lab.out / "loose"))).unlink()
@@ -86,6 +90,7 @@ def test_a_full_disk_stops_the_command_with_advice_and_leaves_no_half_file(lab):
     lab.assert_as_if_undisturbed(seeds=1)
 
 
+@pytest.mark.slow
 def test_dask_workers_need_none_of_the_users_files_and_one_may_be_killed(lab):
     distributed = pytest.importorskip("distributed")
     lab.write("line.txt", "#####\n#S.G#\n#####\n")

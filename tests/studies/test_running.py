@@ -221,10 +221,12 @@ def test_a_study_whose_runs_all_fail_shows_why(lab):
     assert (result.exit_code, 'open(control / "no such file")' in result.stderr) == (1, True)
 
 
-def test_a_worker_imports_no_pandas_and_planning_and_reading_no_jax():
+def test_a_worker_imports_no_pandas_and_planning_and_reading_no_jax(lab):
+    mazes = 'task = "mazes"\nlevels = 1\ntest_levels = 1\nvalidation_levels = 1'
+    lab.write("study.toml", f"seeds = 1\n[[block]]\n{TINY}[[block]]\n{mazes}")
     code = (
         "import sys, gengap.studies.running.job; assert not {'pandas', 'pyarrow'} & set(sys.modules);"
-        "import gengap.cli; gengap.cli.app('run quickstart --seeds 1 --dry-run'.split(), standalone_mode=False);"
+        "import gengap.cli; gengap.cli.app(['run', sys.argv[1], '--dry-run'], standalone_mode=False);"
         "assert not {'jax', 'matplotlib'} & set(sys.modules)"
     )
-    subprocess.run([sys.executable, "-c", code], check=True)
+    subprocess.run([sys.executable, "-c", code, lab.file], check=True)

@@ -106,6 +106,7 @@ def test_a_bad_shift_is_refused_before_any_run(lab, text, message):
         lab.plan(PICTURES + text)
 
 
+@pytest.mark.slow
 def test_kept_weights_are_graded_under_a_new_shift_with_no_training_and_give_what_training_would(lab, monkeypatch):
     lab.run(TINY + "grid.l2 = [0.0, 0.1]", out=lab.root / "two", seeds=2)
     assert gengap.compare(load_results(lab.root / "two"), "accuracy_seen_test", {"l2": 0.0}, {"l2": 0.1}).pairs == 2

@@ -201,6 +201,7 @@ def test_identity_follows_settings_task_format_and_method(lab, monkeypatch):
     assert len(ids | {first_id(lab.plan(TASK))}) == len(changes) + 1
 
 
+@pytest.mark.slow  # Planning makes each of their tasks, some with thousands of levels.
 @pytest.mark.parametrize("name", builtin_studies())
 def test_every_builtin_study_is_sound(lab, name):
     (lab.control / "my_agent.py").write_text("def train(task, record, **settings): ...")
