@@ -13,7 +13,7 @@ ORDERS = ("state-first", "action-first")
 
 
 def by_pair(transitions: Any, order: str | None) -> tuple[Any, str, bool]:
-    """Transitions as [S, A] next states or as [S * A, S] probabilities; their order; and whether it was a guess."""
+    """Transitions as [S, A] next states or [S * A, S] probabilities, their `order`, and whether that was assumed."""
     if order is not None:
         check_choice("order", order, ORDERS)
     listed = _is_sparse_list(transitions)
@@ -71,7 +71,7 @@ def _rows_by_pair(name: str, outcomes: Any, order: str) -> sparse.coo_array:
 
 
 def size_of(transitions: Any) -> tuple[int, int]:
-    """(S, A) of what `by_pair` gives."""
+    """The numbers of states and actions, (S, A), of transitions in the form that `by_pair` returns."""
     rows, columns = transitions.shape
     return (columns, rows // columns) if sparse.issparse(transitions) else (rows, columns)
 

@@ -184,7 +184,7 @@ class _PolicyIteration:
         return chosen // self.mdp.n_states
 
     def _kept_ending(self, improved: Ints) -> Ints:
-        """With no discount, only a policy that ends has values. An improved one fails to only if a circle pays."""
+        """`improved`, but with the old action wherever it would never end: with no discount it has no value there."""
         if self.mdp.discount < 1:
             return improved
         pairs = improved[:, None] == np.arange(self.mdp.n_actions)

@@ -59,7 +59,9 @@ class BaseTask:
     @cached_property
     def fingerprint(self) -> str:
         """A hash of all that fixes the problem and its images. Names and the observation format are not part of it."""
-        return self._fingerprint(rules_of(self.levels, self.truth, self.holdout) | behaviour_identity(self.observation_model))
+        return self._fingerprint(
+            rules_of(self.levels, self.truth, self.holdout) | behaviour_identity(self.observation_model)
+        )
 
     def has_fingerprint(self, stamp: object) -> bool:
         """Whether a log, a model or a saved run that carries the fingerprint `stamp` comes from this task.
@@ -72,7 +74,7 @@ class BaseTask:
         levels = self.levels
         goals = (levels.goal, self.mdp.terminal)
         earlier = (stated_rules(levels, horizon, goal) for horizon in (levels.horizon, HORIZON) for goal in goals)
-        return stamp in map(self._fingerprint, earlier)
+        return any(stamp == self._fingerprint(rules) for rules in earlier)
 
     def _fingerprint(self, rules: dict[str, Any]) -> str:
         content = {

@@ -33,7 +33,7 @@ class HoldOut:
 
     @property
     def notes(self) -> list[str]:
-        """What the hold-out leaves out of the scores, though one might expect it there."""
+        """Notes on the states and actions that go unscored, although a user might expect a score for them."""
         found = []
         for pairs, reason in [
             (self.blocked & self.seen_states[:, None], "could enter a held-out state"),

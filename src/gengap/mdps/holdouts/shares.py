@@ -57,7 +57,7 @@ def _count(share: float, total: int) -> int:
 
 
 def _shortfall(name: str, share: float, reached: int, total: int, noun: str) -> InputError:
-    # Rounded down, so that the share that the message offers can be met.
+    # The message suggests a share. It is rounded down, so that asking for it works.
     most = reached * 1000 // total / 1000
     advice = f"Ask for {most:g} or less" if most else "Hold out none"
     return InputError(
@@ -94,7 +94,11 @@ def _draw_states(
 
 
 def _hopeless(mdp: TabularMDP, good: Mask, wanted: int, level_of: Ints) -> set[int]:
-    """States that would take a level's only start, or over `wanted` states, with them. Trying each would be slow."""
+    """The states that can never be held out, found all at once because trying each would be slow.
+
+    Holding out a state also removes the states that depend on it. That must not remove a level's only start, or more
+    than `wanted` states.
+    """
     ways = graphs.state_graph(mdp, good).tocoo()
     needed = ways.data == good.sum(axis=1)[ways.row]  # Every good pair of the row's state can enter the column's.
     needs = sparse.csr_array((ways.data[needed], (ways.row[needed], ways.col[needed])), shape=ways.shape)
@@ -173,7 +177,7 @@ def _draw_actions(mdp: TabularMDP, truth: Truth, before: HoldOut, share: float, 
     """Take pairs in random order, sparing an optimal one in each state, and enough to keep every seen state seen."""
     rank = permutation(rng, mdp.rewards.size).reshape(mdp.rewards.shape)
     good = dependable(mdp, truth, before.allowed)
-    # The pairs to spare are those that the order would have come to last.
+    # Where there is a choice of pairs to spare, spare those that come last in the random order.
     last = (rank + rank.size * good + 2 * rank.size * before.allowed).argmax(axis=1)
     rank[np.arange(mdp.n_states), last] = rank.size
     spared = (rank == rank.size) | _spanning_pairs(mdp, before, rank)
@@ -188,7 +192,7 @@ def _draw_actions(mdp: TabularMDP, truth: Truth, before: HoldOut, share: float, 
 
 
 def _spanning_pairs(mdp: TabularMDP, before: HoldOut, rank: np.ndarray) -> Mask:
-    """[S, A]: seen pairs that reach every seen state from the start, of high rank where there is a choice (Prim)."""
+    """[S, A]: enough seen pairs to reach every seen state. Prim's algorithm picks those of the highest rank."""
     pairs = np.flatnonzero(before.seen_actions)
     pairs = pairs[np.argsort(-rank.flat[pairs], kind="stable")]  # From here on, a pair is its place in this order.
     outcomes = mdp.transitions[pairs]

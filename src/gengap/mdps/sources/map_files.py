@@ -53,7 +53,7 @@ def read_map(name: str, content: bytes) -> Problem:
         raise InputError(f"The file holds no map. Draw one row a line, with these symbols and no words: {_LEGEND}.")
     rows = _rows(drawing)
     for number, text in prose:
-        # Passing over a row because of a note beside it would pose another map without a word.
+        # Skipping a row because a note stands beside it would silently change the map.
         begins_with_row = len(rows[0]) > 2 and all(mark in SYMBOLS for mark in _marks(text)[: len(rows[0])])
         if begins_with_row or drawing[0][0] < number < drawing[-1][0]:
             raise InputError(
@@ -66,7 +66,7 @@ def read_map(name: str, content: bytes) -> Problem:
 
 
 def _refuse_sealed_cells(problem: Problem, rows: list[str]) -> None:
-    """Where no action leads anywhere, all of them are optimal, and any agent would get a perfect score."""
+    """Refuse a map that would grade an agent in a cell where no action leads anywhere."""
     mdp = problem.mdp
     if not mdp.in_reach()[np.array(list("".join(rows))) == GOAL].any():
         raise InputError("No goal can be reached from a start. Open a way between them; moves are never diagonal.")

@@ -54,7 +54,7 @@ def _arrays(path: Path) -> dict[str, np.ndarray]:
     found = {}
     for spelt, array in read_npz(path, MAX_NPZ_BYTES).items():
         key = spelt.lower()
-        if key not in _KEYS:  # Passing over a misspelt "terminal" would pose another problem without a word.
+        if key not in _KEYS:  # Skipping a misspelt "terminal" would silently change the problem.
             raise unknown_name("array", spelt, _KEYS)
         if key in found:
             raise InputError(f"It has two arrays named {key!r}. Keep one.")

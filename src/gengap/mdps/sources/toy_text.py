@@ -41,7 +41,7 @@ def toy_text_arguments(env: Any) -> dict[str, Any]:
     in_play = _in_play(start, state[~terminated], following[~terminated])
     terminal = np.isin(np.arange(n_states), following[terminated]) & ~in_play
     ends_in_play = terminated & in_play[following] & ~terminal[state]
-    # A goal may raise the flag only once it is stood in. It needs no extra state: it absorbs, and is found terminal.
+    # Some goals set the flag only on a step taken from within them. They absorb, so they are inferred to be terminal.
     ends_in_play &= np.isin(state, state[(following != state) | (reward != 0)])
     grid = _grid(core, kind)
     if ends_in_play.any():
