@@ -183,8 +183,13 @@ def join(family: Family, chosen: list[Chosen], notes: list[str]) -> Levels:
 
 def _side_by_side(mdps: Sequence[TabularMDP], start: Floats | None = None) -> TabularMDP:
     """One MDP with the states of all `mdps` in order. By default it starts in any of them with equal chance."""
+    # This is `sparse.block_diag`, which is many times slower on thousands of small blocks.
+    offsets = np.cumsum([0, *(mdp.n_states for mdp in mdps)])
+    chances = np.concatenate([mdp.transitions.data for mdp in mdps])
+    following = np.concatenate([mdp.transitions.indices + first for mdp, first in zip(mdps, offsets, strict=False)])
+    outcomes = np.concatenate([np.diff(mdp.transitions.indptr) for mdp in mdps])
     return TabularMDP(
-        sparse.block_diag([mdp.transitions for mdp in mdps], format="coo"),
+        sparse.csr_array((chances, following, np.r_[0, outcomes.cumsum()]), shape=(len(outcomes), offsets[-1])),
         np.concatenate([mdp.rewards for mdp in mdps]),
         start=np.concatenate([mdp.start for mdp in mdps]) / len(mdps) if start is None else start,
         terminal=np.concatenate([mdp.terminal for mdp in mdps]),
@@ -227,9 +232,12 @@ def _distinct_frames(levels: tuple[Level, ...]) -> tuple[nested.Batch, list[int]
     known: dict[bytes, int] = {}
     indices, distinct = [], []
     for level in levels:
+        new = []
         for place, key in enumerate(nested.keys_of(level.frames)):
             if key not in known:
                 known[key] = len(known)
-                distinct.append(nested.item(level.frames, place))  # A view, so large frames are copied only once.
+                new.append(place)
             indices.append(known[key])
-    return nested.read_only(nested.stack(distinct)), indices
+        if new:  # Where all of a level's frames are new, they are copied only once.
+            distinct.append(level.frames if len(new) == nested.length(level.frames) else nested.take(level.frames, new))
+    return nested.read_only(nested.concatenate(distinct)), indices

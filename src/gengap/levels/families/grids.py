@@ -16,6 +16,7 @@ from gengap.mdps.sources.gridworld import ACTION_NAMES, slippery
 from gengap.streams import uniform
 
 MAX_SIDE = 50
+_SHARING_A_SIDE = np.array([[0, 1, 0], [1, 1, 1], [0, 1, 0]], bool)
 Cells = NDArray[np.uint8]
 Places = NDArray[np.int32]  # [S, 3]: the stage, row and column of each state, as in a `Drawing`.
 
@@ -108,7 +109,7 @@ def add_walls(cells: Cells, count: int, order: list[int]) -> None:
         for cell in order:
             if count and cells.flat[cell] == FLOOR:
                 free.flat[cell] = False
-                if scipy.ndimage.label(free)[1] == 1:  # Cells that share a side are joined.
+                if scipy.ndimage.label(free, _SHARING_A_SIDE)[1] == 1:
                     cells.flat[cell], count, added = WALL, count - 1, True
                 else:
                     free.flat[cell] = True

@@ -68,10 +68,11 @@ def _maze(
         starts[np.flatnonzero(starts)[permutation(rng, len(free) - 1)[n_starts:]]] = False
 
     following = np.searchsorted(free, moves(cells == WALL)[free])
+    mdp = physics.mdp(following, starts, at_goal)
     return Level(
-        physics.mdp(following, starts, at_goal),
+        mdp,
         tiles=view.tiles(cells[None], places),
         goal=at_goal,
-        proxies={"corner": physics.mdp(following, ~at_corner, at_corner)},
+        proxies={"corner": mdp if goal == "corner" else physics.mdp(following, ~at_corner, at_corner)},
         drawing=drawing_of(cells[None], places),
     )
