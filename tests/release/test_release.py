@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from release import program
 from release.comparing import assert_as_released, recorded
@@ -30,5 +31,7 @@ def test_a_study_of_the_release_is_found_finished_and_reports(folder):
     stored, frame = runs(), gengap.load_results(folder, tuning=True)
     program.command(f"run study.toml --out {folder} --workers 1")
     assert runs() == stored
-    assert gengap.load_results(folder, tuning=True, stale=True).equals(frame)
+    pd.testing.assert_frame_equal(
+        gengap.load_results(folder, tuning=True, stale=True), frame, check_like=True, check_exact=True
+    )
     assert "A study of each kind of line" in Path(folder, "report.html").read_text("utf-8")
