@@ -124,3 +124,22 @@ def test_a_page_is_dark_on_a_dark_screen_but_prints_light_and_unfolded(visit):
     assert page.evaluate(state) == ["rgb(20, 20, 20)", False]
     page.emulate_media(media="print")
     assert page.evaluate(state) == ["rgb(255, 255, 255)", True]
+
+
+def test_the_tables_of_verdicts_are_whole_on_a_phone(visit):
+    page, _ = visit("paper", 390)
+    hidden = page.evaluate(
+        "[...document.querySelectorAll('.scroll:has(.stacks)')].map(x => x.scrollWidth - x.clientWidth)"
+    )
+    assert len(hidden) > 14
+    assert not any(hidden)
+
+
+def test_a_scorecards_figures_and_tables_can_be_saved_and_a_study_gives_the_command(visit):
+    page, _ = visit("scorecard", 1280)
+    assert page.locator(".save").count() == page.locator("img, table").count()
+    for words, start in {"Save as SVG": "<?xml", "Save as LaTeX": "\\begin{table}"}.items():
+        with page.expect_download() as saved:
+            page.get_by_text(words).first.click()
+        assert Path(saved.value.path()).read_text(encoding="utf-8").startswith(start)
+    assert "gengap report . --export" in visit("study", 1280)[0].inner_text("main")

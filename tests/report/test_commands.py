@@ -69,6 +69,7 @@ def test_a_result_folder_gets_its_report(results):
     assert "The observation gap is 0.300 for dqn and 0.100 for qr-dqn." in Parsed(path.read_text("utf-8")).text
 
 
+@pytest.mark.slow
 def test_report_exports_beside_the_page(command, results):
     assert command(f"report {results} --out paper/page.html --export")[0] == 0
     assert {"corridor-curves.pdf", "corridor-map.png"} <= {path.name for path in Path("paper/figures").iterdir()}

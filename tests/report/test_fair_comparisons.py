@@ -1,6 +1,7 @@
 """A study report credits a line only with what the line itself did."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from evaluation.planting import slippery, three_axes
 from report.planted import findings, line, notes, result_folder, study, table
@@ -54,15 +55,20 @@ def test_an_agent_does_not_beat_itself_by_giving_values_and_not_a_policy(tmp_pat
     assert "on all actions" not in notes(page_of(line(), line("qr-dqn")))
 
 
-def test_diverging_earns_no_rank_and_no_win_by_a_gap_in_accuracy():
+def test_diverging_widens_a_gap_in_accuracy():
     common = {"seeds": range(50), "train": 1.0}
     rivals = [line("qr-dqn", test=0.71, **common), line("c51", test=0.69, **common)]
     page = page_of(line(**common), *rivals, line("hl-gauss", diverged=range(5), **common), seeds=50)
-    ranks, lucky = table(page, "Differences in gaps"), table(page, "Differences in gaps")["hl-gauss"][OBSERVATION]
-    assert "rank 1" in ranks["qr-dqn"][OBSERVATION].detail
-    assert "rank" not in ranks["hl-gauss"][OBSERVATION].detail
-    assert (lucky.text, lucky.tone) == ("−0.030 narrower", "plain")
-    assert "hl-gauss (with 5 diverged runs)" in text_of(page)
+    rows = table(page, "Differences in gaps")
+    assert "rank 1" in rows["qr-dqn"][OBSERVATION].detail
+    assert "rank 4" in rows["hl-gauss"][OBSERVATION].detail
+    assert rows["hl-gauss"][OBSERVATION].text == "+0.070 wider"  # A tenth of its runs have 1 in place of 0.3.
+
+
+def test_a_diverged_run_keeps_the_worst_gap_when_it_is_read_on_all_actions():
+    scores = {"accuracy_seen_all_actions_train": [0.75, 0], "accuracy_seen_all_actions_test": [0.5, 0]}
+    frame = pd.DataFrame(scores | {"observation_gap_accuracy": [0.1, 1], "diverged": [False, True]})
+    assert stand_ins(frame)["observation_gap_accuracy"].tolist() == [0.25, 1]
 
 
 def test_a_wider_gap_than_that_of_a_line_that_learned_nothing_is_no_loss():
@@ -110,5 +116,5 @@ def test_a_sweep_does_not_take_divergence_for_a_narrower_gap():
         for n, lost in ((1, ()), (3, range(5)))
     ]
     finding = findings(page_of(*lines))[0]
-    assert "is 0.140 † with 3 training images a class" in finding.headline
+    assert "is 0.640 † with 3 training images a class" in finding.headline
     assert "5 of 10 for dqn" in finding.evidence

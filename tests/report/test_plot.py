@@ -290,3 +290,20 @@ def test_an_agent_that_errs_where_its_experience_never_went_is_told_to_collect_m
     assert lead.advice in str(result.diagnose())
     assert "studies" not in lead.advice + str(result.diagnose())
     assert lead.headline.startswith(f"mine reaches the goal in {result.success():.0%} of test episodes")
+
+
+def test_a_page_does_not_diagnose_under_a_shift_that_costs_nothing():
+    columns = {"lost_to_shift@noise:0.2": -2.0, "lost_to_shift@blur:1": 0.0}
+    columns |= {"accuracy_seen_shifted@noise:0.2": 0.5, "accuracy_seen_shifted@blur:1": 0.5}
+    lead = study_page(study(with_columns(diagnosed(), **columns))).body[0]
+    assert lead.evidence.startswith("Its mean return is −14.0, where the best is −10.0.")
+
+
+def test_a_level_scorecard_gives_each_split_its_own_levels_accuracy(lost_in_one_maze):
+    result = lost_in_one_maze[0]
+    rows = table(scorecard_page(result, "mine"), "Scores")
+    one_state = 1 / result.task.levels.states("test").sum()
+    assert {name: row["Accuracy"].text for name, row in rows.items()} == {
+        "Training levels": "1.000",
+        "Test levels": f"{1 - one_state:.3f}",
+    }

@@ -7,9 +7,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from evaluation.planting import planted, small_task
+from matplotlib.figure import Figure as Canvas
 from report.planted import Oracle, Parsed, findings, line, notes, study, table, task_named
 
 import gengap
+from gengap.plot.numbers import number
 from gengap.report import baselines, scorecard
 from gengap.report.document.blocks import Figure
 from gengap.report.pages.scorecard.page import scorecard_page
@@ -79,7 +81,7 @@ def test_an_agent_is_placed_among_the_baselines_runs(shipped, wrong_in_two_state
     page = scorecard_page(wrong_in_two_states, "mine")
     finding = findings(page)[-1]
     assert finding.headline == "On test images it does better than 2, and worse than 1, of the 4 runs of offline DQN."
-    assert finding.evidence.endswith("these training images, has 0.800.")
+    assert finding.evidence.endswith("this training data, has 0.800.")
     assert table(page, "Beside")["offline DQN"]["Observation gap accuracy"].text == "0.230"
 
 
@@ -160,3 +162,46 @@ def test_both_sides_of_the_action_gap_cover_the_same_states():
     result = gengap.evaluate(task, policy=planted(task, lambda state, split: 2 if state == 0 else 0))
     found = gaps(scorecard_page(result, "mine"))["Action gap"]
     assert found[:3] == ["0.000 those states' seen actions", "1.000 held-out actions", "1.000"]
+
+
+@pytest.mark.parametrize(("action", "is_beaten"), [(0, True), (1, False)])
+def test_the_opening_says_when_a_constant_action_earns_more(action, is_beaten):
+    # Action 0 is optimal in more states, but it never leaves the start, where action 1 ends the episode.
+    transitions, rewards = np.zeros((4, 2, 4)), np.array([[-1.0, -1], [0, -1], [0, -1], [0, 0]])
+    transitions[0, 0, 0] = transitions[0, 1, 3] = transitions[1:, :, 3] = 1
+    mdp = gengap.TabularMDP(transitions, rewards, start=[0.5, 0.25, 0.25, 0], terminal=[3], discount=0.9)
+    result = gengap.evaluate(small_task(mdp), policy=lambda batch: np.full(len(batch), action))
+    lead = scorecard_page(result, "mine").body[0]
+    assert ("A constant action does better" in lead.headline) == is_beaten
+    assert ("“1” returns −1.00" in lead.evidence) == is_beaten
+
+
+def test_the_shift_that_lowers_accuracy_most_is_named_though_none_lowers_the_return():
+    # It never gets the first step right, so it is stuck whatever it sees. Otherwise it picks the nearest digit.
+    task = task_named("corridor")
+    means = np.array([task.observations(state, "train").mean(axis=0) for state in range(10)])
+
+    def q(batch):
+        return 2 * batch @ means.T - (means**2).sum(axis=1) - 1e6 * (np.arange(10) == 0)
+
+    result = gengap.evaluate(task, q=q, shifts=["noise:0.1", "rotate:60"])
+    lead, shifted = findings(scorecard_page(result, "mine"))[:2]
+    assert "shift" not in lead.headline + lead.evidence
+    assert shifted.headline.startswith("Accuracy falls most under “rotate:60”")
+    assert shifted.evidence == "No shift lowers its return."
+
+
+@pytest.mark.parametrize("family", ["mazes", "t-maze"])
+def test_an_agent_that_plays_gets_a_scorecard_that_says_its_numbers_are_sampled(family):
+    task = task_named(family, levels=1, test_levels=1, validation_levels=0)
+    count = task.mdp.n_actions
+    result = gengap.evaluate(
+        task, agent=lambda seen, memory: (np.full((len(seen), count), 1 / count), None), episodes=20
+    )
+    page = scorecard_page(result, "mine")
+    error = result.standard_error("return_test")
+    assert f"± {number(error)}" in table(page, "Returns")["Test"]["Return"].detail
+    assert "sampled" in page.subtitle
+    for block in page.blocks():
+        for panel in block.panels if isinstance(block, Figure) else ():
+            panel.draw(Canvas().add_subplot())

@@ -34,7 +34,7 @@ def test_a_gap_has_its_t_interval_and_its_held_out_score():
 
 def test_an_axis_that_the_task_lacks_has_no_column_and_is_never_zero():
     rows = table(page_of(line(task="corridor")), "Gaps")
-    assert list(rows["dqn"]) == ["Agent", OBSERVATION, "Training images accuracy", "Seeds"]
+    assert list(rows["dqn"]) == ["Agent", OBSERVATION, "Training data accuracy", "Seeds"]
     assert rows["random policy"][OBSERVATION].detail == "held out 0.100"  # One of ten actions is optimal.
 
 
@@ -83,7 +83,7 @@ def test_what_the_grader_noted_of_a_run_is_on_the_page_and_in_its_export(tmp_pat
 def test_a_diverged_run_stays_in_the_mean_and_is_counted():
     page = page_of(line(train=1.0, test=0.8, diverged=[4]))
     row = table(page, "Gaps")["dqn"]
-    assert row["Training images accuracy"].text == "0.900"
+    assert row["Training data accuracy"].text == "0.900"
     assert str(row[ACTION]) == "∞ IQM 3.00 held out ∞"
     assert str(row["Seeds"]) == "10 1 diverged"
     assert "1 of 10 for dqn" in headline(page, "diverged").evidence

@@ -18,6 +18,7 @@ from gengap.plot.strengths import SHIFT_GAP, shift_names, shifts_by_kind
 from gengap.plot.style import FAINT, INK, MUTED, add_legend, axes_or_new, patch, plain_ticks, printable, wrapped
 
 _NEARLY = 0.95
+VISIBLE = 5e-4  # Any smaller loss is printed as 0.000.
 
 
 def waterfall(
@@ -83,16 +84,18 @@ def mean_diagnosis(line: Scores, shift: str | None = None, start: str = "task") 
 
 
 def worst_shift(lines: Sequence[Scores]) -> str | None:
-    """The shift under which pages diagnose: of those that all lines have, the one that costs the first the most return.
+    """The shift that costs the first line the most return, among those that all lines have. None if none costs any.
 
-    A colour that always lies is left out. What a shortcut costs is what is lost once it says nothing.
+    Pages give their diagnosis under this shift. "cue:0", a colour that always lies, is left out: the cost of relying
+    on a colour is the return lost once that colour is random.
     """
     names = [x for x in shift_names(lines) if x != "cue:0" and all(mean_diagnosis(line, x) for line in lines)]
-    return max(names, key=partial(shift_cost, lines[0]), default=None)
+    cost = partial(shift_cost, lines[0])
+    return max((name for name in names if cost(name)[0] >= VISIBLE), key=cost, default=None)
 
 
 def worst_of_kinds(line: Scores) -> tuple[list[str], list[str]]:
-    """Each kind's worst shift, but for a cue's: the costliest with those that cost nearly as much, and the rest."""
+    """The worst shift of each kind, cues aside, in two lists: those that cost nearly the most return, and the rest."""
     cost = partial(shift_cost, line)
     kinds = [names for kind, names in shifts_by_kind([line]).items() if kind != "cue"]
     worst = sorted((max(filter(None, names), key=cost) for names in kinds), key=cost, reverse=True)
@@ -101,7 +104,7 @@ def worst_of_kinds(line: Scores) -> tuple[list[str], list[str]]:
 
 
 def shift_cost(line: Scores, shift: str) -> tuple[float, ...]:
-    """The return that a shift loses and, since an agent can lose no more than all of it, then the accuracy."""
+    """The return and the accuracy that a shift loses. As a sort key, the accuracy breaks ties in the return."""
     found = (line.estimate(name) for name in (loss_measure("shift", shift), f"{SHIFT_GAP}@{shift}"))
     return tuple(round(each.value, 9) if each else 0.0 for each in found)
 

@@ -52,11 +52,9 @@ def _shortened(line: str, width: int) -> str:
 
 def state_name(task: Task, state: int) -> str:
     """`state 3`, or `row 1, col 4` on a grid or in a level that is drawn."""
-    if task.levels.is_family:
-        level = task.levels.level_of[state]
-        state, drawing = state - task.levels.offsets[level], task.levels.drawings[level]
-        return "row {}, col {}".format(*drawing.places[state, 1:]) if drawing else f"state {state}"
-    return "row {}, col {}".format(*divmod(int(state), task.mdp.grid.shape[1])) if task.mdp.grid else f"state {state}"
+    level = task.levels.level_of[state]
+    state, drawing = state - task.levels.offsets[level], task.levels.drawings[level]
+    return "row {}, col {}".format(*drawing.places[state, 1:]) if drawing else f"state {state}"
 
 
 def sample_rows(task: Task, count: int, split: str) -> tuple[NDArray[np.intp], NDArray[np.int32]]:

@@ -1,6 +1,7 @@
 """The measures that a report leads with, and the words for any measure. Both follow the list of axes."""
 
 from gengap.evaluation import AXES, CAUSES, CRITERION_LABELS, GROUPS, MAIN_AXES, Measure, describe_measure
+from gengap.evaluation.scores.axes import TRAINING
 from gengap.plot.style import printable
 
 TRAINING_ACCURACY = "accuracy_seen_train"
@@ -17,14 +18,14 @@ def is_extra(column: object) -> bool:
 
 
 def meaning_of(measure: str) -> Measure:
-    """What `describe_measure` says; an extra column is a score with no criterion, and so no better direction."""
+    """What `describe_measure` says; an extra column has no criterion, so neither direction counts as better."""
     if is_extra(measure) or measure in _OF_TRAINING:
         return Measure(measure, printable(measure.removeprefix("extra_").replace("_", " ")), "score", "")
     return describe_measure(measure)
 
 
 def held_out(measure: str) -> str:
-    """The score on the held-out side of a gap. A score is its own."""
+    """The score on the held-out side of a gap. Any other measure is returned unchanged."""
     meaning = meaning_of(measure)
     if not meaning.axis:
         return measure
@@ -54,8 +55,12 @@ def subject(measure: str) -> str:
         return "optimal policy" + (f", {_SPLITS[meaning.split]}" if meaning.split else "")
     if meaning.split is None or meaning.kind == "ceiling":
         return meaning.label
-    if meaning.group is None:  # Of episodes, whose split picks the levels as well as the images.
+    if meaning.group is None:  # A return or a success. Its split picks both the levels and the images.
         return _SPLITS[meaning.split] + ", sampled" * (meaning.kind == "mc_return") + shift
+    if (meaning.group, meaning.split) == TRAINING:
+        return "training data"  # Its images, its levels or both.
+    if meaning.group == "validation_levels":
+        return GROUPS[meaning.group].label
     images = f"{_SPLITS[meaning.split]} images{shift}"
     return (
         images if meaning.group == "seen" else GROUPS[meaning.group].label + f", {images}" * (meaning.split != "train")

@@ -73,17 +73,17 @@ class Sheet:
 
     def start(self, task: Task) -> NDArray[np.bool_]:
         """[cells]: where episodes begin, if that is in just a few."""
-        start = self.marked((task.levels.level_start if task.levels.is_family else task.holdout.start) > 0)
+        start = self.marked((task.levels.level_start > 0) & ~task.holdout.held_out_states)
         return start & (start.sum() <= 4)
 
 
 def states_of(task: Task, level: int | None) -> NDArray[np.intp]:
-    """The states of one level, or of a task that has none."""
+    """The states of one level, by default the first."""
     return np.arange(*task.levels.offsets[level or 0 :][:2])
 
 
 def _best_path(task: Task, states: NDArray[np.intp]) -> NDArray[np.intp]:
-    """The likeliest states of an optimal episode in a level, from the start that is worst off."""
+    """The likeliest states of an optimal episode in a level, from the start with the lowest value."""
     starts = states[task.levels.level_start[states] > 0]
     path = [starts[task.truth.v_star[starts].argmin()]]
     for _ in range(min(len(states), task.horizon)):
@@ -111,10 +111,9 @@ def errors(
     task, policy = result.task, result.policy(split, shift)
     if not task.levels.is_family and level is not None:
         raise InputError(f"level is {level!r}, but {task.name} is one MDP, with no levels. Leave it out.")
-    if task.levels.is_family and level is None:
-        level = int(result.level_scores(split if task.level_seeds(split) else "train", shift)["level"].iloc[0])
-    if task.levels.is_family:
-        level = check_count("level", level, 0, len(task.levels.seeds) - 1)
+    if level is None and len(task.levels.seeds) > 1:
+        level = int(result.level_scores(split if task.levels.has_own(split) else "train", shift)["level"].iloc[0])
+    level = check_count("level", level or 0, 0, len(task.levels.seeds) - 1)
     ax = axes_or_new(ax)
     if sheet := Sheet.of(task, level):
         draw_policy(ax, task, sheet, policy)
@@ -173,7 +172,7 @@ def draw_policy(ax: Axes, task: Task, sheet: Sheet, policy: NDArray[np.float64] 
         mew=min(1.1, 10 / side),
         rasterized=side > 30,
     )
-    if task.levels.is_family:
+    if task.levels.is_family:  # A plain grid keeps its numbered rows and columns, by which users name its states.
         ax.set_yticks([])
         ax.set_xticks(*_stage_labels(sheet.tiles), color=INK)
 

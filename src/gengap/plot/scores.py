@@ -32,7 +32,7 @@ class Scores:
     weights: str = "uniform"  # Or "experience".
     summarize_errors: Summarize = mean_interval  # All other measures are means.
     is_yardstick: bool = False
-    regraded: bool = False  # Read on all actions, to stand beside an agent that gives only a policy.
+    regraded: bool = False  # Scored on all actions, so that it can be compared with an agent that gives only a policy.
     _estimates: dict[tuple[str, Summarize], Estimate | None] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -58,7 +58,7 @@ class Scores:
 
     @cached_property
     def unfitted(self) -> bool:
-        """Whether it falls short on its training images, so that its gaps cannot be taken at face value."""
+        """Whether its training accuracy is so low that a small gap may only mean that it learned little."""
         accuracy = self.estimate(TRAINING_ACCURACY)
         return bool(
             self.runs
@@ -76,7 +76,7 @@ class Scores:
         return f"{measure}_{self.weights}" if is_weighted else measure
 
     def values(self, measure: str) -> NDArray[np.float64] | None:
-        """[runs], or None unless every run has the measure: a mean over some of them would pass for one over all."""
+        """Each run's final value. None if any run lacks it, since a mean over the rest would be misleading."""
         if not self.runs or self.column(measure) not in self.frame:
             return None
         values = self.frame[self.column(measure)].to_numpy(np.float64)[self._final]
@@ -94,7 +94,7 @@ class Scores:
         return self._estimates[measure, summarize]
 
     def typical(self, measure: str) -> Estimate | None:
-        """The estimate that one run which blows up cannot decide: for an error, the interquartile mean."""
+        """The mean, or for an error the interquartile mean, which one run that blows up cannot dominate."""
         return self.estimate(measure, interquartile_mean if meaning_of(measure).is_error else None)
 
     def ceiling(self, measure: str) -> float:
@@ -111,9 +111,8 @@ class Scores:
         return {"offline": "gradient steps", "online": "episodes"}.get(first.get("regime", ""), "step")
 
     def earns(self, measure: str) -> bool:
-        """Whether a good `measure` is to the runs' credit. Not fitting, or diverging, also makes a gap small."""
-        meaning = meaning_of(measure)
-        return not (meaning.is_gap and (self.unfitted or (self.diverged.any() and meaning.criterion == "accuracy")))
+        """Whether a good `measure` is to the runs' credit. An agent that has not fitted has small gaps for no merit."""
+        return not (meaning_of(measure).is_gap and self.unfitted)
 
     def on_seeds(self, seeds: NDArray[np.int64]) -> Self:
         """The same, with only the runs of `seeds`."""
@@ -123,7 +122,7 @@ class Scores:
 
 
 def common_gaps(lines: Sequence[Scores]) -> list[str]:
-    """A gap for each axis that some line has, by the criterion that the most have; the axis's first if they tie."""
+    """One gap for each axis that some line has. Of an axis's criteria, it takes the one that the most lines have."""
     counts = {gap: sum(line.values(gap) is not None for line in lines) for gap in GAPS}
     best = (max(map(axis.measure, axis.headlines), key=counts.__getitem__) for axis in MAIN_AXES)
     return [gap for gap in best if counts[gap]]

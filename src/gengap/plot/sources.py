@@ -19,13 +19,18 @@ def evaluation_of(source: Any) -> Evaluation | None:
     return found if isinstance(found, Evaluation) else None
 
 
+def is_run(source: Any) -> bool:
+    """Whether `source` is a run of `gengap.train`. The class is not imported, since that would load JAX."""
+    return isinstance(getattr(source, "curves", None), pd.DataFrame)
+
+
 def lines_of(source: Any, merge: str = "") -> list[Scores]:
     """A line for one agent, or for each of a study's. Lines that differ only in the setting `merge` share a name."""
     if isinstance(source, Evaluation):
         return [single_run("agent", source.measures(), style=line_style(0))]
     if isinstance(source, list) and source and all(isinstance(line, Scores) for line in source):
         return source
-    if isinstance(getattr(source, "curves", None), pd.DataFrame):
+    if is_run(source):
         budget = {name: getattr(source.settings, name, None) for name in ("regime", "env_steps")}
         source = source.curves.assign(**budget, line=str(source.settings.agent))
     if not isinstance(source, pd.DataFrame) or "step" not in source or source.empty:

@@ -51,20 +51,20 @@ class Baseline:
     def scores(self, all_actions: bool = False) -> Scores:
         """The runs. `all_actions` grades seen states on all actions, as a bare policy is graded."""
         frame = pd.DataFrame(self.measures).astype(float)
-        frame = frame.assign(**stand_ins(frame)) if all_actions else frame
         frame = frame.assign(seed=self.seeds, final=True, diverged=np.isin(self.seeds, self.diverged))
+        frame = frame.assign(**stand_ins(frame)) if all_actions else frame
         style = line_style(list(AGENT_NAMES).index(self.agent))
         return Scores(f"{self.regime} {AGENT_NAMES[self.agent]}", frame, style=style)
 
 
 def baselines_for(task: Task) -> list[Baseline]:
-    """The shipped baselines whose task is `task` in all but the seed. Content decides, and names do not."""
+    """The shipped baselines whose task is `task` in all but the seed. Tasks are compared by content, not by name."""
     fingerprint = _at_seed_zero(task).fingerprint
     return [baseline for baseline in _shipped() if baseline.fingerprint == fingerprint]
 
 
 def _at_seed_zero(task: Task) -> Task:
-    """A seed also picks the levels, so a level task that may be a baseline's is made again."""
+    """The same task with seed 0. A seed also picks the levels, so a task of levels has to be made again."""
     if task.levels.is_family and task.seed and task.arguments and any(each.task == task.name for each in _shipped()):
         chosen = {key: value for key, value in task.arguments.items() if key in ("levels", "view")}
         if make_task(task.name, seed=task.seed, **chosen).fingerprint == task.fingerprint:
@@ -85,7 +85,7 @@ def parse(text: str) -> list[Baseline]:
 
 
 def summarize(studies: Iterable[StudyResults]) -> str:
-    """The file's text for the plain lines of `studies`. Of two for one place, more seeds win."""
+    """The file's text for the plain lines of `studies`. For each task and agent, the most seeds win."""
     found: dict[tuple[str, str, str], Baseline] = {}
     for results in studies:
         if results.provenance["method_version"] != METHOD_VERSION:
@@ -101,7 +101,7 @@ def summarize(studies: Iterable[StudyResults]) -> str:
 
 
 def is_plain(line: ReportLine) -> bool:
-    """Whether it is DQN or QR-DQN with the default log and settings, or a recipe's, but for its rate and its budget."""
+    """Whether a line is DQN, QR-DQN or DQN with a recipe, and changes only its learning rate and its budget."""
     settings = line.results.settings
     free = ("agent", "regime", "checkpoints", *_FREE_SETTINGS)  # Checkpoints do not alter what is learned.
     fixed = {k: v for k, v in TrainSettings().as_dict().items() if k not in free} | ingredients_of(line)

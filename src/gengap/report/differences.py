@@ -23,13 +23,13 @@ from gengap.statistics.estimates import ALPHA
 
 Key = TypeVar("Key")
 
-MIN_RANKED = 4  # Fewer lines are read at a glance.
-# With these equal, two lines differ in their targets, the loss that goes with those, and their learning rate.
+MIN_RANKED = 4  # With fewer lines than this, the order is plain without a ranking.
+# Two lines that agree on these settings differ only in their targets, their loss and their learning rate.
 _SAME_LEARNER = (
     *("network", "depth", "width", "layer_norm", "transform", "dropout", "l2", "weight_decay", "cql", "loss"),
     *("regime", "gradient_steps", "random_episodes", "batch_size", "optimizer", "clip_norm"),
 )
-_SAME_ARGUMENTS = ("log_", "network_", "transform_", "loss_", "optimizer_")  # And those of the log and the parts.
+_SAME_ARGUMENTS = ("log_", "network_", "transform_", "loss_", "optimizer_")  # Settings that start so must agree too.
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,9 @@ class Difference:
     sides: list[Scores]
     effect: Estimate
     p_value: float
-    favourable: bool  # The direction alone, significant or not.
+    favourable: bool  # Whether the line is the better one, significantly or not.
     measure: str
-    tests: int = 1  # In its family.
+    tests: int = 1  # How many differences share its Holm correction.
 
     @property
     def detectable(self) -> float:
@@ -81,7 +81,7 @@ class AgainstFirst:
         self.task = task
         self.first, *self.rivals = task.agents
         self.axes = list(dict.fromkeys(meaning_of(gap).axis for gap in task.gaps))
-        # Lines are compared by each of these.
+        # Lines are compared twice: by their held-out scores, and by their gaps.
         self.bases = {"held-out score": [held_out(gap) for gap in task.gaps], "gap": task.gaps}
         self.differences = {
             measure: differences({line: (line, self.first, measure) for line in self.rivals})
@@ -90,7 +90,7 @@ class AgainstFirst:
         }
 
     def outcome(self, line: ReportLine, measure: str) -> str:
-        """Whether `line` is "better" than the first, "worse" or "neither". A gap that was not earned wins nothing."""
+        """Whether `line` is "better" than the first, "worse" or "neither". An unfitted line cannot win by a gap."""
         found = self.differences[measure].get(line)
         if found and found.better and line.earns(measure):
             return "better"
@@ -113,7 +113,7 @@ class AgainstFirst:
 
 
 def ranks(lines: Sequence[ReportLine], measure: str) -> dict[ReportLine, int]:
-    """Each line's rank, best first, with ties sharing one. A line has no rank by a gap that it did not earn."""
+    """Each line's rank, best first, with ties sharing one. An unfitted line gets no rank by a gap."""
     sign = -1 if meaning_of(measure).higher_is_better else 1
     costs = {
         line: sign * found.value

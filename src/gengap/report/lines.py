@@ -23,7 +23,7 @@ TASK_SETTINGS = tuple(name for name in signature(make_task).parameters if name n
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ReportLine(Scores):
-    """The scores of one line of a study, with all else that is stored of it."""
+    """The scores of one line of a study. `results` holds everything else that is stored about it."""
 
     results: LineResults
 
@@ -66,7 +66,7 @@ class TaskLines:
 
 
 def yardsticks_of(lines: Sequence[ReportLine], detail: str = "") -> list[Scores]:
-    """The yardsticks of a task, as the line with the most runs has them."""
+    """The random policy and the best constant on a task, averaged over the seeds of the line with the most runs."""
     return yardstick_scores(max(lines, key=lambda line: line.runs).results.yardsticks, detail)
 
 
@@ -83,7 +83,7 @@ def by_task(study: StudyResults) -> list[TaskLines]:
         for lines in groups.values()
     ]
     distinct = dict.fromkeys(name for group in names for name in group)
-    styles = {name: line_style(place) for place, name in enumerate(distinct)}  # The same from task to task.
+    styles = {name: line_style(place) for place, name in enumerate(distinct)}  # A name keeps its style on every task.
     tasks = []
     for title, group, own_names in zip(titles, groups.values(), names, strict=True):
         regraded, lines = mixes_rules(group), []
@@ -117,7 +117,7 @@ def _task_titles(lines: Sequence[LineResults]) -> list[str]:
 def line_names(lines: Sequence[LineResults], ignore: Collection[str] = (), name_the_block: bool = False) -> list[str]:
     """Short names that tell `lines` apart: the block's where there are several, then the grid values that differ.
 
-    A line that needs neither is called by its agent; with `name_the_block`, by its block too, lest it pass for plain.
+    A line that needs neither is called by its agent. With `name_the_block`, its block is named too.
     """
     blocks: dict[str, list[Mapping[str, Any]]] = {}
     for line in lines:

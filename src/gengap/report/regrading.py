@@ -33,7 +33,7 @@ def on_all_actions(line: LineResults) -> LineResults:
 
 
 def stand_ins(scores: Any) -> dict[str, Any]:
-    """The measures, of a mapping or a frame, that are different on all actions."""
+    """The measures that change when the agent may choose any action. `scores` is a mapping or a frame."""
     found = {}
     for criterion, weights in product(("accuracy", "regret", "ceiling_accuracy"), ("", "_experience")):
         for split in SPLITS:
@@ -46,6 +46,7 @@ def stand_ins(scores: Any) -> dict[str, Any]:
             if gap in scores and known in found and axis.name != "shift":
                 with np.errstate(invalid="ignore"):
                     rise = (found[new] if new in found else scores[new]) - found[known]
-                # A diverged run's regret is infinite on both sides, and its gap stays infinite.
-                found[gap] = np.where(np.isinf(scores[gap]), np.inf, -rise if criterion == "accuracy" else rise)[()]
+                # A diverged run has the worst score on both sides, and must keep the worst gap too.
+                is_lost = np.isinf(scores[gap]) | np.asarray(scores.get("diverged", False))
+                found[gap] = np.where(is_lost, scores[gap], -rise if criterion == "accuracy" else rise)[()]
     return found

@@ -1,6 +1,7 @@
 """Summaries of one sample of runs, each with a 95% interval. A diverged run's infinite error counts like any value."""
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -35,8 +36,13 @@ class Estimate(NamedTuple):
 
 def measure_bounds(measure: object) -> Bounds:
     """The bounds of a column of results, such as (0, 1) for an accuracy. Returns and a user's columns have none."""
+    return _bounds_by_name(str(measure))
+
+
+@lru_cache(maxsize=4096)  # An unknown name is slow, since the error looks for its nearest match.
+def _bounds_by_name(measure: str) -> Bounds:
     try:
-        meaning = describe_measure(str(measure))
+        meaning = describe_measure(measure)
     except InputError:
         return UNBOUNDED
     if meaning.criterion == "return":

@@ -46,26 +46,19 @@ def line(task, regime, agent="dqn", *, seeds=30, score=0.7, uniform=None, diverg
     settings = {"task": task, "dataset": "mnist-small", "corruption": 0.0, "regime": regime, "agent": agent}
     settings |= {"learning_rate": 0.001, "l2": 0.0, "dropout": 0.0, "quantiles": 10, **given}
     is_mechanism = settings["l2"] or settings["dropout"]
-    parts = []
-    for step in STEPS:
-        now = measures if step == STEPS[-1] else measures | (early or {})
-        columns = {
-            "run_id": [f"{settings}{seed}" for seed in range(seeds)],
-            "seed": np.arange(seeds),
-            "fingerprint": [f"{task} {settings['corruption']} {seed}" for seed in range(seeds)],
-            "sound": True,
-            "final": step == STEPS[-1],
-            "step": step,
-            "diverged": np.isin(np.arange(seeds), diverged),
-            **{f"{name}_experience": value for name, value in now.items()},
-            **now,
-            **(uniform or {}),
-            **RETURNS,
-        }
-        parts.append(pd.DataFrame(columns))
-    frame = pd.concat(parts, ignore_index=True).astype(dict.fromkeys(parts[0].columns[7:], float))
-    frame.loc[frame["diverged"], [name for name in frame if "accuracy" in name]] = 0.0
-    frame.loc[frame["diverged"], [name for name in frame if "mse" in name]] = np.inf
+    steps, by_row = np.repeat(STEPS, seeds), np.tile(np.arange(seeds), len(STEPS))
+    is_final, is_lost = steps == STEPS[-1], np.isin(by_row, diverged)
+
+    def column(name, last, before):
+        values = np.where(is_final, *(np.resize(np.asarray(x, float), len(steps)) for x in (last, before)))
+        worst = np.inf if "mse" in name else float("gap" in name) if "accuracy" in name else values
+        return np.where(is_lost, worst, values)
+
+    columns = {name: column(name, value, (early or {}).get(name, value)) for name, value in measures.items()}
+    columns |= {f"{name}_experience": values for name, values in columns.items()}
+    columns |= {name: column(name, value, value) for name, value in (RETURNS | (uniform or {})).items()}
+    runs = {"run_id": [f"run {seed}" for seed in by_row], "seed": by_row, "sound": True}
+    frame = pd.DataFrame(runs | {"final": is_final, "step": steps, "diverged": is_lost} | columns)
     return LineResults(
         block=f"{task} {regime}",
         label=", ".join(f"{name}={value}" for name, value in {"agent": agent, **given}.items()),

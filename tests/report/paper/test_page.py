@@ -129,21 +129,16 @@ def test_a_claim_names_the_value_that_won_its_agent_and_the_held_out_score():
     assert "−0.050 [−0.052, −0.048] | 0.190 0.240 | 0.800 0.700" in evidence
 
 
-def test_a_verdict_that_diverged_runs_won_says_so_wherever_it_stands():
-    # The survivors' gap equals DQN's. Three gaps of 0 alone make the mean lower, and 27 of 30 still passes the guard.
-    gaps = 0.29 + wobble(0.01)
+def test_diverged_runs_count_against_their_lines_gap_and_the_verdict_says_so():
+    # The survivors' gap is 0.01 under DQN's. Three gaps of 1 undo that, though 27 of 30 still counts as fitted.
+    gaps = 0.28 + wobble(0.01)
     ours = line(
-        "corridor",
-        "offline",
-        "qr-dqn",
-        diverged=[0, 14, 29],
-        accuracy_seen_train=1.0,
-        observation_gap_accuracy=gaps - 0.01,
+        "corridor", "offline", "qr-dqn", diverged=[0, 14, 29], accuracy_seen_train=1.0, observation_gap_accuracy=gaps
     )
-    report = planted_page(line("corridor", "offline", observation_gap_accuracy=gaps + wobble(0.06)), ours)
-    assert finding(report, 1).headline.endswith(": holds")
-    assert "3 runs of QR-DQN diverged; without the claim's diverged runs: inconclusive" in finding(report, 1).evidence
-    assert "holds‡" in map(str, blocks(report, Table)["verdicts"].rows[0])
+    report = planted_page(line("corridor", "offline"), ours)
+    assert ": inconclusive" in finding(report, 1).headline
+    assert "3 runs of QR-DQN diverged; without the claim's diverged runs: holds" in finding(report, 1).evidence
+    assert blocks(report, Table)["verdicts"].rows[0][1].text == "inconclusive‡"
 
 
 def test_a_verdict_that_only_just_passes_says_so_and_shows_which_side_of_zero_it_ends_on():
@@ -198,6 +193,7 @@ def test_a_shrunken_study_cannot_pass_for_the_papers():
     assert all(words in text for words in ("gradient_steps=200", "width=16", "do not test its claims"))
 
 
+@pytest.mark.slow
 def test_the_built_in_study_has_every_line_that_a_claim_names_with_the_papers_settings(tmp_path):
     Store(tmp_path).write_manifest(plan_study(read_study("paper"), seeds=1).manifest)
     results = open_results(tmp_path)

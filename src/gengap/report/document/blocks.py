@@ -106,6 +106,8 @@ class Page:
     subtitle: str
     body: Sequence[Block]
     footer: str = ""
+    # The command that writes its figures and tables as files. A page with none carries a link to save each of them.
+    export_command: str = ""
 
     def blocks(self) -> Iterator[Block]:
         """Every block in reading order, folded ones included."""

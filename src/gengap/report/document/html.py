@@ -2,6 +2,7 @@
 
 import base64
 import os
+import re
 from functools import cache
 from pathlib import Path
 
@@ -9,7 +10,8 @@ import jinja2
 
 from gengap.errors import InputError
 from gengap.files import write_file
-from gengap.report.document.blocks import Page, Panel
+from gengap.report.document.blocks import Page, Panel, Table
+from gengap.report.document.latex import table_source
 from gengap.report.document.pictures import panel_svg
 
 
@@ -41,7 +43,14 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters["kind"] = lambda block: type(block).__name__
     environment.filters["picture"] = _picture
+    environment.filters["latex"] = _latex
     return environment
+
+
+def _latex(table: Table) -> str:
+    """An address that holds the table's LaTeX."""
+    source = table_source(table, re.sub(r"\W+", "-", table.name))
+    return "data:text/plain;charset=utf-8;base64," + base64.b64encode(source.encode(errors="replace")).decode()
 
 
 def _picture(panel: Panel) -> tuple[str, bool]:

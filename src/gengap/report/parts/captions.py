@@ -24,7 +24,7 @@ REGRADED = (
     "Some agents give only a policy, so in seen states every agent's accuracy and regret are on all actions, and not "
     "only on those seen in training."
 )
-DIVERGED_SCORES = "accuracy 0, accuracy gaps of 0, the worst return and infinite errors"
+DIVERGED_SCORES = "accuracy 0, accuracy gaps of 1, the worst return and infinite errors"
 GAP = "A gap is how much worse an agent does on what was held out of training than on what it trained on."
 ACCURACY = "Accuracy is the share of observations on which it picks a best action."
 FALSE_CHOICE = "The false-choice rate is how often it picks a given wrong action, such as one that training never took."
@@ -71,7 +71,7 @@ def seed_span(counts: Sequence[int]) -> str:
 
 
 def basis(lines: Sequence[Scores], measures: Sequence[str] = ()) -> str:
-    """What the final numbers of `lines` are over, what their intervals are, and what to beware of."""
+    """The sentences that give the number of seeds, the kind of interval, and the meaning of any mark."""
     lines = [line for line in lines if line.runs and not line.is_yardstick]
     if not lines:
         return "No run has finished."
@@ -131,7 +131,7 @@ def task_sentence(summary: Mapping[str, Any]) -> str:
 
 
 def could_show(effects: Sequence[float]) -> str:
-    """How large an effect the seeds could have shown, given that of each test: the largest."""
+    """A phrase that gives the largest of `effects`, each of which is the smallest effect that one test could detect."""
     known = [effect for effect in effects if not math.isnan(effect)]
     if not known:
         return "these seeds are too few, or too alike, to say what they may miss"

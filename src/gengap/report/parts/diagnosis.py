@@ -28,7 +28,7 @@ _REMEDIES = {
 
 
 def diagnosis_finding(line: Scores, result: Evaluation | None = None) -> Finding | None:
-    """Of a line, which may be that of one `result`. None for runs that store no diagnosis."""
+    """The diagnosis of a line, or of `result` if the line is a single agent. None if the runs store no diagnosis."""
     shift = worst_shift([line])
     if (found := result.diagnose(shift) if result else mean_diagnosis(line, shift)) is None:
         return None
@@ -53,7 +53,7 @@ def diagnosis_finding(line: Scores, result: Evaluation | None = None) -> Finding
 
 
 def _cost(line: Scores, found: Diagnosis, shift: str | None) -> str:
-    """What the largest cause costs. Where that is more than all that is lost, the whole sum."""
+    """What the largest cause costs. If gains elsewhere make that more than the total loss, they are listed too."""
     total, cause = found.optimal_return - found.expected_return, str(found.largest)
     cost, words = entry(line.estimate(loss_measure(cause, shift))), cause_words(cause, shift)
     gains = [f"{number(-x)} on {cause_words(name, shift)}" for name, x in found.losses.items() if x < 0]
@@ -68,7 +68,7 @@ def _cost(line: Scores, found: Diagnosis, shift: str | None) -> str:
 
 
 def _doubt(line: Scores, found: Diagnosis, shift: str | None) -> str:
-    """A sentence, unless the largest part is above 0 and above each other part, by a 95% interval over the seeds."""
+    """A warning, if the seeds cannot show at 95% that the largest cause costs anything, or more than the others."""
     if line.runs < 2:
         return ""
     parts = {name: np.asarray(line.values(loss_measure(name, shift))) for name in found.losses}

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from gengap.evaluation import CAUSES
 from gengap.plot import shifts, waterfall
-from gengap.plot.bands import curve_scale, curves, learning_curves
+from gengap.plot.bands import Scale, curve_scale, curves, learning_curves
 from gengap.plot.causes import loss_measure, mean_diagnosis, shift_cost, worst_shift
 from gengap.plot.gallery import Gallery, pictures
 from gengap.plot.intervals import gaps, row_label
@@ -54,14 +55,18 @@ def interval_panel(lines: Sequence[Scores], measure: str, title: str = "", **opt
 def curve_panels(panels: Mapping[str, tuple[Sequence[Scores], str]]) -> list[Panel]:
     """For each title, some lines and their measure. The panels share a scale, unless they show errors."""
     measure = next(iter(panels.values()))[1]
-    scale = None
-    if not meaning_of(measure).is_error:
+
+    @cache
+    def scale() -> Scale | None:
+        if meaning_of(measure).is_error:
+            return None
         found = [learning_curves(*each) for each in panels.values()]
-        scale = curve_scale([curve for drawn, _ in found for curve in drawn], measure, found[0][1])
-    return [
-        Panel(title, partial(curves, lines, measure=own, scale=scale, legend=False))
-        for title, (lines, own) in panels.items()
-    ]
+        return curve_scale([curve for drawn, _ in found for curve in drawn], measure, found[0][1])
+
+    def draw(lines: Sequence[Scores], measure: str, ax: Axes) -> None:
+        curves(lines, ax, measure=measure, scale=scale(), legend=False)
+
+    return [Panel(title, partial(draw, *each)) for title, each in panels.items()]
 
 
 def curves_caption(lines: Sequence[ReportLine], measures: Sequence[str]) -> str:
@@ -146,7 +151,7 @@ def gaps_figure(tasks: Sequence[TaskLines], scores: bool = False) -> Figure:
 
 
 def waterfall_panel(title: str, lines: list[Scores], start: str = "task") -> Panel:
-    """Of lines that all store a diagnosis."""
+    """The return that each cause loses. Every line must store a diagnosis."""
     shift = worst_shift(lines)
     causes = sum(bool(lines[0].estimate(loss_measure(name, shift))) for name in CAUSES if shift or name != "shift")
     height = 0.6 + (causes + 1) * max(0.42, 0.19 * len(lines))
@@ -182,7 +187,7 @@ def shifts_figure(name: str, title: str, source: Any, note: str = "", **options:
 
 
 def task_shifts(task: TaskLines) -> Figure:
-    """A study stores no images. Where they are the digits that ship with gengap, one of those shows the shifts."""
+    """Accuracy under each shift. A study stores no images, so examples are shown only for the built-in digits."""
     lines, summary = task.finished[:N_COLOURS], task.summary
     is_digits = shifts_by_kind(lines) and summary["dataset"] == "mnist-small" and "levels" not in summary
     example = make_task("corridor", cue=summary.get("cue")) if is_digits else None

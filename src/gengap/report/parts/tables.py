@@ -140,7 +140,7 @@ def differences_table(compared: AgainstFirst, what: str) -> Table:
         "after Holm's correction down its column; the p-values are corrected and the intervals are not. Errors are "
         "ranked by their interquartile mean.",
         "“May miss” gives the smallest true difference that the seeds would find 80% of the time.",
-        "An agent that did not fit, or diverged, gets no rank and no win by a gap." * (what == "gap"),
+        "An agent that did not fit gets no rank and no win by a gap." * (what == "gap"),
         marks(task.agents),
     )
     title = f"Differences in {what}s from {compared.first.marked_name}, on {task.marked_title}"
@@ -166,13 +166,13 @@ def _difference(compared: AgainstFirst, line: ReportLine, measure: str) -> Entry
 
 
 def remaining_share(found: Difference, gap: str) -> str:
-    """The part of an agent's gap that its twin has too, as a percentage, unless either might be of the other sign."""
+    """The share of an agent's gap that remains under perfect targets. Empty unless its gap is clearly positive."""
     whole, remains = (side.estimate(gap) for side in found.sides)
     return f"{remains.value / whole.value:.0%}" if whole and remains and whole.low > 0 <= remains.value else ""
 
 
 def other_causes(agent: ReportLine, twins: Sequence[ReportLine]) -> str:
-    """A sentence on what else sets the agent apart from its twins, if anything does."""
+    """A sentence on any difference, besides the targets, between the agent and the lines with perfect targets."""
     rates = {line.name: line.results.settings["learning_rate"] for line in (agent, *twins)}
     causes = [] if agent.results.settings["agent"] == "dqn" else [f"{agent.name}'s own loss"]
     if len(set(rates.values())) > 1:

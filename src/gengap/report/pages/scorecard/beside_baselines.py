@@ -14,11 +14,11 @@ from gengap.report.parts.tables import score_table
 from gengap.statistics import Estimate
 from gengap.text import counted
 
-_OTHER_LOG = {
-    None: "It is not known what this agent learned from, so it may have had more or less to go on than the baselines. "
-    "Grade it with evaluate(..., experience=log) to tell.",
-    False: "This agent and the baselines did not learn from the same log, so a difference may be due to the data.",
-}
+_UNKNOWN_LOG = (
+    "It is not known what this agent learned from, so it may have had more or less to go on than the baselines. "
+    "Grade it with evaluate(..., experience=log) to tell."
+)
+_OTHER_LOG = "This agent and the baselines did not learn from the same log, so a difference may be due to the data."
 
 
 def baselines_fold(result: Evaluation, name: str) -> Fold:
@@ -33,7 +33,7 @@ def baselines_fold(result: Evaluation, name: str) -> Fold:
     first = next(iter(found))
     gaps = [gap for gap in common_gaps([own]) if first.estimate(gap)]
     note = joined(
-        "Each seed of a baseline draws its own training images. Offline baselines learn from task.collect(), and "
+        "Each seed of a baseline draws its own training data. Offline baselines learn from task.collect(), and "
         "online ones from their own episodes.",
         "They are graded on all actions here, as a bare policy is." * (not result.ranks_actions),
         f"Settings: {'; '.join(f'{settings_text(each.settings)} for {line.name}' for line, each in found.items())}.",
@@ -47,7 +47,7 @@ def baselines_fold(result: Evaluation, name: str) -> Fold:
         "a single run against. For a test, run both over the same seeds in a study."
     )
     same_log = result.used_default_log and found[first].regime == "offline"
-    blocks: list[Block] = [] if same_log else [Note(_OTHER_LOG[result.used_default_log and False])]
+    blocks: list[Block] = [] if same_log else [Note(_UNKNOWN_LOG if result.used_default_log is None else _OTHER_LOG)]
     blocks += [_finding(result, gap, first, found[first], bool(same_log)) for gap in gaps]
     blocks += [Figure("baselines", "Held-out scores beside the baselines", panels, caption)]
     title = "Beside " + listed(list(dict.fromkeys(AGENT_NAMES[each.agent] for each in found.values())))
@@ -61,7 +61,7 @@ def _spread(values: np.ndarray) -> Estimate:
 
 
 def _finding(result: Evaluation, gap: str, line: Scores, baseline: Baseline, same_log: bool) -> Finding:
-    """Where one run falls among a baseline's seeds. That is no test, and claims no more than it counts."""
+    """Where one run falls among a baseline's seeds. It only counts runs, and is no test of significance."""
     score, theirs = result.measures()[held_out(gap)], np.asarray(line.values(held_out(gap)))
     sign = 1 if meaning_of(held_out(gap)).higher_is_better else -1
     tied = np.isclose(score, theirs, rtol=1e-4)  # The file keeps five figures.
@@ -75,7 +75,7 @@ def _finding(result: Evaluation, gap: str, line: Scores, baseline: Baseline, sam
     )
     if result.task.seed in baseline.seeds:
         twin = theirs[baseline.seeds.index(result.task.seed)]
-        evidence += f" The one with this seed, and so these training images, has {number(twin)}."
+        evidence += f" The one with this seed, and so this training data, has {number(twin)}."
     tone: Tone = "good" if better == len(theirs) else "bad" if worse == len(theirs) else "plain"
     side = AXES[str(meaning_of(gap).axis)].held_out_words
     return Finding(f"On {side} it does {place}.", evidence, tone if same_log else "plain")

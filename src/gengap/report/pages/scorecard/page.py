@@ -3,7 +3,6 @@
 import math
 import os
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,17 +11,20 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gengap.errors import InputError
-from gengap.evaluation import AXES, CRITERION_LABELS, GROUPS, Evaluation, ScoreCell
-from gengap.observations import SPLITS
-from gengap.plot.causes import shift_cost, worst_of_kinds
+from gengap.evaluation import AXES, Evaluation
+from gengap.evaluation.returns.causes import Trial
+from gengap.evaluation.returns.performance import Outcomes
+from gengap.evaluation.scores.plan import plan_of
+from gengap.plot.causes import VISIBLE, shift_cost, worst_of_kinds
 from gengap.plot.gallery import state_name
 from gengap.plot.measures import ALL_ACTIONS_ACCURACY, TRAINING_ACCURACY, criterion, held_out, meaning_of
-from gengap.plot.numbers import NOT_MEASURED, capital, listed, number
+from gengap.plot.numbers import capital, listed, number
 from gengap.plot.scores import Scores, common_gaps, single_run
-from gengap.plot.sources import lines_of
+from gengap.plot.sources import is_run, lines_of
 from gengap.plot.style import printable
 from gengap.report.document.blocks import Block, Entry, Figure, Finding, Fold, Note, Page, Table
 from gengap.report.document.html import check_page_path, write_page
+from gengap.report.pages.scorecard.all_scores import all_scores, number_entry, standard_error
 from gengap.report.pages.scorecard.beside_baselines import baselines_fold
 from gengap.report.pages.scorecard.wrong_turns import more_errors, where_it_errs
 from gengap.report.pages.task.page import picture_key, side_name, task_title
@@ -34,6 +36,7 @@ from gengap.version import __version__
 
 _GALLERY = 12
 _NOTICEABLE = 0.05
+_SAMPLED = "The agent's numbers are estimated from sampled episodes, and ± gives their standard errors."
 
 
 def scorecard(result: Any, path: str | os.PathLike[str] = "scorecard.html", *, name: str = "this agent") -> Path:
@@ -59,7 +62,7 @@ def scorecard(result: Any, path: str | os.PathLike[str] = "scorecard.html", *, n
 def scorecard_page(source: Any, name: str) -> Page:
     """The scorecard of an evaluation or a run, as blocks."""
     result: Evaluation = getattr(source, "evaluation", source)
-    [line] = lines_of(source if hasattr(source, "curves") else result)
+    [line] = lines_of(source if is_run(source) else result)
     task, measures = result.task, result.measures()
     notes = list(result.notes)
     if (free := measures.get(ALL_ACTIONS_ACCURACY, 1.0)) < measures[TRAINING_ACCURACY] - _NOTICEABLE:
@@ -68,24 +71,24 @@ def scorecard_page(source: Any, name: str) -> Page:
             f"{number(free)} when the agent may choose any: it often prefers one that it never took."
         )
     body: list[Block] = [
-        *filter(None, [diagnosis_finding(replace(line, name=name), result)]),
+        *_opening(result, replace(line, name=name)),
         where_it_errs(result),
         *_gaps_table(result),
         *_shifts(result),
         *map(Note, notes),
         Fold("More on where it errs", [*more_errors(result), *_mistakes(result)]),
         baselines_fold(result, name),
-        Fold("All scores", _tables(result)),
+        Fold("All scores", all_scores(result)),
         GLOSSARY,
     ]
     footer = f"Graded by gengap {__version__} on the task with fingerprint {task.fingerprint}."
-    subtitle = joined(task_sentence(task.summary()), _training(source, line))
+    subtitle = joined(task_sentence(task.summary()), _training(source, line), "" if result.exact else _SAMPLED)
     return Page(f"Scorecard of {name} on {task_title(task)}", subtitle, body, footer)
 
 
 def _training(source: Any, line: Scores) -> str:
     """Which run this is, if it is one of `gengap.train`."""
-    if not hasattr(source, "curves"):
+    if not is_run(source):
         return ""
     own = {"agent": source.settings.agent, "regime": source.settings.regime} | source.settings.changed()
     own |= {key: "its own" for key, part in source.settings.own_parts().items() if not isinstance(part, str)}
@@ -94,28 +97,23 @@ def _training(source: Any, line: Scores) -> str:
     return f"The run: {settings_text(shown)}, {budget}, training seed {source.seed}."
 
 
-def _number(value: float | None) -> Entry:
-    return Entry(number(value), tone="muted" if number(value) == NOT_MEASURED else "plain")
-
-
 def _gaps_table(result: Evaluation) -> list[Table]:
     measures, constant, rows = result.measures(), result.yardsticks()["constant"], []
     for gap in (gaps := common_gaps([own := single_run("", measures)])):
         meaning, score = meaning_of(gap), held_out(gap)
         axis = AXES[str(meaning.axis)]
         new, known = result.sides(axis.name, meaning.criterion)
-        level = constant.get(
-            score, constant.get(axis.familiar.measure(meaning.criterion), math.nan)
-        )  # No shift moves it.
+        # A constant has no score under a shift. It ignores what it sees, so its unshifted score stands in.
+        level = constant.get(score, constant.get(axis.familiar.measure(meaning.criterion), math.nan))
         lead = (measures[score] - level) * (1 if meaning_of(score).higher_is_better else -1)
         side = f"mean of {len(result.shifts)} shifts" if meaning.is_of_shifts and result.shifts[1:] else ""
         rows.append(
             [
                 Entry(capital(axis.label), criterion(gap)),
-                _number(known).above(axis.familiar_words, _ceiling(own, axis.familiar.measure(meaning.criterion))),
-                _number(new).above(side or axis.held_out_words, _ceiling(own, score)),
-                _number(measures[gap]),
-                Entry(number(level), "beats this agent", "bad") if lead < -1e-9 else _number(level),
+                number_entry(known).above(axis.familiar_words, _ceiling(own, axis.familiar.measure(meaning.criterion))),
+                number_entry(new).above(side or axis.held_out_words, _ceiling(own, score)),
+                number_entry(measures[gap]).above(standard_error(result, gap)),
+                Entry(number(level), "beats this agent", "bad") if lead < -1e-9 else number_entry(level),
             ]
         )
     columns = [*map(Entry, ("", "Familiar", "Held out", "Gap")), Entry("Best constant", "held out")]
@@ -133,22 +131,11 @@ def _ceiling(line: Scores, measure: str) -> str:
 
 
 def _shifts(result: Evaluation) -> list[Block]:
-    """What the worst strength of each kind costs, or what a cue's shifts do, and the figure."""
+    """What the shifts do to the accuracy and the return, whether the agent follows a cue, and the figure."""
     if not result.shifts:
         return []
-    [line], plain = lines_of(result), number(result.score())
-    cost, found = partial(shift_cost, line), []
-    worst, rest = worst_of_kinds(line)
-    if worst:
-        first, alike = worst[0], [printable(name) for name in worst[1:]]
-        less = [f"{printable(name)} ({number(cost(name)[0])})" for name in rest]
-        evidence = joined(
-            f"That costs {number(cost(first)[0])} of return.",
-            f"Other kinds cost nearly as much at their worst: {listed(alike, 10)}." * bool(alike),
-            f"These cost less: {listed(less, 10)}." * bool(less),
-        )
-        score = number(result.score(shift=first))
-        found.append(Finding(f"Under “{printable(first)}”, its test accuracy goes from {plain} to {score}.", evidence))
+    plain, names = number(result.score()), [name for name in result.shifts if not name.startswith("cue:")]
+    found = [_shift_finding(result, names)] if names else []
     if "cue:0" in result.shifts and "cue:chance" in result.shifts:
         random, wrong = (result.score(shift=name) for name in ("cue:chance", "cue:0"))
         follows = "follows" if wrong < _NOTICEABLE else "partly follows"
@@ -161,8 +148,41 @@ def _shifts(result: Evaluation) -> list[Block]:
     return [*found, shifts_figure("shifts", "Accuracy under each kind of shift", result)]
 
 
+def _shift_finding(result: Evaluation, names: list[str]) -> Finding:
+    """The shift that lowers the accuracy most, and each kind's worst loss of return."""
+    [line] = lines_of(result)
+    lowest = min(names, key=lambda name: result.score(shift=name))
+    before, after = result.score(), result.score(shift=lowest)
+    headline = f"Accuracy falls most under “{printable(lowest)}”, from {number(before)} to {number(after)}."
+    if before - after < VISIBLE:
+        headline = "No shift lowers its accuracy."
+    losses = {printable(name): shift_cost(line, name)[0] for part in worst_of_kinds(line) for name in part}
+    costly = [f"{number(loss)} under {name}" for name, loss in losses.items() if loss >= VISIBLE]
+    evidence = f"At the worst strength of each kind of shift, the return falls by {listed(costly, 10)}."
+    return Finding(headline, evidence if costly else "No shift lowers its return.")
+
+
+def _opening(result: Evaluation, line: Scores) -> list[Finding]:
+    """The diagnosis. It says so if taking one action at every step earns more than the agent does."""
+    if (found := diagnosis_finding(line, result)) is None:
+        return []
+    task, plan = result.task, plan_of(result.task)
+    test, count = Trial(levels=plan.levels_of["test"]), task.mdp.n_actions
+    policies = (np.broadcast_to(choice, (task.mdp.n_states, count)) for choice in np.eye(count))
+    returns = [Outcomes.from_states(task, test, plan.returns.values(policy)).mean for policy in policies]
+    best, own = int(np.argmax(returns)), result.expected_return()
+    if returns[best] - own < VISIBLE + 2 * result.standard_error("return_test"):
+        return [found]
+    evidence = (
+        f"Always taking the action “{printable(task.mdp.action_names[best])}” returns {number(returns[best])} on the "
+        "test."
+    )
+    headline = f"{found.headline} A constant action does better."
+    return [replace(found, headline=headline, evidence=joined(evidence, found.evidence), tone="bad")]
+
+
 def _rule(result: Evaluation) -> str:
-    """A sentence, where the choice that is graded is not a free one."""
+    """A sentence that says so, if the agent was graded only on the actions seen in training."""
     restricted = result.ranks_actions and ALL_ACTIONS_ACCURACY in result.measures()
     return "In a seen state it chooses among the actions seen in training." * restricted
 
@@ -170,7 +190,7 @@ def _rule(result: Evaluation) -> str:
 def _mistakes(result: Evaluation) -> list[Block]:
     task, panels, right = result.task, [], []
     names = task.mdp.action_names
-    for split in ("train", "test") if task.levels.is_family or task.has_observation_gap else ("train",):
+    for split in ("train", "test") if task.levels.has_own("test") or task.has_observation_gap else ("train",):
         images = side_name(task, split)
         mistakes = result.mistakes(split)
         if not len(mistakes):
@@ -198,48 +218,5 @@ def _mistakes(result: Evaluation) -> list[Block]:
 
 
 def _varied(states: NDArray[np.integer]) -> NDArray[np.intp]:
-    """The first few places in `states`, where no state gets a second turn before every other has had one."""
+    """The indices of a few of `states`, in order, but with no state repeated until all of them have appeared."""
     return np.argsort(pd.Series(states).groupby(states).cumcount().to_numpy(), kind="stable")[:_GALLERY]
-
-
-def _tables(result: Evaluation) -> list[Block]:
-    measures, yardsticks = result.measures(), result.yardsticks()
-
-    def row(label: Entry, names: list[str]) -> list[Entry]:
-        return [
-            label,
-            *(_number(measures.get(x)) for x in names),
-            *(_number(x.get(names[-1], x.get(names[1]))) for x in yardsticks.values()),
-        ]
-
-    scores = [
-        row(
-            Entry(CRITERION_LABELS[each], GROUPS[name].label),
-            [ScoreCell(name, split).measure(each) for split in SPLITS],
-        )
-        for name in GROUPS
-        for each in CRITERION_LABELS
-        if any(ScoreCell(name, split).measure(each) in measures for split in SPLITS)
-    ]
-    scores.append(row(Entry("return", f"optimal: {number(result.optimal_return)}"), [f"return_{s}" for s in SPLITS]))
-    scores += [row(Entry("success", "chance of a goal"), [f"success_{s}" for s in SPLITS])] * (
-        "success_test" in measures
-    )
-    columns = [Entry("Score"), *map(Entry, ("Training", "Validation", "Test"))]
-    columns += [Entry("Random", "policy"), Entry("Best", "constant")]
-    criteria = [each for each in CRITERION_LABELS if any(axis.measure(each) in measures for axis in AXES.values())]
-    gaps = [
-        [Entry(axis.label), *(_number(measures.get(axis.measure(each))) for each in criteria)]
-        for axis in AXES.values()
-        if any(axis.measure(each) in measures for each in criteria)
-    ]
-    headings = [Entry("Gap"), *(Entry(CRITERION_LABELS[each]) for each in criteria)]
-    note = (
-        f"Columns are splits. The return and the success are exact, over {result.task.horizon} steps, "
-        "and on the levels of that split if there are any."
-    )
-    return [
-        *([str(result.probe())] if "probe_state_accuracy" in measures else []),
-        Table("scores", "Scores", columns, scores, note),
-        Table("all gaps", "Every gap, by every criterion", headings, gaps, "Positive is worse on the held-out side."),
-    ]

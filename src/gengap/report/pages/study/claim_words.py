@@ -69,13 +69,13 @@ def verdict_entry(judgement: Judgement) -> Entry:
 
 
 def effect_entry(judgement: Judgement) -> Entry:
-    """The effect and its interval. A difference has a sign; a level that is held to a threshold has none."""
+    """The effect and its interval. Only a difference between lines is written with a plus sign."""
     if judgement.test is None:
         return Entry("")
     effect = judgement.test.effect
     if len(judgement.lines) == 1 or math.isnan(effect.low):
         return Entry(*estimate_texts(effect))
-    # A verdict turns on which side of 0 an end lies, so one that is close must not be rounded to 0.
+    # The verdict depends on the sign of each end of the interval, so an end near 0 gets one more digit.
     ends = [number(end) if abs(end) >= 5e-4 or end == 0 else f"{end:.4f}".replace("-", "−") for end in effect[1:3]]
     return Entry(number(effect.value, signed=True), f"[{', '.join(ends)}]")
 

@@ -9,21 +9,21 @@ from gengap.plot.scores import common_gaps
 from gengap.report.differences import MIN_RANKED, AgainstFirst, Difference, against_perfect_targets
 from gengap.report.document.blocks import Finding
 from gengap.report.lines import ReportLine, TaskLines, yardsticks_of
-from gengap.report.parts.captions import could_show, joined
+from gengap.report.parts.captions import DIVERGED_SCORES, could_show, joined
 from gengap.report.parts.diagnosis import diagnosis_finding
 from gengap.report.parts.tables import difference_text, iqm_text, other_causes, remaining_share
 from gengap.text import counted
 
 
 def task_findings(task: TaskLines, compared: AgainstFirst | None) -> list[Finding]:
-    """The answer on all axes where there is a field to rank, or else the largest difference; each axis; the doubts."""
+    """The findings on one task: who wins, the diagnosis, each gap, and then any lines that did not fit or diverged."""
     lines = task.agents or task.finished
     is_field = len(lines) >= MIN_RANKED
     found = [_all_axes(compared)] if compared and is_field and len(compared.axes) > 1 else []
     if not found and compared and (largest := compared.largest):
         found.append(_largest(largest))
     found += filter(None, [diagnosis_finding(lines[0])])
-    # An axis gets a sentence on its second criterion only where an agent with no values needs it, or a ranking does.
+    # A ranking describes an axis by both of its criteria. With few lines, one criterion is enough.
     gaps = task.gaps if is_field else common_gaps(lines)
     found += [_axis(task, lines, compared, gap) for gap in gaps if _means(lines, gap)]
     return [*found, *filter(None, [_perfect_targets(task), _unfitted(task), _diverged(task)])]
@@ -50,7 +50,7 @@ def _all_axes(compared: AgainstFirst) -> Finding:
         f"In the {label(gap)}, {could_show([each.detectable for each in compared.differences[gap].values()])}.",
     )
     if swept := winners["held-out score"]:
-        # An axis's two criteria can disagree, and a headline must not claim the one that was not won.
+        # A line may win an axis by only one of its two criteria. The headline then says so.
         whole = all(sum(map(len, won.values())) == len(compared.task.gaps) for won in swept.values())
         names, proviso = [line.name for line in swept], "" if whole else ", by one of an axis's two criteria"
         verb = "beats" if len(names) == 1 else "beat"
@@ -109,7 +109,7 @@ def _against_first(compared: AgainstFirst, gap: str) -> str:
     found = compared.differences[gap]
     if not found or max(each.effect.n for each in found.values()) < 2:
         return "One seed cannot tell agents apart." if found else ""
-    narrower = [_qualified(line, gap) for line, each in found.items() if each.better]
+    narrower = [_qualified(line) for line, each in found.items() if each.better]
     wider = [line.marked_name for line, each in found.items() if each.worse]
     detail = f" ({difference_text(*found.values())})" if len(found) == 1 else ""
     if not narrower and not wider:
@@ -119,12 +119,9 @@ def _against_first(compared: AgainstFirst, gap: str) -> str:
     return f"Paired by seed against {compared.first.marked_name}, the gap is {', and '.join(sides)}{detail}."
 
 
-def _qualified(line: ReportLine, gap: str) -> str:
-    """A line's name, with whatever keeps a small gap from being to its credit."""
-    lost = line.n_diverged * (meaning_of(gap).criterion == "accuracy")
-    if line.unfitted and not lost:
-        return f"{line.marked_name} (no win, as it did not fit)"
-    return line.marked_name + f" (with {counted(lost, 'diverged run')})" * bool(lost)
+def _qualified(line: ReportLine) -> str:
+    """The name of a line with a narrower gap. If it has not fitted, that gap is not to its credit."""
+    return f"{line.marked_name} (no win, as it did not fit)" if line.unfitted else line.name
 
 
 def _perfect_targets(task: TaskLines) -> Finding | None:
@@ -133,7 +130,7 @@ def _perfect_targets(task: TaskLines) -> Finding | None:
     agent, found = next(matched, (None, {}))
     if agent is None:
         return None
-    # Regression on q* changes the targets and nothing else, so it is the cleaner witness.
+    # Regression on q* changes only the targets, so it is preferred to a line that also changes the loss.
     witness = max((twin for _, twin in found), key=lambda twin: twin.results.settings["agent"] == "q-regression")
     own = {gap: each for (gap, twin), each in found.items() if twin is witness}
     gap, lead = next(iter(own.items()))
@@ -165,6 +162,6 @@ def _diverged(task: TaskLines) -> Finding | None:
     return Finding(
         f"{counted(sum(lost.values()), 'run')} diverged.",
         f"That is {listed([f'{lost[x]} of {x.runs} for {x.name}' for x in lost])}. Such a run stays in every mean, "
-        "with infinite errors and an accuracy of 0 on both sides of a gap, which makes a gap in accuracy look smaller.",
+        f"with {DIVERGED_SCORES}.",
         "bad",
     )

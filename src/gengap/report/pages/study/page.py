@@ -58,7 +58,7 @@ def study_page(results: StudyResults) -> Page:
     footer = f"Drawn by gengap {__version__} from the stored runs of the study “{results.name}”."
     done, planned = progress(results, tasks)
     title = f"Unfinished ({done:,} of {planned:,} runs): " * (done < planned) + (results.title or results.name)
-    return Page(title, results.description, body, footer)
+    return Page(title, results.description, body, footer, "gengap report . --export")
 
 
 def _with_claims(
@@ -99,7 +99,7 @@ def _overview(
             kept = [each for place, each in enumerate(findings[task]) if place < 2 or each.tone == "bad"]
             found += [replace(each, headline=f"{task.marked_title} · {each.headline}") for each in kept]
     if leading:
-        # Among many agents, or few that differ, the first finding is on who wins; else on where the return went.
+        # The first figure matches the first finding: who wins if there is a winner, or else where the return went.
         count, causes = len(leading[0].agents), diagnosis_figure(leading[:_MAX_OPEN])
         sides = [gaps_figure(leading[:1], scores=True) if count > 1 else None, gaps_figure(leading)]
         on_wins = count >= MIN_RANKED or (count > 1 and compared[leading[0]].largest)

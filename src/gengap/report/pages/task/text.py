@@ -81,7 +81,7 @@ def _grids(task: Task, width: int) -> list[str]:
 
 def _level(task: Task, width: int) -> list[str]:
     """The first training level with its optimal moves, if it can be drawn."""
-    if not task.levels.is_family or not (sheet := Sheet.of(task, 0)) or 2 * sheet.tiles.shape[1] > width:
+    if not (sheet := Sheet.of(task, 0)) or 2 * sheet.tiles.shape[1] > width:
         return []
     signs = {"wall": "#", "floor": ".", "open door": "/"} | {tile: x for tile, (x, _) in MARKS.items() if x}
     cells = np.array([*(signs.get(tile, ".") for tile in TILES), " "])[sheet.tiles]
