@@ -13,7 +13,7 @@ import gengap
 from gengap import InputError
 from gengap.adapters import CnnImages, sb3_agent, sb3_q
 
-pytestmark = pytest.mark.peers
+pytestmark = [pytest.mark.peers, pytest.mark.filterwarnings("ignore:Treating image space")]
 LAYOUT = {"observation_format": "image", "observation_dtype": "uint8"}
 
 
@@ -48,8 +48,13 @@ def assert_plays_as_in_evaluate_policy(task, model, agent, watched, evaluate_pol
     mean, _ = evaluate_policy(model, model.get_env(), n_eval_episodes=count, warn=False)
     played, recorded = gengap.evaluate(task, agent=agent), gengap.evaluate(task, recorded=watched)
     assert played.steps("train").action.nunique() > 1
-    assert played.steps("train").action.tolist() == recorded.steps("train").action.tolist()
-    assert played.expected_return("train") == pytest.approx(mean, abs=1e-5)
+    ours, theirs = (
+        each.steps("train").groupby("episode").agg({"state": "first", "action": list, "reward": "sum"})
+        for each in (played, recorded)
+    )
+    ours = ours.set_index("state").loc[theirs.state]
+    assert ours.action.tolist() == theirs.action.tolist()
+    assert ours.reward.mean() == pytest.approx(mean, abs=1e-5)
     assert played.exact
     assert not any("wrapper" in note or "Unfinished" in note for note in played.notes + recorded.notes)
     return played

@@ -93,17 +93,17 @@ def test_a_function_may_return_tensors_of_any_precision_that_carry_gradients(tor
 
 
 @pytest.mark.peers
-def test_dropout_hidden_in_a_function_is_noted(torch):
+def test_dropout_hidden_in_a_function_is_refused(torch):
     net = torch.nn.Sequential(torch.nn.Linear(3, 10), torch.nn.Dropout(0.5))
-    result = gengap.evaluate(small_task("corridor"), q=lambda batch: net(torch.from_numpy(batch)))
-    assert "dropout" in result.notes[0]
+    with pytest.raises(gengap.InputError, match="dropout"):
+        gengap.evaluate(small_task("corridor"), q=lambda batch: net(torch.from_numpy(batch)))
 
 
 @pytest.mark.peers
-def test_batch_normalization_hidden_in_a_function_is_noted(torch):
+def test_batch_normalization_hidden_in_a_function_is_refused(torch):
     net = torch.nn.Sequential(torch.nn.BatchNorm1d(3), torch.nn.Linear(3, 10))
-    result = gengap.evaluate(small_task("corridor"), policy=lambda batch: net(torch.from_numpy(batch)).argmax(dim=1))
-    assert "rest of the batch" in result.notes[0]
+    with pytest.raises(gengap.InputError, match="rest of the batch"):
+        gengap.evaluate(small_task("corridor"), policy=lambda batch: net(torch.from_numpy(batch)).argmax(dim=1))
 
 
 @pytest.mark.peers

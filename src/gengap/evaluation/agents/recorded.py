@@ -151,7 +151,8 @@ def _sample(task: Task, trial: Trial, episodes: PlayedEpisodes) -> Sample:
     if not (vary := looks_vary(task, trial.column, episodes)):
         draws = np.zeros((len(episodes.states), task.observation_model.row_size))
         episodes = replace(episodes, rows=task.draw_rows(episodes.states, trial.column, draws))
-    episodes = replace(episodes, by_chance=vary or has_random_outcomes(task, episodes.states, episodes.actions).any())
+    is_slippery = bool(has_random_outcomes(task, episodes.states, episodes.actions).any())
+    episodes = replace(episodes, by_chance=vary or is_slippery)
     counts = np.bincount(episodes.starts, minlength=task.mdp.n_states)
     is_twice_from_each = bool((counts[original_states(task)[task.start(trial.levels) > 0]] >= 2).all())
     return Sample.of(task, trial.levels, episodes, is_twice_from_each and episodes.repeat_themselves())

@@ -15,6 +15,7 @@ from gengap.evaluation.returns.causes import Trial
 from gengap.evaluation.returns.performance import optimal_outcomes
 from gengap.evaluation.scores.axes import TRAINING
 from gengap.evaluation.scores.table import ScoreTable
+from gengap.evaluation.scores.yardsticks import yardsticks
 from gengap.tasks import Task
 from gengap.tasks.envs.recorder import LATEST_STEPS
 
@@ -42,12 +43,19 @@ def play_notes(table: ScoreTable, setup: TrainingSetup) -> Iterator[str]:
         lead = best - provenance.latest_return
         if math.isnan(lead):
             yield f"The model may fit badly because a wrapper was lost when it was saved. {LOAD_AS_TRAINED}"
-        elif lead < 0.25 * (best - graded) and (abs(lead) < 1e-4 or not provenance.may_be_cut):
+        elif lead < 0.25 * (best - max(graded, _random_return(table.task))) and (
+            abs(lead) < 1e-4 or not provenance.may_be_cut
+        ):
             yield (
                 f"The model's last episodes of training returned about {provenance.latest_return:.3g} or more, but as "
                 f"graded it returns {graded:.3g} on training images. Unless random actions were what kept it out of "
                 f"loops, this is not the agent that was trained. {LOAD_AS_TRAINED}"
             )
+
+
+def _random_return(task: Task) -> float:
+    """Exploration alone earns this much in training, so it says nothing about the agent."""
+    return yardsticks(task)["random"]["return_train"]
 
 
 def _near_chance(table: ScoreTable) -> bool:

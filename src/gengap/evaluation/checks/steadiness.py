@@ -65,7 +65,7 @@ def _as_sampler(task: Task, agent: AskedAgent, split: str, rows: NDArray[np.inte
     changes, previous = [], None
     for _ in range(_SETTLING_CALLS + _WATCHED_CALLS):
         answers = agent.main.ask(task, split, rows, CHECKS["policy"], agent.batch_size)
-        changes.append(previous is not None and _differ(answers, previous, _REPEAT_TOLERANCE).any())
+        changes.append(previous is not None and bool(_differ(answers, previous, _REPEAT_TOLERANCE).any()))
         previous = answers
     if not any(watched := changes[_SETTLING_CALLS:]):
         raise InputError(

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -101,7 +101,8 @@ def play_batch(task: Task, starts: Ints, actor: Actor, rng: np.random.Generator)
     states, live = starts.astype(np.int64), np.ones(count, dtype=bool)
     actions, rewards = np.zeros(count, dtype=np.int64), np.zeros(count)
     lengths, ends = np.zeros(count, dtype=np.int64), np.zeros(count, dtype=np.int64)
-    by_time, by_chance = [], False
+    by_time: list[list[NDArray[Any]]] = []  # For each time: the states, actions, rewards and rows of running episodes.
+    by_chance = False
     while live.any():
         chances, rows = actor(states, live, actions, rewards)
         actions = choose(chances, rng.random(count))

@@ -27,7 +27,7 @@ class Outcomes(NamedTuple):
     def from_states(cls, task: Task, trial: Trial, values: Floats) -> "Outcomes":
         """Those of `trial`, given what an episode from each state yields, [S]."""
         plan = plan_of(task)
-        weights = plan.starts[trial.levels] if trial.start == "task" else plan.states_of(trial.levels) * 1.0
+        weights = plan.starts[trial.levels] if trial.start == "task" else plan.states_of(trial.levels).astype(float)
         starts = np.flatnonzero(weights)
         return cls(starts, weights[starts], values[starts])
 

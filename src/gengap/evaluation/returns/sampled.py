@@ -94,7 +94,7 @@ class SampledPerformance(Performance):
         sample = self._sample(trial)
         episodes = sample.episodes
         return Outcomes(
-            episodes.starts, sample.weights, episodes.returns if goal is None else goal[episodes.ends] * 1.0
+            episodes.starts, sample.weights, episodes.returns if goal is None else goal[episodes.ends].astype(float)
         )
 
     def episodes(self, trial: Trial, count: int | None, seed: int) -> PlayedEpisodes:
