@@ -20,6 +20,7 @@ def pick_in_jax(distributions, row, draws):
 
 PICKERS = {
     "batch": lambda row, draws: Distributions(WEIGHTS).pick(np.full(len(draws), row), draws),
+    "one-row": lambda row, draws: Distributions(WEIGHTS[[row]]).pick(0, draws),
     "single": lambda row, draws: [Distributions(WEIGHTS).pick_one(row, draw) for draw in draws],
     "jax": lambda row, draws: pick_in_jax(JaxDistributions.of(Distributions(WEIGHTS)), row, draws),
     "traced": lambda row, draws: pick_in_jax(jax.jit(JaxDistributions.from_weights)(1.0 * WEIGHTS[row]), 0, draws),

@@ -1,4 +1,7 @@
-"""Choosing and weighting levels, in each kind of environment. `toys.strips` trains on the seeds 0, 1 and 2."""
+"""Choosing and weighting levels, in each kind of environment."""
+
+import runpy
+from pathlib import Path
 
 import gymnasium
 import jax
@@ -134,3 +137,22 @@ def test_bad_weights_are_refused_and_the_old_ones_stay(task, weights, message):
 def test_a_level_of_another_split_is_refused(task, options, message):
     with pytest.raises(gengap.InputError, match=message):
         task.make_env().reset(options=options)
+
+
+def test_the_example_masters_every_level_and_ends_by_playing_only_the_hard_ones():
+    names = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "regret_curriculum.py"))
+    assert 0 < np.count_nonzero(names["env"].level_weights) < 20
+    env = names["task"].make_env()
+    for seed in env.task.level_seeds("train"):
+        observation, terminated, truncated = env.reset(options={"level": seed})[0], False, False
+        while not (terminated or truncated):
+            observation, _, terminated, truncated, _ = env.step(names["q"]([observation]).argmax())
+        assert terminated
+
+
+def test_a_levels_regret_is_the_return_that_the_agent_loses_there(task):
+    def stuck_in_level_2(observations):
+        return (observations[:, 1] != 2).astype(int)
+
+    regret = gengap.evaluate(task, policy=stuck_in_level_2).level_scores("train").set_index("seed")["regret"]
+    assert regret.to_dict() == {2: 30 - 4, 7: 0, 5: 0}  # It pays 1 for each of 30 steps, where 4 would do.

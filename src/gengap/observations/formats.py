@@ -48,8 +48,11 @@ class ObservationFormat(ABC):
         """The arrays that the model's `draw` and this format's `render` read."""
 
     @abstractmethod
-    def render(self, tables: Tables, rows: Any, xp: Any = np) -> Batch:
-        """`observe` as a function of the tables alone, with no shift. Under jit, `xp` is `jax.numpy`."""
+    def render(self, tables: Tables, rows: Any, xp: Any = np, *, all_live: bool = False) -> Batch:
+        """`observe` as a function of the tables alone, with no shift. Under jit, `xp` is `jax.numpy`.
+
+        `all_live` promises that no row is a terminal state's, which saves a pass over the observations.
+        """
 
     @abstractmethod
     def frames(self, split: str) -> NDArray[Any] | None:
@@ -121,11 +124,13 @@ class ArrayFormat(ObservationFormat):
             return tables
         return {name: table for name, table in tables.items() if name != "frames"} | {"formatted": frames}
 
-    def render(self, tables: Tables, rows: Any, xp: Any = np) -> Any:
+    def render(self, tables: Tables, rows: Any, xp: Any = np, *, all_live: bool = False) -> Any:
         if "formatted" in tables:
             observations = tables["formatted"][rows].reshape(len(rows), *self.shape)
         else:
             observations = self.arrange(self._model.render(tables, rows, xp), xp)
+        if all_live:
+            return observations
         return xp.where((rows[:, 0] < 0).reshape(-1, *[1] * len(self.shape)), 0, observations)
 
     def arrange(self, images: Any, xp: Any = np) -> Any:

@@ -109,7 +109,7 @@ class RawFormat(ObservationFormat):
         # Row -1, that of a terminal state, is then the last.
         return self._model.tables(split) | {"raw": nested.concatenate([self._distinct, self._ending])}
 
-    def render(self, tables: Tables, rows: Any, xp: Any = np) -> nested.Batch:
+    def render(self, tables: Tables, rows: Any, xp: Any = np, *, all_live: bool = False) -> nested.Batch:
         return nested.map_leaves(lambda leaf: leaf[rows[:, 0]], tables["raw"])
 
     def frames(self, split: str) -> None:

@@ -20,7 +20,8 @@ from gengap.tasks.logs.log import Log
 from gengap.tasks.logs.minari import read_minari
 
 if TYPE_CHECKING:  # It loads JAX.
-    from gengap.tasks.envs.functional import EnvParams, JaxEnv
+    from gengap.tasks.envs.functional import JaxEnv
+    from gengap.tasks.envs.jax_types import EnvParams
 
 
 class Task(BaseTask):
@@ -65,8 +66,8 @@ class Task(BaseTask):
     def make_env(self, split: str = "train", **options: Any) -> TaskEnv:
         """A Gymnasium environment on one split, with no wrapper around it.
 
-        The options are `levels`, `shift`, `restrict`, `max_episode_steps` (the task's horizon by default) and
-        `render_mode`, which `TaskEnv` explains.
+        The options are `levels`, `level_weights`, `shift`, `restrict`, `max_episode_steps` (the task's horizon by
+        default) and `render_mode`, which `TaskEnv` explains.
         """
         return make_env(self, split, **options)
 
@@ -83,7 +84,7 @@ class Task(BaseTask):
         return TaskVectorEnv(self, split, num_envs=num_envs, **{"max_episode_steps": self.horizon, **options})
 
     def make_jax_env(self, split: str = "train", **options: Any) -> tuple["JaxEnv", "EnvParams"]:
-        """That environment as pure functions, and the parameters to give them. `options` are those of `make_env`."""
+        """That environment as pure functions, and the parameters to give them. `JaxEnv` has the options."""
         from gengap.tasks.envs.functional import JaxEnv
 
         env = JaxEnv(self, split, **{"max_episode_steps": self.horizon, **options})

@@ -1,20 +1,17 @@
-"""What a tabular policy collects in the whole MDP: exactly, and by rollouts."""
+"""What a tabular policy collects in the whole MDP, exactly."""
 
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
 from gengap.levels import Levels
 from gengap.mdps import Truth, graphs
 from gengap.mdps.arrays import Floats, Mask
 from gengap.mdps.linear import policy_values
-from gengap.streams import uniform
 
 EPISODES = 100
 _SETTLED_EVERY = 8  # How often to ask whether further steps would change nothing.
-_TICKS = 2**32  # Rollouts draw whole numbers, so that rounding can never pick an outcome of another state.
 
 
 class Returns:
@@ -30,7 +27,7 @@ class Returns:
 
     def values(self, policy: Floats, goal: Mask | None = None) -> Floats:
         """[S]: the exact expected return of an episode that begins in each state; or its chance of reaching `goal`."""
-        policy = self._completed(policy)
+        policy = self.completed(policy)
         chain, rewards = self._chain(policy)
         if goal is not None:
             arriving = np.where(self._mdp.terminal, 0.0, chain @ goal.astype(np.float64))
@@ -57,34 +54,12 @@ class Returns:
 
     def own_q(self, policy: Floats) -> Floats | None:
         """[S, A]: the discounted value of each action, and of `policy` after it. None if that is a sum with no end."""
-        mdp, policy = self._mdp, self._completed(policy)
+        mdp, policy = self._mdp, self.completed(policy)
         if mdp.discount == 1 and np.isinf(graphs.steps_to_end(mdp, policy > 0)).any():
             return None
         chain, rewards = self._chain(policy * ~mdp.terminal[:, None])
         values, _ = policy_values(mdp.discount * chain, rewards)
         return np.asarray(mdp.rewards + mdp.discount * (mdp.transitions @ values).reshape(policy.shape))
-
-    def rollouts(self, policy: Floats, start: Floats, episodes: int, rng: np.random.Generator) -> Floats:
-        """The returns of `episodes` sampled episodes, all stepped together."""
-        mdp = self._mdp
-        next_states, probabilities = mdp.successors()
-        # An outcome is an action and a successor. State s owns the ticks from s * _TICKS up to the next state's.
-        ticks = _last_ticks((self._completed(policy)[:, :, None] * probabilities).reshape(mdp.n_states, -1))
-        ends = (ticks + np.arange(mdp.n_states, dtype=np.int64)[:, None] * _TICKS).ravel()
-        first_ticks = next_states.ravel().astype(np.int64) * _TICKS
-
-        draws = (uniform(rng, (self._horizon + 1, episodes)) * _TICKS).astype(np.int64)
-        position = _last_ticks(start).searchsorted(draws[self._horizon], side="right").astype(np.int64) * _TICKS
-        outcomes = np.empty((self._horizon, episodes), dtype=np.intp)
-        for step in range(self._horizon):
-            outcomes[step] = ends.searchsorted(position + draws[step], side="right")
-            position = first_ticks[outcomes[step]]
-            if step % _SETTLED_EVERY == 0 and mdp.terminal[position // _TICKS].all():
-                break
-        # Terminal states absorb and pay nothing, so only the episodes that a horizon cuts need a mask.
-        pairs, times = outcomes[: step + 1] // next_states.shape[2], np.arange(1, step + 2)[:, None]
-        rewards = mdp.rewards.ravel()[pairs] + (0 if self._slopes is None else times * self._slopes.ravel()[pairs])
-        return np.asarray((rewards * (times <= self._horizons[pairs // mdp.n_actions])).sum(axis=0))
 
     @cached_property
     def optimal_policy(self) -> Floats:
@@ -114,7 +89,8 @@ class Returns:
             values = np.where(time >= 1, worst, values)
         return values
 
-    def _completed(self, policy: Floats) -> Floats:
+    def completed(self, policy: Floats) -> Floats:
+        """`policy` in the graded states, and the optimal policy in the others."""
         return np.where(self._graded[:, None], policy, self.optimal_policy)
 
     def _chain(self, policy: Floats) -> tuple[sparse.csr_array, Floats]:
@@ -123,9 +99,3 @@ class Returns:
         pairs = np.arange(policy.size + 1)
         choices = sparse.csr_array((policy.ravel(), pairs[:-1], pairs[::n_actions]), shape=(n_states, policy.size))
         return choices @ self._mdp.transitions, (policy * self._mdp.rewards).sum(axis=1)
-
-
-def _last_ticks(probabilities: Floats) -> NDArray[np.int64]:
-    """Where each outcome's share of the ticks ends, along the last axis."""
-    shares = np.cumsum(probabilities, axis=-1)
-    return np.rint(shares / shares[..., -1:] * _TICKS).astype(np.int64)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from gengap.evaluation.agents.behaviour import Behaviour
 from gengap.evaluation.errors import NotMeasuredError
 from gengap.evaluation.returns.causes import Trial
+from gengap.evaluation.returns.episodes import play_batch
 from gengap.evaluation.returns.performance import Performance
 from gengap.evaluation.scores.axes import (
     EPISODE_CRITERIA,
@@ -25,6 +26,7 @@ from gengap.evaluation.scores.axes import (
 )
 from gengap.evaluation.scores.plan import made_of, observations_of, plan_of
 from gengap.mdps.arrays import Floats, Mask
+from gengap.mdps.sampling import Distributions
 from gengap.observations import Shift
 from gengap.streams import stream
 from gengap.tasks import Task, Visits
@@ -162,8 +164,10 @@ class ScoreTable:
 
     def rollout_returns(self, trial: Trial, episodes: int, seed: int) -> Floats:
         self.check_was_asked("a new rollout")
-        policy, start = self.behaviours[trial.column].policy, self.plan.starts[trial.levels]
-        return self.plan.returns.rollouts(policy, start, episodes, stream(seed, f"rollouts-{trial.column}"))
+        policy = self.plan.returns.completed(self.behaviours[trial.column].policy)
+        rng = stream(seed, f"rollouts-{trial.column}")
+        starts = Distributions(self.plan.starts[trial.levels][None]).pick(0, rng.random(episodes))
+        return play_batch(self.task, starts, lambda states, *_: (policy[states], None), rng).returns
 
     def visited_share(self, trial: Trial) -> float:
         """Of the scored states in the trial's levels, the share in which the agent's choice is known."""

@@ -75,7 +75,7 @@ class JaxEnv:
         level = params.levels.pick(0, bits[0]) if seed is None else self._index_of(seed, params)
         state = params.starts.pick(level, bits[1])
         row = self._draw_row(params, state, bits[2:])
-        return self.observe(row, params), EnvState(state, row, jnp.int32(0), level)
+        return self._observe_live(row, params), EnvState(state, row, jnp.int32(0), level)
 
     def step(self, key: Array, state: EnvState, action: Any, params: EnvParams | None = None) -> tuple[Any, ...]:
         """The observation, the state, the reward, `done` and `info`. Once done, the first two are of a new episode.
@@ -106,7 +106,7 @@ class JaxEnv:
         next_row = jnp.where(terminated, -1, self._draw_row(params, reached, bits[4:]))
         row = self._draw_row(params, shown, bits[4:])
         observation, following = (
-            self.observe(row, params),
+            self._observe_live(row, params),
             EnvState(shown, row, jnp.where(done, 0, state.time + 1), level),
         )
 
@@ -168,6 +168,9 @@ class JaxEnv:
             raise InputError(f'The option "level" has shape {seed.shape}, but it must be one level\'s seed. Use vmap.')
         check_values(lambda value: index_of(value.item()), seed)
         return jnp.argmax(params.level_seeds == seed).astype(jnp.int32)
+
+    def _observe_live(self, row: Array, params: EnvParams) -> Any:
+        return nested.item(self.task.format.render(params.tables, row[None], jnp, all_live=True), 0)
 
     def _draw_row(self, params: EnvParams, state: Array, bits: Array) -> Array:
         model = self.task.observation_model

@@ -41,7 +41,7 @@ class Starts:
     def draw(self, rng: np.random.Generator, count: int) -> Ints:
         """The first states of `count` episodes."""
         draws = rng.random((2, count))
-        return self.within_level.pick(self._levels.pick(np.zeros(count, int), draws[0]), draws[1])
+        return self.within_level.pick(self._levels.pick(0, draws[0]), draws[1])
 
     def draw_one(self, rng: np.random.Generator) -> int:
         """`draw` for a single episode."""
