@@ -190,7 +190,7 @@ def test_a_task_that_the_first_release_graded_otherwise_has_another_fingerprint(
     [
         ("corridor", {"horizon": 0}, "horizon is 0"),
         ("corridor", {"goal": [3]}, "state 3, where episodes go on"),
-        ("mazes", {"goal": [3]}, "cannot apply to levels"),
+        ("mazes", {"goal": [3]}, "for levels it must be a function"),
     ],
 )
 def test_a_bad_horizon_or_goal_is_refused(spec, arguments, message):

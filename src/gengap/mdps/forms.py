@@ -81,9 +81,18 @@ def transition_matrix(transitions: Any, terminal: Mask, n_actions: int) -> tuple
 
     It is sorted, with no zeros or repeats stored, and with terminal states absorbing.
     """
-    n_states = len(terminal)
-    live = np.repeat(~terminal, n_actions)
-    pair, following, probability = _entries(transitions, live, n_actions)
+    if sparse.issparse(transitions):
+        matrix, rounding = _from_probabilities(transitions, terminal, n_actions)
+    else:
+        matrix, rounding = _from_next_states(transitions, terminal), 0.0
+    for part in (matrix.data, matrix.indices, matrix.indptr):
+        frozen(part)
+    return matrix, rounding
+
+
+def _from_probabilities(transitions: Any, terminal: Mask, n_actions: int) -> tuple[sparse.csr_array, float]:
+    n_states, live, listed = len(terminal), np.repeat(~terminal, n_actions), transitions.tocoo()
+    pair, following, probability = listed.row, listed.col, numbers("transitions", listed.data)
     kept = live[pair]
     pair, following, probability = pair[kept], following[kept], probability[kept].astype(np.float64)
 
@@ -117,17 +126,12 @@ def transition_matrix(transitions: Any, terminal: Mask, n_actions: int) -> tuple
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
     check_size(n_states, n_actions, int(np.diff(matrix.indptr).max()))
-    for part in (matrix.data, matrix.indices, matrix.indptr):
-        frozen(part)
     return matrix, rounding
 
 
-def _entries(transitions: Any, live: Mask, n_actions: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """(pair, next state, probability) of every outcome."""
-    n_states = len(live) // n_actions
-    if sparse.issparse(transitions):
-        listed = transitions.tocoo()
-        return listed.row, listed.col, numbers("transitions", listed.data)
+def _from_next_states(transitions: np.ndarray, terminal: Mask) -> sparse.csr_array:
+    n_states, n_actions = transitions.shape
+    live = np.repeat(~terminal, n_actions)
     following = transitions.ravel()
     valid = (following >= 0) & (following < n_states) & (following == np.floor(following))
     bad = np.flatnonzero(live & ~valid)
@@ -136,7 +140,9 @@ def _entries(transitions: Any, live: Mask, n_actions: int) -> tuple[np.ndarray, 
             f"transitions[{bad[0] // n_actions}, {bad[0] % n_actions}] is {following[bad[0]]}, but an [S, A] array "
             f"holds next states, from 0 to {n_states - 1}. Give probabilities as [S, A, S]."
         )
-    return np.arange(len(live)), np.where(live, following, 0).astype(np.int64), np.ones(len(live))
+    rows = np.arange(len(live) + 1, dtype=np.int32)
+    following = np.where(live, following, rows[:-1] // n_actions).astype(np.int32)
+    return sparse.csr_array((np.ones(len(live)), following, rows), shape=(len(live), n_states))
 
 
 def _sum_tolerance(rounding: float) -> float:
