@@ -94,7 +94,8 @@ def squared_error():
 
 def check_ppo(seed):
     task = gengap.make_task("mazes", levels=20, test_levels=100, seed=seed)
-    run = gengap.train(task, "ppo", "online", env_steps=61_440, width=64, checkpoints=1)
+    steady = {"learning_rate": 1e-3, "batch_size": 128, "clip_norm": None}
+    run = gengap.train(task, "ppo", "online", env_steps=61_440, width=64, checkpoints=1, **steady)
     model = sb3_ppo(task, task.make_env, run.settings).learn(run.settings.env_steps)
 
     def critic(observations):

@@ -26,9 +26,10 @@ from gengap.training.runtime import use_one_thread
 
 MINIGRID = "MiniGrid-LavaCrossingS9N1-v0"
 SETTINGS = {
-    "gengap's defaults": {},
+    "256 wide, batches of 128": {"width": 256, "batch_size": 128},
     "64 wide, batches of 512": {"width": 64, "batch_size": 512},
 }
+PLAIN = {"learning_rate": 1e-3, "anneal": False, "clip_norm": None, "layer_norm": False}  # What the peers have too.
 
 
 def plain_ppo(task, settings):
@@ -131,6 +132,7 @@ def main():
             "regime": "online",
             "env_steps": arguments.env_steps,
             "checkpoints": 1,
+            **PLAIN,
             **SETTINGS[name],
         }
         settings = TrainSettings(**given).resolved(task)

@@ -10,6 +10,7 @@ from studies.helpers import HEAD
 import gengap
 from gengap import InputError, load_results
 from gengap.studies import open_results
+from gengap.studies.spec.identity import candidate_id
 from gengap.training.settings import BUILT_IN
 
 TINY = (
@@ -119,3 +120,27 @@ def test_a_bad_method_is_refused_before_any_run(lab, text, message):
     with pytest.raises(InputError, match=message):
         lab.run(text, seeds=1)
     assert not (lab.out / "loose").exists()
+
+
+def test_runs_under_a_changed_default_are_not_taken_for_those_under_the_old_one(lab):
+    steady = 'learning_rate = 0.001\nbatch_size = 128\nanneal = false\nclip_norm = "none"'
+    blocks = ['agent = "ppo"', f'agent = "ppo"\n{steady}', 'agent = "bc"', 'agent = "bc"\nlog_policy = "optimal"']
+    blocks += ['recipe = "general"', 'recipe = "general"\nfallback = false']
+    plan = lab.plan('task = "corridor"\nseeds = 1\n' + "".join(f"[[block]]\n{block}\n" for block in blocks))
+    ppo, old_ppo, bc, bc_of_expert, recipe, old_recipe = (line.candidates[0] for line in plan.manifest.lines)
+    assert ppo.id != old_ppo.id == candidate_id({"agent": "ppo", "regime": "online", "env_steps": 409_600}, {}, 1)
+    assert (bc.id, bc.call.log) == (bc_of_expert.id, {"policy": "optimal"})
+    assert recipe.id != old_recipe.id
+    assert (recipe.call.fallback, old_recipe.call.fallback) == ({"gradient_steps": 10_000}, None)
+
+
+def test_a_study_falls_back_from_a_recipe_as_train_does(lab):
+    small = {"width": 4, "batch_size": 8, "gradient_steps": 2, "checkpoints": 1}
+    task = "corridor"
+    lines = [f"{name} = {value}" for name, value in small.items()]
+    lab.run(
+        "\n".join([f'task = "{task}"', 'seeds = 1\nrecipe = "general"\nnetwork = "mlp"\ntransform = "none"', *lines])
+    )
+    run = gengap.train(gengap.make_task(task), recipe="general", network="mlp", transform="none", **small)
+    columns = ["extra_fell_back", "q_mse_seen_test"]
+    np.testing.assert_allclose(load_results(lab.out)[columns], run.curves[columns], rtol=1e-5)

@@ -15,7 +15,7 @@ from gengap.training.fast.routes import DistinctRoute, PlainRoute
 from gengap.training.networks import MLP
 from gengap.training.observation_table import ObservationIndex, ObservationTable
 
-SMALL = {"envs": 8, "rollout_steps": 32, "width": 32, "depth": 1, "learning_rate": 0.005}
+SMALL = {"envs": 8, "rollout_steps": 32, "batch_size": 128, "width": 32, "depth": 1, "learning_rate": 0.005}
 
 
 def ppo(task, **settings):
@@ -97,7 +97,7 @@ def test_it_learns_its_training_mazes_and_never_enters_another(share_layers):
 
 def test_a_resumed_file_gives_the_numbers_of_one_longer_run(tmp_path):
     whole = stochastic_run()
-    half = gengap.train(whole.task, **whole.settings.changed() | {"env_steps": 20_400, "checkpoints": 2})
+    half = gengap.train(whole.task, **whole.settings.as_dict() | {"env_steps": 20_400, "checkpoints": 2})
     assert list(half.curves["step"]) == [10_240, 20_480]  # Whole rollouts.
     resumed = gengap.train(whole.task, resume=half.save(tmp_path / "run.npz"), env_steps=40_960, checkpoints=4)
     assert resumed.curves.equals(whole.curves)
@@ -106,7 +106,7 @@ def test_a_resumed_file_gives_the_numbers_of_one_longer_run(tmp_path):
 @pytest.mark.parametrize("rate", [1e30, 100.0])  # The second leaves the critic finite.
 def test_a_run_that_blows_up_has_diverged_and_keeps_its_columns(rate):
     healthy = stochastic_run()
-    run = gengap.train(healthy.task, **healthy.settings.changed() | {"learning_rate": rate, "env_steps": 1024})
+    run = gengap.train(healthy.task, **healthy.settings.as_dict() | {"learning_rate": rate, "env_steps": 1024})
     assert run.diverged
     assert set(run.curves) == set(healthy.curves)
 
@@ -158,7 +158,7 @@ def test_a_transform_acts_in_the_loss_alone():
         ({"n_step": 3}, "n_step has no effect on ppo"),
         ({"epsilon": 0.3}, "epsilon has no effect on ppo"),
         ({"online_episodes": 10}, "Give env_steps"),
-        ({"envs": 3, "rollout_steps": 50}, "150 steps and batch_size is 128"),
+        ({"envs": 3, "rollout_steps": 50, "batch_size": 128}, "150 steps and batch_size is 128"),
         ({"envs": 4096, "rollout_steps": 8192}, "at most 262,144"),
         ({"share_layers": "yes"}, "share_layers is 'yes'"),
         ({"experience": slippery().collect(episodes=1)}, "Leave experience out"),

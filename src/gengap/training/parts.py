@@ -165,7 +165,7 @@ def make_transform(settings: TrainSettings, task: Task) -> Transform | None:
 
 def make_schedule(settings: TrainSettings) -> Callable[[Array], Array] | None:
     if isinstance(settings.learning_rate, float):
-        return _annealed(settings.learning_rate, settings.gradient_steps) if settings.anneal else None
+        return _annealed(settings.learning_rate, settings.of_agent.updates(settings)) if settings.anneal else None
     schedule = _function("learning_rate", _own(settings.learning_rate), "the step, or a number")
     if getattr(rate := jax.eval_shape(lambda step: 1.0 * schedule(step), 0), "shape", None) != ():
         raise InputError(f"The schedule of learning_rate gave {rate} for a step, but must give one number.")

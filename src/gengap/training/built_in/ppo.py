@@ -1,6 +1,9 @@
 """The settings of PPO. Where no reason is given, a default is CleanRL's."""
 
+import math
 from typing import Any
+
+import numpy as np
 
 from gengap.errors import InputError
 from gengap.tasks import Task
@@ -8,6 +11,10 @@ from gengap.training.settings.base import AgentSettings, count, flag, number
 from gengap.training.settings.shared import BASICS, NETWORK
 
 _LARGEST_ROLLOUT = 2**18
+_ENV_STEPS = 409_600
+# Where almost every step pays nothing, the policy must learn much from its few successes.
+_FOR_RARE_REWARDS: dict[str, Any] = {"learning_rate": 1e-3, "batch_size": 128, "layer_norm": True, "width": 64}
+_FOR_OTHERS: dict[str, Any] = {"learning_rate": 5e-4, "batch_size": 512}
 _OWN = (
     count("env_steps", None, 1, 10**9),  # The length of a run. It is rounded up to whole rollouts.
     count("envs", 16, 1, 4096),
@@ -26,7 +33,21 @@ def _rollout(run: Any) -> int:
 
 
 def _defaults(run: Any, task: Task) -> dict[str, Any]:
-    return {"env_steps": 409_600}
+    """Defaults under which a policy learns its task and then stays there.
+
+    Standardized advantages never shrink, so at a steady rate a policy that has solved its task keeps taking full steps
+    on noise, and now and then collapses. Hence the annealing, the clipping and the large batches.
+    """
+    has_rare_rewards = np.mean(task.mdp.rewards[task.holdout.seen_actions] != 0) < 0.1
+    defaults = {"env_steps": _ENV_STEPS, "clip_norm": 0.5} | (_FOR_RARE_REWARDS if has_rare_rewards else _FOR_OTHERS)
+    defaults["batch_size"] = max(2, math.gcd(defaults["batch_size"], _rollout(run)))
+    # A shorter run is still learning when it ends, and at a steady rate it can be made longer afterwards.
+    defaults["anneal"] = (run.env_steps or _ENV_STEPS) >= _ENV_STEPS
+    if run.share_layers:  # The critic's squared error would otherwise drown the policy's gradient.
+        defaults["value_weight"] = 0.01
+    if run.optimizer is not None:  # These rates were found for Adam.
+        defaults = {name: value for name, value in defaults.items() if name not in ("learning_rate", "anneal")}
+    return defaults
 
 
 def _check(run: Any) -> None:
@@ -46,4 +67,5 @@ PPO = AgentSettings(
     check=_check,
     budget="env_steps",
     budget_unit=_rollout,
+    updates=lambda run: run.env_steps * run.epochs // run.batch_size,
 )

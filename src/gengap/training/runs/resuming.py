@@ -56,12 +56,13 @@ def settings_to_resume(earlier: Run, task: Task, seed: int | None, given: dict[s
                 f"{name} is {now[name]!r}, but the run was trained with {was[name]!r}. A resumed run may change only "
                 f"{old.budget} and checkpoints: leave {name} out."
             )
-    if old.anneal and settings.gradient_steps != old.gradient_steps:
+    length, old_length = getattr(settings.resolved(task), old.budget), getattr(old, old.budget)
+    if old.anneal and length != old_length:
         raise InputError(
-            f"The run's learning rate was annealed over {old.gradient_steps:,} gradient_steps, so it can have no other "
-            "length. Train it anew."
+            f"The run's learning rate was annealed over {old_length:,} {old.budget}, so it can have no other length. "
+            "Train it anew, with anneal=False if it is to be made longer later."
         )
-    if (done := earlier.rows[-1]["step"]) >= getattr(settings.resolved(task), old.budget):
+    if (done := earlier.rows[-1]["step"]) >= length:
         raise InputError(f"The run has had {done:,} {old.budget} already. Give {old.budget} a larger total.")
     return settings
 

@@ -56,6 +56,7 @@ class AgentSettings:
     log: dict[str, Any] = field(default_factory=dict)  # Arguments of `Task.collect` for its default log.
     budget: str | None = None  # The setting for the length of a run, if it is not the regime's.
     budget_unit: Callable[[Any], int] = lambda settings: 1  # A run can stop only at a multiple of this.
+    updates: Callable[[Any], int] = lambda settings: settings.gradient_steps  # Of a whole run, for `anneal`.
     has_perfect_targets: bool = False  # Whether it learns from ground truth.
 
     @property

@@ -38,6 +38,10 @@ def _check_optimizer(name: str, value: Any) -> Any:
 
 _OFFLINE = Need(lambda run, task: run.regime == "offline", "online")
 _ONLINE = Need(lambda run, task: run.regime == "online", "offline")
+_KNOWN_UPDATES = Need(
+    lambda run, task: run.budget != "online_episodes",
+    "online, where the number of updates is not known in advance; a schedule can be given as learning_rate",
+)
 _ADAM = Need(lambda run, task: run.optimizer is None, "with your own optimizer; Optax has its own, as in adamw")
 _ONE_RATE = Need(lambda run, task: isinstance(run.learning_rate, float), "where learning_rate is a schedule")
 _BUILT_IN_NETWORK = Need(lambda run, task: run.network in NETWORKS, "on your own network")
@@ -54,6 +58,7 @@ BASICS = (
     count("checkpoints", 10, 1, 10_000),
     count("batch_size", 128, 1, 65_536),  # Table 1.
     Setting("learning_rate", 1e-3, float, _check_rate),  # One of the paper's four.
+    flag("anneal", _KNOWN_UPDATES, _ONE_RATE),
     Setting("optimizer", None, str, _check_optimizer),
     _optional("clip_norm", "10"),
     number("l2", 0.0),  # Our reading of the paper: adds l2 * parameter to the gradient, ahead of Adam.
@@ -72,7 +77,6 @@ NETWORK = (
 # The loop that learns from a replay. Where a length is None, the task gives it.
 REPLAY = (
     count("gradient_steps", None, 1, 10**9, _OFFLINE),
-    flag("anneal", _OFFLINE, _ONE_RATE),  # Online, the number of updates is not known in advance.
     count("online_episodes", None, 1, 10**7, _ONLINE),
     number("epsilon", 0.1, 0.0, 1.0, _ONLINE),  # Appendix A.3.
     count("replay_episodes", 300, 1, 10**6, _ONLINE),  # Table 1.
