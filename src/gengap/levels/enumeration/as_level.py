@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from gengap.levels.enumeration.table import GOAL, OUT_OF_TIME, TERMINATED, Line, Move, Table
+from gengap.levels.enumeration.table import GOAL, OUT_OF_TIME, TERMINATED, Line, Move, MoveTable
 from gengap.levels.enumeration.world import World
 from gengap.levels.level import Level
 from gengap.mdps import TabularMDP
@@ -23,7 +23,7 @@ class EnumeratedLevel(Level):
     endings: set[tuple[int, Line]]
 
 
-def state_order(table: Table) -> list[int]:
+def state_order(table: MoveTable) -> list[int]:
     """The table's states, breadth first. So a level's numbering does not depend on how the walk went."""
     order, known = [0], {0}
     for state in order:
@@ -34,7 +34,7 @@ def state_order(table: Table) -> list[int]:
     return order
 
 
-def as_level(world: World, table: Table, order: Sequence[int], longest_episode: float) -> Level:
+def as_level(world: World, table: MoveTable, order: Sequence[int], longest_episode: float) -> Level:
     """State i of the level is state `order[i]` of the table."""
     horizon = table.limit or world.stated_horizon or (None if np.isinf(longest_episode) else int(longest_episode))
     number = {state: index for index, state in enumerate(order)}
@@ -79,7 +79,7 @@ def as_level(world: World, table: Table, order: Sequence[int], longest_episode: 
     return level
 
 
-def _ending(world: World, table: Table, state: int, move: Move) -> int:
+def _ending(world: World, table: MoveTable, state: int, move: Move) -> int:
     edge = table.edges[state][move]
     if edge.target == GOAL or (not world.names_goal and edge.target != OUT_OF_TIME and edge.reward > 0):
         return WON

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from gengap.errors import InputError, unknown_name
 from gengap.levels.enumeration.simulator import Simulator, SimulatorWorld, Successor, check_chances, listed_outcomes
-from gengap.levels.enumeration.table import Move, Step, as_reward
+from gengap.levels.enumeration.table import Move, RealStep, as_reward
 
 # Each size is compiled once. A level's search mostly finds a few dozen states at a time, so a large batch is wasted.
 _BATCH_SIZES = (16, 256)
@@ -72,11 +72,11 @@ class CompiledWorld(SimulatorWorld):
         outcome = jax.tree.map(lambda part: part[move[1]], self._outcomes(arrays, move[0]))
         return outcome[0], outcome
 
-    def _start(self, seed: int, watchful: bool) -> tuple[Step, Any]:
+    def _start(self, seed: int, watchful: bool) -> tuple[RealStep, Any]:
         arrays = self._stored(self.simulator.reset(seed))
         (own,) = self._as_bytes([np.asarray(each)[None] for each in arrays])
         observation = _plain(jax.device_get(self._observe(arrays)), ...)
-        return Step(own[: self._key_size], lambda: observation, extras=self._extras(own) if watchful else None), own
+        return RealStep(own[: self._key_size], lambda: observation, extras=self._extras(own) if watchful else None), own
 
     def _expand(self, states: list[Any], time: int, watchful: bool) -> Iterator[Iterable[Successor]]:
         few, many = _BATCH_SIZES
@@ -84,8 +84,8 @@ class CompiledWorld(SimulatorWorld):
         for first in range(0, len(states), size):
             batch = states[first : first + size]
             padded = np.frombuffer(b"".join(batch + batch[:1] * (size - len(batch))), self._record)
-            found = self._expand_batch([padded[name] for name in self._names])
-            chances = np.asarray(found[-1])[: len(batch)]  # [states, actions, K]
+            found = jax.tree.map(np.asarray, self._expand_batch([padded[name] for name in self._names]))
+            chances = found[-1][: len(batch)]  # [states, actions, K]
             if (count := chances.shape[2]) > 1 or (chances != 1).any():
                 for listed in np.unique(chances.reshape(-1, count), axis=0):
                     check_chances(listed.tolist())
@@ -94,7 +94,7 @@ class CompiledWorld(SimulatorWorld):
             for _ in batch:
                 yield [(move, step, own) for move, (step, own) in zip(moves, steps, strict=False) if step.chance > 0]
 
-    def play(self, seed: int, moves: Sequence[Move], watchful: bool = False) -> Iterator[Step]:
+    def play(self, seed: int, moves: Sequence[Move], watchful: bool = False) -> Iterator[RealStep]:
         step, own = self._start(seed, watchful)
         yield step
         for first in range(0, len(moves), _MOVES_A_CALL):
@@ -108,7 +108,7 @@ class CompiledWorld(SimulatorWorld):
                 if step.ending is not None:
                     return
 
-    def _steps(self, found: Any, times: Sequence[int], watchful: bool) -> Iterator[tuple[Step, bytes]]:
+    def _steps(self, found: Any, times: Sequence[int], watchful: bool) -> Iterator[tuple[RealStep, bytes]]:
         """Each row of what `_outcomes` gives, as a step and its state."""
         arrays, observations, rewards, ends, chances = found
         if rewards.size != len(times) or not np.isfinite(rewards).all():

@@ -12,7 +12,7 @@ from gengap import nested
 from gengap.errors import InputError
 from gengap.levels.enumeration.keys import fields_of, state_key
 from gengap.levels.enumeration.routes import Routes
-from gengap.levels.enumeration.table import Move, Step, Table, as_reward
+from gengap.levels.enumeration.table import Move, MoveTable, RealStep, as_reward
 from gengap.levels.enumeration.world import World
 
 _RESET_COST = 3  # In steps, roughly.
@@ -49,7 +49,7 @@ class EnvironmentWorld(World):
             "holds a clock or a tally, leave that out of the observation and of state=.",
         }
 
-    def explore(self, table: Table) -> None:
+    def explore(self, table: MoveTable) -> None:
         """Go to the nearest untried action by known steps, or from a reset if that is quicker."""
         unfinished = _Unfinished(table, self.n_actions)
         if not table.keys:
@@ -65,7 +65,7 @@ class EnvironmentWorld(World):
                 else:
                     route = unfinished.near(state)
 
-    def play(self, seed: int, moves: Sequence[Move], watchful: bool = False) -> Iterator[Step]:
+    def play(self, seed: int, moves: Sequence[Move], watchful: bool = False) -> Iterator[RealStep]:
         yield self._reset(seed, watchful)
         for action, _ in moves:
             yield (step := self._step(action, watchful))
@@ -98,16 +98,18 @@ class EnvironmentWorld(World):
         finally:
             core.render_mode = mode
 
-    def _reset(self, seed: int, watchful: bool) -> Step:
+    def _reset(self, seed: int, watchful: bool) -> RealStep:
         observation, _ = self.env.reset(seed=seed)
-        return Step(self._key(observation), lambda: observation, extras=self._attributes() if watchful else None)
+        return RealStep(self._key(observation), lambda: observation, extras=self._attributes() if watchful else None)
 
-    def _step(self, action: int, watchful: bool) -> Step:
+    def _step(self, action: int, watchful: bool) -> RealStep:
         observation, reward, terminated, truncated, info = self.env.step(action)
         reward, terminated, truncated = as_reward(reward), bool(terminated), bool(truncated)
         is_goal = self._goal is not None and (terminated or truncated) and bool(self._goal(reward, info))
         extras = self._attributes() if watchful else None
-        return Step(self._key(observation), lambda: observation, reward, terminated, truncated, is_goal, 1.0, extras)
+        return RealStep(
+            self._key(observation), lambda: observation, reward, terminated, truncated, is_goal, 1.0, extras
+        )
 
     def _key(self, observation: Any) -> Hashable:
         return nested.key_of(observation) if self._state is None else state_key(self._state(self.env))
@@ -150,7 +152,7 @@ def _is_small(value: Sized, depth: int = 2) -> bool:
 class _Unfinished:
     """Finds routes that end in an untried action."""
 
-    def __init__(self, table: Table, n_actions: int) -> None:
+    def __init__(self, table: MoveTable, n_actions: int) -> None:
         self._table, self._moves = table, [(action, 0) for action in range(n_actions)]
         self._routes = Routes(table)
         self._waiting: deque[int] = deque()  # Unfinished states, as the last search from the start met them.

@@ -11,7 +11,7 @@ from gengap.errors import InputError
 from gengap.levels.enumeration.as_level import as_level, state_order
 from gengap.levels.enumeration.refusals import explained, refusal, refuse_random_steps
 from gengap.levels.enumeration.simulator import SimulatorWorld, holds_jax_arrays
-from gengap.levels.enumeration.table import DisagreementError, Move, Table, TooLargeError
+from gengap.levels.enumeration.table import DisagreementError, Move, MoveTable, TooLargeError
 from gengap.levels.enumeration.tabulating import WATCHED_LEVELS, Earlier, replay, tabulate
 from gengap.levels.enumeration.world import World
 from gengap.levels.level import Level
@@ -47,14 +47,14 @@ class Modeller:
             return [step.summary() for moves in episodes for step in self.world.play(seed, moves)]
 
     def _model(self, seed: int) -> Model:
-        world, rng, table = self.world, Random(seed), Table(seed, watchful=self.earlier.levels < WATCHED_LEVELS)
+        world, rng, table = self.world, Random(seed), MoveTable(seed, watchful=self.earlier.levels < WATCHED_LEVELS)
         if table.watchful:  # A walk would notice random steps only once it repeats a state, which can take long.
             refuse_random_steps(world, seed, [(rng.randrange(world.n_actions), 0) for _ in range(_TRIAL_STEPS)])
         try:
             detours = tabulate(world, table, self.earlier)
             order = state_order(table)
             level = as_level(world, table, order, detours.longest_episode)
-            episodes = [_optimal_episode(table, order, level, rng), detours.roaming(_TRIAL_STEPS)]
+            episodes = [_optimal_episode(table, order, level, rng), detours.lasting(_TRIAL_STEPS)]
             replay(world, table, episodes[0])
         except DisagreementError as error:
             raise explained(world, table, error) from None
@@ -90,7 +90,7 @@ class SimulatorModeller(Modeller):
         return super()._model(seed)
 
 
-def _optimal_episode(table: Table, order: Sequence[int], level: Level, rng: Random) -> list[Move]:
+def _optimal_episode(table: MoveTable, order: Sequence[int], level: Level, rng: Random) -> list[Move]:
     actions = dict(zip(order, np.argmax(solve(level.mdp).optimal, axis=1).tolist(), strict=False))
     moves: list[Move] = []
     state = 0

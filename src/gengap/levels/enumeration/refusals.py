@@ -11,7 +11,7 @@ import numpy as np
 from gengap import nested
 from gengap.errors import InputError
 from gengap.levels.enumeration.routes import Detours
-from gengap.levels.enumeration.table import DisagreementError, Move, Outcome, Table, is_close, outcome_of
+from gengap.levels.enumeration.table import DisagreementError, Move, MoveTable, Outcome, is_close, outcome_of
 from gengap.levels.enumeration.world import World
 
 _TRIALS = 6
@@ -41,7 +41,7 @@ def refuse_random_steps(world: World, seed: int, moves: list[Move]) -> None:
                 raise _disagreement(world, seed, one, other, "randomness")
 
 
-def explained(world: World, table: Table, error: DisagreementError) -> InputError:
+def explained(world: World, table: MoveTable, error: DisagreementError) -> InputError:
     """The refusal for a disagreement. It plays a few more episodes to find the likely cause."""
     first, second = error.expected.moves, error.found.moves
     for moves in (second, first):
@@ -72,7 +72,7 @@ def _disagreement(world: World, seed: int, one: Outcome, other: Outcome, cause: 
     return refusal(world, seed, f"{reason}. The likely cause is {cause}{detail}", cause)
 
 
-def _depends_on_time(world: World, table: Table, error: DisagreementError, routes: list[list[Move]]) -> bool:
+def _depends_on_time(world: World, table: MoveTable, error: DisagreementError, routes: list[list[Move]]) -> bool:
     """Whether other routes to the state have the same outcome as the one of `routes` that is as long."""
 
     def outcome(route: list[Move]) -> Hashable:

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from functools import cached_property
 from random import Random
 
-from gengap.levels.enumeration.table import Move, Table
+from gengap.levels.enumeration.table import Move, MoveTable
 
 
 class Routes:
     """The shortest routes from one state. It searches only as far as it is iterated, nearest states first."""
 
-    def __init__(self, table: Table, source: int = 0) -> None:
+    def __init__(self, table: MoveTable, source: int = 0) -> None:
         self._table, self._source = table, source
         self._last: dict[int, tuple[int, Move]] = {}
         self.lengths = {source: 0}
@@ -26,7 +26,7 @@ class Routes:
                     queue.append(edge.target)
 
     @classmethod
-    def everywhere(cls, table: Table, source: int = 0) -> "Routes":
+    def everywhere(cls, table: MoveTable, source: int = 0) -> "Routes":
         routes = cls(table, source)
         list(routes)
         return routes
@@ -42,7 +42,7 @@ class Routes:
 class Detours:
     """Long and random routes. The table must not change meanwhile."""
 
-    def __init__(self, table: Table, rng: Random) -> None:
+    def __init__(self, table: MoveTable, rng: Random) -> None:
         self._table, self._rng = table, rng
         self.shortest = Routes.everywhere(table)
         self._after = [[(m, edge.target) for m, edge in edges.items() if edge.target >= 0] for edges in table.edges]

@@ -10,7 +10,7 @@ from typing import Any
 
 from gengap.errors import InputError, check_count, check_number, unknown_name
 from gengap.levels.enumeration.keys import fields_of, state_key
-from gengap.levels.enumeration.table import Move, Step, Table, as_reward
+from gengap.levels.enumeration.table import Move, MoveTable, RealStep, as_reward
 from gengap.levels.enumeration.world import World
 
 MAX_ACTIONS = 10_000
@@ -58,7 +58,7 @@ class Simulator:
         object.__setattr__(self, "ignore", tuple(map(str, ignore)))
 
 
-Successor = tuple[Move, Step, Any]  # The last part is the simulator's own state after the step.
+Successor = tuple[Move, RealStep, Any]  # The last part is the simulator's own state after the step.
 
 
 class SimulatorWorld(World):
@@ -79,7 +79,7 @@ class SimulatorWorld(World):
             "size": 'If the state holds a clock, a tally or a random key, name that field, as in ignore=["time"].',
         }
 
-    def explore(self, table: Table) -> None:
+    def explore(self, table: MoveTable) -> None:
         step, own = self._start(table.seed, table.watchful)
         table.start(step)
         layer, time = {0: own}, 0
@@ -93,7 +93,7 @@ class SimulatorWorld(World):
                         following[known] = own
             layer = following
 
-    def play(self, seed: int, moves: Sequence[Move], watchful: bool = False) -> Iterator[Step]:
+    def play(self, seed: int, moves: Sequence[Move], watchful: bool = False) -> Iterator[RealStep]:
         step, own = self._start(seed, watchful)
         yield step
         for time, move in enumerate(moves, 1):
@@ -104,10 +104,10 @@ class SimulatorWorld(World):
             if step.ending is not None:
                 return
 
-    def _start(self, seed: int, watchful: bool) -> tuple[Step, Any]:
+    def _start(self, seed: int, watchful: bool) -> tuple[RealStep, Any]:
         own = self.simulator.reset(seed)
         key, extras = self._split(own)
-        return Step(key, partial(self.simulator.observe, own), extras=extras), own
+        return RealStep(key, partial(self.simulator.observe, own), extras=extras), own
 
     def _expand(self, states: list[Any], time: int, watchful: bool) -> Iterator[Iterable[Successor]]:
         """For each state, the outcomes of all its actions as step number `time`."""
@@ -133,10 +133,10 @@ class SimulatorWorld(World):
         chance: float,
         time: int,
         extras: Any,
-    ) -> Step:
+    ) -> RealStep:
         truncated = time == self.stated_horizon
         is_goal = ends and self.goal is not None and bool(self.goal(reward, {}))
-        return Step(key, observe, reward, ends, truncated, is_goal, chance, extras)
+        return RealStep(key, observe, reward, ends, truncated, is_goal, chance, extras)
 
     def _split(self, own: Any) -> tuple[Hashable, dict[str, Hashable]]:
         """The key of a state without its ignored fields, and those fields."""

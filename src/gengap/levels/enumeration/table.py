@@ -20,7 +20,7 @@ MAX_STATES_WITHOUT_REPEATS = 5_000
 _MOST_FLAG_VALUES = 16  # An attribute with more values than this is taken for a clock or a tally.
 
 
-class Step(NamedTuple):
+class RealStep(NamedTuple):
     """What the real thing gave for a reset or a move."""
 
     state: Hashable
@@ -99,7 +99,7 @@ def as_reward(value: Any) -> float:
     )
 
 
-class Table:
+class MoveTable:
     """State 0 is the start.
 
     A `watchful` table also notes which of the steps' extras vary within a state. Given `flags`, it counts the extras of
@@ -126,7 +126,7 @@ class Table:
         self._values: dict[str, set[Hashable]] = {}  # Of each extra that varies within a state.
         self._outlast_resets: set[str] = set()
 
-    def start(self, step: Step) -> None:
+    def start(self, step: RealStep) -> None:
         """Record or check a reset."""
         if not self.keys:
             self._add(self._key(step), step, None)
@@ -134,7 +134,7 @@ class Table:
         if self.watchful:
             self._outlast_resets.update(self._watch(0, step))
 
-    def record(self, state: int, move: Move, step: Step, time: int, episode: Sequence[Move] | None = None) -> int:
+    def record(self, state: int, move: Move, step: RealStep, time: int, episode: Sequence[Move] | None = None) -> int:
         """Note where a new move led, and return that."""
         if step.terminated or step.truncated:
             target = step.ending
@@ -152,7 +152,7 @@ class Table:
         self.edges[state][move] = Edge(target, step.reward, step.chance, time, episode)
         return target
 
-    def follow(self, state: int, step: Step, episode: Sequence[Move]) -> int:
+    def follow(self, state: int, step: RealStep, episode: Sequence[Move]) -> int:
         """Record or check the last move of `episode`, which was taken in `state`. Returns where it led."""
         move, time = episode[-1], len(episode)
         if (edge := self.edges[state].get(move)) is None:
@@ -175,11 +175,11 @@ class Table:
         few = (name for name, values in self._values.items() if len(values) <= _MOST_FLAG_VALUES)
         return sorted(name for name in few if name not in self._outlast_resets)
 
-    def _key(self, step: Step) -> Hashable:
+    def _key(self, step: RealStep) -> Hashable:
         extras = step.extras or {}
         return (step.state, *[extras.get(name) for name in self.flags]) if self.flags else step.state
 
-    def _goes_alike(self, state: int, move: Move, step: Step, time: int) -> bool:
+    def _goes_alike(self, state: int, move: Move, step: RealStep, time: int) -> bool:
         edge = self.edges[state][move]
         if not is_close(step.chance, edge.chance):
             return False
@@ -192,7 +192,7 @@ class Table:
             return time > self.survived and self.limit in (None, time) and is_close(step.reward, edge.reward)
         return self._key(step) == self.keys[edge.target] and is_close(step.reward, edge.reward)
 
-    def _check_arrival(self, state: int, step: Step, episode: Sequence[Move]) -> None:
+    def _check_arrival(self, state: int, step: RealStep, episode: Sequence[Move]) -> None:
         if self._key(step) != self.keys[state] or nested.key_of(step.observe()) != self._looks[state]:
             found_by = self._found_by[state]
             first = self._known(*found_by) if found_by else Outcome([], 0.0, False, self.observations[0], 1.0)
@@ -213,7 +213,7 @@ class Table:
         observation = self.observations[edge.target] if edge.target >= 0 else None
         return Outcome(moves, edge.reward, edge.target < 0, observation, edge.chance)
 
-    def _add(self, key: Hashable, step: Step, found_by: tuple[int, Move] | None) -> int:
+    def _add(self, key: Hashable, step: RealStep, found_by: tuple[int, Move] | None) -> int:
         observation, number = step.observe(), len(self.keys)
         self._looks.append(nested.key_of(observation))
         self.observations.append(nested.copy_of(observation))
@@ -234,7 +234,7 @@ class Table:
         self._first_extras.append(step.extras or {})
         return number
 
-    def _watch(self, state: int, step: Step) -> list[str]:
+    def _watch(self, state: int, step: RealStep) -> list[str]:
         """Note the extras that differ from the first visit's, and return their names."""
         first = self._first_extras[state]
         changed = [name for name, value in (step.extras or {}).items() if first.get(name) != value]
@@ -244,5 +244,5 @@ class Table:
         return changed
 
 
-def outcome_of(moves: Sequence[Move], step: Step) -> Outcome:
+def outcome_of(moves: Sequence[Move], step: RealStep) -> Outcome:
     return Outcome(list(moves), step.reward, step.ending is not None, nested.copy_of(step.observe()), step.chance)

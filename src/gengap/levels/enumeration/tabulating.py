@@ -14,8 +14,8 @@ from gengap.levels.enumeration.table import (
     Edge,
     Line,
     Move,
-    Step,
-    Table,
+    MoveTable,
+    RealStep,
     TooLargeError,
     is_close,
 )
@@ -26,6 +26,7 @@ _LONGEST_CHECK = 1_000  # Steps of one random episode, where there is no time li
 # The levels of a family share their code, so what is wrong with one is mostly wrong with the first.
 WATCHED_LEVELS = 3
 _CHECKED_STEPS = 3_000  # Level number n gets at most this many steps of random episodes, divided by n.
+_FEWEST_CHECKED_STEPS = 50
 _TIMED_ENDINGS = 3  # In a watched level, so many endings are timed even where a known line fits.
 _MOST_FLAG_PAIRS = 50_000
 
@@ -39,24 +40,30 @@ class Earlier:
     lines: set[tuple[int, Line]] = field(default_factory=set)  # Each with the kind of ending that pays it.
 
 
-def tabulate(world: World, table: Table, earlier: Earlier) -> Detours:
+def tabulate(world: World, table: MoveTable, earlier: Earlier) -> Detours:
     """Fill an empty `table`, and check it with random episodes. Raises `DisagreementError` or `TooLargeError`."""
     world.explore(table)
     while _reopen_last_steps(table):
         world.explore(table)
     detours = Detours(table, Random(table.seed))
-    _find_limit(world, table, detours, earlier)
+    has_lasted = table.limit is None or table.limit not in earlier.limits or table.watchful
+    if has_lasted:  # Otherwise the walk itself ran into the limit that earlier levels have.
+        _play_to_the_limit(world, table, detours, earlier)
+    _mark_hidden_moves(table)
+    earlier.limits.add(table.limit)
     _time_endings(world, table, detours, earlier)
     _try_flags(world, table)
     steps = min(_CHECKED_STEPS, 500 + 10 * sum(map(len, table.edges))) // (earlier.levels + 1)
-    while steps > 0:
+    if steps < _FEWEST_CHECKED_STEPS and not has_lasted:
+        replay(world, table, detours.lasting(_FEWEST_CHECKED_STEPS))
+    while steps >= _FEWEST_CHECKED_STEPS:
         moves = detours.roaming(table.limit or _LONGEST_CHECK)
         replay(world, table, moves)
         steps -= len(moves) + 1
     return detours
 
 
-def replay(world: World, table: Table, moves: Sequence[Move]) -> Step:
+def replay(world: World, table: MoveTable, moves: Sequence[Move]) -> RealStep:
     """Play `moves` for real, check each step against the table, and return the last."""
     steps = world.play(table.seed, moves)
     table.start(step := next(steps))
@@ -67,16 +74,16 @@ def replay(world: World, table: Table, moves: Sequence[Move]) -> Step:
     return step
 
 
-def _endings(table: Table) -> list[tuple[int, Move, Edge]]:
+def _endings(table: MoveTable) -> list[tuple[int, Move, Edge]]:
     return [(state, m, edge) for state, edges in enumerate(table.edges) for m, edge in edges.items() if edge.target < 0]
 
 
-def _last_steps(table: Table) -> Iterator[tuple[int, Move, Edge]]:
+def _last_steps(table: MoveTable) -> Iterator[tuple[int, Move, Edge]]:
     """The endings that came later than any episode has gone on. The time limit may have caused them."""
     return (each for each in _endings(table) if each[2].time > table.survived)
 
 
-def _reopen_last_steps(table: Table) -> bool:
+def _reopen_last_steps(table: MoveTable) -> bool:
     """Forget those last steps that can be tried earlier in an episode. Returns whether there were any."""
     late = [each for each in _last_steps(table) if each[2].episode is not None]
     depth = Routes.everywhere(table).lengths if late else {}
@@ -86,19 +93,23 @@ def _reopen_last_steps(table: Table) -> bool:
     return bool(late)
 
 
-def _find_limit(world: World, table: Table, detours: Detours, earlier: Earlier) -> None:
-    """Play one episode for as long as it can go on, unless the walk has met the limit that earlier levels have."""
-    if table.limit is None or table.limit not in earlier.limits or table.watchful:
-        wait = _LONGEST_CHECK if earlier.limits == {None} else LONGEST_WAIT
-        replay(world, table, detours.lasting(max(wait, world.stated_horizon or 0)))
+def _play_to_the_limit(world: World, table: MoveTable, detours: Detours, earlier: Earlier) -> None:
+    """Play a random episode for as long as it can go on."""
+    likely = max(filter(None, [world.stated_horizon, table.limit, *earlier.limits]), default=_LONGEST_CHECK)
+    last = replay(world, table, detours.lasting(likely))
+    if last.ending is None and None not in earlier.limits:
+        replay(world, table, detours.lasting(max(2 * likely, LONGEST_WAIT)))
+
+
+def _mark_hidden_moves(table: MoveTable) -> None:
+    """A move that can be made only as the last step ends the episode, wherever it leads. That is no ending."""
     for state, move, edge in _last_steps(table):
         by_the_clock = table.limit_terminates and edge.target != GOAL and edge.reward <= 0
         if edge.target == TRUNCATED or by_the_clock:
             table.limit, table.edges[state][move] = edge.time, edge._replace(target=OUT_OF_TIME)
-    earlier.limits.add(table.limit)
 
 
-def _time_endings(world: World, table: Table, detours: Detours, earlier: Earlier) -> None:
+def _time_endings(world: World, table: MoveTable, detours: Detours, earlier: Earlier) -> None:
     """Give each ending its line. Timing one takes long episodes, so it is skipped where one known line fits."""
     timed = 0
     for state, move, edge in _endings(table):
@@ -112,7 +123,7 @@ def _time_endings(world: World, table: Table, detours: Detours, earlier: Earlier
             timed += 1
 
 
-def _time_ending(world: World, table: Table, detours: Detours, state: int, move: Move, earlier: Earlier) -> None:
+def _time_ending(world: World, table: MoveTable, detours: Detours, state: int, move: Move, earlier: Earlier) -> None:
     """Reach an ending as early as can be, as late, and halfway between. Its rewards must lie on one line."""
     edge, longest = table.edges[state][move], (table.limit or _LONGEST_CHECK) - 1
     early, late = detours.shortest.to(state), detours.arriving(state, longest)
@@ -138,7 +149,7 @@ def _line_through(first: tuple[int, float], last: tuple[int, float]) -> Line:
     return Line(reward, (last[1] - reward) / last[0])
 
 
-def _try_flags(world: World, table: Table) -> None:
+def _try_flags(world: World, table: MoveTable) -> None:
     """Explore again with the possible flags as part of the state, and replay whatever then goes otherwise.
 
     Random episodes seldom set a flag in one corner of a level and then test it in another. This does.
@@ -147,7 +158,7 @@ def _try_flags(world: World, table: Table) -> None:
     most = min(16 * len(table.keys) + 200, _MOST_FLAG_PAIRS // world.n_actions)
     # A tally among them never lets the search finish, so then each is tried alone.
     for names in [flags, *([name] for name in flags if len(flags) > 1)] if flags else []:
-        finer, finished = Table(table.seed, flags=names, max_states=most), False
+        finer, finished = MoveTable(table.seed, flags=names, max_states=most), False
         with suppress(DisagreementError, TooLargeError):
             world.explore(finer)
             while _reopen_last_steps(finer):
@@ -159,7 +170,7 @@ def _try_flags(world: World, table: Table) -> None:
             return
 
 
-def _other_outcomes(table: Table, finer: Table) -> Iterator[list[Move]]:
+def _other_outcomes(table: MoveTable, finer: MoveTable) -> Iterator[list[Move]]:
     """Episodes whose last move goes otherwise in `finer`, a table with flags, than in `table`. Shortest first."""
     coarse = [table.numbers.get(key[0]) for key in finer.keys]  # type: ignore[index]
     routes = Routes(finer)

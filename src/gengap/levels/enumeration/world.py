@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from typing import Any
 
 from gengap.levels.drawing import Drawing
-from gengap.levels.enumeration.table import Move, Step, Table
+from gengap.levels.enumeration.table import Move, MoveTable, RealStep
 from gengap.mdps import TabularMDP
 
 
 class World(ABC):
-    """The real thing, which a `Table` models one level at a time."""
+    """The real thing, which a `MoveTable` models one level at a time."""
 
     name: str
     n_actions: int
@@ -27,11 +27,11 @@ class World(ABC):
     ways_on: dict[str, str]  # What its owner can do about "hidden state", "a clock", "randomness", "reset" and "size".
 
     @abstractmethod
-    def explore(self, table: Table) -> None:
+    def explore(self, table: MoveTable) -> None:
         """Try every move that `table` lacks, in every state that those moves lead to."""
 
     @abstractmethod
-    def play(self, seed: int, moves: Sequence[Move], watchful: bool = False) -> Iterator[Step]:
+    def play(self, seed: int, moves: Sequence[Move], watchful: bool = False) -> Iterator[RealStep]:
         """The start of the level, and then a step for each move until the episode ends.
 
         If `watchful`, the steps carry their `extras`.

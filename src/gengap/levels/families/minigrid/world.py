@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from gengap.levels.drawing import DOOR, FLOOR, GOAL, HAZARD, KEY, OBJECT, OPEN_DOOR, WALL, Drawing
 from gengap.levels.enumeration.environment import EnvironmentWorld
 from gengap.levels.enumeration.keys import fields_of, state_key
-from gengap.levels.enumeration.table import Step
+from gengap.levels.enumeration.table import RealStep
 from gengap.mdps import TabularMDP
 
 _TILES = {"floor": FLOOR, "wall": WALL, "goal": GOAL, "key": KEY, "door": DOOR, "lava": HAZARD}
@@ -62,7 +62,7 @@ class MiniGridWorld(EnvironmentWorld):
         drawn = np.frombuffer(b"".join(stages), np.uint8).reshape(-1, self.core.height, self.core.width)
         return drawing_of(drawn, states, mdp)
 
-    def _reset(self, seed: int, watchful: bool) -> Step:
+    def _reset(self, seed: int, watchful: bool) -> RealStep:
         with contextlib.redirect_stdout(io.StringIO()):  # BabyAI prints each layout that it rejects.
             return super()._reset(seed, watchful)
 
