@@ -153,3 +153,8 @@ def test_a_folder_of_format_1_is_judged_by_the_claims_that_its_report_names(tmp_
 
 def test_a_folder_of_format_2_keeps_when_each_claim_was_written(tmp_path):
     assert late(shutil.copytree(HERE / "format-2", tmp_path / "new")) == ["", "claim"]
+
+
+def test_too_many_cases_are_refused(lab):
+    with pytest.raises(InputError, match="1,001 cases and panels"):
+        lab.plan(STUDY + CLAIM + f"cases = [{'{},' * 1001}]")

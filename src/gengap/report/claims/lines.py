@@ -50,7 +50,8 @@ class ClaimLines:
             lines = _best(lines)
         if not lines or case.reference is None:
             return lines
-        reference = self.find(case.reference.beside(lines[0].results.settings), case.where)
+        own = lines[0].results
+        reference = self.find(case.reference.beside(own.settings | {"block": own.block}), case.where)
         return [*lines, reference] if reference else []
 
     def changed_settings(self) -> list[str]:

@@ -6,6 +6,7 @@ from gengap.plot.intervals import interval_scale
 from gengap.plot.mdp import mdp_key
 from gengap.plot.measures import label, meaning_of, unit
 from gengap.plot.numbers import capital, listed
+from gengap.plot.scores import Scores
 from gengap.plot.style import REFERENCE, printable
 from gengap.report.claims.lines import ClaimLines
 from gengap.report.document.blocks import Block, Figure, Fold, Panel
@@ -99,7 +100,7 @@ def _maps(plan: FigurePlan, shown: Shown) -> Figure:
 
 def _numbers(plan: FigurePlan, shown: Shown) -> Fold:
     """The final values of the measures in `table`. The lines of each place are followed by its yardsticks."""
-    rows = []
+    rows: list[Scores] = []
     for place in dict.fromkeys(_place(panel) for panel, _ in shown):
         lines = _distinct([each for each in shown if _place(each[0]) == place])
         rows += [replace(line, detail=place) for line in lines]

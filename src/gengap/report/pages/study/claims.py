@@ -140,7 +140,8 @@ def _values(judgement: Judgement, measure: str) -> Entry:
 
 def _summary_table(judged: list[_Judged]) -> Table:
     """Every case in one table, narrow enough for a phone or a page of a paper."""
-    rows, marks = [], {}
+    rows = []
+    marks: dict[str, str] = {}
     for each in judged:
         for case in each.cases:
             own = {

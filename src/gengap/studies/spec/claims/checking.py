@@ -47,17 +47,20 @@ class _Checker:
                 "best_of picks by the score that tuning gave, so all of its lines must be tuned, on one measure. "
                 "Or put these values under [tune] in one block, and name that block as line."
             )
-        references = []
-        for line in lines if (reference := case.reference) else ():
-            for candidate in line.candidates:  # Whichever of them wins must have a reference.
-                other = self.line(reference.beside(self.manifest.tasks[line.task].settings | candidate.settings))
-                if (other.task, other.candidates) == (line.task, line.candidates):
-                    raise InputError(
-                        f"It compares {_title(line)} with the very same runs. Name another line as against."
-                    )
-                references.append(other)
+        references = [other for line in lines for other in self._references(line, case.reference)]
         for line in [*lines, *references]:
             self.check_measure(case.measure, [line])
+
+    def _references(self, line: LinePlan, against: Selector | None) -> list[LinePlan]:
+        """The lines that `line` may be compared with. With "same", that depends on which candidate wins the tuning."""
+        if against is None:
+            return []
+        task = self.manifest.tasks[line.task].settings | {"block": line.block}
+        selectors = {repr(each): each for each in (against.beside(task | x.settings) for x in line.candidates)}
+        found = [self.line(each) for each in selectors.values()]
+        if any((other.task, other.candidates) == (line.task, line.candidates) for other in found):
+            raise InputError(f"It compares {_title(line)} with the very same runs. Name another line as against.")
+        return found
 
     def check_measure(self, measure: str, lines: list[LinePlan]) -> None:
         """Refuse a measure that none of `lines` will have. A user's own columns are known only once they have run."""

@@ -15,6 +15,7 @@ from gengap.studies.spec.inputs import without_folders
 from gengap.studies.spec.keys import KEYS, PATH_KEYS, as_meant, as_text, spelt
 
 TABLES = ("claim", "figure", "lines", "verdicts")
+MAX_PARTS = 1_000
 _SUBJECTS = ("line", "best_of", "trend")
 _TRAINERS_MEASURES = ("training_loss", "gradient_norm")
 
@@ -34,10 +35,13 @@ def read_claims(data: Mapping[str, Any], seeds: int, borrowed: bool = False) -> 
             "assumes": _assumed,
             "notes": lambda key, value: {head: as_text(head, text) for head, text in _table(key, value).items()},
         }
-        about = {"seeds": seeds} | _read("verdicts", data.get("verdicts", {}), readers)
+        about: dict[str, Any] = {"seeds": seeds} | _read("verdicts", data.get("verdicts", {}), readers)
     selector = partial(_selector, names)
     claims = _each("claim", data.get("claim", []), partial(_claim, selector))
     figures = _each("figure", data.get("figure", []), partial(_figure, selector))
+    count = sum(len(claim.cases) for claim in claims) + sum(len(figure.panels) for figure in figures)
+    if count > MAX_PARTS:
+        raise InputError(f"It has {count:,} cases and panels, but the limit is {MAX_PARTS:,}. Split the study.")
     return Claims(tables, claims, figures, tuple(names.values()), borrowed=borrowed, **about)
 
 
@@ -122,11 +126,11 @@ def _figure(selector: Reader, table: Any) -> FigurePlan:
     tables = shared.pop("panels", [] if "tasks" in own else [{}])
 
     def panel(table: Any) -> PanelPlan:
-        given = {"measures": ("accuracy_seen_train",)} if own.get("kind") == "maps" else {}
+        given: dict[str, Any] = {"measures": ("accuracy_seen_train",)} if own.get("kind") == "maps" else {}
         given |= shared | _read("panel", table, readers)
         _require(given, "lines", 'lines = ["plain", "L2"]')
         _require(given, "measures", 'measures = ["accuracy_seen_test"]')
-        return PanelPlan(**given)  # type: ignore[arg-type]
+        return PanelPlan(**given)
 
     return FigurePlan(panels=_each("panel", tables, panel), **own)
 

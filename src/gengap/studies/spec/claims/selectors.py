@@ -36,11 +36,11 @@ class Selector:
 
     def find(self, lines: Sequence[Settings]) -> list[int]:
         """The indices of the lines that match. Lines that differ only in their block count once."""
-        found: list[int] = []
+        found: dict[str, int] = {}
         for index, line in enumerate(lines):
-            if self.matches(line) and not any({**lines[other], "block": line["block"]} == line for other in found):
-                found.append(index)
-        return found
+            if self.matches(line):
+                found.setdefault(repr({**line, "block": ""}), index)
+        return list(found.values())
 
 
 class _Tuned:
