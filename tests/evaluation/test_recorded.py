@@ -21,15 +21,15 @@ def ladder(seed):
 
 
 class Ladder(gymnasium.Env):
-    observation_space, action_space = gymnasium.spaces.Discrete(100), gymnasium.spaces.Discrete(2)
+    observation_space, action_space = gymnasium.spaces.Box(0, 100, (1,), np.float64), gymnasium.spaces.Discrete(2)
 
     def reset(self, *, seed=None, options=None):
         self.top, self.rung = seed, 0
-        return 0, {}
+        return np.array([10.0 * seed]), {}
 
     def step(self, action):
         self.rung += action
-        return self.rung, -1.0, self.rung == self.top, False, {}
+        return np.array([10.0 * self.top + self.rung]), -1.0, self.rung == self.top, False, {}
 
 
 @cache
@@ -142,7 +142,7 @@ def test_random_steps_and_unnamed_images_must_be_spelt_out():
 def test_a_watcher_deals_out_every_level_of_a_users_environment_and_cuts_at_the_horizon():
     watched = ladders().watch(Ladder(), "test")
     env = gymnasium.wrappers.TransformReward(watched, lambda reward: 100 * reward)
-    returns = run(env, lambda rung: int(rung < 3), 2) + run(env, lambda rung: int(rung < 3), 4)
+    returns = run(env, lambda shown: int(shown[0] % 10 < 3), 2) + run(env, lambda shown: int(shown[0] % 10 < 3), 4)
     assert [each["level"] for each in watched.episodes] == [3, 4, 4] * 2
     result = gengap.evaluate(ladders(), recorded=env)
     assert result.expected_return() == pytest.approx(np.mean(returns) / 100) == -5
@@ -150,6 +150,15 @@ def test_a_watcher_deals_out_every_level_of_a_users_environment_and_cuts_at_the_
     assert not any("Unfinished" in note for note in result.notes)
     with pytest.raises(InputError, match="another task"):
         gengap.evaluate(mazes(), recorded=watched)
+
+
+def test_a_users_environment_is_experience_if_it_plays_as_the_task_does():
+    def notes(env):
+        return gengap.evaluate(ladders(), policy=lambda batch: np.ones(len(batch)), experience=env).notes
+
+    assert "may have played any level" in notes(Ladder())[0]
+    with pytest.raises(InputError, match="not a task's environment"):
+        notes(gymnasium.wrappers.TransformObservation(Ladder(), lambda shown: shown / 2, None))
 
 
 def test_watching_a_tasks_own_environment_gives_the_asked_numbers():

@@ -6,6 +6,8 @@ from evaluation.planting import noisy_q, small_task, three_axes
 
 import gengap
 from gengap.evaluation import describe_measure, diverged_measures, yardsticks
+from gengap.studies.store.record import Record
+from gengap.studies.store.table import to_frame
 
 
 def test_the_random_yardstick_is_chance_among_the_actions_on_offer():
@@ -55,6 +57,16 @@ def test_a_diverged_run_ranks_worst():
     assert measures["regret_seen_train"] == measures["action_gap_q_mse"] == math.inf
     assert measures["return_test"] == measures["mc_return_train"] == -100
     assert measures["optimal_return"] == -10
+
+
+def test_a_diverged_run_that_was_stored_with_gaps_of_0_is_read_with_the_worst():
+    gaps = ("level_gap_accuracy", "shift_gap_accuracy@noise:0.2")
+    rows = [
+        {"step": 1, "updates": 1, "diverged": False, "accuracy_seen_test": 0.5, **dict.fromkeys(gaps, 0.0)},
+        {"step": 2, "updates": 2, "diverged": True, "accuracy_seen_test": 0.0, **dict.fromkeys(gaps, 0.0)},
+    ]
+    frame = to_frame([({"run_id": "a"}, Record.from_rows("a", {}, rows))])
+    assert frame[["accuracy_seen_test", *gaps]].to_numpy().tolist() == [[0.5, 0, 0], [0, 1, 1]]
 
 
 @pytest.mark.parametrize(

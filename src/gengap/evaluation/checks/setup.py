@@ -14,7 +14,8 @@ from gengap.tasks import Task, Visits
 
 _WAYS_OUT = (
     "Make the task from that same environment (or with its view=), or grade your own loop through task.watch. If the "
-    "wrapper only varies the training data, or your function repeats its work, pass experience=env.unwrapped."
+    "wrapper only varies the training data, or your function repeats its work, pass the environment inside it as "
+    "experience=, such as env.unwrapped."
 )
 
 
@@ -33,8 +34,11 @@ class TrainingSetup:
         """Refuses a setup that would give false numbers. What only may do so gets a note."""
         check_discount(task, provenance)
         sources = list(provenance.sources) if experience is None else sources_of(experience)
-        visits = None if experience is None else checked_visits(task, sources)
         differing = _differing(task, sources, provenance.follows)
+        # The environment that a task was made from counts no steps, but is experience if it plays as the task does.
+        is_original = all(each.env is not None and each.visits is None for each in sources)
+        is_original = is_original and differing.keys() <= {"none", "rewards"}
+        visits = None if experience is None or (sources and is_original) else checked_visits(task, sources)
         if provenance.sources and "play" in differing:  # An adapter shows its model the task's own observations.
             raise InputError(
                 f"The model's environment ({differing['play']}) gives other observations or endings than the task "
@@ -104,7 +108,8 @@ def _leak_notes(task: Task, provenance: Provenance, sources: list[Source], is_ex
     """Whether training met what the task holds out, or missed what it does not."""
     if task.levels.has_own("test") or task.levels.has_own("validation"):
         training_seeds = set(task.level_seeds("train"))
-        if any(each.seeds is None or not training_seeds.issuperset(each.seeds) for each in provenance.foreign):
+        foreign = provenance.foreign or [each for each in sources if is_experience and not each.visits]
+        if any(each.seeds is None or not training_seeds.issuperset(each.seeds) for each in foreign):
             yield f"The model learned in an environment that may have played any level. {OTHER_LEVELS}"
     visits = [each.visits for each in sources if each.visits]
     if (replaced := sum(each.replaced for each in visits)) and task.holdout.graded_actions.any():

@@ -18,7 +18,7 @@ from gengap.tasks import Task
 _ASKED_AGAIN = {"q": 128, "choose_by": 128, "policy": 1024}
 # These are asked in many small batches, since Stable-Baselines3's DQN explores for a whole batch at once. The batches
 # are pairs, because a function that squeezes its batch fails on a single observation.
-_ASKED_IN_PAIRS = 256
+_ASKED_IN_PAIRS = {"q": 32, "choose_by": 32, "policy": 256}
 _REPEAT_TOLERANCE = 1e-4  # Accelerators vary in the last bits.
 _BATCH_TOLERANCE = 2e-2  # A batch of another size is summed in another order, perhaps in half precision.
 _ROUNDING_SHARE = 0.005  # The share of choices that such rounding may change.
@@ -37,7 +37,7 @@ def sampling_policy(task: Task, agent: AskedAgent, outputs: Mapping[str, Outputs
         return None
     rng, has_changed = stream(task.seed, "steadiness"), False
     rounds = [(split, _ASKED_AGAIN[name], agent.batch_size) for split in outputs]
-    for split, count, size in (*rounds, ([*outputs][-1], _ASKED_IN_PAIRS, min(2, agent.batch_size or 2))):
+    for split, count, size in (*rounds, ([*outputs][-1], _ASKED_IN_PAIRS[name], min(2, agent.batch_size or 2))):
         before = outputs[split].choices
         picked = rng.integers(len(before), size=count)
         rows = observations_of(task, split).rows[picked]

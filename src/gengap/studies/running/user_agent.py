@@ -9,7 +9,6 @@ import numpy as np
 from gengap.errors import InputError, check_count
 from gengap.evaluation import Evaluation, diverged_measures, evaluate
 from gengap.evaluation.agents.function import as_function
-from gengap.evaluation.checks.provenance import visit_counts
 from gengap.evaluation.scores.plan import observations_of
 from gengap.references import resolve
 from gengap.studies.spec.user_code import UserCode
@@ -62,7 +61,7 @@ class Recorder:
         if not evaluation.has_values:
             return evaluation
         values = as_function(q, "q").ask(task, "train", observations_of(task, "train").rows, check_values, batch_size)
-        counts = None if experience is None else visit_counts(task, experience)
+        counts = None if evaluation.visits is None else evaluation.visits.counts
         return None if is_out_of_range(task, values, counts) else evaluation
 
     def _worst(self, q: Any, experience: Any, options: dict[str, Any]) -> dict[str, float]:
