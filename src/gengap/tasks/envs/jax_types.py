@@ -66,7 +66,7 @@ class StepInfo(dict[str, Any]):
     """
 
     def __missing__(self, name: str) -> Any:
-        parts = []
+        parts: list[Any] = []
         while f"{name}_{len(parts)}" in self:
             parts.append(self[f"{name}_{len(parts)}"])
         if not parts:

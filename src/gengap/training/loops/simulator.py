@@ -22,7 +22,8 @@ class TrainingEnv(NamedTuple):
     def of(cls, task: Task) -> Self:
         starts = JaxDistributions.of(Distributions(task.holdout.start[None]))
         sampler = JaxSampler.of(TransitionSampler(task.mdp, task.levels.state_horizons))
-        starts, by_state = jax.tree.map(lambda part: padded(task, part), (starts, sampler._replace(successors=None)))
+        by_state = sampler._replace(successors=None)  # type: ignore[arg-type]
+        starts, by_state = jax.tree.map(lambda part: padded(task, part), (starts, by_state))
         # The successors are padded to a length that follows from the padded number of states, so that tasks which
         # round to the same number of states share a compiled program.
         length = (by_state.rewards.size << sampler.successors.halvings) + 1
