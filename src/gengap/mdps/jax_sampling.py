@@ -48,7 +48,7 @@ class JaxDistributions:
         """An outcome from one row. Use `vmap` for many."""
         first, last = self.bounds[row], self.bounds[row + 1] - 1
         for _ in range(self.halvings):
-            middle = (first + last) // 2
+            middle = (first + last) >> 1  # A shift is faster than floor division, which must allow for signs.
             is_later = (self.edges[middle] <= bits) & (middle < last)
             first, last = jnp.where(is_later, middle + 1, first), jnp.where(is_later, last, middle)
         return self.outcomes[first]
