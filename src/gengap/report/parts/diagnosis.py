@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gengap.evaluation import Diagnosis, Evaluation
+from gengap.evaluation import CAUSES, Diagnosis, Evaluation
 from gengap.plot.bands import Curve
 from gengap.plot.causes import cause_words, loss_measure, mean_diagnosis, worst_of_kinds, worst_shift
 from gengap.plot.measures import TRAINING_ACCURACY
@@ -16,15 +16,7 @@ from gengap.statistics import mean_interval
 from gengap.text import counted
 
 _RISING = 0.03
-# What follows from each cause's definition. What was measured to help comes after it, from the studies.
-_REMEDIES = {
-    "action": "Let its training data try those actions, or keep it from choosing them.",
-    "state": "Let its training data reach those states.",
-    "level": "Train on more levels.",
-    "observation": "Train on more images, or vary those that it has.",
-    "shift": "Train on images that vary in the same way.",
-    "cue": "Train on data in which the colour does not give the answer away, or take the colour out of its input.",
-}
+_CUE_REMEDY = "Train on data in which the colour does not give the answer away, or take the colour out of its input."
 
 
 def diagnosis_finding(line: Scores, result: Evaluation | None = None) -> Finding | None:
@@ -90,10 +82,10 @@ def _unshifted(line: Scores) -> str:
 
 def _advice(line: Scores, found: Diagnosis, shift: str | None) -> str:
     if found.largest == "shift" and str(shift).startswith("cue:"):  # What helps against other shifts says nothing here.
-        return joined(found.remedy, _REMEDIES["cue"])
+        return joined(found.remedy, _CUE_REMEDY)
     if found.largest != "fit":
         term = FALSE_CHOICE * ("false-choice" in found.advice)
-        return joined(found.remedy, _REMEDIES[str(found.largest)], found.advice, term)
+        return joined(found.remedy, CAUSES[str(found.largest)].remedy, found.advice, term)
     if found.remedy or not line.unfitted:
         return joined(found.remedy, _late_rise(line), found.advice)
     return joined("It does not fit its training data.", _late_rise(line) or "Try more experience or a larger network.")
