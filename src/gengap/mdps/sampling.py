@@ -36,11 +36,11 @@ class Distributions:
             self.edges[entries] = totals / totals[:, -1:]
 
     def pick(self, rows: Any, draws: Floats) -> Ints:
-        """An outcome for each of `draws` [n]. `rows` is [n], or one row for all."""
+        """An outcome for each of `draws` [n]. `rows` is [n], or just 0 if the matrix has one row."""
         if len(self.bounds) == 2:  # With a single row, a plain search does the same faster.
             return self.outcomes.take(self.edges[:-1].searchsorted(draws, side="right"))
         if self.most_outcomes == 1:
-            return np.full(len(draws), self.outcomes.take(self.bounds.take(rows)))
+            return self.outcomes.take(self.bounds.take(rows))
         return self.outcomes.take(self._row_and_edge.searchsorted(rows + 1j * draws, side="right"))
 
     def pick_one(self, row: int, draw: float) -> int:
