@@ -1,6 +1,7 @@
 """What is known of one level: its states, and where each move leads. Every repeated move checks it."""
 
 import math
+import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ TERMINATED, TRUNCATED, GOAL, OUT_OF_TIME = -1, -2, -3, -4
 
 MAX_LEVEL_BYTES = 2**29
 MAX_STATES_WITHOUT_REPEATS = 5_000
+_STATES_BETWEEN_REPORTS = 10_000  # In a family's first levels, which tell whether it is too large.
 _MOST_FLAG_VALUES = 16  # An attribute with more values than this is taken for a clock or a tally.
 
 
@@ -227,6 +229,8 @@ class MoveTable:
             raise TooLargeError(
                 f"its states never repeat: of {number + self._repeats:,} steps, {number:,} led to a new one"
             )
+        if self.watchful and number and not number % _STATES_BETWEEN_REPORTS:
+            print(f"The level of seed {self.seed} has {number:,} states so far", file=sys.stderr)
         self.keys.append(key)
         self.numbers[key] = number
         self.edges.append({})

@@ -38,6 +38,9 @@ class MiniGridWorld(EnvironmentWorld):
         super().__init__(env, name, goal=goal)
         self.core: Any = env.unwrapped
         self.image_only, self.always_has_goal = image_only, True
+        self.ways_on["size"] = (
+            "Each object that can be moved multiplies the states. Use a smaller grid or fewer objects."
+        )
         if image_only:
             self.observation_space, self.channels = None, "last"
         names = [action.name for action in self.core.actions][: self.n_actions]
