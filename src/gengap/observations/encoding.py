@@ -26,7 +26,7 @@ from gengap.errors import InputError
 from gengap.observations.arrays import as_float
 
 MAX_ENCODED_BYTES = 2**31
-_LEAST_WHITE = 128  # Codes are small numbers, and nearly every set of pictures has a pixel this bright.
+LEAST_WHITE = 128  # Codes are small numbers, and nearly every set of pictures has a pixel this bright.
 _MOST_ONE_HOT_VALUES = 2**16  # In one observation. A network's first layer has a row of weights for each.
 _WORD = re.compile(r"[^\W_]+|\S")
 
@@ -36,7 +36,7 @@ LeafEncoder = Callable[[Any], NDArray[Any]]
 
 def are_pixels(leaf: nested.Leaf) -> bool:
     """Whether a leaf of all the task's observations is taken for 8-bit pixels."""
-    return isinstance(leaf, np.ndarray) and leaf.dtype == np.uint8 and bool(leaf.max(initial=0) >= _LEAST_WHITE)
+    return isinstance(leaf, np.ndarray) and leaf.dtype == np.uint8 and bool(leaf.max(initial=0) >= LEAST_WHITE)
 
 
 class Encoder:

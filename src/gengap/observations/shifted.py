@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from gengap.datasets import Dataset
 from gengap.errors import InputError
+from gengap.observations.code_shifts import CodeShift, codes_of
 from gengap.observations.cues import Cued
 from gengap.observations.labelled import LabelledImages
 from gengap.observations.model import ObservationModel
@@ -50,7 +51,9 @@ def _kind_of(seed: int, channel_axis: int, kind: str, strength: float, images: I
 
 def by_function(model: ObservationModel, name: str, function: Function) -> ObservationModel:
     """The function is tried at once, so that a flaw shows before any training."""
-    call = partial(_checked_call, name, function, _in_unit_range(model))
+    call: Callable[..., Images] = partial(_checked_call, name, function, _in_unit_range(model))
+    if (codes := codes_of(model)) is not None:
+        call = CodeShift(name, partial(_returned, name, function), codes)
 
     def tried(images: Images) -> tuple[Images, float]:
         """What becomes of the first image, and the generator's next number, which tells how much was drawn."""
@@ -62,7 +65,12 @@ def by_function(model: ObservationModel, name: str, function: Function) -> Obser
     try:
         tried(some)
     except TypeError as error:
-        raise InputError(f"The shift {name!r} failed ({error}). It must be a function of (rng, images).") from error
+        kind = "" if codes is None else f", and gets this task's codes as {codes.dtype}"
+        raise InputError(
+            f"The shift {name!r} failed ({error}). It must be a function of (rng, images){kind}."
+        ) from error
+    if isinstance(call, CodeShift):
+        call.refuse_scaled()
     for index in range(len(some)):
         alike, mixed = tried(some[[index] * len(some)]), tried(np.roll(some, -index, axis=0))
         # How much is drawn may depend on the values, as in shot noise, and then the two cannot be compared.
@@ -80,7 +88,8 @@ def _function_of(call: Callable[..., Images], seed: int, images: Images, split: 
     return np.concatenate(list(map(call, _generators(images, seed, "function"), images[:, None])))
 
 
-def _checked_call(name: str, function: Function, bounded: bool, rng: np.random.Generator, images: Any) -> Images:
+def _returned(name: str, function: Function, rng: np.random.Generator, images: Any) -> Images:
+    """What the function makes of `images`, if it is finite numbers of the same shape."""
     changed = np.asarray(function(rng, images.copy()))
     if changed.shape != images.shape or changed.dtype.kind not in "biuf":
         raise InputError(
@@ -90,6 +99,11 @@ def _checked_call(name: str, function: Function, bounded: bool, rng: np.random.G
     changed = changed.astype(np.float32)
     if not np.isfinite(changed).all():
         raise InputError(f"The shift {name!r} returned NaN or an infinite value. It must return finite numbers.")
+    return changed
+
+
+def _checked_call(name: str, function: Function, bounded: bool, rng: np.random.Generator, images: Any) -> Images:
+    changed = _returned(name, function, rng, images)
     if bounded and not -_ROUNDING <= changed.min() <= changed.max() <= 1 + _ROUNDING:
         raise InputError(
             f"The shift {name!r} returned values from {changed.min():g} to {changed.max():g}, but images must stay "
