@@ -262,3 +262,23 @@ def test_what_only_asking_can_tell_is_not_measured():
 def test_the_recurrent_example_in_jax_remembers_the_cue():
     result = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "jax_recurrent.py"))["result"]
     assert result.success("test") > 0.9  # An agent with no memory has 0.5.
+
+
+def test_a_sample_whose_episodes_all_end_alike_is_not_passed_off_as_exact():
+    # It fails one time in a million, so all 100 episodes succeed. Two standard errors reach 3 in 100.
+    mdp = gengap.TabularMDP(
+        np.eye(3)[[[1, 2], [1, 1], [2, 2]]],
+        np.array([[4.0, 0], [0, 0], [0, 0]]),
+        start=0,
+        terminal=[1, 2],
+        discount=0.9,
+        order="state-first",
+    )
+    task = gengap.make_task(mdp, observations=np.eye(3), goal=[1])
+    result = gengap.evaluate(
+        task, agent=lambda seen, _: (np.tile([1 - 1e-6, 1e-6], (len(seen), 1)), None), episodes=100
+    )
+    errors = [result.standard_error(name) for name in ("success_test", "return_test", "optimal_return")]
+    assert errors == pytest.approx([0.015, 4 * 0.015, 0])
+    assert "1.000 ± 0.015" in str(result)
+    assert "± 0 " not in str(result).replace("\n", " ")

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from gengap.adapters.sb3 import sb3_q
+from gengap.adapters.sb3_player import has_memory, sb3_agent
 from gengap.errors import check_count
 from gengap.evaluation import Evaluation, evaluate
 from gengap.tasks import Task
@@ -19,8 +20,8 @@ except ModuleNotFoundError as error:
 class SB3Callback(BaseCallback):
     """Grades the model every `env_steps` steps of `learn`, and once more when it ends.
 
-    By default the `experience` is all that the model's environments have visited so far.
-    `curves` has a row for each checkpoint
+    By default the `experience` is all that the model's environments have visited so far. A recurrent model, or one
+    behind a frame stack, plays as `sb3_agent` has it. `curves` has a row for each checkpoint,
     and `evaluation` is the latest. In a study, pass its `record`, which then gets each checkpoint instead.
     `values` is that of `sb3_q`. `shifts` and `features` are those of `evaluate`, and `features=True` probes the
     model's last hidden layer.
@@ -52,7 +53,7 @@ class SB3Callback(BaseCallback):
 
     @property
     def curves(self) -> pd.DataFrame:
-        """`step`, in environment steps, and every measure."""
+        """`step`, in environment steps, every measure, and the standard errors of those that were sampled."""
         return pd.DataFrame(self._rows)
 
     def _on_training_start(self) -> None:
@@ -74,16 +75,21 @@ class SB3Callback(BaseCallback):
 
     def _grade(self) -> None:
         self._graded_at = step = self.model.num_timesteps
-        q = sb3_q(self.model, values=self._values)
         options: dict[str, Any] = dict(self._options)
-        if options.get("features") is True:
-            options["features"] = q.features
+        if has_memory(self.model):
+            options["agent"] = sb3_agent(self.model)
+            fingerprint = options["agent"].fingerprint
+        else:
+            options["q"] = q = sb3_q(self.model, values=self._values)
+            fingerprint = q.fingerprint
+            if options.get("features") is True:
+                options["features"] = q.features
         if self._experience is not None:
             options["experience"] = self._experience
-        elif q.fingerprint is not None:  # Another library's environment, such as the real MiniGrid, counts no visits.
+        elif fingerprint is not None:  # Another library's environment, such as the real MiniGrid, counts no visits.
             options["experience"] = self.training_env
         if self._record is not None:
-            self._record(step, q=q, **options)
+            self._record(step, **options)
             return
-        self.evaluation = evaluate(self._task, q=q, **options)
-        self._rows.append({"step": step, **self.evaluation.measures()})
+        self.evaluation = evaluate(self._task, **options)
+        self._rows.append({"step": step, **self.evaluation.measures(standard_errors=True)})

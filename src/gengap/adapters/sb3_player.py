@@ -15,7 +15,7 @@ from gengap.errors import InputError
 from gengap.evaluation.agents.player import Player
 from gengap.evaluation.checks.environments import Source, name_of
 from gengap.evaluation.checks.provenance import Provenance
-from gengap.tasks.outputs import as_array
+from gengap.tasks.outputs import DIVERGED, NotFiniteError, as_array
 
 # The work of one wrapper on a batch: (observations, what it kept from the last step) -> (observations, what it keeps).
 Stage = Callable[[Any, Any], tuple[Any, Any]]
@@ -39,6 +39,12 @@ def sb3_agent(model: Any, *, env: Any = None, deterministic: bool = True, masks:
             "any other agent, give evaluate(agent=) a function (observations, memory) -> (actions, memory)."
         )
     return _SB3Player(model, model.get_env() if env is None else env, deterministic, masks)
+
+
+def has_memory(model: Any) -> bool:
+    """Whether a model in training is recurrent or sees a stack of frames, so that it must play to be graded."""
+    stages = [*_single_stages(open_sources(model.get_env())), *_vector_stages(model.get_env())]
+    return hasattr(model.policy, "lstm_actor") or any("FrameStack" in name for name, _ in stages)
 
 
 class _SB3Player(Player):
@@ -72,6 +78,8 @@ class _SB3Player(Player):
             observations, kept[place] = stage(observations, kept[place])
         if memory is None:
             _check_shapes(space, observations)
+            if not all(weights.isfinite().all() for weights in model.policy.parameters()):  # An argmax would hide it.
+                raise NotFiniteError(f"The model's weights are not finite. {DIVERGED}")
         # A DQN's `predict` explores in a whole batch or not at all. So its exploration is given as probabilities.
         exploration = getattr(model, "exploration_rate", None)
         actions, state = model.predict(

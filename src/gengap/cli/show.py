@@ -20,7 +20,7 @@ def show(
 ) -> None:
     """Show a task: its map, what is held out, the optimal policy and values, and what the agent sees.
 
-    Try `gengap show four-rooms`, `gengap show mazes --view map`, or
+    Try `gengap show four-rooms`, `gengap show mazes --view map`, `gengap show my_env:make --levels 10`, or
     `gengap show corridor --cue 0.9 --shift rotate:30 --out corridor.png`.
     """
     from gengap.report.pages.task.page import write_task

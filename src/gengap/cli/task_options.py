@@ -9,11 +9,13 @@ from typing import Annotated, Any
 import typer
 
 from gengap.errors import InputError
+from gengap.references import is_reference
 
 TASK_HELP = (
     "corridor, corridor-actions, four-rooms or four-rooms-all; an .npz file or a drawn map; a description such as "
-    "`gymnasium:FrozenLake-v1` or `maze:rows=9,columns=9,seed=3`; or a family of levels: mazes, mazes-all, key-door, "
-    "sokoban, frozen-lake, t-maze, `minigrid:ID` or `module:function`."
+    "`gymnasium:FrozenLake-v1` or `maze:rows=9,columns=9,seed=3`; a family of levels: mazes, mazes-all, key-door, "
+    "sokoban, frozen-lake or t-maze; or your own environment, as a Gymnasium id or as `module:function` for a function "
+    "that gives an environment, a Simulator or, from a seed, a Level."
 )
 SHIFT_HELP = "Such as `rotate:30`, `standard`, `module:function` or a second dataset. It may be repeated."
 _OPTIONS = {
@@ -37,7 +39,12 @@ _OPTIONS = {
     "cue": (None, "Tint each observation with an action's colour: an optimal one's with this chance, like `0.9`."),
     "distractors": (0, "How many images that mean nothing join each observation."),
     "horizon": (None, "The step at which an episode is cut. Default: the task's own limit, or ample time."),
-    "goal": (None, "For one MDP, the terminal states that count as success, like `15` or `15,63`."),
+    "goal": (
+        None,
+        "What counts as success. For your environment, `module:function` of the last reward and `info`. For one MDP, "
+        "terminal states, like `15,63`.",
+    ),
+    "state": (None, "`module:function` that gives all of your environment's state, if its observation hides some."),
 }
 
 
@@ -84,7 +91,7 @@ def _read(name: str, text: Any) -> Any:
             return tomllib.loads(f"value = {text}")["value"]
         if name.endswith("levels") or name in ("cue", "images_per_class", "horizon"):
             return float(text) if name == "cue" else int(text)
-        if not name.startswith("held_out_") and name != "goal":
+        if not name.startswith("held_out_") and (name != "goal" or is_reference(text)):
             return text
         if "." in text:
             return float(text)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gengap.errors import InputError, check_choice
+from gengap.errors import InputError, check_choice, check_count
 from gengap.evaluation.errors import NotMeasuredError
 from gengap.evaluation.scores.axes import (
     AXES,
@@ -127,3 +127,11 @@ def _weights(task: Task, weights: str | ArrayLike) -> str | Floats:
     if not valid.all():
         raise InputError(f"weights holds {array[~valid][0]}, but {rule}.")
     return array / (array.max() or 1.0)
+
+
+def level_in(task: Task, level: int, split: str) -> int:
+    """`level`, if it is the place in `task.levels` of one of the split's levels."""
+    level = check_count("level", level, 0, len(task.levels.seeds) - 1)
+    if (own := task.levels.splits[level]) != split:
+        raise InputError(f'Level {level} is a {own} level, but the episodes are in {split} levels. Add levels="{own}".')
+    return level

@@ -12,7 +12,7 @@ from gengap.errors import InputError, check_choice, check_count
 from gengap.evaluation import display
 from gengap.evaluation.agents.behaviour import Behaviour
 from gengap.evaluation.agents.function import as_function
-from gengap.evaluation.arguments import column_of, gap_of, group_of, levels_of, score_of, shift_of
+from gengap.evaluation.arguments import column_of, gap_of, group_of, level_in, levels_of, score_of, shift_of
 from gengap.evaluation.arrays import pack, unpack
 from gengap.evaluation.checks.score_notes import explained, notes_on
 from gengap.evaluation.errors import NotMeasuredError
@@ -190,7 +190,12 @@ class Evaluation:
         return self._table.episode_score("success", self._trial(split, levels, shift), goal)
 
     def steps(
-        self, split: str = "test", levels: str | None = None, shift: str | None = None, episodes: int | None = None
+        self,
+        split: str = "test",
+        levels: str | None = None,
+        shift: str | None = None,
+        episodes: int | None = None,
+        level: int | None = None,
     ) -> "pd.DataFrame":
         """A row for each step of the agent's episodes.
 
@@ -199,18 +204,26 @@ class Evaluation:
         policy takes over for the time that is left.
 
         An agent that was asked plays now: once from each start if that is the whole truth, or else 1,000 `episodes`.
+        `level`, a place in `task.levels`, keeps to the episodes of that one level.
         """
         count = None if episodes is None else check_count("episodes", episodes, 1, MOST_EPISODES)
         trial = self._trial(split, levels, shift)
-        return steps_frame(self.task, self._table.performance.episodes(trial, count, self.task.seed))
+        level = None if level is None else level_in(self.task, level, trial.levels)
+        return steps_frame(self.task, self._table.performance.episodes(trial, count, self.task.seed, level))
 
     def visited_share(self, split: str = "test", levels: str | None = None, shift: str | None = None) -> float:
         """The share of the levels' states that the scores cover. An agent that plays is scored where it went."""
         return self._table.visited_share(self._trial(split, levels, shift))
 
     def standard_error(self, measure: str) -> float:
-        """The standard error of one of `measures`, such as "success_test". It is 0 if nothing was sampled."""
+        """The standard error of one of `measures`, such as "success_test". It is 0 only if that is exact."""
         return self._measures.standard_error(measure)
+
+    def side_errors(self, axis: str, criterion: str | None = None) -> tuple[float, float]:
+        """The standard errors of the two `sides` of a gap."""
+        criterion, found, _ = gap_of(self._table, axis, criterion, "uniform", "seen", "train", None)
+        new, known = self._measures.side_errors(criterion, found)
+        return new, known
 
     def rollout_returns(
         self,
@@ -246,9 +259,12 @@ class Evaluation:
             raise InputError("probe needs features: a function from a batch of observations to [n, F] numbers.")
         return fit_probe(self._table, as_function(features, "features"), None)
 
-    def measures(self) -> dict[str, float]:
-        """Every number that was measured, under the name of its column in stored results."""
-        return dict(self._measures)
+    def measures(self, standard_errors: bool = False) -> dict[str, float]:
+        """Every number that was measured, under the name of its column in stored results.
+
+        With `standard_errors`, each one that was sampled also has its own, such as `standard_error_success_test`.
+        """
+        return self._measures.with_errors() if standard_errors else dict(self._measures)
 
     def yardsticks(self) -> dict[str, dict[str, float]]:
         """The measures of the "random" and the "constant" agent on this task, graded the way this agent was."""

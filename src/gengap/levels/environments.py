@@ -30,6 +30,11 @@ def names_environment(text: str) -> bool:
     return bool(prefix or (is_id and not os.path.isfile(text)))
 
 
+def gymnasium_id(spec: Any) -> str:
+    """The id in a text that names an environment, without gengap's prefix and the options; else nothing."""
+    return _parts(spec)[1] if isinstance(spec, str) and names_environment(spec) else ""
+
+
 def carries_table(spec: Any) -> bool:
     """Whether `spec` is or names an environment with its own table `P`, as FrozenLake is."""
     if not isinstance(spec, str):

@@ -7,6 +7,7 @@ import numpy as np
 from gengap.evaluation.returns.causes import Trial
 from gengap.evaluation.returns.performance import Outcomes
 from gengap.evaluation.scores.table import ScoreTable
+from gengap.evaluation.scores.uncertainty import unseen_error
 from gengap.mdps.arrays import Floats
 
 if TYPE_CHECKING:
@@ -30,10 +31,11 @@ def level_scores(table: ScoreTable, accuracies: Floats, trial: Trial) -> "pd.Dat
         with np.errstate(invalid="ignore"):  # A level may have no scored state.
             return np.asarray(sums[played] / np.bincount(level_of, outcomes.weights, count)[played])
 
-    def errors(outcomes: Outcomes) -> Floats:
+    def errors(criterion: str, outcomes: Outcomes) -> Floats:
         """The standard error of each level's mean, from the spread of its episodes. NaN where there is only one."""
         by_level = pd.Series(outcomes.values).groupby(levels.level_of[outcomes.starts])
-        return np.asarray(by_level.sem())
+        are_alike = (by_level.min() == by_level.max()) & (by_level.size() > 1)
+        return np.where(are_alike, unseen_error(table, criterion) / by_level.size(), by_level.sem())
 
     scored = np.flatnonzero(~np.isnan(accuracies))
     accuracy = means(Outcomes(scored, np.ones(len(scored)), accuracies[scored]))
@@ -48,5 +50,5 @@ def level_scores(table: ScoreTable, accuracies: Floats, trial: Trial) -> "pd.Dat
         sampled["success"] = table.performance.outcomes(trial, task.goal)
         frame["success"] = means(sampled["success"])
     if not table.performance.is_exact(trial):
-        frame = frame.assign(**{f"{name}_standard_error": errors(each) for name, each in sampled.items()})
+        frame = frame.assign(**{f"{name}_standard_error": errors(name, each) for name, each in sampled.items()})
     return frame.iloc[np.lexsort((accuracy, (own - optimal).round(9)))].reset_index(drop=True)

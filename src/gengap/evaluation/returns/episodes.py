@@ -75,7 +75,10 @@ class PlayedEpisodes:
 
     def one_from_each_start(self) -> Self:
         """In the order of the starts."""
-        kept = np.unique(self.starts, return_index=True)[1]
+        return self.taken(np.unique(self.starts, return_index=True)[1])
+
+    def taken(self, kept: Ints) -> Self:
+        """The episodes at the places `kept`."""
         steps = np.concatenate([np.arange(self.lengths[each]) + self.offsets[each] for each in kept])
         by_step = {name: getattr(self, name)[steps] for name in ("states", "actions", "rewards")}
         rows = None if self.rows is None else self.rows[steps]

@@ -58,8 +58,8 @@ class Performance(ABC):
         """The returns in `trial` or, given a `goal` [S], the chances of reaching it."""
 
     @abstractmethod
-    def episodes(self, trial: Trial, count: int | None, seed: int) -> PlayedEpisodes:
-        """Single episodes of `trial`. `count` and `seed` apply if they have yet to be sampled."""
+    def episodes(self, trial: Trial, count: int | None, seed: int, level: int | None = None) -> PlayedEpisodes:
+        """Episodes of `trial`, in one `level` or in all. `count` and `seed` apply if they have yet to be sampled."""
 
     def is_exact(self, trial: Trial) -> bool:
         """Whether the outcomes of `trial` are the whole truth."""
@@ -92,14 +92,15 @@ class SolvedPerformance(Performance):
             self._solved[key] = self._returns.values(self._policy(trial), goal)
         return Outcomes.from_states(self._task, trial, self._solved[key])
 
-    def episodes(self, trial: Trial, count: int | None, seed: int) -> PlayedEpisodes:
+    def episodes(self, trial: Trial, count: int | None, seed: int, level: int | None = None) -> PlayedEpisodes:
         task, policy, rng = self._task, self._policy(trial), stream(seed, f"steps/{trial.column}/{trial.levels}")
         policy = np.where(policy.any(axis=1, keepdims=True), policy, self._returns.optimal_policy)
 
         def play(starts: NDArray[np.int64]) -> PlayedEpisodes:
             return play_batch(task, starts, lambda states, *_: (policy[states], None), rng)
 
-        return play_enough(task.start(trial.levels), play, count or DEFAULT_EPISODES, rng, repeats=True)[0]
+        start = task.start(trial.levels) * (level is None or task.levels.level_of == level)
+        return play_enough(start, play, count or DEFAULT_EPISODES, rng, repeats=True)[0]
 
     def _policy(self, trial: Trial) -> Floats:
         policy = self._behaviours[trial.column].policy

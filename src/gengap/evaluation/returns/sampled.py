@@ -97,10 +97,17 @@ class SampledPerformance(Performance):
             episodes.starts, sample.weights, episodes.returns if goal is None else goal[episodes.ends].astype(float)
         )
 
-    def episodes(self, trial: Trial, count: int | None, seed: int) -> PlayedEpisodes:
+    def episodes(self, trial: Trial, count: int | None, seed: int, level: int | None = None) -> PlayedEpisodes:
         if count is not None:
             raise NotMeasuredError("Not measured: this agent has played already. Set episodes= in evaluate instead.")
-        return self._sample(trial).episodes
+        episodes, levels = self._sample(trial).episodes, self._task.levels
+        if level is None:
+            return episodes
+        if not len(kept := np.flatnonzero(levels.seeds[levels.level_of[episodes.starts]] == levels.seeds[level])):
+            raise NotMeasuredError(
+                f"Not measured: no whole episode was played in the level of seed {levels.seeds[level]}."
+            )
+        return episodes.taken(kept)
 
     def is_exact(self, trial: Trial) -> bool:
         return self._sample(trial).exact

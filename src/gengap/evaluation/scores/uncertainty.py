@@ -1,18 +1,26 @@
 """An agent's measures, with the standard error of each."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from functools import cached_property, partial
 
 import numpy as np
 
 from gengap.evaluation.errors import NotMeasuredError
+from gengap.evaluation.returns.sampled import SampledPerformance
+from gengap.evaluation.scores.axes import Axis
 from gengap.evaluation.scores.measure_names import describe_measure
 from gengap.evaluation.scores.measure_values import measures_of, value_of
 from gengap.evaluation.scores.table import ScoreTable
 from gengap.streams import stream
 
 _RESAMPLES = 100  # A standard error is then known to about 7% of itself.
+# If n episodes all end alike, another ending has a chance under 3 / n, at 95%. Two standard errors must reach that far.
+UNSEEN_EPISODES = 1.5
+ERROR_PREFIX = "standard_error_"  # In a row of results, it turns a measure's name into that of its standard error.
+
+Reader = Callable[[ScoreTable], float]
 
 
 class Measurements(Mapping[str, float]):
@@ -36,7 +44,7 @@ class Measurements(Mapping[str, float]):
         return len(self._values)
 
     def standard_error(self, name: str) -> float:
-        """0 if nothing was sampled, and NaN if there were too few episodes to tell."""
+        """0 only if the measure is exact, and NaN if there were too few episodes to tell."""
         measure = describe_measure(name)
         if name not in self._values:
             raise NotMeasuredError(f"Not measured: this agent on this task has no {name}. See result.measures().")
@@ -44,27 +52,67 @@ class Measurements(Mapping[str, float]):
             return 0.0
         if name not in self._errors:  # Measures of episodes are far quicker to resample than those of states.
             alike = [each for each in self if describe_measure(each).is_of_episodes == measure.is_of_episodes]
-            self._errors |= self._resample(alike)
+            readers = [(partial(value_of, measure=each), each.criterion) for each in map(describe_measure, alike)]
+            self._errors |= dict(zip(alike, self._errors_of(readers), strict=True))
         return self._errors[name]
+
+    def side_errors(self, criterion: str, axis: Axis) -> list[float]:
+        """The standard errors of the held-out and the familiar side of a gap."""
+        if self._table.performance.exact:
+            return [0.0, 0.0]
+
+        def side(place: int, table: ScoreTable) -> float:
+            return table.sides(criterion, axis, "uniform")[place]
+
+        return self._errors_of([(partial(side, place), criterion) for place in (0, 1)])
+
+    def with_errors(self) -> dict[str, float]:
+        """The measures, and the standard error of each one that is not exact."""
+        errors = {ERROR_PREFIX + name: error for name in self if (error := self.standard_error(name))}
+        return dict(self) | errors
 
     def margin(self, name: str) -> str:
         """What follows a printed measure: " ± 0.012" if it was sampled, and otherwise nothing."""
-        performance = self._table.performance
-        return (
-            ""
-            if performance.exact or describe_measure(name).kind == "optimal_return"
-            else margin(self.standard_error(name))
-        )
+        return "" if self._table.performance.exact else margin(self.standard_error(name))
 
-    def _resample(self, names: list[str]) -> dict[str, float]:
-        measures, rng = list(map(describe_measure, names)), stream(self._table.task.seed, "resampling")
-        found: dict[str, list[float]] = {name: [] for name in names}
+    def _errors_of(self, readers: list[tuple[Reader, str]]) -> list[float]:
+        """The standard error of what each reader gives. It comes with its criterion."""
+        rng = stream(self._table.task.seed, "resampling")
+        found: list[list[float]] = [[] for _ in readers]
         for _ in range(_RESAMPLES):
             table = self._table.resampled(rng)
-            for measure in measures:
+            for (read, _), values in zip(readers, found, strict=True):
                 with suppress(NotMeasuredError):  # This resample has none of the episodes that the measure needs.
-                    found[measure.name].append(value_of(table, measure))
-        return {name: _spread(values) for name, values in found.items()}
+                    values.append(read(table))
+        return [_spread(values) or self._least_error(*each) for values, each in zip(found, readers, strict=True)]
+
+    def _least_error(self, read: Reader, criterion: str) -> float:
+        """For a number that no resample moves: 0 if it needs no sample, and else what unseen episodes could do."""
+        table, performance = self._table, self._table.performance
+        assert isinstance(performance, SampledPerformance)
+        with suppress(NotMeasuredError, KeyError):  # The exact trials may lack a whole column.
+            if read(self._exact_part) == read(table):
+                return 0.0
+        fewest = min(len(sample.episodes) for sample in performance.samples.values() if not sample.exact)
+        return unseen_error(table, criterion) / fewest
+
+    @cached_property
+    def _exact_part(self) -> ScoreTable:
+        table, performance = self._table, self._table.performance
+        assert isinstance(performance, SampledPerformance)
+        exact = SampledPerformance(table.task, {trial: x for trial, x in performance.samples.items() if x.exact})
+        return ScoreTable(table.task, exact, table.ranks_actions, table.experience, table.shifts)
+
+
+def unseen_error(table: ScoreTable, criterion: str) -> float:
+    """Divided by their number, it is the standard error of episodes that all had the same outcome."""
+    span = 1.0  # How far one episode's outcome can be from another's.
+    if criterion == "return":
+        returns, starts = table.plan.returns, table.task.levels.level_start > 0
+        span = float((returns.optimal_values - returns.worst_values)[starts].max())
+    elif criterion == "regret":
+        span = float(table.plan.regrets.max())
+    return UNSEEN_EPISODES * span
 
 
 def _spread(values: list[float]) -> float:
@@ -75,7 +123,9 @@ def _spread(values: list[float]) -> float:
 
 
 def margin(standard_error: float) -> str:
-    """A standard error as it is printed after a number."""
+    """A standard error as it is printed after a number. An exact number has none."""
+    if standard_error == 0:
+        return ""
     if math.isnan(standard_error):
         return " ± ?"
     return f" ± {standard_error:.3f}" if 0.001 <= standard_error < 1 else f" ± {float(f'{standard_error:.2g}'):g}"

@@ -36,12 +36,19 @@ def yardsticks(task: Task, *, ranks_actions: bool = True) -> dict[str, dict[str,
 
 
 def diverged_measures(
-    task: Task, experience_given: bool = True, has_values: bool = True, *, shifts: Any = None, critic: bool = False
+    task: Task,
+    experience_given: bool = True,
+    has_values: bool = True,
+    *,
+    shifts: Any = None,
+    critic: bool = False,
+    played: bool = False,
 ) -> dict[str, float]:
     """The measures of a diverged run: the same names as a healthy run's with these `shifts`, each at its worst.
 
     So a run that diverges can never improve a mean. Accuracy and success are 0 and their gaps are 1. Errors and their
-    gaps are infinite. The return is the lowest possible, and all of it is lost to `fit`.
+    gaps are infinite. The return is the lowest possible, and all of it is lost to `fit`. If the run `played`, it
+    has none of the measures that need an agent to be asked.
     """
     behaviour = _constant(task) if has_values else _random(task)
     behaviour = replace(behaviour, critic_errors=np.zeros(task.mdp.n_states) if critic else None)
@@ -49,7 +56,11 @@ def diverged_measures(
     named = task.parse_shifts(shifts)
     behaviours = dict.fromkeys((*SPLITS, *map(shifted, named)), behaviour)
     table = ScoreTable(task, SolvedPerformance(task, behaviours), True, visits, named)
-    return {name: _at_worst(table, describe_measure(name), value) for name, value in measures_of(table).items()}
+    values = measures_of(table, without=("ceiling", "mc_return") if played else ())
+    kept = [
+        each for each in map(describe_measure, values) if not (played and each.kind == "loss" and each.start != "task")
+    ]
+    return {each.name: _at_worst(table, each, values[each.name]) for each in kept}
 
 
 def diverged_gaps(names: Iterable[str]) -> dict[str, float]:

@@ -17,6 +17,7 @@ from gengap.mdps.sources.map_files import MAX_MAP_BYTES, read_map
 from gengap.mdps.sources.npz_files import MAX_NPZ_BYTES, read_problem
 from gengap.mdps.sources.problem import Problem
 from gengap.mdps.tabular import TabularMDP
+from gengap.references import is_reference, resolve
 
 _GENERATORS: dict[str, Callable[..., TabularMDP]] = {
     "corridor": generators.corridor,
@@ -139,6 +140,8 @@ def make_gymnasium(env_id: str, options: dict[str, Any], example: str) -> Any:
     for name, value in options.items():
         if name.startswith("is_") and value not in (True, False):  # Any word would count as true, even "no".
             raise InputError(f"{name} is {value!r}, but it must be true or false.")
+    if is_reference(module := f"{env_id.rpartition(':')[0]}:__name__"):
+        resolve(module)  # Gymnasium imports the module before the colon too, but does not look in the working folder.
     try:
         return gymnasium.make(registered_id(env_id), **options)
     except (gymnasium.error.Error, AssertionError, ImportError, LookupError, TypeError, ValueError) as error:

@@ -26,6 +26,7 @@ class Recorder:
         self.evaluation: Evaluation | None = None  # The latest; None once the agent has diverged.
         self.ranks_actions = True
         self.diverged = False
+        self._has_played = False  # Whether the last healthy checkpoint was played, as a policy that samples is.
 
     def __call__(
         self, step: int, q: Any = None, policy: Any = None, experience: Any = None, *, extra: Any = None, **options: Any
@@ -39,7 +40,12 @@ class Recorder:
         if step < last:
             raise InputError(f"record got step {step} after step {last}, but steps must not go back.")
         own = _numbers({} if extra is None else extra)
-        if (shifts := options.get("shifts")) is None or shifts:
+        shifts = options.get("shifts")
+        if options.get("recorded") is not None:
+            if self.shifts and shifts is None:
+                raise InputError("The study has shifts, but recorded episodes cannot meet them. Record agent= instead.")
+            options["shifts"] = shifts or None
+        elif shifts is None or shifts:
             options["shifts"] = self.task.parse_shifts(shifts) | self.shifts
         if self.diverged:
             self.rows[step] = self.rows[last] | {"step": step, **own}
@@ -47,7 +53,9 @@ class Recorder:
         self.ranks_actions = q is not None
         self.evaluation = self._grade(q, policy, experience, options)
         self.diverged = self.evaluation is None
-        measures = self._worst(q, experience, options) if self.evaluation is None else self.evaluation.measures()
+        measures = (
+            self.evaluation.measures(standard_errors=True) if self.evaluation else self._worst(q, experience, options)
+        )
         self.rows[step] = {"step": step, "updates": step, "diverged": self.diverged, **measures, **own}
         return self.evaluation
 
@@ -58,6 +66,7 @@ class Recorder:
             evaluation = evaluate(task, q, policy, experience, **options)
         except NotFiniteError:
             return None  # Such a run is a result. Were it a failure, every mean would leave out the worst seeds.
+        self._has_played = evaluation.played
         if not evaluation.has_values:
             return evaluation
         values = as_function(q, "q").ask(task, "train", observations_of(task, "train").rows, check_values, batch_size)
@@ -67,7 +76,10 @@ class Recorder:
     def _worst(self, q: Any, experience: Any, options: dict[str, Any]) -> dict[str, float]:
         has_values, has_critic = q is not None and as_function(q, "q").has_values, options.get("critic") is not None
         shifts = self.task.parse_shifts(options["shifts"]) | self.shifts
-        return diverged_measures(self.task, experience is not None, has_values, shifts=shifts, critic=has_critic)
+        played = options.get("agent") is not None or self._has_played
+        return diverged_measures(
+            self.task, experience is not None, has_values, shifts=shifts, critic=has_critic, played=played
+        )
 
 
 def _numbers(extra: Any) -> dict[str, float]:
@@ -96,7 +108,9 @@ def train_users_agent(code: UserCode, reference: str, recorder: Recorder, keywor
         if not has_finished and not recorder.diverged:
             raise
     if not recorder.rows:
-        raise InputError(f"{reference} returned without calling record(step, q=...), so there is nothing to grade.")
+        raise InputError(
+            f"{reference} returned without calling record(step, q=...) or agent=..., so there is nothing to grade."
+        )
     if recorder.evaluation and not recorder.shifts.keys() <= set(recorder.evaluation.shifts):
         raise InputError(
             f"The last record of {reference} has no shifts, but the study needs them. Leave shifts= out there."

@@ -5,12 +5,15 @@ import os
 from pathlib import Path, PurePath
 from typing import Any
 
+import gymnasium
 import numpy as np
 
+from gengap import nested
 from gengap.datasets import load_dataset
 from gengap.datasets.catalogue import NAMES
 from gengap.errors import InputError, check_choice
 from gengap.levels import is_family
+from gengap.levels.environments import gymnasium_id
 from gengap.mdps import BUILTIN_PROBLEMS, load_problem
 from gengap.observations import SPLITS
 from gengap.references import is_reference, resolve
@@ -18,6 +21,9 @@ from gengap.studies.spec.identity import canonical
 from gengap.studies.spec.keys import SAME, SEED
 from gengap.studies.spec.user_code import UserCode
 from gengap.tasks import Task, make_task
+
+_MOST_KEPT_BYTES = 2**27
+_BYTES_A_PAIR = 200  # Roughly what a task, with its solution, holds for each state and action.
 
 
 class Inputs:
@@ -28,6 +34,15 @@ class Inputs:
         self.arguments: dict[str, dict[str, Any]] = {}  # Of `make_task`, by the keys of `Manifest.tasks`.
         self.shifts: dict[str, Any] = {}  # Each by its hash in `LinePlan.outputs`.
         self._loaded: dict[str, Any] = {}  # Problems and datasets, by how the file names them.
+        self._walked: dict[str, Task] = {}  # Tasks of enumerated environments, by their arguments and seed.
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_walked": {}}  # They hold the user's environment, which may not survive a copy.
+
+    def has_levels(self, arguments: dict[str, Any]) -> bool:
+        """Whether `arguments` name a family of levels, and not one MDP."""
+        self._registering_code(task := arguments["task"])  # Finding out may make the environment.
+        return is_family(task.replace(SEED, "0") if isinstance(task, str) else task, arguments)
 
     def make_task(self, key: str, seed: int) -> Task:
         """One seed of one of the study's tasks."""
@@ -36,21 +51,42 @@ class Inputs:
     def first_task(self, given: dict[str, Any]) -> tuple[Task, dict[str, Any], dict[str, str]]:
         """The task of seed 0, the arguments that make any seed's task, and hashes of the user's code that they name."""
         arguments = {name: value for name, value in given.items() if name != SAME}
-        own = [arguments.get("observations", ""), arguments["task"] if is_family(arguments["task"]) else ""]
-        hashes = {each: self.code.hash(each) for each in own if is_reference(each)}
+        own = [arguments.get(name) for name in ("observations", "state", "goal")]
+        own += [*self._registering_code(arguments["task"]), *[arguments["task"]] * self.has_levels(arguments)]
+        hashes = {each: self.code.hash(each) for each in map(str, own) if is_reference(each)}
         task = self._make(arguments, 0)
         if same := given.get(SAME):
             arguments |= _drawn(task, same, SEED in arguments["task"])
             task = self._make(arguments, 0)
         return task, arguments, hashes
 
+    def _registering_code(self, task: Any) -> list[str]:
+        """The code behind an id such as "my_envs:Hall-v0", which names the module that registers it. It is imported."""
+        module, colon, name = gymnasium_id(task).rpartition(":")
+        if not colon:
+            return []
+        self.code.hash(registering := f"{module}:__name__")
+        entry_point = getattr(gymnasium.registry.get(name), "entry_point", None)
+        if not is_reference(entry_point):
+            return [registering]
+        self.code.hash(str(entry_point))
+        return [registering, str(entry_point)]
+
     def _make(self, arguments: dict[str, Any], seed: int) -> Task:
+        """Walking an environment is slow, so its tasks are kept for the runs that follow, while there is room."""
+        if (key := canonical([arguments, seed])) in self._walked:
+            return self._walked[key]
         named = {kind: arguments[kind] for kind in ("task", "dataset", "observations") if kind in arguments}
         named = json.loads(json.dumps(named).replace(SEED, str(seed)))
-        return make_task(**arguments | {kind: self._load(kind, value) for kind, value in named.items()}, seed=seed)
+        if is_family(named["task"], arguments):
+            arguments = arguments | {"task": named.pop("task")}
+        task = make_task(**arguments | {kind: self._load(kind, value) for kind, value in named.items()}, seed=seed)
+        if task.levels.picture_of_seed and sum(map(_bytes_of, [task, *self._walked.values()])) <= _MOST_KEPT_BYTES:
+            self._walked[key] = task
+        return task
 
     def _load(self, kind: str, value: Any) -> Any:
-        if value in (None, "mnist-small") or (kind == "task" and (is_family(value) or value in [*BUILTIN_PROBLEMS])):
+        if value in (None, "mnist-small") or (kind == "task" and value in [*BUILTIN_PROBLEMS]):
             return value
         if not isinstance(value, str | dict if kind == "dataset" else str):
             raise InputError(f"{kind} is {value!r}, but it must be a name or a path, in quotes.")
@@ -60,6 +96,11 @@ class Inputs:
             read: Any = {"task": load_problem, "dataset": load_dataset, "observations": _load_array}[kind]
             self._loaded[key] = read(value if value in [*NAMES] else beside(value, self.folder))
         return self._loaded[key]
+
+
+def _bytes_of(task: Task) -> int:
+    frames = sum(np.asarray(leaf).nbytes for leaf in nested.leaves(task.levels.frames))
+    return frames + _BYTES_A_PAIR * task.mdp.rewards.size
 
 
 def _drawn(task: Task, names: Any, mdp_is_drawn: bool) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from gengap.errors import InputError
+from gengap.levels.environments import gymnasium_id
 from gengap.references import is_reference
 from gengap.studies.spec.typography import plain
 from gengap.tasks import Task, make_task
@@ -100,7 +101,7 @@ def names_as_meant(given: dict[str, Any], folder: Path) -> dict[str, Any]:
         ):
             return value
         text = plain(value).strip()
-        if is_reference(text):
+        if is_reference(text) or (key == "task" and gymnasium_id(text) == text.partition(",")[0]):
             return text
         return name[0].lower() + text[name.end() :] if (name := _NAME.match(text)) else value
 

@@ -8,7 +8,6 @@ from typing import Any
 
 from gengap.errors import InputError, check_count
 from gengap.evaluation import describe_measure, diverged_measures, tuning_measure
-from gengap.levels import is_family
 from gengap.studies.spec.candidates import resolve_candidate
 from gengap.studies.spec.claims.checking import check_claims
 from gengap.studies.spec.identity import canonical, digest
@@ -152,7 +151,8 @@ class _Planner:
             raise InputError('No task is given. Add a line such as task = "corridor", above every [heading].')
         listed = [name for name in TASK_DEFAULTS if name in self.columns or not is_optional(name)]
         arguments = {name: given.get(name, TASK_DEFAULTS[name]) for name in listed}
-        if not ("observations" in given or is_family(given["task"])):  # Results name the defaults of one MDP's images.
+        if not ("observations" in given or self.inputs.has_levels(given)):
+            # Results name the defaults of one MDP's images.
             arguments |= {name: value for name, value in _ONE_MDP.items() if name not in given}
         if (text := canonical(arguments)) not in self.first:
             shown, (task, made_by, hashes) = _shown(arguments, arguments), self.inputs.first_task(arguments)
