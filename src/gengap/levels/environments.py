@@ -112,7 +112,7 @@ def _made(text: str) -> tuple[Any, str, dict[str, Any]]:
     """The environment of an id, its name, and the options that are for gengap."""
     prefix, env_id, rest = _parts(text)
     options = parse_options(rest)
-    ours = {name: options.pop(name) for name in ("view", "discount") if name in options}
+    ours: dict[str, Any] = {name: options.pop(name) for name in ("view", "discount") if name in options}
     if prefix == "minigrid" or env_id.lower().startswith(("minigrid-", "babyai-")):
         _import_minigrid(env_id)
     env = make_gymnasium(env_id, options, example=_EXAMPLE)

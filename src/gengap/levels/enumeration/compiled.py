@@ -1,6 +1,8 @@
 """A `Simulator` whose states are JAX arrays. Its steps are compiled, and many run in one call."""
 
+import gc
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -32,7 +34,8 @@ class CompiledWorld(SimulatorWorld):
                 f"The state of {self.name} holds JAX arrays, but its step cannot be compiled ({type(error).__name__}). "
                 "Write it with jnp.where in place of if, or keep the state in NumPy arrays."
             ) from error
-        paths, self._tree = jax.tree.flatten_with_path(shapes)
+        paths, tree = jax.tree.flatten_with_path(shapes)
+        self._tree: Any = tree
         self._names = [jax.tree_util.keystr(path, simple=True, separator=".") or "state" for path, _ in paths]
         self._leaves = [leaf for _, leaf in paths]
         self._ignored = _named_by(simulator.ignore, self._names)
@@ -49,6 +52,17 @@ class CompiledWorld(SimulatorWorld):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.simulator, self.goal, self._like)
+
+    @contextmanager
+    def borrowed(self) -> Iterator[None]:
+        """Pauses the search for reference cycles. A table has none, but its many small objects would set it off."""
+        was_on = gc.isenabled()
+        gc.disable()
+        try:
+            yield
+        finally:
+            if was_on:
+                gc.enable()
 
     def _as_arrays(self, state: Any) -> list[Any]:
         pairs = zip(self._tree.flatten_up_to(state), self._leaves, strict=True)
@@ -84,8 +98,8 @@ class CompiledWorld(SimulatorWorld):
         for first in range(0, len(states), size):
             batch = states[first : first + size]
             padded = np.frombuffer(b"".join(batch + batch[:1] * (size - len(batch))), self._record)
-            found = jax.tree.map(np.asarray, self._expand_batch([padded[name] for name in self._names]))
-            chances = found[-1][: len(batch)]  # [states, actions, K]
+            found = self._expand_batch([padded[name] for name in self._names])
+            chances = np.asarray(found[-1])[: len(batch)]  # [states, actions, K]
             if (count := chances.shape[2]) > 1 or (chances != 1).any():
                 for listed in np.unique(chances.reshape(-1, count), axis=0):
                     check_chances(listed.tolist())
@@ -103,7 +117,8 @@ class CompiledWorld(SimulatorWorld):
             record = np.frombuffer(own, self._record)
             _, found = self._play_moves([record[name][0] for name in self._names], padded)
             found = _first_rows(found, len(some), axes=1)
-            for step, own in self._steps(found, range(first + 1, first + len(some) + 1), watchful):  # noqa: B007
+            for step, after in self._steps(found, range(first + 1, first + len(some) + 1), watchful):
+                own = after
                 yield step
                 if step.ending is not None:
                     return
@@ -114,10 +129,12 @@ class CompiledWorld(SimulatorWorld):
         if rewards.size != len(times) or not np.isfinite(rewards).all():
             for reward in rewards:
                 as_reward(reward)
-        numbers = (rewards.astype(float).ravel().tolist(), ends.astype(bool).ravel().tolist(), chances.tolist(), times)
-        for index, (own, *rest) in enumerate(zip(self._as_bytes(arrays), *numbers, strict=True)):
-            extras = self._extras(own) if watchful else None
-            yield self._step(own[: self._key_size], partial(_plain, observations, index), *rest, extras), own
+        numbers = rewards.astype(float).ravel().tolist(), ends.astype(bool).ravel().tolist(), chances.tolist()
+        rows = zip(self._as_bytes(arrays), *numbers, times, strict=True)
+        for index, row in enumerate(rows):
+            own, reward, ends, chance, time = row
+            observe, extras = partial(_plain, observations, index), self._extras(own) if watchful else None
+            yield self._step(own[: self._key_size], observe, reward, ends, chance, time, extras), own
 
     def _as_bytes(self, arrays: Sequence[NDArray[Any]]) -> list[bytes]:
         records = np.empty(len(arrays[0]), self._record)

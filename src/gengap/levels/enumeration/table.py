@@ -121,7 +121,7 @@ class MoveTable:
         self.limit: int | None = None  # The step at which episodes were seen to run out of time.
         self.limit_terminates = False  # Whether they then say `terminated`, and not `truncated`.
         self._if_outlasted: DisagreementError | None = None  # What was taken for the time limit, should it be none.
-        self._looks: list[Hashable] = []
+        self._looks: dict[int, Hashable] = {}  # The keys of those observations that have been compared.
         self._found_by: list[tuple[int, Move] | None] = []  # The state and move that first led to each state.
         self._max_states, self._repeats = max_states, 0
         self._first_extras: list[Mapping[str, Hashable]] = []
@@ -195,6 +195,8 @@ class MoveTable:
         return self._key(step) == self.keys[edge.target] and is_close(step.reward, edge.reward)
 
     def _check_arrival(self, state: int, step: RealStep, episode: Sequence[Move]) -> None:
+        if state not in self._looks:
+            self._looks[state] = nested.key_of(self.observations[state])
         if self._key(step) != self.keys[state] or nested.key_of(step.observe()) != self._looks[state]:
             found_by = self._found_by[state]
             first = self._known(*found_by) if found_by else Outcome([], 0.0, False, self.observations[0], 1.0)
@@ -216,9 +218,8 @@ class MoveTable:
         return Outcome(moves, edge.reward, edge.target < 0, observation, edge.chance)
 
     def _add(self, key: Hashable, step: RealStep, found_by: tuple[int, Move] | None) -> int:
-        observation, number = step.observe(), len(self.keys)
-        self._looks.append(nested.key_of(observation))
-        self.observations.append(nested.copy_of(observation))
+        number = len(self.keys)
+        self.observations.append(nested.copy_of(step.observe()))
         if not number:
             self._bytes_each = nested.byte_count(nested.stack(self.observations))
         if number >= self._max_states:

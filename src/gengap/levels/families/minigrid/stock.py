@@ -118,7 +118,7 @@ class StockModeller(Modeller):
         best, following = np.argmax(solve(level.mdp).optimal, axis=1), found["following"]
         episodes: list[list[Move]] = []
         for skill in (1.0, 0.5):
-            state, moves, after = 0, [], [0]
+            state, moves, after = 0, list[Move](), [0]
             while state >= 0 and len(moves) < (level.horizon or 0):
                 moves.append((int(best[state]) if rng.random() < skill else rng.randrange(self.world.n_actions), 0))
                 after.append(state := int(following[state, moves[-1][0]]))

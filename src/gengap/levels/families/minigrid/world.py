@@ -7,6 +7,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from minigrid.core.actions import Actions
 from minigrid.core.world_object import Wall, WorldObj
 from minigrid.envs import EmptyEnv
 from minigrid.minigrid_env import MiniGridEnv
@@ -43,8 +44,12 @@ class MiniGridWorld(EnvironmentWorld):
         )
         if image_only:
             self.observation_space, self.channels = None, "last"
-        names = [action.name for action in self.core.actions][: self.n_actions]
-        if len(names) == self.n_actions and all(map(_keeps_actions, self._wrappers())):
+        names = [action.name for action in Actions][: self.n_actions]
+        if (
+            getattr(self.core, "actions", None) is Actions
+            and len(names) == self.n_actions
+            and all(map(_keeps_actions, self._wrappers()))
+        ):
             self.action_names = names
 
     def identify(self, seed: int) -> Hashable:  # type: ignore[override]
