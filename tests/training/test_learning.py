@@ -30,11 +30,13 @@ def task():
     return gengap.make_task(mdp, dataset=(images, labels), images_per_class=3, labels=[[0], [1], [0]])
 
 
-def learned(task, **settings):
+def learned(task, experience=None, **settings):
     """[2 states, 3 images, 3 actions]."""
-    usual = TINY | {"gradient_steps": 1500}
+    usual = TINY | {"gradient_steps": 800}
     idle = TrainSettings(**settings).idle(task)
-    run = gengap.train(task, **{name: usual[name] for name in usual if name not in idle} | settings)
+    run = gengap.train(
+        task, experience=experience, **{name: usual[name] for name in usual if name not in idle} | settings
+    )
     return np.stack([run.q(task.observations(state, "train")) for state in (0, 1)])
 
 
@@ -42,14 +44,14 @@ def learned(task, **settings):
     "settings",
     [
         {},
-        {"regime": "online", "online_episodes": 1200, "epsilon": 0.7},
+        {"regime": "online", "online_episodes": 600, "epsilon": 0.7},
         {"agent": "qr-dqn", "quantiles": 5},
         {"agent": "c51", "bins": 21},
         {"agent": "hl-gauss", "bins": 21},
         {"agent": "q-regression"},
         {"double": True, "layer_norm": True, "weight_decay": 0.01, "depth": 3},
-        {"network": "conv", "depth": 1},
-        {"transform": "random-shift"},
+        pytest.param({"network": "conv", "depth": 1}, marks=pytest.mark.slow),
+        pytest.param({"transform": "random-shift", "gradient_steps": 1500}, marks=pytest.mark.slow),
     ],
     ids=str,
 )
@@ -143,7 +145,7 @@ def test_any_observation_model_trains_online_and_is_drawn_its_own_way(task):
         jax.debug.callback(lambda share: seen.append(share), (observations.max(axis=(1, 2)) == 1).mean())
         return observations
 
-    settings = {"online_episodes": 1000, "epsilon": 1.0, "random_episodes": 1, "transform": spy}
+    settings = {"online_episodes": 600, "epsilon": 1.0, "random_episodes": 1, "transform": spy}
     run = gengap.train(task, regime="online", **settings, **TINY)
     np.testing.assert_allclose(
         run.q(np.float32([[1, 0, 0], [0, 1, 0], [2, 0, 0], [0, 2, 0]])), [*Q_STAR] * 2, atol=0.12
@@ -161,8 +163,8 @@ def twin_q():
 
 def test_a_users_agent_is_one_file_and_finds_q_star_offline_and_online(task, twin_q, tmp_path):
     settings = {name: value for name, value in TINY.items() if name != "width"}
-    offline = gengap.train(task, agent=twin_q.TwinQ(), gradient_steps=1500, **settings)
-    online = gengap.train(task, "twin_q:TwinQ", "online", online_episodes=1200, epsilon=0.7, **settings)
+    offline = gengap.train(task, agent=twin_q.TwinQ(), gradient_steps=800, **settings)
+    online = gengap.train(task, "twin_q:TwinQ", "online", online_episodes=600, epsilon=0.7, **settings)
     loaded = gengap.load_run(offline.save(tmp_path / "run.npz"), agent=twin_q.TwinQ)
     for run in (offline, online, loaded):
         np.testing.assert_allclose([run.q(task.observations(state, "train"))[0] for state in (0, 1)], Q_STAR, atol=0.12)

@@ -69,12 +69,16 @@ def test_a_loss_may_choose_by_other_numbers_than_its_values(task):
         assert result.score("regret") == choices.score("regret") != values.score("regret")
 
 
-@pytest.mark.parametrize("piece", ["consistency:Consistency", "dr3:DR3", "twin_q:TwinQ"])
+@pytest.mark.parametrize(
+    "piece",
+    ["dr3:DR3", *(pytest.param(each, marks=pytest.mark.slow) for each in ("consistency:Consistency", "twin_q:TwinQ"))],
+)
 def test_an_example_is_short_and_finds_q_star(piece):
     assert len((EXAMPLES / f"{piece.partition(':')[0]}.py").read_text(encoding="utf-8").splitlines()) <= 25
     assert "values are within" in check(piece, **({} if "Twin" in piece else {"width": 32}))
 
 
+@pytest.mark.slow
 def test_dr3_parts_consecutive_features_and_consistency_holds_values_under_a_shift(task):
     from consistency import Consistency
     from dr3 import DR3
@@ -121,9 +125,10 @@ class Centred:
 )
 def test_check_says_what_is_wrong(given, message):
     with pytest.raises(gengap.InputError, match=message):
-        check(**given if "network" in given else given | {"width": 16})
+        check(gradient_steps=400, **given if "network" in given else given | {"width": 16})
 
 
+@pytest.mark.slow
 def test_check_passes_a_sound_method_that_learns_only_from_the_logs_own_actions():
     assert "No fault found" in check(agent="iql", width=64, gradient_steps=4000)
 

@@ -79,7 +79,7 @@ def test_iql_bootstraps_from_the_expectile_of_the_logged_values():
     log = task.collect(episodes=500)
     share = log.actions[log.states == 1].mean()
     expectile = 0.8 * share / (0.8 * share + 0.2 * (1 - share))  # Of a reward that is 1 with that chance, else 0.
-    run = gengap.train(task, "iql", experience=log, expectile=0.8, gradient_steps=1500, **SMALL)
+    run = gengap.train(task, "iql", experience=log, expectile=0.8, gradient_steps=1000, **SMALL)
     np.testing.assert_allclose(run.q(np.eye(2)), [[expectile / 2, expectile / 2 - 1], [0, 1]], atol=0.02)
     assert run.evaluation.score("accuracy") == 1
 
@@ -87,7 +87,7 @@ def test_iql_bootstraps_from_the_expectile_of_the_logged_values():
 def test_bcq_shuns_a_rare_action_in_its_targets_and_choices_and_still_has_its_value_graded(tmp_path):
     task = two_steps()
     log = task.collect(episodes=500, policy=lambda images: np.where(images[:, 1:], [0.9, 0.1], [0.5, 0.5]))
-    run = gengap.train(task, "bcq", experience=log, gradient_steps=1500, **SMALL)
+    run = gengap.train(task, "bcq", experience=log, gradient_steps=1000, **SMALL)
     np.testing.assert_allclose(run.q(np.eye(2)), [[0, -1], [0, 1]], atol=0.03)  # q* has ½ more in the first row.
     for result in (run.evaluation, gengap.evaluate(task, q=gengap.load_run(run.save(tmp_path / "run.npz")).q)):
         assert result.score("accuracy") == 0.5

@@ -67,12 +67,14 @@ def test_online_steps_follow_the_mdp_and_keep_to_the_hold_out():
     np.testing.assert_array_equal(progress.replay.visits(task).counts, newest)
 
 
+@pytest.mark.slow
 def test_the_default_replay_keeps_the_random_episodes_to_the_end():
     task = gengap.make_task("corridor", observations=np.eye(11))
     progress, steps = interact(task, 250)
     assert progress.replay.visits(task).counts.sum() == len(task.collect(50, max_steps=100)) + len(steps.actions)
 
 
+@pytest.mark.slow
 def test_chances_of_starts_successors_and_exploration_are_as_given():
     transitions = np.zeros((4, 2, 4))
     transitions[:, :] = [0.5, 0.0, 0.3, 0.2]

@@ -56,7 +56,9 @@ def test_muon_takes_the_steps_that_it_takes_on_whole_matrices_of_inputs_by_outpu
     assert_close(run.params, by_hand(task, muon, 3)[0], atol=1e-3)  # A weight moves by about 0.1.
 
 
-@pytest.mark.parametrize("inside", [False, True], ids=["alone", "chained and masked"])
+@pytest.mark.parametrize(
+    "inside", [pytest.param(False, marks=pytest.mark.slow), True], ids=["alone", "chained and masked"]
+)
 def test_a_schedule_free_optimizer_is_graded_at_its_average(task, inside):
     params, state = by_hand(task, SCHEDULE_FREE, 5)
     optimizer, expected = SCHEDULE_FREE, optax.contrib.schedule_free_eval_params(state, params)

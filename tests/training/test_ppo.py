@@ -85,7 +85,7 @@ def test_a_truncated_episode_bootstraps_so_an_endless_one_is_worth_its_discounte
     assert run.evaluation.visits.counts[0].sum() / 20_480 == pytest.approx(2 / 3, abs=0.001)
 
 
-@pytest.mark.parametrize("share_layers", [False, True])
+@pytest.mark.parametrize("share_layers", [pytest.param(False, marks=pytest.mark.slow), True])
 def test_it_learns_its_training_mazes_and_never_enters_another(share_layers):
     task = gengap.make_task("mazes:rows=3,columns=3", levels=5, test_levels=5, validation_levels=0)
     run = ppo(task, env_steps=20_480, checkpoints=1, share_layers=share_layers)

@@ -53,6 +53,7 @@ def test_under_each_of_eight_symmetries_an_action_still_leads_to_the_same_cell(c
     assert sorted(beside_a_corner[::2, 0]) == [1, 3, 5, 9, 15, 19, 21, 23]
 
 
+@pytest.mark.slow
 def test_with_symmetries_one_level_teaches_its_mirror_images():
     task = gengap.make_task("mazes:rows=3,columns=3", levels=1, test_levels=1, validation_levels=0)
     run = gengap.train(task, "bc", experience=task.collect(policy="optimal"), symmetries=True, gradient_steps=600,
@@ -93,6 +94,7 @@ def test_under_transform_half_targets_see_plain_observations_and_the_loss_both_k
     assert run.rows[-1]["loss"] == pytest.approx(1000 * 1 + (1 + 3) / 2, abs=0.3)
 
 
+@pytest.mark.slow
 def test_the_recipe_learns_the_same_with_and_without_shortcuts_and_anneals_as_optax_does():
     task = gengap.make_task("corridor", images_per_class=1)
     run = gengap.train(task, recipe="general", fallback=False, gradient_steps=12, target_update_steps=4, **SMALL)
@@ -100,6 +102,11 @@ def test_the_recipe_learns_the_same_with_and_without_shortcuts_and_anneals_as_op
     plain = train_alone(Training(task, spelt_out, plain=True))
     for ours, theirs in zip(jax.tree.leaves(run.params), jax.tree.leaves(plain.params), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=2e-5)
+
+
+def test_a_resumed_run_takes_no_recipe_and_an_annealed_one_no_other_length():
+    task = features_task()
+    run = gengap.train(task, anneal=True, gradient_steps=12, **SMALL)
     with pytest.raises(InputError, match="resume and recipe"):
         gengap.train(task, resume=run, recipe="general")
     with pytest.raises(InputError, match="annealed over 12 gradient_steps"):

@@ -16,6 +16,10 @@ SMALL = {"width": 24, "checkpoints": 2}
 REGULARIZERS = [{}, {"l2": 0.01, "dropout": 0.2}]
 
 
+def slow(*case):
+    return pytest.param(*case, marks=pytest.mark.slow)
+
+
 def both_routes(task, **settings):
     fast, plain = (Training(task, TrainSettings(**SMALL, **settings), plain=plain) for plain in (False, True))
     assert isinstance(fast.progress.state.extra.route, FastRoute)
@@ -47,11 +51,11 @@ def gradients(training, batches):
     ("task", "settings"),
     [
         ("corridor", {}),
-        ("corridor", {"agent": "qr-dqn", "dropout": 0.3}),
-        ("four-rooms", {"agent": "qr-dqn"}),
+        slow("corridor", {"agent": "qr-dqn", "dropout": 0.3}),
+        slow("four-rooms", {"agent": "qr-dqn"}),
         ("four-rooms", {"dropout": 0.3, "target_update_steps": 4}),  # Too short a period for a table of targets.
-        ("four-rooms-all", {"agent": "c51", "double": True, "cql": 1.0, "layer_norm": True, "depth": 3}),
-        ("four-rooms", {"network": "conv"}),
+        slow("four-rooms-all", {"agent": "c51", "double": True, "cql": 1.0, "layer_norm": True, "depth": 3}),
+        slow("four-rooms", {"network": "conv"}),
     ],
 )
 def test_gradients_match_however_many_images_a_batch_repeats(task, settings):
@@ -70,8 +74,9 @@ def test_gradients_match_however_many_images_a_batch_repeats(task, settings):
 @pytest.mark.parametrize(
     ("task", "settings"),
     [
-        *[(task, {"gradient_steps": 140, **more}) for task in ("corridor", "four-rooms") for more in REGULARIZERS],
-        ("corridor", {"regime": "online", "online_episodes": 2, "agent": "qr-dqn", "weight_decay": 1.0}),
+        ("corridor", {"gradient_steps": 40, "target_update_steps": 16, **REGULARIZERS[1]}),
+        *[slow(task, {"gradient_steps": 140, **more}) for task in ("corridor", "four-rooms") for more in REGULARIZERS],
+        slow("corridor", {"regime": "online", "online_episodes": 2, "agent": "qr-dqn", "weight_decay": 1.0}),
     ],
 )
 def test_short_runs_match_on_test_images(task, settings):
@@ -93,7 +98,7 @@ def falling(step):
     [
         {"target_update_steps": 7},
         {"polyak": 0.2, "n_step": 3, "clip_norm": 22.0, "learning_rate": falling},
-        {"target_update_steps": 7, "optimizer": optax.sgd, "learning_rate": falling},
+        slow({"target_update_steps": 7, "optimizer": optax.sgd, "learning_rate": falling}),
     ],
     ids=lambda more: " ".join(more),
 )

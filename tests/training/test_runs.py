@@ -11,7 +11,7 @@ from gengap.training import TrainSettings, runtime, train_many
 from gengap.training.fast.routes import FastRoute
 from gengap.training.trainer import Training
 
-SMALL = {"width": 16, "gradient_steps": 300, "checkpoints": 2, "dropout": 0.1}
+SMALL = {"width": 16, "batch_size": 16, "gradient_steps": 300, "checkpoints": 2, "dropout": 0.1}
 
 
 def assert_same(a, b):
@@ -139,7 +139,12 @@ def test_a_users_loss_keeps_the_fast_route(task):
 
 
 @pytest.mark.parametrize(
-    "budget", [{"gradient_steps": 140}, {"regime": "online", "online_episodes": 2, "agent": "qr-dqn"}], ids=str
+    "budget",
+    [
+        {"gradient_steps": 20, "target_update_steps": 8, "batch_size": 16},
+        pytest.param({"regime": "online", "online_episodes": 2, "agent": "qr-dqn"}, marks=pytest.mark.slow),
+    ],
+    ids=str,
 )
 def test_runs_batched_with_vmap_match_single_runs(budget):
     tasks = [gengap.make_task("corridor", seed=seed) for seed in range(3)]

@@ -36,7 +36,10 @@ def uniform(bits: Array) -> Array:
 
 
 def shuffles(bits: Array) -> Array:
-    """[n, size] random uint32 -> n orders of range(size). Each index rides in the low bits, so one plain sort does."""
+    """[n, size] random uint32 -> n random orders of range(size).
+
+    Each index replaces the low bits of its random number, so that one plain sort gives the order.
+    """
     size = bits.shape[1]
     low = jnp.uint32(2 ** (size - 1).bit_length() - 1)
     return (jnp.sort(bits & ~low | jnp.arange(size, dtype=jnp.uint32), stable=False) & low).astype(jnp.int32)

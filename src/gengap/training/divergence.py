@@ -1,4 +1,4 @@
-"""When finite values count as diverged. Users' agents in a study meet the same rule, so it needs no JAX."""
+"""The rule by which finite values count as diverged. It also judges users' agents in a study, so it needs no JAX."""
 
 from typing import Any
 

@@ -32,7 +32,7 @@ def padded(task: Task, array: NDArray[Any]) -> NDArray[Any]:
 
 
 class ObservationIndex(NamedTuple):
-    """Observations as indices, never pixels."""
+    """A batch of observations, as indices into an `ObservationTable`."""
 
     states: Array  # [B]
     picks: Array  # [B, K]: the observation model's row, counted from the state's first one.
@@ -41,10 +41,10 @@ class ObservationIndex(NamedTuple):
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class ObservationTable:
-    """What the train split shows, by any observation model.
+    """The observations of the train split, for any observation model.
 
-    Where an observation is just K frames, each one of `choices` that are equally likely, only the frames of seen states
-    are kept, and the fast route can apply. For other models `choices` is None.
+    In the usual case an observation is K frames side by side, each drawn evenly from `choices` frames. Then only the
+    frames of seen states are kept, and the fast route can apply. For other models `choices` is None.
     """
 
     arrays: dict[str, Array]  # The model's tables: "frames" [n, *image_shape], "first" [S, K], and any others.
@@ -71,7 +71,7 @@ class ObservationTable:
 
     @property
     def positions(self) -> int:
-        """K: the picks of an observation, and the random uint32 that `draw` takes."""
+        """K: how many frames make one observation. `draw` takes as many random uint32."""
         return self.arrays["first"].shape[1]
 
     @property

@@ -12,7 +12,7 @@ from gengap.training.settings.base import check_flag
 RECIPES = ("none", "general")
 _SYMMETRIC_FAMILIES = ("mazes", "mazes-all", "key-door")
 
-# Stored runs are known by these settings and not by the recipe's name, so a change here makes them stale.
+# A study knows its runs by these settings, not by the recipe's name. After a change here it trains them again.
 _FOR_ALL = {"layer_norm": True, "anneal": True}
 _FOR_IMAGES = {"network": "conv", "transform": "warp", "transform_half": True, "l2": 0.001}
 _L2_FOR_UNTAKEN_ACTIONS = 0.01  # It lowers their error, but may leave the network blind to the images.

@@ -71,9 +71,9 @@ def compiled(function: Callable[..., Any], **options: Any) -> Any:
     import jax
 
     by_backend: dict[str, dict[str, int | bool]] = {
-        # XLA stops at 256-bit vectors unless told; narrower CPUs ignore the wish.
+        # XLA uses at most 256-bit vectors unless told otherwise. A CPU without wider ones ignores this.
         "cpu": {"xla_cpu_prefer_vector_width": 512},
-        # Trying out kernels for each product takes a one-thread worker minutes, for a loop that runs for seconds.
+        # Autotuning would take minutes on one thread, to speed up a loop that runs for seconds.
         "gpu": {"xla_gpu_enable_triton_gemm": False, "xla_gpu_autotune_level": 0},
     }
     # Accelerators would otherwise multiply in fewer bits than float32 has.

@@ -113,7 +113,7 @@ class Training:
         state, params = self.agent.checkpoint(self.progress.state, self.context)
         self.progress = self.progress._replace(state=state)
         self._q = TrainedFunction(self.task, self.agent, params, self._prepared, notes=self._notes)
-        if self._visits is None or self.settings.regime == "online" or self.agent.loop:  # A log never changes.
+        if self._visits is None or self.settings.regime == "online" or self.agent.loop:  # Offline, it never changes.
             self._visits = self.progress.visits(self.task)
         visits = self._visits
         self.diverged = _has_diverged(self._q, visits)
@@ -161,12 +161,12 @@ def train_together(group: list[Training]) -> None:
 
 
 # A loaded loop takes about 25 MB, and compiling one 100 MB more. So only the latest few stay in memory.
-# The others come back from the disk cache, in about a second.
+# An older one comes back from the disk cache in about a second.
 @lru_cache(maxsize=3)
 def compiled_loop(advance: Callable[..., Any], agent: Agent, shapes: Hashable, runs: int | None = None) -> Any:
     """`advance` for one run, or for a stack of `runs`. It reuses the memory of the progress that it is given.
 
-    `shapes` only tells the cached loops apart, so that each holds one compiled program.
+    `shapes` is only part of the cache's key, so that each cached loop holds one compiled program.
     """
     loop = partial(advance, agent)
     return runtime.compiled(loop if runs is None else jax.vmap(loop, in_axes=(0, 0, None)), donate_argnums=0)

@@ -66,8 +66,8 @@ def warp(
         sides = np.array([height, width], np.float32)[:, None, None]
         centres = (sides - 1) / 2 + move * sides * draws[:, :, 1:2]
         weights = jnp.concatenate([linear, centres, elastic * sides * draws[:, :, 2:]], 2)
-        # Always true. A branch keeps XLA from looking the batch's images up anew for each pixel, four times as slowly.
-        # Flat arrays pass through it with no copy.
+        # The condition is always true. Without a branch here, XLA looks the batch's images up again for every pixel,
+        # which takes four times as long. The arrays are flat because those pass into a branch with no copy.
         branches = partial(_resampled, images.shape), lambda flat, _: jnp.zeros_like(flat)
         return jax.lax.cond(jnp.isfinite(angle[0]), *branches, images.reshape(n, -1), weights).reshape(images.shape)
 

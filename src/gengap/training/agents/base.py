@@ -20,29 +20,29 @@ from gengap.training.networks import Params
 
 
 class ByImage(NamedTuple):
-    """Values as a head on the sum of each image's `embed`, so that grading embeds no image twice."""
+    """A network split in two: each image is embedded alone, and a head reads the sum. Grading then embeds each once."""
 
     embed: Callable[[Params, Array], list[Array]]  # [n, *image_shape] -> an [n, width] for each position.
     heads: dict[str, Callable[[Params, Array], Array]]  # [B, width] -> what the agent's method of that name gives.
 
 
 class Agent(ABC):
-    """All that the loops know of an agent. Define `init`, `update` and `values`; the rest have defaults.
+    """An agent, as the training loops see it. Define `init`, `update` and `values`; the rest have defaults.
 
     The *state* is whatever learning changes. Its *parameters*, any pytree of float32 arrays, are what is graded.
     """
 
     has_values: bool = True  # False where `values` only ranks the actions.
     has_critic: bool = False  # Whether `grade` also grades a method `critic`, which gives [B, 1] state values.
-    lowers_untaken: bool = True  # Whether an action that is never taken may sink without end, as under CQL.
+    lowers_untaken: bool = True  # Whether an untaken action's value may fall without end, and not be divergence.
     by_image: ByImage | None = None
-    loop: ModuleType | None = None  # One with the functions of `loops.off_policy`, in place of that.
+    loop: ModuleType | None = None  # A module like `loops.off_policy`, to train in. None means that one.
 
     @property
     def has_preferences(self) -> bool:
         return type(self).preferences is not Agent.preferences
 
-    # These are traced and compiled, so they must be pure functions of arrays.
+    # The methods from here on are compiled, so they must be pure functions of arrays.
 
     @abstractmethod
     def init(self, key: Array, observation_shape: tuple[int, ...], n_actions: int) -> Params:
@@ -57,7 +57,7 @@ class Agent(ABC):
         """[B, *observation_shape] -> [B, A]."""
 
     def preferences(self, params: Params, observations: Array) -> Array:
-        """[B, A]: the highest is the agent's choice. Its values are still what is graded against q*."""
+        """[B, A]: the agent takes the action that is highest here. `values` is still what is compared with q*."""
         return self.values(params, observations)
 
     def features(self, params: Params, observations: Array) -> Array:
@@ -65,7 +65,7 @@ class Agent(ABC):
         raise InputError(f"{type(self).__name__} has no features. Give it a method features(params, observations).")
 
     def refresh(self, state: Learner, context: Context) -> Learner:
-        """Called before the first update, then every `target_update_steps`; or, with `polyak`, after each update."""
+        """Moves the target: before the first update and every `target_update_steps`, or with `polyak` after each."""
         if (share := context.rates.polyak) is None:
             return state._replace(target=state.params)
         return state._replace(target=optax.incremental_update(state.params, state.target, share))
@@ -74,7 +74,7 @@ class Agent(ABC):
         """Online: [B] actions, each an allowed one."""
         return epsilon_greedy(self.preferences(state.params, view.observations), view, context.rates.epsilon)
 
-    # These run as plain Python, between compiled calls.
+    # The methods from here on run as plain Python, between compiled calls.
 
     def start(self, params: Params, context: Context) -> Learner:
         """The state to learn from, given the first parameters."""

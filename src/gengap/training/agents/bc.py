@@ -28,7 +28,7 @@ class Cloning(Loss):
 
 
 class Clone(QLearning):
-    """Says so when its log is not worth cloning, as the default one, of random actions, is not."""
+    """Adds a note to its grades when its log is too far from an expert's to be worth cloning."""
 
     def grade(self, task: Task, q: Any, visits: Visits, **options: Any) -> Evaluation:
         visited = visits.counts.any(axis=1)

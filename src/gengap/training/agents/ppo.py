@@ -32,7 +32,7 @@ _MASKED = -1e30  # Not −∞, which would turn the entropy's gradient into NaN.
 
 
 class Samples(NamedTuple):
-    """Steps with what the agent made of them when it took them. Every array begins [B]."""
+    """Steps of a rollout, with the policy's and the critic's estimates at that time. Every array begins [B]."""
 
     actions: Array
     allowed: Array  # [B, A] bool
@@ -134,7 +134,7 @@ class PPO(OnPolicyAgent):
         return self.network.apply(params, observations, no_dropout)[:, -1:]
 
     def features(self, params: Params, observations: Array) -> Array:
-        """The policy's."""
+        """The last hidden layer of the policy's network."""
         network = self.network
         if isinstance(network, TwoNetworks):
             network, params = network.policy, params["policy"]
@@ -191,9 +191,9 @@ class PPO(OnPolicyAgent):
 
     def grade(self, task: Task, q: Any, visits: Visits, **options: Any) -> Evaluation:
         policy = q.of("probabilities")
-        policy.renormalizes = True  # Among the allowed actions, which is how it played.
+        policy.renormalizes = True  # It is graded as it played: among the allowed actions.
         evaluation = evaluate(task, policy=policy, critic=q.of("critic"), experience=visits, **options)
-        evaluation.features = q.features  # Those of `policy` would hold on to every split's pixels.
+        evaluation.features = q.features  # `policy.features` would keep every split's pixels in memory.
         return evaluation
 
 

@@ -101,7 +101,7 @@ class QLearning(Agent):
 
     def start(self, params: Params, context: Context) -> Learner:
         route = choose_route(self.network, self.transform, context)
-        # Another optimizer may tie the weights of one pixel to those of the others.
+        # Adam treats each weight alone, so blank pixels can be set aside. Another optimizer may not.
         is_simple = type(self.network) is MLP and context.optimizer is None and not context.batched
         moves_pixels = self.half_transform is not None or self.turned is not None
         if isinstance(route, FastRoute) and is_simple and not moves_pixels:
@@ -184,13 +184,13 @@ class QLearning(Agent):
 
 @dataclass(frozen=True)
 class OnDemand:
-    """The members of a `Batch` that are computed only for a loss that reads them."""
+    """The members of a `Batch` that are computed only if the loss reads them."""
 
     agent: QLearning
     state: Learner
     steps: Steps
     context: Context
-    params: Params  # Those that the gradient is taken of.
+    params: Params  # The gradient is taken with respect to these.
 
     @property
     def observations(self) -> Array:

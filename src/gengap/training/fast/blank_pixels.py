@@ -1,7 +1,7 @@
 """Pixels that are blank in every training image get no TD gradient, so the fast route sets their weights aside.
 
-Under L2 or weight decay those weights still move, and they matter on test images. They are stepped by the same Adam,
-with a gradient of zero, in a loop of their own.
+Under L2 or weight decay those weights still move, and they matter on test images. So at each checkpoint a separate loop
+gives them the Adam steps that they missed, with a gradient of zero.
 """
 
 from functools import cache
@@ -17,7 +17,7 @@ from gengap.training.agents.optimizers import start_optimizer, step_optimizer
 from gengap.training.networks import Params
 from gengap.training.runtime import compiled
 
-# The count of live pixels varies by seed. Blank ones top it up to a multiple of this, so that seeds share programs.
+# The number of pixels in use varies by seed. It is rounded up to a multiple of this, so that seeds share a program.
 _MULTIPLE = 32
 
 
@@ -46,11 +46,11 @@ class BlankPixels(NamedTuple):
 
 
 class NeedsAllPixels(Exception):
-    """Raised, while an update is traced, by what cannot do without the weights that were set aside."""
+    """A user's loss called the whole network, so no weights can be set aside. It is raised in a trial of the update."""
 
 
 def set_aside(params: Params, context: Context) -> tuple[Params, BlankPixels | None]:
-    """The parameters of an MLP that its training images can move, and the rest if there is any."""
+    """Split an MLP's parameters into those that its training images can move, and those of blank pixels, if any."""
     flat: Any = np.asarray(context.table.arrays["frames"]).reshape(context.table.n_frames, -1)
     live: Any = flat.any(axis=0)
     wanted = max(_MULTIPLE, -(-int(live.sum()) // _MULTIPLE) * _MULTIPLE)

@@ -19,14 +19,15 @@ from gengap.training.loops.simulator import TrainingEnv
 from gengap.training.observation_table import ObservationIndex
 from gengap.training.settings import TrainSettings
 
-# Random bits are drawn for this many steps at once, from the block's number, so stopping to grade changes nothing.
+# Random bits are drawn for a block of this many steps at once. They depend only on the seed and the block's number, so
+# stopping at a checkpoint changes nothing.
 BLOCK_STEPS = 128
 
 _first_shown = jax.jit(TrainingEnv.reset)
 
 
 class Streams(NamedTuple):
-    """Separate, so that turning dropout on, say, leaves the batches as they were."""
+    """A random stream for each purpose, so that turning dropout on, for example, leaves the batches as they were."""
 
     batches: Array
     noise: Array  # The agent's own, in updates.
@@ -107,7 +108,11 @@ def start(
 def advance(agent: Agent, progress: Progress, constants: Constants, until: Array) -> Progress:
     """Train until `progress.clock` reaches `until`."""
     context, keys, simulator = constants
-    widths = (context.batch_size, 6, 4 + 2 * context.table.positions)  # The uint32 a step, for each stream.
+    widths = (
+        context.batch_size,
+        6,
+        4 + 2 * context.table.positions,
+    )  # The uint32 that a step takes from each stream.
 
     def refresh(state: Learner) -> Learner:
         return _like(state, agent.refresh(state, context), "refresh")
@@ -125,7 +130,7 @@ def advance(agent: Agent, progress: Progress, constants: Constants, until: Array
         state, updates, period = progress.state, progress.updates, context.rates.target_update_steps
         if context.rates.polyak is None:
             state = jax.lax.cond(updates % period == 0, refresh, lambda state: state, state)
-        # Drawn flat, they are the same bits and compile sooner.
+        # A flat array of bits compiles much faster than one with two axes.
         flat = (
             jax.random.bits(jax.random.fold_in(key, updates // BLOCK_STEPS), (BLOCK_STEPS * width,), jnp.uint32)
             for key, width in zip(keys, widths, strict=True)
@@ -167,6 +172,7 @@ def _interact(
 
 
 def _like(old: Learner, new: Learner, method: str) -> Learner:
+    """`new`, if the agent's `method` returned a state with the shapes of `old`, as a compiled loop needs."""
     if not isinstance(new, Learner):
         raise InputError(f"The agent's {method} returned a {type(new).__name__}, but must return its state, a Learner.")
     for name in old._fields:

@@ -47,8 +47,8 @@ class Constants(NamedTuple):
 
     context: Context
     simulator: TrainingEnv
-    first_rows: Array  # [S, K]: the observation model's own, which the table may have renumbered.
-    exploration: Array  # Keys. A round's randomness comes from its number, so stopping to grade changes nothing.
+    first_rows: Array  # [S, K]: each state's first frame, numbered as the observation model does, not as the table.
+    exploration: Array  # A key, as is the next. Each round folds in its own number, so checkpoints change nothing.
     batches: Array
 
 

@@ -1,4 +1,4 @@
-"""The replay buffer: a ring of indices, never pixels."""
+"""The replay buffer: a ring of steps, whose observations are indices into the table of frames."""
 
 from functools import partial
 from typing import NamedTuple, Self
@@ -26,11 +26,11 @@ class Transitions(NamedTuple):
     actions: Array
     rewards: Array
     next_shown: ObservationIndex
-    last: Array  # Of its episode, whether that terminated or was cut.
+    last: Array  # Whether the step ended its episode, by termination or by truncation.
 
 
 class Replay(NamedTuple):
-    """Steps are numbered from the first ever stored; those from `oldest` to just before `end` are held."""
+    """Steps are numbered in the order of their arrival. The buffer holds the numbers `oldest` to `end` − 1."""
 
     steps: Transitions  # Step t is at t modulo the capacity.
     oldest: Array
@@ -62,7 +62,7 @@ class Replay(NamedTuple):
         return self._replace(steps=jax.tree.map(moved, self.steps))
 
     def sample(self, context: Context, bits: Array, noise: Array) -> Steps:
-        """One step for each random uint32 of `bits`: uniform, with replacement. `noise` is six more, for the agent."""
+        """A batch, drawn uniformly with replacement by the random `bits`. `noise` is six more uint32, for the agent."""
         numbers = self.oldest + below(bits, self.end - self.oldest)
         shown, actions, rewards, next_shown, _ = self._at(numbers)
         discounts, allowed = lookup(context.discounts, next_shown.states), lookup(context.allowed, shown.states)

@@ -22,7 +22,7 @@ _RENAMED = ((2, 3, 0, 1), (1, 0, 2, 3), (0, 1, 3, 2))
 class Turned:
     """`network`, shown each eighth of a batch in another symmetry. Its outputs are put back in the actions' own order.
 
-    A batch is in random order, so no more chance is needed.
+    A batch is already in random order, so each sample gets a random symmetry.
     """
 
     network: Network

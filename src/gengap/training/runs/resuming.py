@@ -49,7 +49,7 @@ def settings_to_resume(earlier: Run, task: Task, seed: int | None, given: dict[s
     now = settings.as_dict() | {"seed": earlier.seed if seed is None else seed}
     for name in was:
         same = name_of(was[name]) == name_of(now[name]) if name in own else was[name] == now[name]
-        if name in earlier.parts:  # A name does not tell optax.sgd(0.1) from optax.sgd(1.0), but a file has no more.
+        if name in earlier.parts:  # With the object at hand, optax.sgd(0.1) can be told from optax.sgd(1.0).
             same = same and (now[name] is earlier.parts[name] or now[name] == earlier.parts[name])
         if not same and name not in (old.budget, "checkpoints"):
             raise InputError(

@@ -46,17 +46,17 @@ class Run:
     task: Task
     settings: TrainSettings
     seed: int
-    rows: list[dict[str, Any]]  # Those of `curves`.
+    rows: list[dict[str, Any]]  # `curves`, as one dictionary for each checkpoint.
     evaluation: Evaluation | None
     _q: TrainedFunction | None
     made_with: dict[str, str]  # Library versions and the device.
     method_version: int = METHOD_VERSION
     progress: dict[str, NDArray[Any]] = field(default_factory=dict)  # The loop's arrays, for `train(resume=)`.
-    parts: dict[str, Any] = field(default_factory=dict)  # The user's own that are at hand; never what a file names.
+    parts: dict[str, Any] = field(default_factory=dict)  # The user's own network, loss and so on, if they were passed.
 
     @cached_property
     def curves(self) -> "pd.DataFrame":
-        import pandas as pd  # A study's workers do without it, and its 80 MB.
+        import pandas as pd  # Imported late, so that a study's workers save its 80 MB.
 
         return pd.DataFrame(self.rows)
 
