@@ -32,6 +32,7 @@ DATA = {"images_per_class": (None, 10), "levels": (None, 100), "view": (None, "c
 MEASURES = {
     cause: AXES[cause].held_out.measure(AXES[cause].headlines[-1]) if cause in AXES else TRAINING_ACCURACY
     for cause in CAUSES
+    if cause != "distribution"  # What helps there depends on how the test set differs.
 }
 
 

@@ -1,5 +1,8 @@
 """Checks the arguments of an evaluation's methods, and turns them into the terms of the score table."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -16,11 +19,22 @@ from gengap.evaluation.scores.axes import (
     shifted,
 )
 from gengap.evaluation.scores.table import ScoreTable
+from gengap.evaluation.test_sets.grades import TestSetGrades
 from gengap.mdps.arrays import Floats
 from gengap.observations import SPLITS, shift_name
 from gengap.tasks import Task
 
 COLUMNS = (*SPLITS, SHOWN)
+# The values that may go with `test_set=`: the defaults, and those that say what a test set is graded on anyway.
+_WHOLE_TEST_SET = {
+    "split": ("test",),
+    "observations": ("test",),
+    "levels": ("train", "test"),
+    "states": ("seen",),
+    "actions": ("seen", "all"),
+    "weights": ("uniform",),
+    "start": ("task",),
+}
 
 
 def score_of(
@@ -64,6 +78,25 @@ def gap_of(
     if check_choice("observations", observations, ("train", SHOWN)) == SHOWN:
         axis = axis.on_shown_images()
     return criterion, axis, _weights(table.task, weights)
+
+
+def is_of_test_set(axis: str, test_set: str | None) -> bool:
+    """Whether these arguments of `gap` ask for the distribution gap."""
+    if check_choice("axis", axis, (*AXES, "distribution")) != "distribution" and test_set is not None:
+        raise InputError(f'The {axis} gap takes no test set. Use gap("distribution", test_set={test_set!r}).')
+    return axis == "distribution"
+
+
+def pick(graded: Mapping[str, TestSetGrades], name: str | None, **others: Any) -> TestSetGrades:
+    """The grades that `test_set=name` asks for. The `others`, the method's further arguments, must not narrow them."""
+    for argument, value in others.items():
+        if value is not None and not (isinstance(value, str) and value in _WHOLE_TEST_SET.get(argument, ())):
+            raise InputError(f"A test set is graded whole, on test images and all actions. Leave out {argument}.")
+    if not graded:
+        raise NotMeasuredError("Not measured: no test set was graded. Name some in evaluate(..., test_sets=).")
+    if name is None and len(graded) > 1:
+        raise InputError(f"Say which test set, with test_set=. Choose from: {', '.join(graded)}.")
+    return graded[check_choice("test set", next(iter(graded)) if name is None else name, graded)]
 
 
 def group_of(states: str, actions: str, levels: str = "train") -> str:

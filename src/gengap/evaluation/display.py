@@ -1,6 +1,7 @@
 """An evaluation as text, as HTML for a notebook, and as a data frame."""
 
 import textwrap
+from collections.abc import Mapping
 from html import escape
 from itertools import product
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,6 +11,7 @@ from gengap.evaluation.scores.axes import AXES, CRITERION_LABELS, EPISODE_CRITER
 from gengap.evaluation.scores.measure_names import describe_measure
 from gengap.evaluation.scores.table import ScoreTable
 from gengap.evaluation.scores.uncertainty import Measurements
+from gengap.evaluation.test_sets.grades import TestSetGrades
 from gengap.observations import SPLITS
 from gengap.tasks import Task
 
@@ -31,6 +33,14 @@ _SHIFT_COLUMNS = {
     "success_shifted": "success",
 }
 
+_TEST_SET_COLUMNS = {
+    "success_test_set": "success",
+    "distribution_gap_success": "gap",
+    "accuracy_test_set": "accuracy",
+    "return_test_set": "return",
+    "optimal_return_test_set": "optimal",
+}
+
 
 class _Table(NamedTuple):
     header: list[str]
@@ -45,6 +55,7 @@ class Summary(NamedTuple):
     measures: Measurements
     yardsticks: dict[str, dict[str, float]]
     notes: list[str]
+    test_sets: Mapping[str, TestSetGrades]
 
     @property
     def task(self) -> Task:
@@ -64,7 +75,7 @@ def to_frame(summary: Summary) -> "pd.DataFrame":
     """The measures in long form, indexed by name."""
     import pandas as pd
 
-    columns = ("kind", "criterion", "axis", "group", "split", "weights", "cause", "shift")
+    columns = ("kind", "criterion", "axis", "group", "split", "weights", "cause", "shift", "test_set")
     records = {
         name: {
             **{column: getattr(describe_measure(name), column) for column in columns},
@@ -140,7 +151,9 @@ def _legend(summary: Summary) -> str:
         }
         covered = ", ".join(f"{share:.0%} in {split}" for split, share in shares.items() if share)
         sentences.append(f"The agent's scores cover the states that it visited{covered and ': '}{covered}.")
-    if not summary.table.performance.exact:
+    if summary.test_sets:
+        sentences.append("A test set's gap is against the task's own test.")
+    if not summary.table.performance.exact or any(each.errors for each in summary.test_sets.values()):
         sentences.append("Episodes were sampled, and ± gives a standard error.")
     if any(value < 1 for name, value in summary.measures.items() if name.startswith("ceiling_")):
         sentences.append("A ceiling is the best accuracy that any function of the observation can have.")
@@ -152,7 +165,7 @@ def _legend(summary: Summary) -> str:
 
 
 def _tables(summary: Summary) -> list[_Table]:
-    tables = [_gaps(summary), _scores(summary), _episodes(summary), _shifts(summary)]
+    tables = [_gaps(summary), _scores(summary), _episodes(summary), _shifts(summary), _test_sets(summary)]
     return [table for table in tables if table.rows]
 
 
@@ -209,6 +222,22 @@ def _shifts(summary: Summary) -> _Table:
         for shift in summary.table.shifts
     ]
     return _Table(["Shift", "", *columns.values()], rows)
+
+
+def columns_of(test_sets: Mapping[str, TestSetGrades]) -> dict[str, str]:
+    """The measures that a table of test sets shows, with their headings."""
+    measured = dict.fromkeys(name for each in test_sets.values() for name in each.values)
+    follows = {name: name.replace("_", " ", 1) for name in measured if name.startswith("follows_")}
+    return {name: heading for name, heading in _TEST_SET_COLUMNS.items() if name in measured} | follows
+
+
+def _test_sets(summary: Summary) -> _Table:
+    columns = columns_of(summary.test_sets)
+    rows = [
+        [test_set, "", *(summary.own(f"{name}@{test_set}", "+" * ("_gap_" in name)) for name in columns)]
+        for test_set in summary.test_sets
+    ]
+    return _Table(["Test set", "", *columns.values()], rows)
 
 
 def _number(value: float, sign: str = "") -> str:

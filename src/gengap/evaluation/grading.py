@@ -1,13 +1,14 @@
 """`evaluate`: ask an agent about a task, let it play, or read its recorded episodes, and grade what it did."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from gengap.errors import InputError, check_count
 from gengap.evaluation.agents.asking import AskedAgent
 from gengap.evaluation.agents.function import as_function
-from gengap.evaluation.agents.player import as_player
-from gengap.evaluation.agents.playing import play
+from gengap.evaluation.agents.player import Player, as_player
+from gengap.evaluation.agents.playing import play, play_test_set
 from gengap.evaluation.agents.recorded import replay
 from gengap.evaluation.checks.agent_notes import play_notes
 from gengap.evaluation.checks.provenance import Provenance, check_fingerprint
@@ -18,14 +19,16 @@ from gengap.evaluation.returns.episodes import DEFAULT_EPISODES, MOST_EPISODES
 from gengap.evaluation.returns.performance import Performance
 from gengap.evaluation.scores.probe import fit_probe
 from gengap.evaluation.scores.table import ScoreTable
+from gengap.evaluation.test_sets.measuring import grade_test_sets
 from gengap.observations import Shift
 from gengap.tasks import Task
+from gengap.tasks.test_sets import checked_test_sets, parse_test_sets
 
 # For each way of giving the agent, the other arguments that go with it, besides `experience`.
 _GOES_WITH = {
-    "q": ("batch_size", "shifts", "episodes", "seed", "critic", "features", "choose_by"),
-    "policy": ("batch_size", "shifts", "episodes", "seed", "critic", "features"),
-    "agent": ("batch_size", "shifts", "episodes", "seed"),
+    "q": ("batch_size", "shifts", "test_sets", "episodes", "seed", "critic", "features", "choose_by"),
+    "policy": ("batch_size", "shifts", "test_sets", "episodes", "seed", "critic", "features"),
+    "agent": ("batch_size", "shifts", "test_sets", "episodes", "seed"),
     "recorded": (),
 }
 _STOCHASTIC = (
@@ -51,6 +54,7 @@ def evaluate(
     seed: int | None = None,
     batch_size: int | None = None,
     shifts: Any = None,
+    test_sets: Any = None,
     choose_by: Any = None,
     critic: Any = None,
     features: Any = None,
@@ -75,6 +79,10 @@ def evaluate(
         batch_size: The most observations in one call. By default 1,024, or fewer if they are large.
         shifts: Changes to the test images, each graded too: "standard", a list such as ["rotate:30"], or a dict from
             names to functions or datasets. A task's cue shifts are always graded.
+        test_sets: Other levels or rules to grade the agent on, by name. Each is a family or an environment, played
+            with the seeds of the task's test levels; or a pair `(family, seeds)`; or, for a plain MDP, another MDP over
+            the same states. The task's `view`, `horizon`, `goal` and `state` hold for it too, if `make_task` was given
+            them. To change one, give a dict such as `{"task": family, "levels": seeds, "horizon": 200}`.
         choose_by: With `q`, a function that gives the [n, A] numbers in which the agent is greedy, if they are not its
             values. By default `q.choose_by`, if it has one.
         critic: A function that gives [n] state values, to be graded against the exact values of the agent's policy.
@@ -86,21 +94,34 @@ def evaluate(
         raise InputError(f"task is a {type(task).__name__}, but it must be a task from gengap.make_task.")
     functions = _given(q=q, policy=policy, choose_by=choose_by, critic=critic)
     options = _given(episodes=episodes, seed=seed, batch_size=batch_size, shifts=shifts, features=features)
+    options |= _given(test_sets=test_sets)
+    if recorded is not None and test_sets is not None:
+        raise InputError(
+            "Recorded episodes cannot be graded on test_sets, since the agent is not there to play them. Pass it as "
+            "agent=. Or make a task of the other levels, watch the agent play it, and grade that recording."
+        )
     _check_combination([*functions, *options, *_given(agent=agent, recorded=recorded)])
     if recorded is not None:
         setup = TrainingSetup.checked(task, Provenance(), experience, has_values=False)
         performance, notes = replay(task, recorded)
-        return _of_episodes(task, performance, {}, setup, notes)
+        return Evaluation(_table_of(task, performance, {}, setup), [*notes, *setup.notes])
 
     batch_size = None if batch_size is None else check_count("batch_size", batch_size)
     episodes = DEFAULT_EPISODES if episodes is None else check_count("episodes", episodes, 2, MOST_EPISODES)
     seed = task.seed if seed is None else check_count("seed", seed, 0)
-    named_shifts = task.parse_shifts(shifts)
+    named_shifts, named_sets = task.parse_shifts(shifts), parse_test_sets(test_sets)
+
+    def by_playing(player: Player, setup: TrainingSetup, notes: list[str]) -> Evaluation:
+        checked_test_sets(task, named_sets)  # Play may be slow or dear, so a mistake should show first.
+        table = _table_of(task, play(task, player, named_shifts, episodes, batch_size, seed), named_shifts, setup)
+        on_sets = grade_test_sets(table, named_sets, partial(play_test_set, task, player, episodes, batch_size, seed))
+        return Evaluation(table, [*notes, *setup.notes], test_sets=on_sets)
+
     if agent is not None:
         player = as_player(agent)
         check_fingerprint(task, player.fingerprint, "The agent")
         setup = TrainingSetup.checked(task, player.provenance(), experience, has_values=False)
-        return _of_episodes(task, play(task, player, named_shifts, episodes, batch_size, seed), named_shifts, setup, [])
+        return by_playing(player, setup, [])
 
     asked = AskedAgent.of(task, functions, batch_size)
     features = None if features is None else as_function(features, "features")
@@ -109,15 +130,15 @@ def evaluate(
         asked = replace(asked, has_values=False)
     outputs = asked.outputs_by_split(task)
     if (sampler := sampling_policy(task, asked, outputs)) is not None:
-        performance = play(task, sampler, named_shifts, episodes, batch_size, seed)
-        return _of_episodes(task, performance, named_shifts, setup, [_SAMPLES])
+        return by_playing(sampler, setup, [_SAMPLES])
     table = asked.table(task, outputs, named_shifts, setup.visits)
     notes = [*setup.notes, *play_notes(table, setup)]
     if q is None and any(each.choices.max(axis=1).min() < 1 for each in outputs.values()):
         notes.append(_STOCHASTIC)
     if critic is not None and any(table.behaviours[split].critic_errors is None for split in outputs):
         notes.append(_ENDLESS)
-    result = Evaluation(table, notes, None if features is None else fit_probe(table, features, batch_size))
+    probe = None if features is None else fit_probe(table, features, batch_size)
+    result = Evaluation(table, notes, probe, grade_test_sets(table, named_sets, asked.on_test_set))
     if asked.main.is_fixed:  # It will still be the same agent later, so it can be probed then.
         result.features = asked.main.features
     return result
@@ -140,9 +161,7 @@ def _check_combination(given: list[str]) -> None:
             raise InputError(f"{name} goes with {partners}, and not with {ways[0]}=. Leave it out.")
 
 
-def _of_episodes(
-    task: Task, performance: Performance, shifts: dict[str, Shift], setup: TrainingSetup, notes: list[str]
-) -> Evaluation:
-    """The evaluation of an agent that is known by its episodes alone."""
+def _table_of(task: Task, performance: Performance, shifts: dict[str, Shift], setup: TrainingSetup) -> ScoreTable:
+    """The score table of an agent that is known by its episodes alone."""
     visits = None if setup.visits is None else replace(setup.visits, shown=None)  # Only asking can use `shown`.
-    return Evaluation(ScoreTable(task, performance, False, visits, shifts), [*notes, *setup.notes])
+    return ScoreTable(task, performance, False, visits, shifts)

@@ -12,11 +12,21 @@ from gengap.errors import InputError, check_choice, check_count
 from gengap.evaluation import display
 from gengap.evaluation.agents.behaviour import Behaviour
 from gengap.evaluation.agents.function import as_function
-from gengap.evaluation.arguments import column_of, gap_of, group_of, level_in, levels_of, score_of, shift_of
+from gengap.evaluation.arguments import (
+    column_of,
+    gap_of,
+    group_of,
+    is_of_test_set,
+    level_in,
+    levels_of,
+    pick,
+    score_of,
+    shift_of,
+)
 from gengap.evaluation.arrays import pack, unpack
 from gengap.evaluation.checks.score_notes import explained, notes_on
 from gengap.evaluation.errors import NotMeasuredError
-from gengap.evaluation.returns.by_level import level_scores
+from gengap.evaluation.returns.by_level import level_columns
 from gengap.evaluation.returns.causes import STARTS, Trial
 from gengap.evaluation.returns.diagnosis import Diagnosis, diagnose
 from gengap.evaluation.returns.episodes import MOST_EPISODES
@@ -30,6 +40,9 @@ from gengap.evaluation.scores.probe import Probe, fit_probe
 from gengap.evaluation.scores.table import ScoreTable
 from gengap.evaluation.scores.uncertainty import Measurements
 from gengap.evaluation.scores.yardsticks import yardsticks
+from gengap.evaluation.test_sets.grades import TestSetGrades, findings_on
+from gengap.evaluation.test_sets.proxies import Parting
+from gengap.evaluation.test_sets.saving import pack_grades, unpack_grades
 from gengap.mdps.arrays import Floats
 from gengap.mdps.endings import goal_mask
 from gengap.observations import SPLITS
@@ -51,12 +64,21 @@ class Evaluation:
     """The grades of one agent on one task. Print it for a summary.
 
     In its methods, a `split` picks the images of that split, and its levels if it has any. `levels` picks other levels.
-    A `shift` is one of `shifts`, and applies to test images.
+    A `shift` is one of `shifts`, and applies to test images. A `test_set` is one of `test_sets`, and is graded whole:
+    on test images, in all its states, and with all actions open to the agent.
     """
 
-    def __init__(self, table: ScoreTable, notes: Sequence[str] = (), probe: Probe | None = None) -> None:
+    def __init__(
+        self,
+        table: ScoreTable,
+        notes: Sequence[str] = (),
+        probe: Probe | None = None,
+        test_sets: Mapping[str, TestSetGrades] | None = None,
+    ) -> None:
         self.task = table.task
-        self.exact = table.performance.exact  # False if any number comes from a sample: see `standard_error`.
+        self.test_sets = dict(test_sets or {})  # The grades on each, by name.
+        # False if any number comes from a sample: see `standard_error`.
+        self.exact = table.performance.exact and not any(each.errors for each in self.test_sets.values())
         self.played = not table.performance.was_asked  # True if it is graded by its episodes alone.
         self.ranks_actions = table.ranks_actions  # False for a bare policy, which is always graded on all actions.
         self.has_values = table.has_values  # Whether the agent gave action values, for `value_mse` and `q_mse`.
@@ -76,6 +98,7 @@ class Evaluation:
         weights: str | ArrayLike = "uniform",
         levels: str = "train",
         shift: str | None = None,
+        test_set: str | None = None,
     ) -> float:
         """One cell of the score table.
 
@@ -87,7 +110,11 @@ class Evaluation:
             weights: "uniform", "experience", or an array with a weight for each state of the MDP.
             levels: "train"; or "validation" or "test", for all the states and actions of those levels.
             shift: Grades the test images under this shift.
+            test_set: Grades that test set, in place of a cell.
         """
+        if test_set is not None:
+            given = {"states": states, "actions": actions, "observations": observations, "levels": levels}
+            return pick(self.test_sets, test_set, **given, weights=weights, shift=shift).score(criterion)
         group = group_of(states, actions, levels)
         return self._table.score(*score_of(self._table, criterion, group, observations, weights, shift))
 
@@ -113,19 +140,24 @@ class Evaluation:
         actions: str = "seen",
         observations: str = "train",
         shift: str | None = None,
+        test_set: str | None = None,
     ) -> float:
         """How much worse the agent does on the held-out side of `axis`. Positive is worse for every criterion.
 
         Args:
-            axis: "observation", "state", "action", "level" or "shift"; or "paper_state", "paper_action" or
-                "held_out_state_observation".
-            criterion: By default "q_mse" for actions and "accuracy" otherwise. The observation, level and shift gaps
-                also take "success" and "return".
+            axis: "observation", "state", "action", "level", "shift" or "distribution"; or "paper_state",
+                "paper_action" or "held_out_state_observation".
+            criterion: By default "q_mse" for actions and "accuracy" otherwise. The observation, level, shift and
+                distribution gaps also take "success" and "return".
             weights: As in `score`.
             actions: "all" lets the agent choose among all actions in seen states too.
             observations: "shown" puts the images that the experience showed in place of all the training images.
             shift: For the shift gap, which is otherwise the mean over `shifts`.
+            test_set: For the distribution gap, which compares it with the task's own test levels.
         """
+        if is_of_test_set(axis, test_set):
+            graded = pick(self.test_sets, test_set, weights=weights, actions=actions, shift=shift)
+            return graded.gap(criterion or "accuracy")
         return self._table.gap(*gap_of(self._table, axis, criterion, weights, actions, observations, shift))
 
     def sides(
@@ -136,8 +168,12 @@ class Evaluation:
         actions: str = "seen",
         observations: str = "train",
         shift: str | None = None,
+        test_set: str | None = None,
     ) -> tuple[float, float]:
         """The held-out score and the familiar one that `gap` compares, given the same arguments."""
+        if is_of_test_set(axis, test_set):
+            graded = pick(self.test_sets, test_set, weights=weights, actions=actions, shift=shift)
+            return graded.sides(criterion or "accuracy")
         return self._table.sides(*gap_of(self._table, axis, criterion, weights, actions, observations, shift))
 
     def state_scores(
@@ -154,14 +190,20 @@ class Evaluation:
                     scores[states] = table.state_scores(criterion, cell._replace(group=group.name))[states]
         return scores
 
-    def level_scores(self, levels: str = "test", shift: str | None = None) -> "pd.DataFrame":
+    def level_scores(
+        self, levels: str = "test", shift: str | None = None, test_set: str | None = None
+    ) -> "pd.DataFrame":
         """A row for each level of a split, the worst first: `level` (its place in `task.levels`), `seed`, `accuracy`,
         `return`, `optimal_return`, `success` and `regret` (how far the return falls short of the optimal one, or 0).
         If episodes were sampled, the standard errors of the return and of success follow.
         """
+        import pandas as pd
+
+        if test_set is not None:
+            return pd.DataFrame(pick(self.test_sets, test_set, levels=levels, shift=shift).by_level)
         split = check_choice("levels", levels, SPLITS) if shift is None else "test"
         accuracies = self.state_scores(split=split, shift=shift)
-        return level_scores(self._table, accuracies, self._trial(split, levels, shift))
+        return pd.DataFrame(level_columns(self._table, accuracies, self._trial(split, levels, shift)))
 
     def policy(self, split: str = "test", shift: str | None = None) -> Floats:
         """[S, A]: how often the agent picks each action on images of `split`; NaN for states that are not graded."""
@@ -178,16 +220,37 @@ class Evaluation:
         v = (behaviour.policy * q).sum(axis=1)
         return OwnValues(self._where_graded(q, behaviour), self._where_graded(v, behaviour), estimates)
 
-    def expected_return(self, split: str = "test", levels: str | None = None, shift: str | None = None) -> float:
+    def expected_return(
+        self, split: str = "test", levels: str | None = None, shift: str | None = None, test_set: str | None = None
+    ) -> float:
         """The expected undiscounted return within the horizon, acting freely. All levels count equally."""
+        if test_set is not None:
+            return pick(self.test_sets, test_set, split=split, levels=levels, shift=shift).score("return")
         return self._table.episode_score("return", self._trial(split, levels, shift))
 
     def success(
-        self, split: str = "test", levels: str | None = None, shift: str | None = None, goal: Any = None
+        self,
+        split: str = "test",
+        levels: str | None = None,
+        shift: str | None = None,
+        goal: Any = None,
+        test_set: str | None = None,
     ) -> float:
         """The chance of reaching a goal within the horizon. `goal` lists terminal states, if not the task's."""
+        if test_set is not None:
+            return pick(self.test_sets, test_set, split=split, levels=levels, shift=shift, goal=goal).score("success")
         goal = None if goal is None else goal_mask(self.task.mdp, goal)
         return self._table.episode_score("success", self._trial(split, levels, shift), goal)
+
+    def follows(self, proxy: str, test_set: str | None = None) -> float:
+        """The share of the agent's choices that serve `proxy`, where it has no optimal action in common with the goal.
+
+        Such states count equally. They are those of `test_set`, or else of the task's own test levels.
+        """
+        if test_set is not None:
+            return pick(self.test_sets, test_set).follows(proxy)
+        trial = self._trial("test", None, None)
+        return Parting.of(self.task, proxy, trial.levels).following(self._table, trial).proxy
 
     def steps(
         self,
@@ -245,8 +308,10 @@ class Evaluation:
         """The `expected_return` of the optimal policy, on the test split."""
         return optimal_outcomes(self.task, self._trial("test", None, None)).mean
 
-    def diagnose(self, shift: str | None = None, start: str = "task") -> Diagnosis:
+    def diagnose(self, shift: str | None = None, start: str = "task", test_set: str | None = None) -> Diagnosis:
         """Where the return went on the test split, cause by cause. `start="any"` begins in every graded state alike."""
+        if test_set is not None:
+            return pick(self.test_sets, test_set, shift=shift, start=start).diagnosis(self.diagnose())
         shift = None if shift is None else shift_of(self._table, shift)
         found = diagnose(self._table, shift, check_choice("start", start, STARTS))
         return explained(found, self._table, self._measures, shift, start)
@@ -315,7 +380,8 @@ class Evaluation:
     @property
     def notes(self) -> list[str]:
         """What a reader should know before trusting these numbers."""
-        return [*self._agent_notes, *notes_on(self._table, self._measures)]
+        on_test_sets = (note for each in self.test_sets.values() for note in each.notes)
+        return [*self._agent_notes, *notes_on(self._table, self._measures), *on_test_sets]
 
     def add_note(self, note: str) -> None:
         """Put `note` first among `notes`."""
@@ -333,22 +399,27 @@ class Evaluation:
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """Plain arrays, fit for `numpy.savez`, from which `from_arrays` rebuilds this evaluation."""
-        return pack(self._table, self._agent_notes, self._probe)
+        return pack(self._table, self._agent_notes, self._probe) | pack_grades(self.test_sets)
 
     @classmethod
     def from_arrays(cls, task: Task, arrays: Mapping[str, NDArray[Any]]) -> Self:
         """The evaluation that `to_arrays` stored for `task`."""
-        return cls(*unpack(task, arrays))
+        return cls(*unpack(task, arrays), unpack_grades(arrays))
 
     @cached_property
     def _measures(self) -> Measurements:
-        return Measurements(self._table, self._probe.measures() if self._probe else {})
+        others, errors = self._probe.measures() if self._probe else {}, {}
+        for name, graded in self.test_sets.items():
+            others |= {f"{measure}@{name}": value for measure, value in graded.values.items()}
+            errors |= {f"{measure}@{name}": error for measure, error in graded.errors.items()}
+        return Measurements(self._table, others, errors)
 
     def _summary(self) -> display.Summary:
         findings = [] if self._probe is None else [str(self._probe)]
         with suppress(NotMeasuredError):  # Recorded episodes may not cover all that a diagnosis needs.
             findings.insert(0, str(self.diagnose()))
-        return display.Summary(self._table, findings, self._measures, self.yardsticks(), self.notes)
+            findings[1:1] = findings_on(self.test_sets, self.diagnose())
+        return display.Summary(self._table, findings, self._measures, self.yardsticks(), self.notes, self.test_sets)
 
     def _trial(self, split: str, levels: str | None, shift: str | None) -> Trial:
         return Trial(column_of(self._table, split, shift), levels_of(self._table, split, levels))

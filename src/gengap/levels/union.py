@@ -52,6 +52,8 @@ class Levels:
     is_raw: bool = False  # Whether the frames are an environment's own observations.
     observation_space: spaces.Space[Any] | None = None  # The family's. A saved task does not keep it.
     channels: str | None = None  # The family's.
+    # The arguments of `make_task` that test sets are made with too. None stands for code that a saved task has lost.
+    options: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of_mdp(cls, name: str, mdp: TabularMDP, goal: Mask | None, horizon: int | None) -> Self:

@@ -45,6 +45,9 @@ class FixedObservations(ObservationModel):
     def ranges(self, split: str) -> tuple[NDArray[np.integer], NDArray[np.integer]]:
         return self.frame_of[:, None], np.array(1)
 
+    def for_levels(self, levels: Levels) -> Self:
+        return self.changed(distinct=levels.frames, frame_of=levels.frame_of)._serving(levels)
+
     @property
     def look_of_state(self) -> NDArray[np.integer]:
         return self.frame_of

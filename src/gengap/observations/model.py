@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from gengap import nested
 from gengap.errors import InputError, check_choice
+from gengap.levels import Levels
 from gengap.mdps import TabularMDP
 from gengap.mdps.arrays import frozen
 from gengap.observations.arrays import are_channels_last, as_float
@@ -107,6 +108,14 @@ class ObservationModel:
         model = self.for_task(self._mdp, self._graded, self._seed, self._channels)
         vars(model).update(settings)
         return model
+
+    def for_levels(self, levels: Levels) -> "ObservationModel":
+        """The model that shows a test set's `levels` in the way that this one shows the task's."""
+        raise InputError(f"{self.name} can show only the task's own levels. Leave test_sets out.")
+
+    def _serving(self, levels: Levels) -> Self:
+        """A copy that serves a test set's `levels`, with the seed and the channels of this model's task."""
+        return self.for_task(levels.mdp, levels.states("train"), self._seed, self._channels)
 
     def with_shift(self, *changes: Change, **settings: Any) -> Self:
         """A copy that shows its images after `changes`, and has other `settings`. It keeps no changed image."""

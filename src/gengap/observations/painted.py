@@ -29,6 +29,7 @@ class PaintedTiles(LabelledImages):
     frame_of: NDArray[np.int32]  # [S]
 
     least_graded: ClassVar[dict[str, int]] = FEW_GRADED
+    _borrows = None  # In a test set: the task's model, and the state there whose paints each layout takes.
 
     @classmethod
     def of(cls, levels: Levels, dataset: Dataset, images_per_class: int, corruption: float) -> Self:
@@ -81,6 +82,26 @@ class PaintedTiles(LabelledImages):
         draws = uniform(rng, (len(one_of_each) * count, self.row_size))
         rows = self.draw(self.tables(split), np.repeat(states[one_of_each], count), draws)
         return rows.reshape(len(one_of_each), count, -1)[layout]
+
+    def for_levels(self, levels: Levels) -> Self:
+        """Each state borrows the paints that grade a state of the task: one with the same layout, if there is one.
+
+        The luck of the paints is then no part of the gap between the task and the test set.
+        """
+        labels = np.tile(self.labels[0], (levels.mdp.n_states, 1))
+        model = self.changed(labels=labels, tiles=levels.frames, frame_of=levels.frame_of)._serving(levels)
+        graded = np.flatnonzero(self.graded_states)
+        by_layout = {self.tiles[self.frame_of[state]].tobytes(): state for state in graded}
+        lenders = [by_layout.get(each.tobytes(), graded[at % len(graded)]) for at, each in enumerate(levels.frames)]
+        model._borrows = self, np.array(lenders)
+        return model
+
+    def graded_rows(self, states: NDArray[np.integer], split: str) -> tuple[Rows, NDArray[np.intp]]:
+        if self._borrows is None:
+            return super().graded_rows(states, split)
+        (lender, lender_states), layouts = self._borrows, self.frame_of[states]
+        rows, counts = lender.graded_rows(lender_states[layouts], split)
+        return np.column_stack([np.repeat(layouts, counts), rows[:, 1:] + len(self.tiles) - len(lender.tiles)]), counts
 
     # These follow from `ranges` and `render`, where `LabelledImages` has a shorter way.
     _unshifted_images, n_frames = ObservationModel._unshifted_images, ObservationModel.n_frames

@@ -46,6 +46,8 @@ def unit(measure: str) -> str:
 def subject(measure: str) -> str:
     """What a measure is taken on: `state gap`, `test images` or `held-out states, test images`."""
     meaning = meaning_of(measure)
+    if meaning.test_set:
+        return printable(meaning.label)
     shift = f" ({printable(meaning.shift)})" * bool(meaning.shift)
     if meaning.axis:
         return AXES[meaning.axis].label + shift

@@ -57,6 +57,9 @@ def pack_task(task: Task) -> tuple[dict[str, Any], dict[str, Any]]:
         arrays |= {f"levels/{name}": array for name, array in level_arrays.items()}
     elif task.goal is not None:
         about["given_goal" if task.levels.has_given_goal else "goal"] = np.flatnonzero(task.goal).tolist()
+    # A plain MDP's goal is saved above. Any other goal or state is code, of which only the fact is kept.
+    options = {name: value for name, value in task.levels.options.items() if name != "goal" or task.levels.is_family}
+    about["options"] = {name: None if name in ("goal", "state") else value for name, value in options.items()}
     return about, arrays
 
 
@@ -158,6 +161,7 @@ def unpack_task(about: dict[str, Any], arrays: dict[str, Any]) -> Task:
     )
     arguments = {name: value for name, value in about["arguments"].items() if name in _ARGUMENTS}
     task = build(**arguments) if "channels" in arguments else _as_first_released(build, arguments)
+    task = replace(task, levels=replace(task.levels, options={**task.levels.options, **about.get("options", {})}))
     return replace(task, **{name: about[name] for name in ("name", "training_defaults") if name in about})
 
 

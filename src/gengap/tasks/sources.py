@@ -18,6 +18,7 @@ from gengap.mdps.sources.loading import parse_options
 from gengap.streams import stream, uniform
 
 _LEVEL_DEFAULTS = {"gradient_steps": 10_000, "online_episodes": 2_000}
+CARRIED_OVER = ("view", "horizon", "goal", "state")  # The arguments of `make_task` that hold for its test sets too.
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,13 @@ class TaskSource:
 def load_source(task: Any, choice: dict[str, Any], seed: int, horizon: Any, goal: Any) -> TaskSource:
     """`choice` holds the arguments of `load_levels` that were given. The others are those of `make_task`."""
     horizon = None if horizon is None else check_count("horizon", horizon, maximum=MAX_HORIZON)
+    source = _source(task, choice, seed, horizon, goal)
+    given = choice | {"horizon": horizon, "goal": goal}
+    options = {**source.levels.options, **{name: given[name] for name in CARRIED_OVER if given.get(name) is not None}}
+    return replace(source, levels=replace(source.levels, options=options)) if options else source
+
+
+def _source(task: Any, choice: dict[str, Any], seed: int, horizon: int | None, goal: Any) -> TaskSource:
     task, name = opened(task)
     if not (is_family(task, choice) or isinstance(task, Levels)):
         return _one_mdp(load_problem(task), choice, horizon, goal)

@@ -93,6 +93,12 @@ class AskedAgent:
             behaviours[shifted(name)] = behaviours["test"] if _changes_nothing(shift) else self._under(task, shift)
         return ScoreTable(task, SolvedPerformance(task, behaviours), self.kind != "policy", visits, shifts)
 
+    def on_test_set(self, other: Task) -> SolvedPerformance:
+        """Its performance on the test images of a test set's task."""
+        graded = observations_of(other, "test")
+        outputs = self.outputs(other, "test", graded, with_critic=False)
+        return SolvedPerformance(other, dict.fromkeys(SPLITS, behaviour_of(other, outputs, graded, False)))
+
     def _under(self, task: Task, shift: Shift) -> Behaviour:
         """The behaviour on shifted test images."""
         changed = task.shifted(shift)

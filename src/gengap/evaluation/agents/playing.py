@@ -29,11 +29,24 @@ def play(
     samples = {}
     with player.opened(task.mdp.n_actions) as act:
         for trial in _trials(task, list(shift_of)):
-            rng = stream(seed, f"play/{trial.column}/{trial.levels}/{trial.overruled}")
-            arena = _Arena(task, trial, shift_of.get(trial.column), act, batch_size or default_batch_size(task), rng)
-            found, exact = play_enough(task.start(trial.levels), arena.play, episodes, rng, player.repeats)
-            samples[trial] = Sample.of(task, trial.levels, found, exact)
+            arena = _Arena(task, trial, shift_of.get(trial.column), act, batch_size, _stream_of(trial, seed))
+            samples[trial] = arena.sample(episodes, player.repeats)
     return SampledPerformance(task, samples)
+
+
+def play_test_set(
+    task: Task, player: Player, episodes: int, batch_size: int | None, seed: int, other: Task
+) -> SampledPerformance:
+    """Plays `other`, a test set of `task`, with the random draws of the task's own test. Luck then largely cancels."""
+    own_test = as_played(task, Trial("test", plan_of(task).levels_of["test"]))
+    trial = own_test._replace(levels="train")
+    with player.opened(task.mdp.n_actions) as act:
+        arena = _Arena(other, trial, None, act, batch_size, _stream_of(own_test, seed))
+        return SampledPerformance(other, {trial: arena.sample(episodes, player.repeats)})
+
+
+def _stream_of(trial: Trial, seed: int) -> np.random.Generator:
+    return stream(seed, f"play/{trial.column}/{trial.levels}/{trial.overruled}")
 
 
 def _trials(task: Task, shift_columns: list[str]) -> list[Trial]:
@@ -50,11 +63,17 @@ class _Arena:
     """Where one trial is played: it shows the agent the trial's images, and overrules the picks of the trial."""
 
     def __init__(
-        self, task: Task, trial: Trial, shift: Shift | None, act: Act, batch_size: int, rng: np.random.Generator
+        self, task: Task, trial: Trial, shift: Shift | None, act: Act, batch_size: int | None, rng: np.random.Generator
     ) -> None:
-        self._task, self._act, self._batch_size, self._rng = task, act, batch_size, rng
+        self._task, self._act, self._rng, self._levels = task, act, rng, trial.levels
+        self._batch_size = batch_size or default_batch_size(task)
         self._shown_by, self._split = (task, trial.column) if shift is None else (task.shifted(shift), "test")
         self._overruled = trial.overruled_picks(task) if trial.overruled else None
+
+    def sample(self, episodes: int, repeats: bool) -> Sample:
+        """The trial's episodes. The arguments are those of `play_enough`."""
+        found, exact = play_enough(self._task.start(self._levels), self.play, episodes, self._rng, repeats)
+        return Sample.of(self._task, self._levels, found, exact)
 
     def play(self, starts: Ints) -> PlayedEpisodes:
         """An episode from each of `starts`."""

@@ -99,6 +99,12 @@ CAUSES = {
             "Train on images that vary in the same way.",
             applies=lambda task: False,  # It belongs to no task: a diagnosis has it when it is given a shift.
         ),
+        Cause(
+            "distribution",
+            "how the test set differs from its task",
+            "Train on a task that varies in the same way: more of the same training does not show that difference.",
+            applies=lambda task: False,  # Likewise, when it is given a test set.
+        ),
     )
 }
 

@@ -61,7 +61,7 @@ class Diagnosis:
 
         The studies tested small gains in fit, so they are no help to an agent that fits badly.
         """
-        if self.largest is None or (self.largest == "fit" and self.remedy):
+        if self.largest is None or (self.largest in ("fit", "distribution") and self.remedy):
             return ""
         return _advice().get(self.largest, "No remedy for this cause was tried in gengap's studies.")
 
@@ -92,5 +92,10 @@ def diagnose(table: ScoreTable, shift: str | None = None, start: str = "task") -
         # Both begin at the same starts, so a sample of easy ones does not pass for a gain.
         reached, optimal = outcomes.mean, outcomes._replace(values=optimal_values[outcomes.starts]).mean
         loss, behind = optimal - reached - behind, optimal - reached
-        losses[cause] = loss if abs(loss) > _ROUNDING * max(abs(optimal), abs(reached)) else 0.0
+        losses[cause] = beyond_rounding(loss, optimal, reached)
     return Diagnosis(optimal, reached, losses)
+
+
+def beyond_rounding(loss: float, optimal: float, reached: float) -> float:
+    """`loss`, or 0 if it is only a rounding error of these two returns."""
+    return loss if abs(loss) > _ROUNDING * max(abs(optimal), abs(reached)) else 0.0

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Literal
+from typing import Literal, cast
 
 from gengap.errors import InputError, unknown_name
 from gengap.evaluation.returns.causes import CAUSES, STARTS
@@ -19,7 +19,10 @@ from gengap.evaluation.scores.axes import (
 from gengap.observations import SPLITS
 from gengap.tasks import Task
 
-MeasureKind = Literal["score", "gap", "return", "mc_return", "optimal_return", "success", "ceiling", "loss", "probe"]
+MeasureKind = Literal[
+    "score", "gap", "return", "mc_return", "optimal_return", "success", "ceiling", "loss", "probe", "follows"
+]
+TEST_SET_CRITERIA = (*EPISODE_CRITERIA, *(name for name in CRITERION_LABELS if name != "critic_mse"))
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Measure:
     name: str
     label: str
     kind: MeasureKind
-    criterion: str  # A key of CRITERION_LABELS, "return" or "success".
+    criterion: str  # A key of CRITERION_LABELS, "return", "success" or "follows".
     group: str | None = None  # Scores and ceilings.
     split: str | None = None  # Of the images, and in a return or a success of the levels too. It may be SHIFTED.
     axis: str | None = None  # Gaps only.
@@ -37,6 +40,7 @@ class Measure:
     cause: str | None = None  # Losses only.
     start: str = "task"  # Of the episodes of a loss or an optimal return.
     shift: str | None = None  # What follows the "@" of its name. Without one, a measure of shifts is their mean.
+    test_set: str | None = None  # What follows the "@" in the name of a measure of a test set.
 
     @property
     def is_gap(self) -> bool:
@@ -134,18 +138,42 @@ def _of_episodes() -> Iterator[Measure]:
         yield Measure(f"success_{split}", f"success, {split} split", "success", "success", split=split)
 
 
+def _of_test_set(stem: str, test_set: str) -> Measure | None:
+    """The measure `stem@test_set`, if test sets have one of that name."""
+    meanings: dict[str, tuple[str, MeasureKind, str]] = {
+        "optimal_return_test_set": ("optimal return", "optimal_return", "return"),
+        CAUSES["distribution"].measure(): ("return lost to distribution", "loss", "return"),
+    }
+    for criterion in TEST_SET_CRITERIA:
+        label, kind = (
+            CRITERION_LABELS.get(criterion, criterion),
+            criterion if criterion in EPISODE_CRITERIA else "score",
+        )
+        meanings[f"{criterion}_test_set"] = (label, cast(MeasureKind, kind), criterion)
+        meanings[f"distribution_gap_{criterion}"] = (f"distribution gap in {label}", "gap", criterion)
+    if (proxy := stem.removeprefix("follows_")) != stem:
+        meanings[stem] = (f"share of choices that follow “{proxy}”", "follows", "follows")
+    if stem not in meanings:
+        return None
+    label, kind, criterion = meanings[stem]
+    return Measure(f"{stem}@{test_set}", f"{label} on “{test_set}”", kind, criterion, test_set=test_set)
+
+
 def describe_measure(name: str) -> Measure:
     """The meaning of a column of results, such as `accuracy_seen_test` or `shift_gap_accuracy@rotate:30`."""
     measures = all_measures()
     stem, _, shift = name.partition("@") if isinstance(name, str) else ("", "", "")
     if shift and stem in measures and measures[stem].is_of_shifts:
         return measures[stem].under(shift)
+    if shift and (of_test_set := _of_test_set(stem, shift)):
+        return of_test_set
     if stem != name or name not in measures:
         # All of the names would fill a screen, so offer the nearest and the pattern.
         nearest = str(unknown_name("measure", name, measures)).partition(" Choose from:")[0]
         raise InputError(
             f"{nearest} Measures are named like accuracy_seen_test (criterion, group, split), "
-            "observation_gap_accuracy (axis, criterion), return_test or accuracy_seen_shifted@rotate:30."
+            "observation_gap_accuracy (axis, criterion), return_test, accuracy_seen_shifted@rotate:30 or "
+            "success_test_set@larger."
         )
     return measures[name]
 

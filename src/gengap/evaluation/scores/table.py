@@ -87,10 +87,8 @@ class ScoreTable:
         behaviour = self.behaviours[cell.split]
         if (key := (criterion, group.name, behaviour)) not in self._scores:
             scores, scored = np.full(self.task.mdp.n_states, np.nan), self.plan.group_states[group.name]
-            if criterion == "accuracy":  # Where all actions are equally good, there is nothing to get right.
-                scored = scored & self.task.truth.decisive
-            states = np.flatnonzero(scored if behaviour.visited is None else scored & behaviour.visited)
-            scores[states] = self._score_states(criterion, group, behaviour, states)
+            states, pairs = self._scorable(criterion, behaviour, scored), self.plan.group_pairs[group.name]
+            scores[states] = self._score_states(criterion, behaviour, states, pairs, group.restricted)
             if cell.split.startswith(SHIFTED):
                 return scores  # Not kept, since there may be dozens of shifts.
             self._scores[key] = scores
@@ -102,6 +100,16 @@ class ScoreTable:
         states = ~np.isnan(scores) if among is None else among
         shares = self.shares(criterion, cell, weights, states)
         return float((scores[states] * shares).sum() / shares.sum())
+
+    def free_score(self, criterion: str, trial: Trial) -> float:
+        """The mean over all the states that the trial's episodes can reach, with all actions open to the agent."""
+        self._check_measurable(criterion, GROUPS[TRAINING.group], trial.column)
+        behaviour = self.behaviours[trial.column]
+        states = self._scorable(criterion, behaviour, self.task.levels.states(trial.levels))
+        scores = self._score_states(criterion, behaviour, states, np.ones_like(self.task.truth.optimal), False)
+        if np.isnan(scores).all():
+            raise NotMeasuredError(f"Not measured: {criterion} needs a state with a non-optimal action.")
+        return float(np.nanmean(scores))
 
     def shares(self, criterion: str, cell: ScoreCell, weights: str | Floats, states: Mask) -> Floats:
         """The weight of each of the scored `states` of a cell."""
@@ -204,15 +212,23 @@ class ScoreTable:
             )
         return np.where(states, scores, np.nan)
 
-    def _score_states(self, criterion: str, group: Group, behaviour: Behaviour, states: NDArray[np.intp]) -> Floats:
-        """For each of `states`: g_acc, g_mse and g_act of the paper's section 3."""
+    def _scorable(self, criterion: str, behaviour: Behaviour, states: Mask) -> NDArray[np.intp]:
+        """Those of `states` in which the agent's choice is known, and that have a score."""
+        if criterion == "accuracy":  # Where all actions are equally good, there is nothing to get right.
+            states = states & self.task.truth.decisive
+        return np.flatnonzero(states if behaviour.visited is None else states & behaviour.visited)
+
+    def _score_states(
+        self, criterion: str, behaviour: Behaviour, states: NDArray[np.intp], pairs: Mask, restricted: bool
+    ) -> Floats:
+        """For each of `states`: g_acc, g_mse and g_act of the paper's section 3. The last two are over `pairs`."""
 
         def at(by_state: NDArray[Any] | None) -> NDArray[Any]:
             assert by_state is not None
             return by_state.take(states, axis=0)
 
-        optimal, pairs = self.task.truth.optimal, self.plan.group_pairs[group.name]
-        policy = behaviour.seen_policy if group.restricted else behaviour.policy
+        optimal = self.task.truth.optimal
+        policy = behaviour.seen_policy if restricted else behaviour.policy
         if criterion == "accuracy":
             return np.minimum((at(policy) * at(optimal)).sum(axis=1), 1.0)  # Tied shares can sum to just over 1.
         if criterion == "regret":
@@ -221,7 +237,7 @@ class ScoreTable:
             return _action_means(at(behaviour.policy), at(pairs) & ~at(optimal))
         if criterion == "q_mse":
             return _action_means(at(behaviour.q_errors), at(pairs))
-        errors = behaviour.seen_value_errors if group.restricted else behaviour.value_errors
+        errors = behaviour.seen_value_errors if restricted else behaviour.value_errors
         return at(behaviour.critic_errors if criterion == "critic_mse" else errors)
 
     def _check_has(self, group: Group) -> None:

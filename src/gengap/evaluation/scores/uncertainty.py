@@ -15,7 +15,7 @@ from gengap.evaluation.scores.measure_values import measures_of, value_of
 from gengap.evaluation.scores.table import ScoreTable
 from gengap.streams import stream
 
-_RESAMPLES = 100  # A standard error is then known to about 7% of itself.
+RESAMPLES = 100  # A standard error is then known to about 7% of itself.
 # If n episodes all end alike, another ending has a chance under 3 / n, at 95%. Two standard errors must reach that far.
 UNSEEN_EPISODES = 1.5
 ERROR_PREFIX = "standard_error_"  # In a row of results, it turns a measure's name into that of its standard error.
@@ -27,12 +27,14 @@ class Measurements(Mapping[str, float]):
     """The value of each measure of a score table, by name.
 
     A standard error is the spread of a measure over resamples of the episodes. So a new measure needs no formula.
+    The `others` were measured elsewhere, and `errors` has the standard errors of those that were sampled.
     """
 
-    def __init__(self, table: ScoreTable, others: Mapping[str, float]) -> None:
+    def __init__(self, table: ScoreTable, others: Mapping[str, float], errors: Mapping[str, float]) -> None:
         self._table = table
         self._values = measures_of(table) | dict(others)
-        self._errors: dict[str, float] = {}
+        self._others = set(others)
+        self._errors = dict(errors)
 
     def __getitem__(self, name: str) -> float:
         return self._values[name]
@@ -48,10 +50,11 @@ class Measurements(Mapping[str, float]):
         measure = describe_measure(name)
         if name not in self._values:
             raise NotMeasuredError(f"Not measured: this agent on this task has no {name}. See result.measures().")
-        if self._table.performance.exact:
-            return 0.0
+        if name in self._others or self._table.performance.exact:
+            return self._errors.get(name, 0.0)
         if name not in self._errors:  # Measures of episodes are far quicker to resample than those of states.
-            alike = [each for each in self if describe_measure(each).is_of_episodes == measure.is_of_episodes]
+            own = (each for each in self if each not in self._others)
+            alike = [each for each in own if describe_measure(each).is_of_episodes == measure.is_of_episodes]
             readers = [(partial(value_of, measure=each), each.criterion) for each in map(describe_measure, alike)]
             self._errors |= dict(zip(alike, self._errors_of(readers), strict=True))
         return self._errors[name]
@@ -73,18 +76,18 @@ class Measurements(Mapping[str, float]):
 
     def margin(self, name: str) -> str:
         """What follows a printed measure: " ± 0.012" if it was sampled, and otherwise nothing."""
-        return "" if self._table.performance.exact else margin(self.standard_error(name))
+        return margin(self.standard_error(name)) if self._errors or not self._table.performance.exact else ""
 
     def _errors_of(self, readers: list[tuple[Reader, str]]) -> list[float]:
         """The standard error of what each reader gives. It comes with its criterion."""
         rng = stream(self._table.task.seed, "resampling")
         found: list[list[float]] = [[] for _ in readers]
-        for _ in range(_RESAMPLES):
+        for _ in range(RESAMPLES):
             table = self._table.resampled(rng)
             for (read, _), values in zip(readers, found, strict=True):
                 with suppress(NotMeasuredError):  # This resample has none of the episodes that the measure needs.
                     values.append(read(table))
-        return [_spread(values) or self._least_error(*each) for values, each in zip(found, readers, strict=True)]
+        return [spread(values) or self._least_error(*each) for values, each in zip(found, readers, strict=True)]
 
     def _least_error(self, read: Reader, criterion: str) -> float:
         """For a number that no resample moves: 0 if it needs no sample, and else what unseen episodes could do."""
@@ -115,11 +118,12 @@ def unseen_error(table: ScoreTable, criterion: str) -> float:
     return UNSEEN_EPISODES * span
 
 
-def _spread(values: list[float]) -> float:
+def spread(values: list[float]) -> float:
+    """The standard error that a measure's resampled `values` give."""
     if len(values) < 2:
         return math.nan
-    spread = float(np.std(values, ddof=1))
-    return spread if spread > 1e-12 * np.abs(values).max() else 0.0  # Less than that is rounding.
+    error = float(np.std(values, ddof=1))
+    return error if error > 1e-12 * np.abs(values).max() else 0.0  # Less than that is rounding.
 
 
 def margin(standard_error: float) -> str:

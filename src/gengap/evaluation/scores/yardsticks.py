@@ -15,8 +15,10 @@ from gengap.evaluation.scores.measure_names import Measure, all_measures, descri
 from gengap.evaluation.scores.measure_values import measures_of
 from gengap.evaluation.scores.plan import plan_of
 from gengap.evaluation.scores.table import ScoreTable
+from gengap.evaluation.test_sets.measuring import diverged_on_test_sets
 from gengap.observations import SPLITS
 from gengap.tasks import Task, Visits
+from gengap.tasks.test_sets import parse_test_sets
 
 
 def yardsticks(task: Task, *, ranks_actions: bool = True) -> dict[str, dict[str, float]]:
@@ -41,17 +43,21 @@ def diverged_measures(
     has_values: bool = True,
     *,
     shifts: Any = None,
+    test_sets: Any = None,
     critic: bool = False,
     played: bool = False,
 ) -> dict[str, float]:
-    """The measures of a diverged run: the same names as a healthy run's with these `shifts`, each at its worst.
+    """The measures of a diverged run: the same names as a healthy run's with these options, each at its worst.
 
     So a run that diverges can never improve a mean. Accuracy and success are 0 and their gaps are 1. Errors and their
     gaps are infinite. The return is the lowest possible, and all of it is lost to `fit`. If the run `played`, it
     has none of the measures that need an agent to be asked.
     """
-    behaviour = _constant(task) if has_values else _random(task)
-    behaviour = replace(behaviour, critic_errors=np.zeros(task.mdp.n_states) if critic else None)
+
+    def stand_in(task: Task) -> Behaviour:
+        return _constant(task) if has_values else _random(task)
+
+    behaviour = replace(stand_in(task), critic_errors=np.zeros(task.mdp.n_states) if critic else None)
     visits = Visits(task.fingerprint, task.holdout.seen_actions.astype(np.int64)) if experience_given else None
     named = task.parse_shifts(shifts)
     behaviours = dict.fromkeys((*SPLITS, *map(shifted, named)), behaviour)
@@ -60,7 +66,8 @@ def diverged_measures(
     kept = [
         each for each in map(describe_measure, values) if not (played and each.kind == "loss" and each.start != "task")
     ]
-    return {each.name: _at_worst(table, each, values[each.name]) for each in kept}
+    worst = {each.name: _at_worst(table, each, values[each.name]) for each in kept}
+    return worst | diverged_on_test_sets(table, parse_test_sets(test_sets), stand_in)
 
 
 def diverged_gaps(names: Iterable[str]) -> dict[str, float]:

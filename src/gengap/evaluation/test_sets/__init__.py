@@ -1,0 +1,1 @@
+"""Grading an agent on test sets: other levels, other rules and other goals."""
