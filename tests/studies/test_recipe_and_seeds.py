@@ -36,7 +36,7 @@ def test_shards_that_share_a_tuned_line_share_its_seeds(lab):
 def test_a_recipes_runs_are_those_of_its_ingredients_spelt_out_and_an_ablation_is_another(tmp_path):
     (path := tmp_path / "three.toml").write_text(
         'task = "mazes"\nlevels = 2\ntest_levels = 1\nvalidation_levels = 1\nseeds = 1\n'
-        '[[block]]\nRecipe = "General"\ngrid.symmetries = [true, false]\n'
+        '[[block]]\nRecipe = "General"\nfallback = false\ngrid.symmetries = [true, false]\n'
         "[[block]]\nsymmetries = true\nlayer_norm = true\nanneal = true\nlearning_rate = 0.003\n"
     )
     whole, ablated, spelt_out = (line.candidates[0] for line in plan_study(read_study(path)).manifest.lines)
