@@ -10,6 +10,7 @@ from gengap.adapters.sb3_player import has_memory, sb3_agent
 from gengap.errors import check_count
 from gengap.evaluation import Evaluation, evaluate
 from gengap.tasks import Task
+from gengap.tasks.test_sets import checked_test_sets
 
 try:
     from stable_baselines3.common.callbacks import BaseCallback
@@ -23,8 +24,8 @@ class SB3Callback(BaseCallback):
     By default the `experience` is all that the model's environments have visited so far. A recurrent model, or one
     behind a frame stack, plays as `sb3_agent` has it. `curves` has a row for each checkpoint,
     and `evaluation` is the latest. In a study, pass its `record`, which then gets each checkpoint instead.
-    `values` is that of `sb3_q`. `shifts` and `features` are those of `evaluate`, and `features=True` probes the
-    model's last hidden layer.
+    `values` is that of `sb3_q`. `shifts`, `test_sets` and `features` are those of `evaluate`, and `features=True`
+    probes the model's last hidden layer.
     """
 
     def __init__(
@@ -35,6 +36,7 @@ class SB3Callback(BaseCallback):
         record: Callable[..., Any] | None = None,
         values: bool = True,
         shifts: Any = None,
+        test_sets: Any = None,
         features: Any = None,
         experience: Any = None,
     ) -> None:
@@ -46,7 +48,8 @@ class SB3Callback(BaseCallback):
         self._values = values
         self._experience = experience
         task.parse_shifts(shifts)  # So that a mistake shows before training.
-        self._options = {name: value for name, value in (("shifts", shifts), ("features", features)) if value}
+        options = {"shifts": shifts, "test_sets": checked_test_sets(task, test_sets), "features": features}
+        self._options = {name: value for name, value in options.items() if value}
         self._rows: list[dict[str, float]] = []
         self._graded_at = 0
         self._last_step = 0

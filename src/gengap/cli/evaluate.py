@@ -17,6 +17,7 @@ _KIND_HELP = (
     "`train(task, record)`, as in a study; its last record is graded."
 )
 _AGENT_HELP = "Your code, such as `my_agent:q`; a saved run (.npz); or a JSON Lines file of episodes (.jsonl)."
+_TEST_SET_HELP = "Other levels or rules to grade on, such as `slippery=mazes:slip=0.3`. It may be repeated."
 _EPISODES_HELP = "How many episodes an agent plays in each split, where a sample is needed (1,000)."
 
 
@@ -26,6 +27,7 @@ def evaluate(
     task: Annotated[str | None, typer.Option(help=TASK_HELP)] = None,
     seed: Annotated[int | None, typer.Option(help="The seed of the task that the agent was trained on.")] = None,
     shift: Annotated[list[str] | None, typer.Option(help=SHIFT_HELP)] = None,
+    test_set: Annotated[list[str] | None, typer.Option(metavar="NAME=TASK", help=_TEST_SET_HELP)] = None,
     kind: Annotated[str, typer.Option("--as", metavar="|".join(KINDS), help=_KIND_HELP)] = "q",
     episodes: Annotated[int | None, typer.Option(help=_EPISODES_HELP)] = None,
     out: Annotated[Path, typer.Option(help="Where to write the scorecard.")] = Path("scorecard.html"),
@@ -46,7 +48,8 @@ def evaluate(
 
     check_choice("kind of function", kind, KINDS)
     check_page_path(out)
-    shifts = read_shifts(shift) if shift else None
+    graded = {"shifts": read_shifts(shift or []), "test_sets": _read_test_sets(test_set or [])}
+    graded = {name: value for name, value in graded.items() if value}
     is_recorded = not is_reference(agent) and agent.lower().endswith((".jsonl", ".ndjson", ".json"))
     if not is_reference(agent) and not is_recorded and (agent.lower().endswith(".npz") or Path(agent).is_file()):
         others = {"--task": task, "--seed": seed, "--episodes": episodes}
@@ -54,27 +57,42 @@ def evaluate(
             raise InputError(
                 f"A saved run holds its own task. Leave out {', '.join(flags)}, or name a file of episodes *.jsonl."
             )
-        result = _saved(agent, shifts)
+        result = _saved(agent, graded)
     elif task is None or seed is None:
         raise InputError(f"Give the --task and the --seed that {agent} was trained on. Only a saved run needs neither.")
     elif is_recorded:
-        if shifts or episodes is not None:
-            raise InputError(f"The episodes in {agent} were played already. Leave out --shift and --episodes.")
+        if graded or episodes is not None:
+            raise InputError(
+                f"The episodes in {agent} were played already. Leave out --shift, --test-set and --episodes."
+            )
         result = evaluation.evaluate(build_task(task, seed, options), recorded=agent)
     else:
-        given = {name: value for name, value in (("shifts", shifts), ("episodes", episodes)) if value is not None}
+        given = graded | ({} if episodes is None else {"episodes": episodes})
         result = _grade(build_task(task, seed, options), agent, kind, given)
     print(result)
     print(f"\nScorecard: {scorecard(result, out, name=agent)}")
 
 
-def _saved(path: str, shifts: Any) -> Any:
+def _read_test_sets(texts: list[str]) -> dict[str, str]:
+    """The sets of `--test-set`, by name. One that is given no name goes by its task."""
+    found = {}
+    for text in map(str.strip, texts):
+        name, equals, source = map(str.strip, text.partition("="))
+        if not equals or ":" in name or "," in name:  # Then the "=" is that of an option, as in "mazes:slip=0.3".
+            name = source = text
+        if name in found:
+            raise InputError(f"Two test sets are named {name!r}. Give each a name of its own.")
+        found[name] = source
+    return found
+
+
+def _saved(path: str, graded: dict[str, Any]) -> Any:
     from gengap.training import load_run
 
     run = load_run(path)
     if run.diverged:
         raise InputError(f"The run in {path} diverged, so there is nothing to grade.")
-    return (run.regrade(shifts) if shifts else run).evaluation
+    return (run.regrade(**graded) if graded else run).evaluation
 
 
 def _grade(task: Any, reference: str, kind: str, given: dict[str, Any]) -> Any:

@@ -26,6 +26,7 @@ def train(
     experience: Log | None = None,
     seed: int | None = None,
     shifts: Any = None,
+    test_sets: Any = None,
     recipe: str | None = None,
     fallback: bool = True,
     callback: Callable[[Run], object] | None = None,
@@ -43,7 +44,8 @@ def train(
         experience: The log to learn from or, online, to start from. By default `task.collect()`, or for "bc" an
             expert's log.
         seed: Fixes the default log, the first weights, the batches and the exploration. By default, the task's.
-        shifts: As in `gengap.evaluate`. They are graded at the last checkpoint, and change nothing that is learned.
+        shifts, test_sets: As in `gengap.evaluate`. They are graded at the last checkpoint, and change nothing that is
+            learned.
         recipe: "general" adds the settings that generalized best on this kind of observation. Those that you give win.
         fallback: With a recipe, also train without it, and return that run if it is clearly better in validation.
         callback: Called at each checkpoint with the run so far.
@@ -60,18 +62,19 @@ def train(
     if fallback is not True and recipe in (None, "none"):
         raise InputError("fallback has no effect without a recipe. Leave it out.")
     given = {name: value for name, value in (("agent", agent), ("regime", regime)) if value is not None} | settings
+    graded = {"shifts": shifts, "test_sets": test_sets}
     if resume is not None:
         earlier = _run_to_resume(resume, experience, recipe)
         chosen = settings_to_resume(earlier, task, seed, given)
-        return train_alone(Training(task, chosen, earlier.seed, shifts=shifts, earlier=earlier), callback)
+        return train_alone(Training(task, chosen, earlier.seed, **graded, earlier=earlier), callback)
 
     if agent is None and experience is None and recipe in (None, "none"):
         given["agent"] = default_agent(task, given)
     chosen, plain = plan_recipe(task, TrainSettings(**given), recipe, fallback)
-    run = train_alone(Training(task, chosen, seed, experience, shifts=shifts), callback)
+    run = train_alone(Training(task, chosen, seed, experience, **graded), callback)
     if plain is None:
         return run
-    kept = keep_recipe_or_fall_back(run, train_alone(Training(task, plain, seed, experience, shifts=shifts)))
+    kept = keep_recipe_or_fall_back(run, train_alone(Training(task, plain, seed, experience, **graded)))
     if callback is not None and kept.settings is not run.settings:
         callback(kept)  # A callback that saves its run should end with the one that is returned.
     return kept
@@ -84,17 +87,19 @@ def train_many(
     experiences: Sequence[Log | None] | None = None,
     shifts: Sequence[Any] | None = None,
     fallbacks: Sequence[TrainSettings | None] | None = None,
+    test_sets: Sequence[Any] | None = None,
 ) -> list[Run]:
-    """One run for each task, with its settings, log and shifts, and the settings that its recipe falls back on.
+    """One run for each task, with its settings, log, shifts and test sets, and the settings that it falls back on.
 
     If `batched`, runs of one shape share a `vmap`. That is the default on an accelerator, and no faster on a CPU.
     """
     batched, nothing = runtime.on_accelerator() if batched is None else batched, [None] * len(tasks)
-    logs, shifts = experiences or nothing, shifts or nothing
+    logs = experiences or nothing
+    graded = [{"shifts": a, "test_sets": b} for a, b in zip(shifts or nothing, test_sets or nothing, strict=True)]
 
     def train_each(chosen: Sequence[TrainSettings | None]) -> dict[int, Run]:
         trainings = (
-            (index, Training(tasks[index], each, None, logs[index], shifts=shifts[index], batched=batched))
+            (index, Training(tasks[index], each, None, logs[index], **graded[index], batched=batched))
             for index, each in enumerate(chosen)
             if each is not None
         )

@@ -14,6 +14,7 @@ from gengap.evaluation.checks.provenance import visit_counts
 from gengap.evaluation.scores.plan import observations_of
 from gengap.streams import MAX_SEED
 from gengap.tasks import Log, Task, Visits
+from gengap.tasks.test_sets import checked_test_sets
 from gengap.training import runtime
 from gengap.training.agents.base import Agent
 from gengap.training.agents.context import make_context
@@ -51,13 +52,15 @@ class Training:
         experience: Log | None = None,
         *,
         shifts: Any = None,
+        test_sets: Any = None,
         earlier: Run | None = None,
         batched: bool = False,
         plain: bool = False,
     ) -> None:
         if earlier is not None:  # Its weights fit the encoding that it was saved with.
             task = task.shown_by(earlier.task.observation_model)
-        self.task, self.settings, self.shifts = task, settings.resolved(task), task.parse_shifts(shifts)
+        self.task, self.settings = task, settings.resolved(task)
+        self._at_last = {"shifts": task.parse_shifts(shifts), "test_sets": checked_test_sets(task, test_sets)}
         self.seed = task.seed if seed is None else check_count("seed", seed, 0, MAX_SEED)
         if earlier is None:
             _check_log(task, self.settings, self.seed, experience)
@@ -106,9 +109,9 @@ class Training:
     def grade(self, step: int) -> None:
         """Record `progress` as the checkpoint at `step`. After a divergence the run is over, and its row repeats."""
         is_last = step == self.checkpoints[-1]
-        shifts = self.shifts if is_last else None
+        options = self._at_last if is_last else {}
         if self.diverged:
-            self._rows.append(self._rows[-1] | {"step": step} | worst_measures(self._q, shifts))
+            self._rows.append(self._rows[-1] | {"step": step} | worst_measures(self._q, **options))
             return
         state, params = self.agent.checkpoint(self.progress.state, self.context)
         self.progress = self.progress._replace(state=state)
@@ -117,10 +120,10 @@ class Training:
             self._visits = self.progress.visits(self.task)
         visits = self._visits
         self.diverged = _has_diverged(self._q, visits)
-        self._evaluation = None if self.diverged else self.agent.grade(self.task, self._q, visits, shifts=shifts)
+        self._evaluation = None if self.diverged else self.agent.grade(self.task, self._q, visits, **options)
         # A kept run should not hold on to every split's pixels.
         self._q.prepared = None
-        measures = worst_measures(self._q, shifts) if self._evaluation is None else self._evaluation.measures()
+        measures = worst_measures(self._q, **options) if self._evaluation is None else self._evaluation.measures()
         if self.settings.cql and self.agent.has_values and self.task.mdp.discount < 1:
             measures |= overestimates(self._evaluation, visits)
         row = {"step": step, "updates": int(self.progress.updates), "diverged": self.diverged}

@@ -25,6 +25,7 @@ from gengap.studies.spec.keys import SEED
 from gengap.studies.spec.manifest import Slot
 from gengap.studies.spec.planning import Plan
 from gengap.studies.spec.shifts import with_functions
+from gengap.studies.spec.test_sets import test_sets_of
 from gengap.studies.store.record import Record, encode_floats, weights_file
 from gengap.tasks import Log, Task
 from gengap.training.settings import TrainSettings
@@ -96,6 +97,10 @@ def _shifts(slot: Slot) -> dict[str, Any]:
     return with_functions({name: _plan.inputs.shifts[key] for name, key in slot.outputs.get("shifts", {}).items()})
 
 
+def _test_sets(slot: Slot, task: Task) -> dict[str, Any]:
+    return test_sets_of(slot.outputs, task, _plan.inputs)
+
+
 def _fallback(slot: Slot) -> TrainSettings | None:
     keywords = slot.candidate.call.fallback
     return None if keywords is None else _settings(slot, keywords)
@@ -122,9 +127,9 @@ def _train_builtin(slots: Sequence[Slot]) -> Iterator[Result]:
     kept = list(map(_regraded, slots))
     new = [slot for slot, run in zip(slots, kept, strict=True) if run is None]
     tasks = list(map(_build_task, new))
-    logs, shifts = list(map(_log, new, tasks)), list(map(_shifts, new))
+    logs, shifts, sets = list(map(_log, new, tasks)), list(map(_shifts, new)), list(map(_test_sets, new, tasks))
     settings, fallbacks = list(map(_settings, new)), list(map(_fallback, new))
-    trained = iter(train_many(tasks, settings, experiences=logs, shifts=shifts, fallbacks=fallbacks))
+    trained = iter(train_many(tasks, settings, experiences=logs, shifts=shifts, fallbacks=fallbacks, test_sets=sets))
     seconds = (time.perf_counter() - start) / len(slots)
     for slot, run in zip(slots, [run or next(trained) for run in kept], strict=True):
         rows = [{_RENAMED.get(name, name): value for name, value in row.items()} for row in run.rows]
@@ -137,7 +142,7 @@ def _train_builtin(slots: Sequence[Slot]) -> Iterator[Result]:
 
 
 def _regraded(slot: Slot) -> "Run | None":
-    """The run from its kept weights, under its shifts. Without weights that can be read, it has to be trained."""
+    """The run from its kept weights, graded again. Without weights that can be read, it has to be trained."""
     from gengap.training import load_run
 
     with suppress(InputError):
@@ -145,7 +150,8 @@ def _regraded(slot: Slot) -> "Run | None":
             own = {name: part for name, part in _settings(slot).own_parts().items() if name in _NEEDED_TO_LOAD}
             with tempfile.TemporaryDirectory() as folder:
                 (path := Path(folder, "run.npz")).write_bytes(slot.kept)
-                return load_run(path, **own).regrade(_shifts(slot))
+                run = load_run(path, **own)
+            return run.regrade(_shifts(slot), _test_sets(slot, run.task))
     return None
 
 
@@ -153,7 +159,8 @@ def _train_users(slot: Slot) -> Record:
     start, call = time.perf_counter(), slot.candidate.call
     task, keywords = _build_task(slot), copy.deepcopy(call.keywords)
     keywords |= {"experience": _log(slot, task)} if call.log else {}
-    recorder = train_users_agent(_plan.inputs.code, str(call.function), Recorder(task, _shifts(slot)), keywords)
+    recorder = Recorder(task, _shifts(slot), _test_sets(slot, task))
+    train_users_agent(_plan.inputs.code, str(call.function), recorder, keywords)
     torch = sys.modules.get("torch")
     device = torch.cuda.get_device_name() if torch and torch.cuda.is_initialized() else "cpu"
     seconds, rows = time.perf_counter() - start, list(recorder.rows.values())

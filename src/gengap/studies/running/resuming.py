@@ -34,7 +34,7 @@ def prepare_folder(plan: Plan, store: Store, contents: FolderContents) -> list[s
         )
     if len(dropped) > stale:
         notes.append(
-            "Other shifts or weights are asked for, so runs are graded again: from their kept weights, "
+            "Other shifts, test sets or weights are asked for, so runs are graded again: from their kept weights, "
             "or else after the same training."
         )
     seeds_of_runs = {record.about["seed"] for record in records.values()}

@@ -14,14 +14,15 @@ from gengap.references import resolve
 from gengap.studies.spec.user_code import UserCode
 from gengap.tasks import Task
 from gengap.tasks.outputs import NotFiniteError, check_values
+from gengap.tasks.test_sets import parse_test_sets
 from gengap.training.divergence import is_out_of_range
 
 
 class Recorder:
     """The `record` that a user's agent calls at each checkpoint."""
 
-    def __init__(self, task: Task, shifts: dict[str, Any]) -> None:
-        self.task, self.shifts = task, shifts
+    def __init__(self, task: Task, shifts: dict[str, Any], test_sets: dict[str, Any] | None = None) -> None:
+        self.task, self.shifts, self.test_sets = task, shifts, test_sets or {}
         self.rows: dict[int, dict[str, float]] = {}  # By step. A step that is recorded twice keeps the later grade.
         self.evaluation: Evaluation | None = None  # The latest; None once the agent has diverged.
         self.ranks_actions = True
@@ -34,6 +35,7 @@ class Recorder:
         """Grade the agent as `gengap.evaluate` does. Once its values blow up, the run counts as diverged.
 
         `extra` holds numbers of the user's own, by name. The study's shifts join any `shifts`, unless that is empty.
+        So it is with `test_sets`.
         """
         step = check_count("record's step", step, 0, 2**62)
         last = max(self.rows, default=0)
@@ -47,6 +49,9 @@ class Recorder:
             options["shifts"] = shifts or None
         elif shifts is None or shifts:
             options["shifts"] = self.task.parse_shifts(shifts) | self.shifts
+        if (test_sets := options.get("test_sets")) is None or test_sets:
+            test_sets = parse_test_sets(test_sets) | self.test_sets
+        options["test_sets"] = test_sets or None
         if self.diverged:
             self.rows[step] = self.rows[last] | {"step": step, **own}
             return None
@@ -77,8 +82,15 @@ class Recorder:
         has_values, has_critic = q is not None and as_function(q, "q").has_values, options.get("critic") is not None
         shifts = self.task.parse_shifts(options["shifts"]) | self.shifts
         played = options.get("agent") is not None or self._has_played
+        test_sets = parse_test_sets(options["test_sets"]) | self.test_sets
         return diverged_measures(
-            self.task, experience is not None, has_values, shifts=shifts, critic=has_critic, played=played
+            self.task,
+            experience is not None,
+            has_values,
+            shifts=shifts,
+            test_sets=test_sets,
+            critic=has_critic,
+            played=played,
         )
 
 
@@ -114,5 +126,9 @@ def train_users_agent(code: UserCode, reference: str, recorder: Recorder, keywor
     if recorder.evaluation and not recorder.shifts.keys() <= set(recorder.evaluation.shifts):
         raise InputError(
             f"The last record of {reference} has no shifts, but the study needs them. Leave shifts= out there."
+        )
+    if recorder.evaluation and not recorder.test_sets.keys() <= recorder.evaluation.test_sets.keys():
+        raise InputError(
+            f"The last record of {reference} has no test sets, but the study needs them. Leave test_sets= out there."
         )
     return recorder

@@ -33,6 +33,7 @@ class Inputs:
         self.folder, self.code = folder, UserCode(folder)
         self.arguments: dict[str, dict[str, Any]] = {}  # Of `make_task`, by the keys of `Manifest.tasks`.
         self.shifts: dict[str, Any] = {}  # Each by its hash in `LinePlan.outputs`.
+        self.test_sets: dict[str, dict[str, Any]] = {}  # Likewise.
         self._loaded: dict[str, Any] = {}  # Problems and datasets, by how the file names them.
         self._walked: dict[str, Task] = {}  # Tasks of enumerated environments, by their arguments and seed.
 
@@ -51,14 +52,24 @@ class Inputs:
     def first_task(self, given: dict[str, Any]) -> tuple[Task, dict[str, Any], dict[str, str]]:
         """The task of seed 0, the arguments that make any seed's task, and hashes of the user's code that they name."""
         arguments = {name: value for name, value in given.items() if name != SAME}
-        own = [arguments.get(name) for name in ("observations", "state", "goal")]
-        own += [*self._registering_code(arguments["task"]), *[arguments["task"]] * self.has_levels(arguments)]
-        hashes = {each: self.code.hash(each) for each in map(str, own) if is_reference(each)}
+        hashes = self.code_hashes(arguments)
         task = self._make(arguments, 0)
         if same := given.get(SAME):
             arguments |= _drawn(task, same, SEED in arguments["task"])
             task = self._make(arguments, 0)
         return task, arguments, hashes
+
+    def code_hashes(self, arguments: dict[str, Any]) -> dict[str, str]:
+        """A hash of each piece of the user's code that `arguments` of `make_task` name."""
+        own = [arguments.get(name) for name in ("observations", "state", "goal")]
+        own += [*self._registering_code(arguments["task"]), *[arguments["task"]] * self.has_levels(arguments)]
+        return {each: self.code.hash(each) for each in map(str, own) if is_reference(each)}
+
+    def test_set(self, arguments: dict[str, Any], task: Task) -> dict[str, Any]:
+        """A test set's `arguments` as `evaluate` takes them, for one seed's task."""
+        source = arguments["task"].replace(SEED, str(task.seed))
+        is_loaded = not (task.levels.is_family or is_family(source))
+        return arguments | {"task": self._load("task", source) if is_loaded else source}
 
     def _registering_code(self, task: Any) -> list[str]:
         """The code behind an id such as "my_envs:Hall-v0", which names the module that registers it. It is imported."""

@@ -21,7 +21,7 @@ LOG = "log_"  # Marks the arguments of `Task.collect`.
 SEED = "{seed}"  # Stands for each run's seed in the name of a task or a dataset.
 SAME = "same_for_every_seed"
 PATH_KEYS = ("task", "dataset", "observations")
-OUTPUT_KEYS = ("shifts", "keep_weights")  # They change what is stored of a run, but not what it learns.
+OUTPUT_KEYS = ("shifts", "test_sets", "keep_weights")  # They change what is stored of a run, but not what it learns.
 
 # Every argument of make_task and collect is a key, and its annotation says how to read it. So is each training setting.
 _TASK = {name: each for name, each in inspect.signature(make_task).parameters.items() if name != "seed"}
@@ -61,7 +61,7 @@ def takes_list(key: str) -> bool:
     return (
         key.startswith("held_out_")
         or key.endswith("levels")
-        or key in ("labels", "goal", "shifts", SAME)
+        or key in ("labels", "goal", "shifts", "test_sets", SAME)
         or key not in KEYS
     )
 

@@ -69,7 +69,8 @@ class LinePlan:
     tuning_seeds: list[int]  # Empty where there is nothing to choose.
     selected_on: str
     measure: str = ""  # That picks the winner; empty for the accuracy in seen states.
-    outputs: dict[str, Any] = field(default_factory=dict)  # "keep_weights", and "shifts": a hash of each, by name.
+    # "keep_weights"; "shifts", with a hash of each by name; and "test_sets", as `plan_test_sets` gives them.
+    outputs: dict[str, Any] = field(default_factory=dict)
 
     @property
     def tuned(self) -> tuple[str, ...]:
@@ -127,8 +128,10 @@ class Manifest:
 
     def settings(self, slot: Slot) -> dict[str, Any]:
         """Those of a run's task and of its training."""
-        shifts = {"shifts": list(slot.outputs["shifts"])} if "shifts" in slot.outputs else {}
-        return self.tasks[slot.line.task].settings | shifts | slot.candidate.settings
+        graded: dict[str, Any] = {"shifts": list(slot.outputs["shifts"])} if "shifts" in slot.outputs else {}
+        if "test_sets" in slot.outputs:
+            graded["test_sets"] = {name: each["task"] for name, each in slot.outputs["test_sets"].items()}
+        return self.tasks[slot.line.task].settings | graded | slot.candidate.settings
 
     def line_settings(self, line: LinePlan) -> dict[str, Any]:
         """What a claim can pick a line out by."""

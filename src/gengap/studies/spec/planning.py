@@ -25,6 +25,7 @@ from gengap.studies.spec.keys import (
 from gengap.studies.spec.manifest import FIRST_TUNING_SEED, Candidate, LinePlan, Manifest, TaskPlan
 from gengap.studies.spec.shifts import read_shifts, with_functions
 from gengap.studies.spec.study_file import MAX_SEEDS, Block, Study
+from gengap.studies.spec.test_sets import plan_test_sets, test_sets_of
 from gengap.tasks import Task
 from gengap.version import METHOD_VERSION
 
@@ -80,7 +81,7 @@ class _Planner:
         self.study, self.full_grid, self.inputs = study, full_grid, Inputs(study.path.parent)
         self.first: dict[str, tuple[str, Task, dict[str, str]]] = {}  # What `_task` gave, by the arguments as JSON.
         self.notes: list[str] = []
-        self.measures: dict[tuple[str, ...], set[str]] = {}  # By task and shifts.
+        self.measures: dict[tuple[str, ...], set[str]] = {}  # By task and outputs.
         self.tasks: dict[str, TaskPlan] = {}
         self.keys_in_effect: dict[str, set[str]] = defaultdict(set)  # By block.
         self.columns = {key for block in study.blocks for key in block.keys}
@@ -100,9 +101,10 @@ class _Planner:
     def _measures(self, line: LinePlan) -> set[str]:
         """The names of all that the grader can measure in a line's runs."""
         shifts = {name: self.inputs.shifts[key] for name, key in line.outputs.get("shifts", {}).items()}
-        if (key := (line.task, *shifts)) not in self.measures:
+        if (key := (line.task, canonical(line.outputs))) not in self.measures:
             task = next(task for each, task, _ in self.first.values() if each == line.task)
-            self.measures[key] = set(diverged_measures(task, shifts=with_functions(shifts), critic=True))
+            graded = {"shifts": with_functions(shifts), "test_sets": test_sets_of(line.outputs, task, self.inputs)}
+            self.measures[key] = set(diverged_measures(task, **graded, critic=True))
         return self.measures[key]
 
     def _lines(self, block: Block) -> list[LinePlan]:
@@ -129,7 +131,7 @@ class _Planner:
                     "the size of the log would vary too. Give log_episodes."
                 )
             candidate, used = resolve_candidate(given, task, self.inputs.code, hashes, self.columns)
-            in_effect |= used | ({"shifts", "keep_weights"} if candidate.is_builtin else {"shifts"})
+            in_effect |= used | {"shifts", "test_sets"} | ({"keep_weights"} if candidate.is_builtin else set())
             tuned = _shown(given, [name for name in choice if name in used])
             candidates.setdefault(candidate.id, replace(candidate, choice=tuned))
         self.keys_in_effect[block.name] |= in_effect
@@ -190,7 +192,7 @@ class _Planner:
         return "validation", "" if measure == "accuracy_seen_validation" else measure
 
     def _outputs(self, given: dict[str, Any], task: Task) -> dict[str, Any]:
-        """What is stored of a line's runs beside their usual measures. Its shifts are checked on `task`."""
+        """What is stored of a line's runs beside their usual measures. Shifts and test sets are checked on `task`."""
         if not isinstance(keep := given.get("keep_weights", False), bool):
             raise InputError(f"keep_weights is {keep!r}, but it must be true or false.")
         shifts, hashes = read_shifts(given.get("shifts", []), self.inputs.folder), {}
@@ -201,7 +203,9 @@ class _Planner:
                 hashes[name] = digest([shift.kind, shift.strength, getattr(shift.source, "fingerprint", None)])
             self.inputs.shifts[hashes[name]] = shift
         task.parse_shifts(with_functions(shifts))
-        return {name: value for name, value in (("shifts", hashes), ("keep_weights", keep)) if value}
+        test_sets = plan_test_sets(given.get("test_sets"), task, self.inputs)
+        outputs = {"shifts": hashes, "test_sets": test_sets, "keep_weights": keep}
+        return {name: value for name, value in outputs.items() if value}
 
     def _check_effect(self, block: Block) -> Iterator[str]:
         """Refuse a setting that no agent reads, which would seem to make no difference.

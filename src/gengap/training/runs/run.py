@@ -101,12 +101,13 @@ class Run:
             )
         return None
 
-    def regrade(self, shifts: Any) -> Self:
-        """This run as if it had been trained with `shifts=`: its evaluation and its last row are graded under them."""
+    def regrade(self, shifts: Any = None, test_sets: Any = None) -> Self:
+        """This run as if `train` had been given these, and no others: its evaluation and its last row have them."""
+        options = {"shifts": shifts, "test_sets": test_sets}
         if self.evaluation is None:
-            evaluation, measures = None, worst_measures(self.q, shifts)
+            evaluation, measures = None, worst_measures(self.q, **options)
         else:
-            evaluation = self.q.agent.grade(self.task, self.q, self.evaluation.visits, shifts=shifts)  # type: ignore[arg-type]
+            evaluation = self.q.agent.grade(self.task, self.q, self.evaluation.visits, **options)  # type: ignore[arg-type]
             measures = evaluation.measures()
         *rows, last = self.rows
         last = {name: value for name, value in last.items() if name in _NOT_MEASURES} | measures
@@ -132,10 +133,9 @@ def overestimates(evaluation: Evaluation | None, visits: Visits) -> dict[str, fl
     return dict(zip(_OVERESTIMATES, (float(excess.mean()), float((excess > 0).mean())), strict=True))
 
 
-def worst_measures(q: TrainedFunction, shifts: Any) -> dict[str, float]:
-    """The measures of an agent that has diverged."""
-    names = q.task.parse_shifts(shifts)
-    return diverged_measures(q.task, has_values=q.has_values, shifts=names, critic=q.agent.has_critic)
+def worst_measures(q: TrainedFunction, **options: Any) -> dict[str, float]:
+    """The measures of an agent that has diverged. `options` are its `shifts` and `test_sets`."""
+    return diverged_measures(q.task, has_values=q.has_values, critic=q.agent.has_critic, **options)
 
 
 def _save(run: Run, path: Path) -> Path:

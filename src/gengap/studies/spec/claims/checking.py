@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable
 
 from gengap.errors import InputError, unknown_name
+from gengap.evaluation import describe_measure
 from gengap.studies.spec.claims.model import MINIMUM_SEEDS, Case, Claims
 from gengap.studies.spec.claims.reading import inside, is_graded
 from gengap.studies.spec.claims.selectors import TUNED, Selector
@@ -68,6 +69,8 @@ class _Checker:
         if not is_graded(stem) or any(measure in self.measures_of(line) for line in lines):
             return
         advice = f"Add {shift!r} to its shifts." if shift else "Name a measure of what its task holds out."
+        if describe_measure(measure).test_set:
+            advice = f"It needs a test set {shift!r} that has this measure."
         raise InputError(f"{_title(lines[0])} will have no {measure}. {advice}")
 
     def line(self, selector: Selector) -> LinePlan:

@@ -186,7 +186,8 @@ def _assumed(key: str, table: Any) -> dict[str, list[Any]]:
 
 def _measure(key: str, value: Any) -> str:
     stem, at, shift = as_text(key, value).partition("@")
-    return describe_measure(stem.lower() + at + shift).name if is_graded(stem) else stem
+    as_spelt = stem if stem.startswith("follows_") else stem.lower()  # A proxy's name is the user's own.
+    return describe_measure(as_spelt + at + shift).name if is_graded(stem) else stem
 
 
 def _number(key: str, value: Any, minimum: float = -math.inf) -> float:
