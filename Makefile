@@ -9,8 +9,9 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-slow test-lowest test-newest test-peers test-browser lint bench
 
-demo: .venv/.run  ## Train DQN on mazes and behind MNIST, and write a report of where it fails.
-	.venv/bin/gengap run quickstart
+demo: .venv/.run  ## Grade an agent in an ordinary environment, then measure DQN's three gaps behind MNIST.
+	.venv/bin/python examples/first_look.py
+	.venv/bin/gengap run demo
 
 test: .venv/.dev
 	.venv/bin/pytest -n auto --dist loadfile
@@ -45,11 +46,11 @@ bench: .venv-peers/.ready
 
 .venv/.run: pyproject.toml
 	$(PYTHON) -m venv .venv
-	.venv/bin/pip install --quiet -e .
+	.venv/bin/pip install --quiet --no-compile -e .
 	touch $@
 
 .venv/.dev: .venv/.run
-	.venv/bin/pip install --quiet -e ".[dev]"
+	.venv/bin/pip install --quiet --no-compile -e ".[dev]"
 	touch $@
 
 .venv-peers/.ready: FIRST = "$(TORCH)"

@@ -2,12 +2,14 @@
 
 import itertools
 import random
+import runpy
+from pathlib import Path
 
 import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces, wrappers
-from real_play import NO_OTHERS, assert_agrees, graded
+from real_play import NO_OTHERS, assert_agrees, graded, rollout
 
 import gengap
 from gengap import InputError
@@ -271,3 +273,15 @@ def test_other_processes_make_the_same_levels_and_a_copy_that_differs_is_not_use
             patch.setattr(parallel.LevelMaker, "make", lambda self, seed: made.append(seed) or make(self, seed))
             made.clear()
             assert (fingerprint(), len(made)) == (alone, made_here)
+
+
+@pytest.mark.slow
+def test_the_demos_agent_has_the_success_of_its_real_rollouts(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "first_look.py"))
+    for split in ("train", "test"):
+        seeds = names["task"].level_seeds(split)
+        real = [rollout(names["env"], seed, lambda shown: names["policy"]([shown])[0], 20)[1] > 0 for seed in seeds]
+        assert names["result"].success(split) == pytest.approx(np.mean(real))
+    assert names["result"].diagnose().largest == "level"
+    assert (tmp_path / "runs" / "first-look.html").exists()
