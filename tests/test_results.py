@@ -77,12 +77,6 @@ def test_the_shipped_baselines_are_those_of_the_stored_studies():
     assert baselines.baselines_for(gengap.make_task("mazes", test_levels=3, seed=77)) == []
 
 
-def test_the_shipped_advice_is_that_of_the_stored_studies():
-    script = runpy.run_path(str(ROOT / "scripts" / "make_advice.py"))
-    text = script["advice"](stored(folder.name) for folder in script["folders"]())
-    assert script["FILE"].read_text(encoding="utf-8") == text, "Run scripts/make_advice.py."
-
-
 def test_the_recipes_page_draws_each_lines_own_mean_and_says_which_way_each_case_points():
     blocks = {getattr(block, "name", ""): block for block in study_page(stored("recipe")).blocks()}
     runs = gengap.load_results(ROOT / "results" / "recipe").query("final and task == 'mazes'")

@@ -1,8 +1,9 @@
-"""Text: the one place where users' bytes are decoded, and counts in words."""
+"""Text: the one place where users' bytes are decoded, and where numbers are written for a reader."""
 
 import math
 
 import charset_normalizer
+import numpy as np
 
 from gengap.errors import InputError
 
@@ -30,3 +31,36 @@ def decode(content: bytes, what: object) -> str:
 def counted(count: int, noun: str) -> str:
     """`1 seed`, `3,000 seeds`."""
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def number(value: float, *, signed: bool = False) -> str:
+    """Three decimals below 1, and about three figures above. Only a billion or more has an exponent."""
+    size = abs(value)
+    if not math.isfinite(size):
+        text = str(size)
+    elif size >= 1e9:
+        text = f"{size:.1e}".replace("e+0", "e").replace("e+", "e")
+    elif size < 1e-6:
+        return "0.000"
+    elif size < 5e-4:  # Three decimals would show nothing.
+        text = plain(float(f"{size:.1g}"))
+    else:
+        text = f"{size:,.{3 if size < 1.0005 else 2 if size < 10 else 1 if size < 100 else 0}f}"
+    return f"-{text}" if value < 0 else f"+{text}" if signed else text
+
+
+def plain(value: float) -> str:
+    """All the digits of a setting, with no exponent: `0.00003`."""
+    return np.format_float_positional(value, trim="-")
+
+
+def percent(share: float) -> str:
+    """`75%`. Only none and all are written as 0% and 100%."""
+    return "under 1%" if 1e-9 < share < 0.01 else "over 99%" if 0.99 < share < 1 - 1e-9 else f"{share:z.0%}"
+
+
+def p_value(p: float) -> str:
+    """`p = 0.03` or `p < 0.001`."""
+    if math.isnan(p):
+        return "no test"
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}" if p < 0.1 else f"p = {p:.2f}"

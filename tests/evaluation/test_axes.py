@@ -33,8 +33,8 @@ def test_one_more_row_and_axis_are_scored_stored_and_printed(far_end):
     assert result.score(states="far") == result.measures()["accuracy_far_test"] == 0.75
     assert result.gap("distance") == result.measures()["distance_gap_accuracy"] == pytest.approx(0.15)
     assert describe_measure("distance_gap_regret").label == "distance gap in regret"
-    text = " ".join(str(result).split())
-    assert "distance accuracy +0.150 +0.000" in text
+    text = " ".join(str(result.table()).split())
+    assert "distance accuracy +0.150 0.000" in text
     assert "far states accuracy 0.750 0.750 0.750 0.100" in text
 
 

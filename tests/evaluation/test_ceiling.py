@@ -107,7 +107,7 @@ def test_without_aliasing_the_ceiling_is_exactly_perfect_and_is_not_printed(make
     task = make()
     result = gengap.evaluate(task, q=noisy_q(task))
     assert [result.ceiling(each) for each in ("accuracy", "regret", "value_mse", "q_mse")] == [1, 0, 0, 0]
-    assert "ceiling" not in str(result)
+    assert "ceiling" not in str(result.table())
 
 
 def test_an_agent_at_the_ceiling_has_fitted_and_print_shows_the_ceiling():
@@ -116,7 +116,7 @@ def test_an_agent_at_the_ceiling_has_fitted_and_print_shows_the_ceiling():
     task = gengap.make_task(mdp, observations=np.ones((4, 1)))
     result = gengap.evaluate(task, policy=lambda batch: np.zeros(len(batch)))
     assert result.score() == pytest.approx(result.ceiling()) == pytest.approx(2 / 3)
-    text = " ".join(str(result).split())
+    text = " ".join(str(result.table()).split())
     assert "its ceiling 0.667" in text
     assert "the ceiling of accuracy there is 0.667" in text
     assert "did not fit" not in text

@@ -6,7 +6,6 @@ from evaluation.planting import level_task, noisy_q, planted, played, policy_tab
 
 import gengap
 from gengap.evaluation import Diagnosis
-from gengap.evaluation.returns import diagnosis
 
 # From state 0, action 0 reaches the end through state 1 or the held-out state 2, and so is blocked. Action 1 goes
 # through state 1 alone. Both are optimal, and action 0 is optimal in states 1 and 2. Action 2 is held out in state 1.
@@ -110,13 +109,13 @@ def test_a_row_stored_with_no_diagnosis_has_none():
     assert Diagnosis.from_measures({"optimal_return": -10, "lost_to_fit": np.nan}) is None
 
 
-def test_print_opens_with_the_diagnosis_and_the_advice_for_its_cause(monkeypatch):
-    monkeypatch.setattr(diagnosis, "_advice", lambda: {"state": "More states helped.", "fit": "More steps helped."})
+def test_print_opens_with_the_diagnosis_and_has_the_advice_for_its_cause():
     result = graded(fork(), lambda state, split: int(state == 2))
-    opening = " ".join(str(result).split("\n\n")[1].split())
-    assert opening.startswith("The agent's return is -4, against an optimal 0, and the largest loss, 4, comes from st")
-    assert opening.endswith("More states helped.")
-    assert "the largest loss, 4," in result._repr_html_()
-    assert "No remedy" in graded(fork(), lambda state, split: 2 * (state == 1)).diagnose().advice
+    opening = str(result).splitlines()[1]
+    assert opening.startswith(
+        "The agent's return is -4.00, against an optimal 0.000, and the largest loss, 4.00, comes"
+    )
+    assert "Advice: Let its training data reach those states" in str(result)
+    assert "the largest loss, 4.00," in result._repr_html_()
     with pytest.raises(gengap.InputError, match="any"):
         result.diagnose(start="anywhere")

@@ -85,7 +85,7 @@ def test_an_agent_that_is_right_only_in_training_levels_has_the_whole_level_gap(
     }
     assert len(result.mistakes("train")) == 0
     assert set(task.levels.splits[task.levels.level_of[result.mistakes("test").states]]) == {"test"}
-    assert "level accuracy +1.000" in " ".join(str(result).split())
+    assert "level accuracy +1.000" in " ".join(str(result.table()).split())
 
 
 def test_hold_outs_within_training_levels_are_scored_apart_from_new_levels():

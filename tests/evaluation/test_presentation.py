@@ -18,15 +18,14 @@ def wrong_on_test_images(task):
     return planted(task, lambda state, split: (state + (split == "test" and state < 3)) % 10)
 
 
-def test_print_shows_the_gaps_beside_the_yardsticks_and_names_what_is_not_measured():
+def test_print_shows_the_gaps_that_the_task_has_and_the_whole_table_has_the_yardsticks():
     task = small_task("corridor")
-    lines = [
-        " ".join(line.split()) for line in str(gengap.evaluate(task, policy=wrong_on_test_images(task))).split("\n")
-    ]
-    assert "observation accuracy +0.300 +0.000 +0.000" in lines
-    assert "state accuracy not measured" in lines
-    assert "action q MSE not measured" in lines
-    assert "seen states accuracy 1.000 1.000 0.700 0.100 0.100" in lines
+    result = gengap.evaluate(task, policy=wrong_on_test_images(task))
+    brief, whole = (" ".join(str(each).split()) for each in (result, result.table()))
+    assert "accuracy 1.000 0.700 +0.300" in brief
+    assert "observation accuracy +0.300 0.000 0.000" in whole
+    assert "seen states accuracy 1.000 1.000 0.700 0.100 0.100" in whole
+    assert "not measured" not in brief + whole
 
 
 def test_a_notebook_gets_the_same_numbers_and_a_name_stays_text():

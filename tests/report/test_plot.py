@@ -245,13 +245,6 @@ def test_what_cannot_be_drawn_is_refused_with_the_reason(lost_in_one_maze, draw,
         draw(lost_in_one_maze[0])
 
 
-@pytest.mark.parametrize(("first", "rising"), [(0.5, True), (0.79, False)])
-def test_an_agent_that_fits_badly_is_told_to_train_longer_only_if_it_was_still_improving(first, rising):
-    planted = with_columns(diagnosed(fit=9.0), accuracy_seen_train=np.tile([first, 0.8], 10))
-    assert ("still rising, from 0.500 to 0.800" in study_page(study(planted)).body[0].advice) == rising
-    assert ("longer" in study_page(study(planted)).body[0].advice) == rising
-
-
 def test_a_cause_that_costs_more_than_the_total_is_explained_and_a_gain_is_hollow():
     page = study_page(study(diagnosed(fit=4.0, observation=-1.0)))
     assert "but wins back 1.000 on images that it never saw, which leaves 3.00 lost" in page.body[0].evidence
@@ -286,7 +279,7 @@ def test_an_agent_that_errs_where_its_experience_never_went_is_told_to_collect_m
         task, policy=lambda batch: np.zeros(len(batch), int), experience=Visits(task.fingerprint, counts, None)
     )
     lead, missed = scorecard_page(result, "mine").body[0], task.holdout.seen_states[task.levels.level_of == 1].sum()
-    assert lead.advice.startswith(f"Collect more experience, then train for longer: it never acted in {missed} of")
+    assert lead.advice.startswith(f"Collect more experience: it never acted in {missed} training states")
     assert lead.advice in str(result.diagnose())
     assert "studies" not in lead.advice + str(result.diagnose())
     assert lead.headline.startswith(f"mine reaches the goal in {result.success():.0%} of test episodes")

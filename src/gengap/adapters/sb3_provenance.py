@@ -11,6 +11,7 @@ from gengap.adapters.sb3_images import CnnImages, CnnSpace
 from gengap.errors import InputError
 from gengap.evaluation.checks.environments import VEC_NORMALIZE, Source, sources_of
 from gengap.evaluation.checks.provenance import Provenance, check_split
+from gengap.evaluation.returns.next_steps import TrainedBy
 
 _LATEST_EPISODES = 10
 _LOAD = "Load the saved one with VecNormalize.load(path, env), and give that to the model's load as env."
@@ -41,6 +42,7 @@ def provenance_of_model(model: Any, has_values: bool, env: Any = None) -> Proven
     dtype = (model if normalizer is None else normalizer.venv).observation_space.dtype  # None for a dictionary.
     converts = isinstance(model.observation_space, CnnSpace)  # From either dtype.
     known = Provenance(
+        trained_by=TrainedBy("sb3", budget="total_timesteps", length=model.num_timesteps),
         discount=model.gamma if has_values else None,
         dtype=None if converts or dtype is None else dtype.name,
         sources=tuple(sources),

@@ -1,4 +1,4 @@
-"""An evaluation as text, as HTML for a notebook, and as a data frame."""
+"""A whole evaluation as text, as HTML for a notebook, and as a data frame."""
 
 import textwrap
 from collections.abc import Mapping
@@ -7,6 +7,7 @@ from itertools import product
 from typing import TYPE_CHECKING, NamedTuple
 
 from gengap.evaluation.returns.causes import Trial
+from gengap.evaluation.returns.diagnosis import Diagnosis
 from gengap.evaluation.scores.axes import AXES, CRITERION_LABELS, EPISODE_CRITERIA, GROUPS, MAIN_AXES, ScoreCell
 from gengap.evaluation.scores.measure_names import describe_measure
 from gengap.evaluation.scores.table import ScoreTable
@@ -14,11 +15,12 @@ from gengap.evaluation.scores.uncertainty import Measurements
 from gengap.evaluation.test_sets.grades import TestSetGrades
 from gengap.observations import SPLITS
 from gengap.tasks import Task
+from gengap.text import number
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_NOT_MEASURED = "not measured"
+_WIDTH = 100
 _NOTICEABLE = 0.02  # A gap in success.
 _TEXT_COLUMNS = 2  # Labels; the columns after them hold numbers.
 _LEGEND = (
@@ -42,16 +44,71 @@ _TEST_SET_COLUMNS = {
 }
 
 
-class _Table(NamedTuple):
+class Rows(NamedTuple):
+    """A table. One with no rows is not shown."""
+
     header: list[str]
     rows: list[list[str]]
+
+    def text(self) -> str:
+        widths = [max(map(len, column)) for column in zip(self.header, *self.rows, strict=True)]
+        lines = (
+            "  ".join(
+                cell.ljust(width) if index < _TEXT_COLUMNS else cell.rjust(width)
+                for index, (cell, width) in enumerate(zip(row, widths, strict=True))
+            ).rstrip()
+            for row in (self.header, *self.rows)
+        )
+        return "\n" + "\n".join(lines) + "\n"
+
+    def html(self) -> str:
+        def html_row(cells: list[str], tag: str) -> str:
+            aligned = (("left" if index < _TEXT_COLUMNS else "right", cell) for index, cell in enumerate(cells))
+            return "".join(f'<{tag} style="text-align: {side}">{escape(cell)}</{tag}>' for side, cell in aligned)
+
+        body = "".join(f"<tr>{html_row(row, 'td')}</tr>" for row in self.rows)
+        return f"<table><thead><tr>{html_row(self.header, 'th')}</tr></thead><tbody>{body}</tbody></table>"
+
+    def __bool__(self) -> bool:
+        return bool(self.rows)
+
+
+class Paragraph(NamedTuple):
+    """Sentences, after a `label` that a notebook shows in bold. An empty paragraph is not shown."""
+
+    words: str = ""
+    label: str = ""
+
+    def text(self) -> str:
+        whole = f"{self.label} {self.words}".strip()
+        return textwrap.fill(whole, _WIDTH, subsequent_indent="  " * bool(self.label), break_on_hyphens=False)
+
+    def html(self) -> str:
+        return f"<p><strong>{escape(self.label)}</strong> {escape(self.words)}</p>"
+
+    def __bool__(self) -> bool:
+        return bool(self.words or self.label)
+
+
+class Printout:
+    """Paragraphs and tables: text in a terminal, and HTML that takes a notebook's own style."""
+
+    def __init__(self, blocks: list[Paragraph | Rows]) -> None:
+        self._blocks = [block for block in blocks if block]
+
+    def __repr__(self) -> str:
+        return "\n".join(block.text() for block in self._blocks).replace("\n\n\n", "\n\n")
+
+    def _repr_html_(self) -> str:
+        return "<div>" + "\n".join(block.html() for block in self._blocks) + "</div>"
 
 
 class Summary(NamedTuple):
     """What is displayed of an evaluation."""
 
     table: ScoreTable
-    findings: list[str]  # The diagnosis and the probe, where there is one.
+    diagnosis: Diagnosis | None
+    findings: list[str]  # Short sentences that follow the diagnosis in both printouts, such as the probe's.
     measures: Measurements
     yardsticks: dict[str, dict[str, float]]
     notes: list[str]
@@ -61,14 +118,19 @@ class Summary(NamedTuple):
     def task(self) -> Task:
         return self.table.task
 
-    def own(self, name: str, sign: str = "") -> str:
-        """The agent's measure with its standard error, or nothing if it has none."""
-        return _number(self.measures[name], sign) + self.measures.margin(name) if name in self.measures else ""
+    @property
+    def is_sampled(self) -> bool:
+        return not self.table.performance.exact or any(each.errors for each in self.test_sets.values())
 
-    def beside(self, name: str, sign: str = "") -> list[str]:
+    def own(self, name: str, signed: bool = False) -> str:
+        """The agent's measure with its standard error, or nothing if it has none."""
+        measures = self.measures
+        return number(measures[name], signed=signed) + measures.margin(name) if name in measures else ""
+
+    def beside(self, name: str, signed: bool = False) -> list[str]:
         """The same measure of each yardstick."""
-        measured = name in self.measures
-        return [_number(each[name], sign) if measured and name in each else "" for each in self.yardsticks.values()]
+        known = [each.get(name) if name in self.measures else None for each in self.yardsticks.values()]
+        return ["" if value is None else number(value, signed=signed) for value in known]
 
 
 def to_frame(summary: Summary) -> "pd.DataFrame":
@@ -89,71 +151,49 @@ def to_frame(summary: Summary) -> "pd.DataFrame":
     return pd.DataFrame.from_dict(records, orient="index").rename_axis("measure").rename(columns={"group": "row"})
 
 
-def to_text(summary: Summary) -> str:
-    """The diagnosis, then the tables in aligned columns, then the notes."""
-    parts = [_title(summary), *(textwrap.fill(finding, 80) for finding in _findings(summary))]
-    for header, rows in _tables(summary):
-        widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-        lines = (
-            "  ".join(
-                cell.ljust(width) if index < _TEXT_COLUMNS else cell.rjust(width)
-                for index, (cell, width) in enumerate(zip(row, widths, strict=True))
-            ).rstrip()
-            for row in (header, *rows)
-        )
-        parts.append("\n".join(lines))
-    paragraphs = (_legend(summary), *(f"Note: {note}" for note in summary.notes))
-    parts.append("\n".join(textwrap.fill(paragraph, 80) for paragraph in paragraphs))
-    return "\n\n".join(parts)
+def in_full(summary: Summary) -> Printout:
+    """The diagnosis, then all the tables, then the notes."""
+    findings = [_largest_gap(summary), str(summary.diagnosis or ""), *summary.findings]
+    tables = [_gaps(summary), _scores(summary), _episodes(summary), _shifts(summary), _test_sets(summary)]
+    notes = [Paragraph(note, "Note:") for note in summary.notes]
+    return Printout(
+        [Paragraph(label=title(summary)), *map(Paragraph, findings), *tables, Paragraph(_legend(summary)), *notes]
+    )
 
 
-def to_html(summary: Summary) -> str:
-    """The same as `to_text`, in tables that take the notebook's own style."""
-
-    def html_row(cells: list[str], tag: str) -> str:
-        aligned = (("left" if index < _TEXT_COLUMNS else "right", cell) for index, cell in enumerate(cells))
-        return "".join(f'<{tag} style="text-align: {side}">{escape(cell)}</{tag}>' for side, cell in aligned)
-
-    parts = [f"<p><strong>{escape(_title(summary))}</strong></p>"]
-    parts += [f"<p>{escape(finding)}</p>" for finding in _findings(summary)]
-    for header, rows in _tables(summary):
-        body = "".join(f"<tr>{html_row(row, 'td')}</tr>" for row in rows)
-        parts.append(f"<table><thead><tr>{html_row(header, 'th')}</tr></thead><tbody>{body}</tbody></table>")
-    parts.append(f"<p>{escape(_legend(summary))}</p>")
-    parts += [f"<p><strong>Note:</strong> {escape(note)}</p>" for note in summary.notes]
-    return "<div>" + "\n".join(parts) + "</div>"
-
-
-def _title(summary: Summary) -> str:
+def title(summary: Summary) -> str:
     task = summary.task
     corruption = f", corruption {task.corruption:g}" if task.corruption else ""
     unsound = "" if task.holdout.sound else " (unsound hold-out)"
     return f"{task.name} on {task.observation_model.name}, seed {task.seed}{corruption}{unsound}"
 
 
-def _findings(summary: Summary) -> list[str]:
-    """The largest clear gap in success comes first. Accuracy can hide it, as one wrong step may lose an episode."""
+def _largest_gap(summary: Summary) -> str:
+    """The largest clear gap in success, if there is one. Accuracy can hide it, as one wrong step may lose an episode."""
     measures = summary.measures
     gaps = {name: axis for axis in MAIN_AXES if (name := axis.measure("success")) in measures}
     clear = [name for name in gaps if measures[name] >= _NOTICEABLE + 2 * measures.standard_error(name)]
     if not clear:
-        return summary.findings
+        return ""
     axis = gaps[name := max(clear, key=measures.__getitem__)]
-    lead = f"Success is {summary.own(name)} lower on {axis.held_out_words} than on {axis.familiar_words}."
-    return [lead, *summary.findings]
+    return f"Success is {summary.own(name)} lower on {axis.held_out_words} than on {axis.familiar_words}."
+
+
+def coverage(summary: Summary) -> str:
+    """For an agent that played, a sentence on the share of the states that its scores cover."""
+    table = summary.table
+    if table.performance.was_asked:
+        return ""
+    shares = {split: table.visited_share(Trial(split, table.plan.levels_of[split])) for split in SPLITS}
+    covered = ", ".join(f"{share:.0%} in {split}" for split, share in shares.items() if share)
+    return f"The agent's scores cover the states that it visited{covered and ': '}{covered}."
 
 
 def _legend(summary: Summary) -> str:
-    task, sentences = summary.task, [_LEGEND]
-    if not summary.table.performance.was_asked:
-        shares = {
-            split: summary.table.visited_share(Trial(split, summary.table.plan.levels_of[split])) for split in SPLITS
-        }
-        covered = ", ".join(f"{share:.0%} in {split}" for split, share in shares.items() if share)
-        sentences.append(f"The agent's scores cover the states that it visited{covered and ': '}{covered}.")
+    task, sentences = summary.task, [_LEGEND, *filter(None, [coverage(summary)])]
     if summary.test_sets:
         sentences.append("A test set's gap is against the task's own test.")
-    if not summary.table.performance.exact or any(each.errors for each in summary.test_sets.values()):
+    if summary.is_sampled:
         sentences.append("Episodes were sampled, and ± gives a standard error.")
     if any(value < 1 for name, value in summary.measures.items() if name.startswith("ceiling_")):
         sentences.append("A ceiling is the best accuracy that any function of the observation can have.")
@@ -164,30 +204,30 @@ def _legend(summary: Summary) -> str:
     return " ".join(sentences)
 
 
-def _tables(summary: Summary) -> list[_Table]:
-    tables = [_gaps(summary), _scores(summary), _episodes(summary), _shifts(summary), _test_sets(summary)]
-    return [table for table in tables if table.rows]
-
-
-def _gaps(summary: Summary) -> _Table:
-    table = _Table(["Gap", "criterion", "agent", *summary.yardsticks], [])
+def _gaps(summary: Summary) -> Rows:
+    table = Rows(["Gap", "criterion", "agent", *summary.yardsticks], [])
     for criterion, axis in product(EPISODE_CRITERIA, MAIN_AXES):
         if (name := axis.measure(criterion)) in summary.measures:
             table.rows.append(
-                [axis.label.removesuffix(" gap"), criterion, summary.own(name, "+"), *summary.beside(name, "+")]
+                [
+                    axis.label.removesuffix(" gap"),
+                    criterion,
+                    summary.own(name, signed=True),
+                    *summary.beside(name, signed=True),
+                ]
             )
     for axis in AXES.values():
         for criterion in axis.headlines:
             name = axis.measure(criterion)
-            if axis.kind == "main" or (axis.kind == "paper" and name in summary.measures):
+            if axis.kind != "part" and name in summary.measures:
                 labels = [axis.label.removesuffix(" gap"), CRITERION_LABELS[criterion]]
-                table.rows.append([*labels, summary.own(name, "+") or _NOT_MEASURED, *summary.beside(name, "+")])
+                table.rows.append([*labels, summary.own(name, signed=True), *summary.beside(name, signed=True)])
     return table
 
 
-def _scores(summary: Summary) -> _Table:
+def _scores(summary: Summary) -> Rows:
     by_split = summary.task.has_observation_gap
-    table = _Table(["Score", "criterion", *(SPLITS if by_split else ["agent"]), *summary.yardsticks], [])
+    table = Rows(["Score", "criterion", *(SPLITS if by_split else ["agent"]), *summary.yardsticks], [])
     for group in GROUPS.values():
         cells = [ScoreCell(group.name, split) for split in (SPLITS if by_split else group.splits[:1])]
         label = group.label
@@ -203,8 +243,8 @@ def _scores(summary: Summary) -> _Table:
     return table
 
 
-def _episodes(summary: Summary) -> _Table:
-    table, own = _Table(["Episodes", "", *SPLITS, *summary.yardsticks], []), summary.own
+def _episodes(summary: Summary) -> Rows:
+    table, own = Rows(["Episodes", "", *SPLITS, *summary.yardsticks], []), summary.own
     for name in ("return", "success"):
         if any(f"{name}_{split}" in summary.measures for split in SPLITS):
             table.rows.append(
@@ -215,13 +255,13 @@ def _episodes(summary: Summary) -> _Table:
     return table
 
 
-def _shifts(summary: Summary) -> _Table:
+def _shifts(summary: Summary) -> Rows:
     columns = {name: heading for name, heading in _SHIFT_COLUMNS.items() if name in summary.measures}
     rows = [
-        [shift, "", *(summary.own(f"{name}@{shift}", "+" * ("gap" in name)) for name in columns)]
+        [shift, "", *(summary.own(f"{name}@{shift}", signed="gap" in name) for name in columns)]
         for shift in summary.table.shifts
     ]
-    return _Table(["Shift", "", *columns.values()], rows)
+    return Rows(["Shift", "", *columns.values()], rows)
 
 
 def columns_of(test_sets: Mapping[str, TestSetGrades]) -> dict[str, str]:
@@ -231,16 +271,10 @@ def columns_of(test_sets: Mapping[str, TestSetGrades]) -> dict[str, str]:
     return {name: heading for name, heading in _TEST_SET_COLUMNS.items() if name in measured} | follows
 
 
-def _test_sets(summary: Summary) -> _Table:
+def _test_sets(summary: Summary) -> Rows:
     columns = columns_of(summary.test_sets)
     rows = [
-        [test_set, "", *(summary.own(f"{name}@{test_set}", "+" * ("_gap_" in name)) for name in columns)]
+        [test_set, "", *(summary.own(f"{name}@{test_set}", signed="_gap_" in name) for name in columns)]
         for test_set in summary.test_sets
     ]
-    return _Table(["Test set", "", *columns.values()], rows)
-
-
-def _number(value: float, sign: str = "") -> str:
-    size = abs(value)
-    digits = ".2e" if size >= 1e5 or 1e-12 < size < 1e-3 else ".1f" if round(size, 3) >= 100 else ".3f"
-    return format(value, f"{sign}z{digits}")
+    return Rows(["Test set", "", *columns.values()], rows)

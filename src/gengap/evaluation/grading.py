@@ -115,7 +115,9 @@ def evaluate(
         checked_test_sets(task, named_sets)  # Play may be slow or dear, so a mistake should show first.
         table = _table_of(task, play(task, player, named_shifts, episodes, batch_size, seed), named_shifts, setup)
         on_sets = grade_test_sets(table, named_sets, partial(play_test_set, task, player, episodes, batch_size, seed))
-        return Evaluation(table, [*notes, *setup.notes], test_sets=on_sets)
+        result = Evaluation(table, [*notes, *setup.notes], test_sets=on_sets)
+        result.trained_by = setup.provenance.trained_by
+        return result
 
     if agent is not None:
         player = as_player(agent)
@@ -139,6 +141,7 @@ def evaluate(
         notes.append(_ENDLESS)
     probe = None if features is None else fit_probe(table, features, batch_size)
     result = Evaluation(table, notes, probe, grade_test_sets(table, named_sets, asked.on_test_set))
+    result.trained_by = setup.provenance.trained_by
     if asked.main.is_fixed:  # It will still be the same agent later, so it can be probed then.
         result.features = asked.main.features
     return result

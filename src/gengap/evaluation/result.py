@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gengap.errors import InputError, check_choice, check_count
 from gengap.evaluation import display
+from gengap.evaluation.advice import advised
 from gengap.evaluation.agents.behaviour import Behaviour
 from gengap.evaluation.agents.function import as_function
 from gengap.evaluation.arguments import (
@@ -24,14 +25,17 @@ from gengap.evaluation.arguments import (
     shift_of,
 )
 from gengap.evaluation.arrays import pack, unpack
+from gengap.evaluation.brief import in_brief
 from gengap.evaluation.checks.score_notes import explained, notes_on
 from gengap.evaluation.errors import NotMeasuredError
 from gengap.evaluation.returns.by_level import level_columns
 from gengap.evaluation.returns.causes import STARTS, Trial
-from gengap.evaluation.returns.diagnosis import Diagnosis, diagnose
+from gengap.evaluation.returns.diagnosis import Diagnosis, Remedy, diagnose
 from gengap.evaluation.returns.episodes import MOST_EPISODES
+from gengap.evaluation.returns.next_steps import TrainedBy
 from gengap.evaluation.returns.performance import optimal_outcomes
 from gengap.evaluation.returns.policies import EPISODES
+from gengap.evaluation.returns.remedies import try_remedies
 from gengap.evaluation.returns.steps import steps_frame
 from gengap.evaluation.scores.axes import GROUPS
 from gengap.evaluation.scores.ceiling import ceiling
@@ -85,6 +89,7 @@ class Evaluation:
         self.shifts = tuple(table.shifts)  # The names of those that were graded.
         self.shift_objects = {name: shift for name, shift in table.shifts.items() if shift}  # Empty if loaded.
         self.features: Any = None  # A built-in agent's own, for `probe`.
+        self.trained_by = TrainedBy()  # What is known of the agent's training, which its advice goes by.
         self._table = table
         self._agent_notes = tuple(notes)  # What grading found out about the agent, which the table cannot tell.
         self._probe = probe
@@ -314,7 +319,11 @@ class Evaluation:
             return pick(self.test_sets, test_set, shift=shift, start=start).diagnosis(self.diagnose())
         shift = None if shift is None else shift_of(self._table, shift)
         found = diagnose(self._table, shift, check_choice("start", start, STARTS))
-        return explained(found, self._table, self._measures, shift, start)
+        found = explained(found, self._table, self._measures, shift, start)
+        is_plain_test = shift is None and start == "task"  # The only trial on which remedies are tried.
+        return advised(
+            found, self._table, self._measures, self.trained_by, shift, lambda: self._remedies if is_plain_test else {}
+        )
 
     def probe(self, features: Any = None) -> Probe:
         """What a linear classifier reads from `features`: by default `evaluate`'s, or else a built-in agent's own."""
@@ -391,11 +400,15 @@ class Evaluation:
         """A row for each of `measures`: what it is, its value, and the two yardsticks where they have one."""
         return display.to_frame(self._summary())
 
+    def table(self) -> display.Printout:
+        """The whole diagnosis, every gap and score beside the yardsticks, and all the notes. Print it to read it."""
+        return display.in_full(self._summary())
+
     def __repr__(self) -> str:
-        return display.to_text(self._summary())
+        return str(in_brief(self._summary()))
 
     def _repr_html_(self) -> str:
-        return display.to_html(self._summary())
+        return in_brief(self._summary())._repr_html_()
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """Plain arrays, fit for `numpy.savez`, from which `from_arrays` rebuilds this evaluation."""
@@ -414,12 +427,18 @@ class Evaluation:
             errors |= {f"{measure}@{name}": error for measure, error in graded.errors.items()}
         return Measurements(self._table, others, errors)
 
+    @cached_property
+    def _remedies(self) -> dict[str, Remedy]:
+        return try_remedies(self._table)
+
     def _summary(self) -> display.Summary:
-        findings = [] if self._probe is None else [str(self._probe)]
+        found, findings = None, list[str]()
         with suppress(NotMeasuredError):  # Recorded episodes may not cover all that a diagnosis needs.
-            findings.insert(0, str(self.diagnose()))
-            findings[1:1] = findings_on(self.test_sets, self.diagnose())
-        return display.Summary(self._table, findings, self._measures, self.yardsticks(), self.notes, self.test_sets)
+            found, findings = findings_on(self.test_sets, self.diagnose())
+        if self._probe is not None:
+            findings.append(str(self._probe))
+        yardsticks = self.yardsticks()
+        return display.Summary(self._table, found, findings, self._measures, yardsticks, self.notes, self.test_sets)
 
     def _trial(self, split: str, levels: str | None, shift: str | None) -> Trial:
         return Trial(column_of(self._table, split, shift), levels_of(self._table, split, levels))

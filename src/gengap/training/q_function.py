@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from gengap.evaluation.agents.function import AgentFunction, Check
 from gengap.evaluation.checks.provenance import Provenance
+from gengap.evaluation.returns.next_steps import TrainedBy
 from gengap.mdps.arrays import Floats
 from gengap.nested import Batch
 from gengap.tasks import Task
@@ -71,6 +72,7 @@ class TrainedFunction(AgentFunction):
     method: str = "values"
     notes: tuple[str, ...] = ()  # What its evaluation should say about how it was trained.
     is_fixed = True
+    trained_by = TrainedBy()  # Its run fills this in.
 
     def __post_init__(self) -> None:
         self.params = jax.device_put(self.params, may_alias=False)  # A copy: training goes on in the same memory.
@@ -103,7 +105,7 @@ class TrainedFunction(AgentFunction):
         return self.of("preferences") if self.agent.has_preferences and self.method == "values" else None
 
     def provenance(self) -> Provenance:
-        return Provenance(notes=self.notes)
+        return Provenance(self.trained_by, notes=self.notes)
 
     def ask(self, task: Task, split: str, rows: NDArray[np.integer], check: Check, batch_size: int | None) -> Floats:
         # `outputs_at` reads the images of the task that it was trained on, so any others must come as pixels.

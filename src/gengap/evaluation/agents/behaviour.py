@@ -42,6 +42,7 @@ class Behaviour:
     critic_errors: Floats | None = None  # [S], squared, against the exact value of `seen_policy`.
     estimates: Floats | None = None  # [S]: what the agent expects, by its critic or else by its choice's value.
     observation_actions: NDArray[np.int32] | None = None  # [n]: the likeliest "seen" choice on each observation.
+    observation_choices: NDArray[np.float32] | None = None  # [n, A]: the numbers that a greedy agent is greedy in.
     observation_regrets: NDArray[np.float32] | None = None  # [n]: the expected regret on each.
     observation_margins: NDArray[np.float32] | None = None  # [n]: the lead of that choice over the optimal actions.
 
@@ -89,6 +90,8 @@ def behaviour_of(task: Task, outputs: Outputs, graded: GradedObservations, by_ob
     if by_observation:
         likeliest = seen_picks if seen_picks.ndim == 1 else seen_picks.argmax(axis=1)
         found["observation_actions"] = likeliest.astype(np.int32)
+        if outputs.kind == "greedy":
+            found["observation_choices"] = outputs.choices.clip(-1e38, 1e38).astype(np.float32)
         found["observation_regrets"] = _expected(seen_picks, each(plan.regrets)).astype(np.float32)
         found["observation_margins"] = _margins(outputs.choices, likeliest, graded, truth)
     return Behaviour(policy, seen_policy, **found)

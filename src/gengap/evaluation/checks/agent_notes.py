@@ -18,6 +18,7 @@ from gengap.evaluation.scores.table import ScoreTable
 from gengap.evaluation.scores.yardsticks import yardsticks
 from gengap.tasks import Task
 from gengap.tasks.envs.recorder import LATEST_STEPS
+from gengap.text import number
 
 _SHORTFALL = 0.25  # In accuracy. The last few updates can explain less than this.
 _STANDARD_ERRORS = 3.0
@@ -47,9 +48,9 @@ def play_notes(table: ScoreTable, setup: TrainingSetup) -> Iterator[str]:
             abs(lead) < 1e-4 or not provenance.may_be_cut
         ):
             yield (
-                f"The model's last episodes of training returned about {provenance.latest_return:.3g} or more, but as "
-                f"graded it returns {graded:.3g} on training images. Unless random actions were what kept it out of "
-                f"loops, this is not the agent that was trained. {LOAD_AS_TRAINED}"
+                f"The model's last episodes of training returned about {number(provenance.latest_return)} or more, but "
+                f"as graded it returns {number(graded)} on training images. Unless random actions were what kept it "
+                f"out of loops, this is not the agent that was trained. {LOAD_AS_TRAINED}"
             )
 
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from gengap.errors import InputError
 from gengap.evaluation.checks.environments import Source, sources_of
+from gengap.evaluation.returns.next_steps import TrainedBy
 from gengap.tasks import Task, Visits
 
 
@@ -15,6 +16,7 @@ from gengap.tasks import Task, Visits
 class Provenance:
     """What an adapter knows of how its model was trained."""
 
+    trained_by: TrainedBy = TrainedBy()  # noqa: RUF009  # It is immutable.
     discount: float | None = None  # Of its values.
     dtype: str | None = None  # Of the observations that it learned from.
     sources: tuple[Source, ...] = ()  # Its environments, with their visits if it learned there.

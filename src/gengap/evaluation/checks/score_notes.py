@@ -13,11 +13,11 @@ from gengap.evaluation.scores.table import ScoreTable
 from gengap.evaluation.scores.uncertainty import Measurements
 from gengap.mdps.arrays import Mask, some
 from gengap.tasks import Task
+from gengap.text import number
 
 # Below this share of the best training accuracy, a gap may be small only because there was little to lose.
 FITTED = 0.9
 _MOSTLY_SHOWN = 0.9
-_MANY_MISTAKES = 0.25
 _NOTICEABLE = 0.02  # A change in a gap, in accuracy.
 
 
@@ -56,13 +56,12 @@ def notes_on(table: ScoreTable, measures: Measurements) -> Iterator[str]:
 
 
 def explained(found: Diagnosis, table: ScoreTable, measures: Measurements, shift: str | None, start: str) -> Diagnosis:
-    """A diagnosis with its notes, its remedy and its standard errors."""
+    """A diagnosis with its notes and its standard errors."""
     names = {name: CAUSES[name].measure(start) + f"@{shift}" * (name == "shift") for name in found.losses}
     names["return"] = "return_test" if shift is None else f"return_shifted@{shift}"
     return replace(
         found,
         notes=tuple(_diagnosis_notes(table, measures, found, start)),
-        remedy=_remedy(table, measures, found),
         margins={name: margin for name, measure in names.items() if (margin := measures.margin(measure))},
     )
 
@@ -95,26 +94,7 @@ def _diagnosis_notes(table: ScoreTable, measures: Measurements, found: Diagnosis
         loss, shift = max((measures[f"lost_to_shift@{shift}"], shift) for shift in table.shifts)
         if loss > least:
             margin = measures.margin(f"lost_to_shift@{shift}")
-            yield f"Under the worst shift it loses a further {loss:.4g}{margin}; see diagnose(shift={shift!r})."
-
-
-def _remedy(table: ScoreTable, measures: Measurements, found: Diagnosis) -> str:
-    """What to do about mistakes in training, if they cost the most or the agent did not fit."""
-    fitted = not _fits_badly(table, measures)
-    if found.losses["fit"] <= 0 or (fitted and found.largest != "fit"):
-        return ""
-    seen = table.task.holdout.seen_states
-    wrong = np.nan_to_num(1 - table.state_scores("accuracy", TRAINING.on_all_actions())) * seen
-    missed = seen & (False if table.visits is None else ~table.visits.any(axis=1))
-    if wrong[missed].sum() > _MANY_MISTAKES * wrong.sum():
-        return (
-            f"Collect more experience, then train for longer: it never acted in {missed.sum():,} of the {seen.sum():,} "
-            f"training states, and {wrong[missed].sum() / wrong.sum():.0%} of its mistakes in training are there."
-        )
-    if fitted:
-        return ""
-    accuracy = _training_accuracy(measures)
-    return f"Training accuracy is only {accuracy}: try longer training, more experience or a larger network."
+            yield f"Under the worst shift it loses a further {number(loss)}{margin}; see diagnose(shift={shift!r})."
 
 
 def _ceiling(measures: Mapping[str, float], cell: ScoreCell) -> float:

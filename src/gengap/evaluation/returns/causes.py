@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gengap.evaluation.returns import next_steps
 from gengap.evaluation.scores.axes import shifted
 from gengap.evaluation.scores.plan import plan_of
 from gengap.mdps.arrays import Mask
@@ -41,10 +42,15 @@ class Cause:
 
     name: str
     words: str  # As it reads after "comes from".
-    remedy: str  # What to do about it, going by its definition alone.
+    remedy: str  # The usual next step against it, in one short sentence.
     applies: Callable[[Task], bool]  # Whether a task has it.
     picks: Callable[[Task], Mask] | None = None  # Anything that broadcasts to [S, A].
     changes: Mapping[str, str] = field(default_factory=dict)  # New values for fields of the `Trial`.
+    tailored: Callable[[next_steps.Situation], str] | None = None  # A better step for one agent, or else "".
+
+    def next_step(self, case: next_steps.Situation) -> str:
+        """What the user of this agent should do about it."""
+        return (self.tailored and self.tailored(case)) or self.remedy
 
     def measure(self, start: str = "task") -> str:
         """The name of its stored part, such as `lost_to_fit`."""
@@ -62,20 +68,22 @@ CAUSES = {
         Cause(
             "fit",
             "mistakes on the training task itself",
-            "Try more experience or a larger network.",
+            "Train for longer.",
             applies=lambda task: True,
+            tailored=next_steps.against_fit,
         ),
         Cause(
             "action",
             "picking actions that it never took in training",
-            "Let its training data try those actions, or keep it from choosing them.",
+            "Let its training data try those actions, or lower their values as CQL does.",
             applies=lambda task: plan_of(task).restricts_actions,
             picks=lambda task: ~plan_of(task).choices,
+            tailored=next_steps.against_action,
         ),
         Cause(
             "state",
             "states that it never saw",
-            "Let its training data reach those states.",
+            "Let its training data reach those states, for instance by starting some episodes there.",
             applies=lambda task: bool(_unfamiliar(task).any()),
             picks=_unfamiliar,
         ),
@@ -85,6 +93,7 @@ CAUSES = {
             "Train on more levels.",
             applies=lambda task: task.levels.has_own("test"),
             changes={"levels": "test"},
+            tailored=next_steps.against_level,
         ),
         Cause(
             "observation",
@@ -92,12 +101,14 @@ CAUSES = {
             "Train on more images, or vary those that it has.",
             applies=lambda task: task.has_observation_gap,
             changes={"column": "test"},
+            tailored=next_steps.against_observation,
         ),
         Cause(
             "shift",
             "the shift in how images look",
             "Train on images that vary in the same way.",
             applies=lambda task: False,  # It belongs to no task: a diagnosis has it when it is given a shift.
+            tailored=next_steps.against_shift,
         ),
         Cause(
             "distribution",

@@ -1,17 +1,24 @@
 """Where the return went: the agent takes over from the optimal policy one cause at a time."""
 
-import json
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cache
-from importlib import resources
-from typing import Self
+from typing import NamedTuple, Self
 
 from gengap.evaluation.returns.causes import CAUSES, STARTS, trials_by_cause
 from gengap.evaluation.scores.table import ScoreTable
+from gengap.text import number
 
 _ROUNDING = 1e-9  # As a share of the returns. A smaller part is a rounding error.
+
+
+class Remedy(NamedTuple):
+    """A change that needs no training, and the exact test return of the agent with it."""
+
+    words: str  # As it reads after "if".
+    expected_return: float
+    setting: float | None = None  # For sampling: the temperature, or a bare policy's chance of a random action.
+    states: tuple[int, ...] = ()  # For mending: the states in which the agent is made optimal.
 
 
 @dataclass(frozen=True, repr=False)
@@ -22,9 +29,13 @@ class Diagnosis:
     expected_return: float  # The agent's own, on the test split.
     losses: dict[str, float]  # In the order in which they are switched on.
     notes: tuple[str, ...] = ()  # What these numbers leave out.
-    remedy: str = ""  # What this agent's own grades call for, if they show that it has yet to learn its task.
+    remedy: str = ""  # The next step against the largest cause. A diagnosis from stored measures has none.
     # If episodes were sampled: what is printed after each cause's part, and after the "return", such as " ± 0.012".
     margins: Mapping[str, str] = field(default_factory=dict)
+    tried: Mapping[str, Remedy] = field(
+        default_factory=dict
+    )  # Of "sampling", "masking" and "mending", those that help.
+    test_set: str | None = None  # The one whose returns these are, if they are not the task's own.
 
     @classmethod
     def from_measures(cls, measures: Mapping[str, float], shift: str | None = None, start: str = "task") -> Self | None:
@@ -49,7 +60,8 @@ class Diagnosis:
     def finding(self) -> str:
         """The diagnosis in one sentence."""
         own = self._sampled(self.expected_return, "return")
-        returns = f"The agent's return is {own}, against an optimal {self.optimal_return:z.4g}"
+        subject = "The agent's" if self.test_set is None else f"On the test set {self.test_set!r} the agent's"
+        returns = f"{subject} return is {own}, against an optimal {number(self.optimal_return)}"
         if (name := self.largest) is None:
             return f"{returns}, so no cause loses any of it."
         loss = self._sampled(self.losses[name], name)
@@ -57,16 +69,12 @@ class Diagnosis:
 
     @property
     def advice(self) -> str:
-        """What helped against the largest cause in gengap's studies.
-
-        The studies tested small gains in fit, so they are no help to an agent that fits badly.
-        """
-        if self.largest is None or (self.largest in ("fit", "distribution") and self.remedy):
-            return ""
-        return _advice().get(self.largest, "No remedy for this cause was tried in gengap's studies.")
+        """At most three sentences: the next step, and the returns of the remedies that were tried on this agent."""
+        returns = ", or ".join(f"{number(each.expected_return)} if {each.words}" for each in self.tried.values())
+        return f"{self.remedy} With no training, its return would be {returns}." if returns else self.remedy
 
     def _sampled(self, value: float, name: str) -> str:
-        return f"{value:z.4g}{self.margins.get(name, '')}"
+        return number(value) + self.margins.get(name, "")
 
     def __repr__(self) -> str:
         others = "; ".join(
@@ -75,13 +83,7 @@ class Diagnosis:
             if loss and name != self.largest
         )
         parts = f"Besides, {others}." if others else ""
-        return " ".join(filter(None, (self.finding, parts, *self.notes, self.remedy, self.advice)))
-
-
-@cache
-def _advice() -> dict[str, str]:
-    """Sentences by cause, which scripts/make_advice.py computes from results/."""
-    return dict(json.loads(resources.files("gengap.evaluation").joinpath("advice.json").read_text("utf-8")))
+        return " ".join(filter(None, (self.finding, parts, *self.notes, self.advice)))
 
 
 def diagnose(table: ScoreTable, shift: str | None = None, start: str = "task") -> Diagnosis:

@@ -52,6 +52,15 @@ class Returns:
                 break
         return np.where(self._horizons > steps, values, found)
 
+    def visits(self, policy: Floats, start: Floats) -> Floats:
+        """[S]: how often an episode that begins as in `start` [S] is expected to be in each state."""
+        onward = self._chain(self.completed(policy))[0].T
+        found, where = np.zeros(len(start)), start
+        for steps in range(self._horizon):
+            found += where * (steps < self._horizons)
+            where = onward @ where
+        return found
+
     def own_q(self, policy: Floats) -> Floats | None:
         """[S, A]: the discounted value of each action, and of `policy` after it. None if that is a sum with no end."""
         mdp, policy = self._mdp, self.completed(policy)

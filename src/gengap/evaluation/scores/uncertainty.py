@@ -14,6 +14,7 @@ from gengap.evaluation.scores.measure_names import describe_measure
 from gengap.evaluation.scores.measure_values import measures_of, value_of
 from gengap.evaluation.scores.table import ScoreTable
 from gengap.streams import stream
+from gengap.text import number
 
 RESAMPLES = 100  # A standard error is then known to about 7% of itself.
 # If n episodes all end alike, another ending has a chance under 3 / n, at 95%. Two standard errors must reach that far.
@@ -132,4 +133,4 @@ def margin(standard_error: float) -> str:
         return ""
     if math.isnan(standard_error):
         return " ± ?"
-    return f" ± {standard_error:.3f}" if 0.001 <= standard_error < 1 else f" ± {float(f'{standard_error:.2g}'):g}"
+    return f" ± {number(standard_error)}"

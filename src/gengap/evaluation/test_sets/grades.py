@@ -99,11 +99,14 @@ class TestSetGrades:
             optimal_return=self.values["optimal_return_test_set"],
             expected_return=self.score("return"),
             losses=own.losses | {DISTRIBUTION.name: self.values[DISTRIBUTION.measure()]},
+            tried={},  # Their returns are those of the task's own test levels.
+            test_set=self.name,
             margins={name: text for name, text in (dict(own.margins) | margins).items() if text},
         )
         notes = (*self.wrong_goals(), *self.notes)
         if found.largest == DISTRIBUTION.name:  # The notes and the remedy of `own` are about another cause.
-            return replace(found, notes=notes, remedy=DISTRIBUTION.remedy)
+            apart = (f"Train on levels in which the goal and {proxy!r} lie apart." for proxy in self.pursued())
+            return replace(found, notes=notes, remedy=next(apart, DISTRIBUTION.remedy))
         return replace(found, notes=(*own.notes, *notes))
 
     def _measured(self, measure: str, criterion: str) -> float:
@@ -114,11 +117,14 @@ class TestSetGrades:
         return self.values[measure]
 
 
-def findings_on(graded: Mapping[str, TestSetGrades], own: Diagnosis) -> list[str]:
-    """For a printout: the diagnosis on the set that costs the most, and any wrong goals on the others."""
+def findings_on(graded: Mapping[str, TestSetGrades], own: Diagnosis) -> tuple[Diagnosis, list[str]]:
+    """For a printout: the diagnosis to lead with, and the wrong goals that it does not mention.
+
+    That is `own`, unless the difference of some test set costs more than any of the task's own causes.
+    """
     worst = costliest(graded)
-    found = [f"On the test set {worst.name!r}: {worst.diagnosis(own)}"] if worst else []
-    return found + [sentence for each in graded.values() if each is not worst for sentence in each.wrong_goals()]
+    lead = found if worst and (found := worst.diagnosis(own)).largest == DISTRIBUTION.name else own
+    return lead, [sentence for each in graded.values() if each.name != lead.test_set for sentence in each.wrong_goals()]
 
 
 def costliest(graded: Mapping[str, TestSetGrades]) -> TestSetGrades | None:

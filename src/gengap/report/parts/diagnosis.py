@@ -2,21 +2,16 @@
 
 import numpy as np
 
-from gengap.evaluation import CAUSES, Diagnosis, Evaluation
-from gengap.plot.bands import Curve
+from gengap.evaluation import Diagnosis, Evaluation
 from gengap.plot.causes import cause_words, loss_measure, mean_diagnosis, worst_of_kinds, worst_shift
-from gengap.plot.measures import TRAINING_ACCURACY
 from gengap.plot.numbers import capital, listed, number, percent
 from gengap.plot.scores import Scores
 from gengap.plot.style import printable
 from gengap.report.document.blocks import Finding
-from gengap.report.parts.captions import FALSE_CHOICE, joined
+from gengap.report.parts.captions import joined
 from gengap.report.parts.tables import entry
 from gengap.statistics import mean_interval
 from gengap.text import counted
-
-_RISING = 0.03
-_CUE_REMEDY = "Train on data in which the colour does not give the answer away, or take the colour out of its input."
 
 
 def diagnosis_finding(line: Scores, result: Evaluation | None = None) -> Finding | None:
@@ -41,7 +36,7 @@ def diagnosis_finding(line: Scores, result: Evaluation | None = None) -> Finding
         where = "shifted" if cause == "shift" else "test" if "level" in found.losses else "its"
         headline = f"reaches the goal in {percent(success.value)} of {where} episodes, and {headline}"
     evidence = joined(returns, _cost(line, found, shift), doubt, _unshifted(line) * (cause == "shift"), *found.notes)
-    return Finding(f"{name} {headline}", evidence, advice=_advice(line, found, shift))
+    return Finding(f"{name} {headline}", evidence, advice=found.advice)
 
 
 def _cost(line: Scores, found: Diagnosis, shift: str | None) -> str:
@@ -78,26 +73,3 @@ def _unshifted(line: Scores) -> str:
         return "With no shift it loses nothing."
     total = number(found.optimal_return - found.expected_return)
     return f"With no shift it loses {total}, the most of it to {cause_words(found.largest, None)}."
-
-
-def _advice(line: Scores, found: Diagnosis, shift: str | None) -> str:
-    if found.largest == "shift" and str(shift).startswith("cue:"):  # What helps against other shifts says nothing here.
-        return joined(found.remedy, _CUE_REMEDY)
-    if found.largest != "fit":
-        term = FALSE_CHOICE * ("false-choice" in found.advice)
-        return joined(found.remedy, CAUSES[str(found.largest)].remedy, found.advice, term)
-    if found.remedy or not line.unfitted:
-        return joined(found.remedy, _late_rise(line), found.advice)
-    return joined("It does not fit its training data.", _late_rise(line) or "Try more experience or a larger network.")
-
-
-def _late_rise(line: Scores) -> str:
-    """A sentence, if training accuracy clearly rose over about the last third of training."""
-    if "step" not in line.frame:
-        return ""
-    curve = Curve.of_runs(line.frame, TRAINING_ACCURACY, line.style).mean
-    earlier = curve[max(2 * len(curve) // 3 - 1, 0) :][:-1]
-    if not len(earlier) or curve[-1] - max(earlier[0], np.mean(earlier)) < _RISING:
-        return ""
-    rise = f"from {number(earlier[0])} to {number(curve[-1])}"
-    return f"Training accuracy was still rising, {rise} in the last part, so longer training should help."

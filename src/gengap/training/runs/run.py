@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from gengap.archives import read_npz, write_npz
 from gengap.errors import InputError
 from gengap.evaluation import Evaluation, diverged_gaps, diverged_measures
+from gengap.evaluation.returns.next_steps import TrainedBy
 from gengap.references import is_reference
 from gengap.tasks import Task, Visits, pack_task, unpack_task
 from gengap.training.networks import Params, plain_layout
@@ -53,6 +54,16 @@ class Run:
     method_version: int = METHOD_VERSION
     progress: dict[str, NDArray[Any]] = field(default_factory=dict)  # The loop's arrays, for `train(resume=)`.
     parts: dict[str, Any] = field(default_factory=dict)  # The user's own network, loss and so on, if they were passed.
+
+    def __post_init__(self) -> None:
+        """Tells the agent and its grades how it was trained, so that their advice names settings of `train`."""
+        settings = self.settings
+        changes = settings.changed().keys() - {"agent", "regime", "checkpoints", settings.budget}
+        is_plain = settings.regime == "offline" and not changes
+        trained_by = TrainedBy("gengap", str(settings.agent), settings.budget, self.rows[-1]["step"], is_plain)
+        for each in (self._q, self.evaluation):
+            if each is not None:
+                each.trained_by = trained_by
 
     @cached_property
     def curves(self) -> "pd.DataFrame":
