@@ -65,7 +65,7 @@ def test_an_agent_that_walks_to_the_corner_always_follows_it_and_an_optimal_one_
     assert "wrong goal" in str(found)
     assert "more levels" not in str(found)
     assert "wrong goal" not in str(optimal)
-    assert "follows corner" in str(misled)
+    assert "follows corner" in str(misled.table())
 
 
 def test_an_agent_that_is_lost_is_not_said_to_pursue_the_proxy(task):

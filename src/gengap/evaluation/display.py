@@ -169,7 +169,7 @@ def title(summary: Summary) -> str:
 
 
 def _largest_gap(summary: Summary) -> str:
-    """The largest clear gap in success, if there is one. Accuracy can hide it, as one wrong step may lose an episode."""
+    """The largest clear gap in success, if any. Accuracy can hide it, as one wrong step may lose an episode."""
     measures = summary.measures
     gaps = {name: axis for axis in MAIN_AXES if (name := axis.measure("success")) in measures}
     clear = [name for name in gaps if measures[name] >= _NOTICEABLE + 2 * measures.standard_error(name)]
