@@ -40,6 +40,10 @@ def choose(family: Family, wanted: dict[str, Any], seed: int) -> tuple[list[Chos
     lists = {split: seeds for split, seeds in asked.items() if isinstance(seeds, list)}
     counts = {split: count for split, count in asked.items() if isinstance(count, int)}
     defaults = {split: count for split, count in DEFAULT_COUNTS.items() if split not in asked}
+    if asked.get("train") == 0:  # The agent was not trained here, so there is nothing to tune on validation levels.
+        defaults.pop("validation", None)
+        if asked.get("test") in (0, []):
+            raise InputError("levels and test_levels are both 0, so there is nothing to play. Ask for test levels.")
     maker = _Maker(family, total=sum(map(len, lists.values())) + sum((counts | defaults).values()))
 
     # Listed levels go first, so that no count can take one of them.
@@ -59,7 +63,7 @@ def choose(family: Family, wanted: dict[str, Any], seed: int) -> tuple[list[Chos
 def _count_or_seeds(split: str, value: Any) -> int | list[int]:
     name, least, value = ARGUMENTS[split], int(split == "train"), plain_scalar(value)
     if isinstance(value, Number | str) or not isinstance(value, Iterable):
-        return check_count(name, value, least, MAX_LEVELS)
+        return check_count(name, value, 0, MAX_LEVELS)
     listed = list(itertools.islice(value, MAX_LEVELS + 1))
     if not least <= len(listed) <= MAX_LEVELS:
         raise InputError(f"{name} must list from {least} to {MAX_LEVELS:,} seeds. List some, or give a count.")

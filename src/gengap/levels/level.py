@@ -13,6 +13,7 @@ from gengap import nested
 from gengap.errors import InputError, check_count
 from gengap.levels.drawing import Drawing, grid_drawing
 from gengap.levels.identity import identity
+from gengap.levels.legend import Legend
 from gengap.mdps import TabularMDP
 from gengap.mdps.arrays import Floats, Mask, frozen, numbers, some
 from gengap.mdps.endings import goal_mask, unnamed_goal
@@ -114,6 +115,7 @@ class Family:
         channels: "first" or "last", if the observations are images of three axes whose layout is known.
         goals: gives the successful endings of all the chosen levels together, where no level can tell its own.
         is_users: whether a user wrote the levels' MDPs, so that results should repeat the notes on them.
+        legend: if given, the agent gets the tiles as prompts, in these words.
     """
 
     name: str
@@ -126,6 +128,7 @@ class Family:
     channels: str | None = None
     goals: Callable[[Sequence[Level]], Mask | None] | None = None
     is_users: bool = False
+    legend: Legend | None = None
 
     def levels(self, seeds: Sequence[int]) -> Iterable[Level]:
         """The level of each seed, in order."""

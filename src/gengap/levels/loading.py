@@ -16,6 +16,7 @@ from gengap.levels.environments import as_environment, carries_table, family_of,
 from gengap.levels.families import BUILT_IN
 from gengap.levels.level import Family, Level
 from gengap.levels.union import Levels, join
+from gengap.levels.words import checked_words, taking_words, with_words
 from gengap.mdps.sources.loading import PREFIXES, options_for
 from gengap.references import is_reference, resolve
 
@@ -61,10 +62,18 @@ def load_levels(
 
 
 def load_family(
-    spec: Any, view: str | None = None, state: Any = None, goal: Any = None, name: str | None = None
+    spec: Any,
+    view: str | None = None,
+    state: Any = None,
+    goal: Any = None,
+    name: str | None = None,
+    action_words: Any = None,
 ) -> Family:
-    """The family that `spec` is or names. `make_task` describes `view`, `state` and `goal`."""
+    """The family that `spec` is or names. `make_task` describes `view`, `state`, `goal` and `action_words`."""
     spec, own_name = opened(spec)
+    if action_words is not None:
+        words = checked_words(action_words)
+        return with_words(load_family(taking_words(spec, words), view, state, goal, name or own_name), words)
     name, state, goal = name or own_name, _function("state", state), _function("goal", goal)
     if isinstance(spec, gymnasium.Env | Simulator):
         return family_of(spec, name, view, state, goal)

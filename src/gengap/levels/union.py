@@ -1,6 +1,6 @@
 """Levels side by side, as one MDP."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
@@ -14,6 +14,7 @@ from gengap import nested
 from gengap.errors import InputError, check_choice
 from gengap.levels.choosing import ARGUMENTS, Chosen
 from gengap.levels.drawing import Drawing, grid_drawing
+from gengap.levels.legend import Legend
 from gengap.levels.level import Family, Level
 from gengap.mdps import TabularMDP, graphs
 from gengap.mdps.arrays import Floats, Ints, Mask, frozen
@@ -31,7 +32,7 @@ class Levels:
     """
 
     name: str
-    mdp: TabularMDP  # It starts in the training levels.
+    mdp: TabularMDP  # It starts in the levels of `home`.
     seeds: Ints  # [L]
     splits: NDArray[np.str_]  # [L]
     offsets: Ints  # [L + 1]: level l has the states from offsets[l] up to offsets[l + 1], in its own order.
@@ -54,6 +55,7 @@ class Levels:
     channels: str | None = None  # The family's.
     # The arguments of `make_task` that test sets are made with too. None stands for code that a saved task has lost.
     options: Mapping[str, Any] = field(default_factory=dict)
+    legend: Legend | None = None  # The family's. A saved task keeps it in its observation model.
 
     @classmethod
     def of_mdp(cls, name: str, mdp: TabularMDP, goal: Mask | None, horizon: int | None) -> Self:
@@ -102,6 +104,11 @@ class Levels:
         """Whether some levels belong to this split. In a plain MDP, only "train" has one."""
         return bool(self._in_split(split).any())
 
+    @cached_property
+    def home(self) -> str:
+        """The split whose levels stand in for a split with none: "train", or "test" if nothing is trained here."""
+        return _home(self.splits)
+
     def level_seeds(self, split: str) -> list[int]:
         """The seeds from which the family makes the levels of a split."""
         return list(self.seeds[self._in_split(split)].tolist())
@@ -121,7 +128,7 @@ class Levels:
     def overlap(self) -> float | None:
         """The share of the test levels' states whose observation a training level also shows; None with none."""
         test = self.states("test")
-        return float(self._familiar[test].mean()) if test.any() else None
+        return float(self._familiar[test].mean()) if test.any() and self.has_own("train") else None
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
@@ -156,8 +163,8 @@ def join(family: Family, chosen: list[Chosen], notes: list[str]) -> Levels:
     sizes = [level.mdp.n_states for level in levels]
     offsets = frozen(np.cumsum([0, *sizes]))
     level_start = np.concatenate([level.mdp.start for level in levels])
-    training = np.array(splits) == "train"
-    union = _side_by_side([level.mdp for level in levels], level_start * np.repeat(training, sizes) / training.sum())
+    at_home = np.array(splits) == _home(splits)
+    union = _side_by_side([level.mdp for level in levels], level_start * np.repeat(at_home, sizes) / at_home.sum())
     frame_of = np.full(union.n_states, -1, np.int32)
     frames, frame_of[~union.terminal] = _distinct_frames(levels)
     return Levels(
@@ -180,7 +187,12 @@ def join(family: Family, chosen: list[Chosen], notes: list[str]) -> Levels:
         is_raw=levels[0].is_raw,
         observation_space=family.observation_space,
         channels=family.channels,
+        legend=family.legend,
     )
+
+
+def _home(splits: Iterable[str]) -> str:
+    return "train" if "train" in splits else "test"
 
 
 def _side_by_side(mdps: Sequence[TabularMDP], start: Floats | None = None) -> TabularMDP:

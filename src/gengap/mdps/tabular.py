@@ -1,5 +1,6 @@
 """A finite MDP, stored sparsely."""
 
+import copy
 import hashlib
 import warnings
 from collections.abc import Sequence
@@ -112,6 +113,12 @@ class TabularMDP:
         in a state where others carry on, it leads to one extra terminal state, numbered last.
         """
         return TabularMDP(**toy_text_arguments(env), discount=discount)
+
+    def renamed(self, action_names: Sequence[str]) -> "TabularMDP":
+        """The same MDP, with another name for each action."""
+        mdp = copy.copy(self)
+        vars(mdp).update(action_names=tuple(action_names))
+        return mdp
 
     @cached_property
     def notes(self) -> tuple[str, ...]:

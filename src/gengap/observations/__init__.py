@@ -15,6 +15,7 @@ from gengap.observations.saving import behaviour_identity, pack_model, settings_
 from gengap.observations.shift_kinds import KINDS
 from gengap.observations.shifts import Shift, parse_shift, parse_shifts, shift_name
 from gengap.observations.splits import Split
+from gengap.observations.worded import PromptFormat, WordedTiles, how_to_answer
 
 __all__ = [
     "KINDS",
@@ -27,6 +28,7 @@ __all__ = [
     "ObservationModel",
     "OneHotTiles",
     "PaintedTiles",
+    "PromptFormat",
     "RawFormat",
     "RawObservations",
     "Rows",
@@ -34,6 +36,7 @@ __all__ = [
     "Shift",
     "Split",
     "Tables",
+    "WordedTiles",
     "action_colours",
     "are_channels_last",
     "as_float",
@@ -42,6 +45,7 @@ __all__ = [
     "colour_channels",
     "describe",
     "digests",
+    "how_to_answer",
     "is_picture",
     "model_arguments",
     "model_summary",

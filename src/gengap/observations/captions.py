@@ -11,12 +11,16 @@ from gengap.observations.labelled import LabelledImages
 from gengap.observations.model import ObservationModel
 from gengap.observations.painted import PaintedTiles
 from gengap.observations.raw import RawObservations
+from gengap.observations.worded import WordedTiles
 from gengap.text import counted
 
 
 def model_summary(model: ObservationModel) -> dict[str, Any]:
     """The model's part of `task.summary()`, as JSON data."""
     summary: dict[str, Any] = {"dataset": model.name, "corruption": model.corruption}
+    if isinstance(model, WordedTiles):
+        wordings = [len(model.wordings("train")), len(model.wordings("test")) * model.has_observation_gap]
+        return summary | {"images_per_observation": 1, "wordings": wordings}
     if isinstance(model, RawObservations):
         return summary | {"images_per_observation": 1, "fixed": True, "raw": str(nested.layout(model.distinct))}
     summary |= {"images_per_observation": model.shape[0], "image_shape": list(model.shape[1:])}
@@ -32,6 +36,10 @@ def model_summary(model: ObservationModel) -> dict[str, Any]:
 
 def describe(summary: dict[str, Any]) -> str:
     """What a state shows, in a sentence or two, from a task's summary. The dataset's name is the user's text."""
+    if "wordings" in summary:
+        training, test = summary["wordings"]
+        held_out = f" Wordings are its images: training has {training}, and the test has {test} with other symbols."
+        return "A state shows a prompt with the rules, a legend and the grid." + held_out * bool(test)
     if "raw" in summary:
         return f"A state always shows the environment's own observation: {summary['raw']}."
     if summary.get("fixed"):
@@ -54,7 +62,7 @@ def describe(summary: dict[str, Any]) -> str:
 
 def model_arguments(model: ObservationModel) -> str:
     """The model's settings that are single numbers or strings, for messages about two tasks that differ."""
-    settings = model.public_attributes().items()
+    settings = [(name, value) for name, value in model.public_attributes().items() if name != "rules"]
     return ", ".join(f"{name}={_short(value)}" for name, value in settings if isinstance(value, Real | str))
 
 

@@ -29,6 +29,7 @@ class ObservationFormat(ABC):
     """Turns the rows of an observation model into the observations that an agent gets."""
 
     is_raw: bool  # Whether they are an environment's own observations, which may be nested. Otherwise they are arrays.
+    is_text = False  # Whether each is one string.
     name: str
     dtype: np.dtype[Any]
     shape: Any  # Of one observation.

@@ -278,6 +278,11 @@ class ObservationModel:
         return type(self).__name__
 
     @property
+    def action_words(self) -> tuple[str, ...]:
+        """What an agent that answers in words must call the actions."""
+        return self._mdp.action_names
+
+    @property
     def notes(self) -> tuple[str, ...]:
         """What could make a gap on these observations false. Results repeat it."""
         return ()

@@ -13,6 +13,7 @@ from gengap.mdps.arrays import frozen
 from gengap.observations.fixed import FixedObservations, OneHotTiles
 from gengap.observations.model import ObservationModel
 from gengap.observations.raw import RawObservations
+from gengap.observations.worded import WordedTiles
 
 _COLOURS = {
     "floor": (235, 235, 235),
@@ -38,6 +39,8 @@ def is_picture(model: ObservationModel) -> bool:
 
 def pictures_of(model: ObservationModel, rows: NDArray[np.integer], split: str) -> NDArray[np.float64]:
     """`rows` [n, K] of a split, to look at: [n, images, height, width, 3], from 0 to 1."""
+    if isinstance(model, WordedTiles):
+        return _written([model.grid(row, split) for row in rows[:, 0].tolist()])[:, None]
     if isinstance(model, RawObservations) and not model.is_one_array:
         return _of_nested(model, rows[:, 0])[:, None]
     values = model.images(rows, split).astype(np.float64)

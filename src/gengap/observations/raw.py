@@ -64,6 +64,7 @@ class RawFormat(ObservationFormat):
 
     def __init__(self, model: RawObservations, space: spaces.Space[Any] | None) -> None:
         self._model, self._own_space, self._distinct = model, space, model.distinct
+        self.is_text = isinstance(self._distinct, list)
         self.dtype = self._distinct.dtype if isinstance(self._distinct, np.ndarray) else np.dtype(object)
         self.shape = nested.map_leaves(_shape_of, self._distinct)
         self.size = sum(math.prod(_shape_of(leaf)) for leaf in nested.leaves(self._distinct))

@@ -13,17 +13,18 @@ from gengap.observations.cues import Cued
 from gengap.observations.model import ObservationModel
 from gengap.observations.shift_kinds import KINDS
 from gengap.observations.shifted import by_cue, by_dataset, by_function, by_kind
+from gengap.observations.worded import TEXT_SHIFTS, WordedTiles, by_text
 
 STANDARD = tuple(f"{kind}:{strength:g}" for kind in KINDS for strength in KINDS[kind].standard)
 CUE_SHIFTS = ("cue:chance", "cue:0")
 
-_NAMES = (*KINDS, "cue")
+_NAMES = (*KINDS, "cue", *TEXT_SHIFTS)
 _KIND_AND_STRENGTH = re.compile(r"\s*([a-z]+)\s*[:= ]\s*(chance|[-+]?[0-9]*\.?[0-9]+\.?(?:e[-+]?[0-9]+)?)\s*")
 
 
 @dataclass(frozen=True)
 class Shift:
-    """A built-in kind at a strength (None for "cue:chance"), or else the user's function or dataset."""
+    """A built-in kind at a strength (None for "cue:chance" and for text), or else the user's function or dataset."""
 
     name: str
     kind: str | None = None
@@ -32,6 +33,10 @@ class Shift:
 
     def applied_to(self, model: ObservationModel) -> ObservationModel:
         """A task's model, shifted. A shift that does not fit the model is refused here."""
+        if self.kind in TEXT_SHIFTS:
+            return by_text(model, self.kind)
+        if isinstance(model, WordedTiles):
+            raise InputError(f"The shift {self.name!r} cannot change text. Use {' or '.join(TEXT_SHIFTS)}.")
         if self.kind == "cue":
             return by_cue(model, self.name, self.strength)
         if self.kind:
@@ -64,7 +69,8 @@ def parse_shifts(shifts: Any, model: ObservationModel | None = None) -> dict[str
         parsed = [_named(name, parse_shift(shift)) for name, shift in shifts.items()]
     else:
         listed = shifts if isinstance(shifts, list | tuple) else [] if shifts is None else [shifts]
-        parsed = [parse_shift(each) for shift in listed for each in (STANDARD if _is_standard(shift) else [shift])]
+        standard = TEXT_SHIFTS if isinstance(model, WordedTiles) else STANDARD
+        parsed = [parse_shift(each) for shift in listed for each in (standard if _is_standard(shift) else [shift])]
     found: dict[str, Shift] = {}
     for shift in [*parsed, *map(_built_in, CUE_SHIFTS if isinstance(model, Cued) else ())]:
         if found.setdefault(shift.name, shift) != shift:
@@ -76,6 +82,8 @@ def parse_shifts(shifts: Any, model: ObservationModel | None = None) -> dict[str
 
 def shift_name(name: str) -> str:
     """The one spelling of a shift's name: "Rotate: 30.0" is "rotate:30". A name of the user's stays as it is."""
+    if (plain := name.strip().casefold()) in TEXT_SHIFTS:
+        return plain
     match = _KIND_AND_STRENGTH.fullmatch(name.casefold())
     if not match or match[1] not in _NAMES:
         return name
@@ -93,7 +101,9 @@ def _built_in(text: str) -> Shift:
             f"{unknown_name('kind of shift', kind, _NAMES)} Write a kind with a strength, as in "
             '"rotate:30", or give "standard", a function, or the path of a dataset.'
         )
-    if name == "cue:chance":
+    if kind in TEXT_SHIFTS and strength:
+        raise InputError(f"The shift {text!r} has a strength, but {kind} takes none. Leave it out.")
+    if name == "cue:chance" or kind in TEXT_SHIFTS:
         return Shift(name, kind)
     least, most = (KINDS[kind].least, KINDS[kind].most) if kind in KINDS else (0, 1)
     if not _KIND_AND_STRENGTH.fullmatch(name) or strength == "chance" or not least <= float(strength) <= most:

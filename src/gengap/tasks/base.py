@@ -97,6 +97,11 @@ class BaseTask:
         """Takes steps as the real environment does: with its rewards, and up to each level's own horizon."""
         return TransitionSampler(self.mdp, self.levels.state_horizons, self.levels.reward_slopes)
 
+    @cached_property
+    def wasted_reward(self) -> float:
+        """What a step pays if a reply names no action: the task's median reward, or 0 if that is above 0."""
+        return min(float(np.median(self.mdp.rewards[~self.mdp.terminal])), 0.0)
+
     @property
     def image_shape(self) -> tuple[int, ...]:
         """The shape of one image in the dataset."""

@@ -48,6 +48,7 @@ def make_task(
     horizon: int | None = None,
     goal: Any = None,
     state: Any = None,
+    action_words: Any = None,
 ) -> Task:
     """Put an MDP, or a family of levels, behind observations.
 
@@ -59,7 +60,7 @@ def make_task(
         dataset: whatever `load_dataset` takes. None is "mnist-small" for one MDP, and a family's own observations.
             Given a dataset, a family's tiles are painted with it.
         images_per_class: the size of each class in the train split: by default 10, and 1 in "mazes-all". Validation
-            gets the rest of the training part.
+            gets the rest of the training part. For text it is the number of training wordings, by default 1.
         corruption: the share of each split's images whose labels are shuffled.
         seed: fixes the levels, the training images, the corruption, a hold-out given as a share, and the default log.
         held_out_states: a list of states, or a share of them. None keeps the task's own, and [] holds out none.
@@ -71,8 +72,10 @@ def make_task(
             values in either. An environment's own observations take neither a format nor a dtype.
         observations: in place of a dataset, what each state shows, [S, ...]; or an `ObservationModel`.
         levels, test_levels, validation_levels: each a count of new levels, or a list of the family's seeds. By default
-            100, 200 and 50, or shares in that proportion of a family that has fewer levels.
-        view: "centred" or "map" for the built-in grids, "partial" or "full" for MiniGrid. None is the family's own.
+            100, 200 and 50, or shares in that proportion of a family that has fewer levels. `levels=0` is for an agent
+            that was not trained here: it gets scores in the test levels, and no gaps.
+        view: "centred", "map" or "text" for the built-in grids, and "partial" or "full" for MiniGrid. None is the
+            family's own.
         cue: tint each observation with one action's colour, which is an optimal action's with this chance.
         distractors: how many further images, which say nothing about the state, follow a state's own.
         channels: for images of your own with three axes, "last" if they are [height, width, channels] and "first"
@@ -84,13 +87,15 @@ def make_task(
             map's goals. Failing those, any ending is a success if all pay the same. Otherwise none is reported.
         state: for an environment whose observation hides part of its state, a function of the environment that gives
             all of the state. MiniGrid needs none.
+        action_words: for levels whose observations are text, what a reply calls each action, in order. An environment
+            whose action space is not `Discrete` is stepped with the words themselves.
     """
     corruption = check_number("corruption", corruption, 0.0, 1.0) + 0.0  # Adding zero turns -0.0 into 0.0.
     seed = check_count("seed", seed, 0, MAX_SEED)
     if not isinstance(allow_unsound, bool | np.bool_):
         raise InputError(f"allow_unsound is {allow_unsound!r}, but it must be true or false.")
     choice = {"levels": levels, "test_levels": test_levels, "validation_levels": validation_levels, "view": view}
-    choice["state"] = state
+    choice |= {"state": state, "action_words": action_words}
     choice = {name: value for name, value in choice.items() if value is not None}
     source = load_source(task, choice, seed, horizon, goal)
     images_per_class = check_count(
@@ -148,6 +153,11 @@ def _hold_out(source: TaskSource, truth: Truth, states: Any, actions: Any, seed:
 def _within_levels(union: Levels, holdout: HoldOut) -> HoldOut:
     """`holdout`, if it keeps to the training levels, with each of them as likely to be played as before."""
     training = union.splits == "train"
+    if not training.any():
+        if holdout.held_out_states.any() or holdout.held_out_actions.any():
+            raise InputError("With levels=0 there is no training to hold anything out of. Leave out the hold-out.")
+        seen = {name: frozen(np.zeros_like(getattr(holdout, name))) for name in ("seen_states", "seen_actions")}
+        return replace(holdout, **seen)
     named = holdout.held_out_states | holdout.held_out_actions.any(axis=1)
     if (outside := np.flatnonzero(named & ~training[union.level_of])).size:
         raise InputError(

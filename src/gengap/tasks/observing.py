@@ -16,8 +16,10 @@ from gengap.observations import (
     ObservationModel,
     OneHotTiles,
     PaintedTiles,
+    PromptFormat,
     RawFormat,
     RawObservations,
+    WordedTiles,
     pack_model,
 )
 from gengap.tasks.sources import TaskSource
@@ -32,6 +34,9 @@ def choose_model(
         shown = state_labels(problem.mdp, problem.labels if labels is None else labels, data.n_classes)
         return LabelledImages(data, shown, images_per_class, corruption)
     given = {"labels": labels is not None}
+    if union and union.legend and observations is None:
+        _refuse(given | {"dataset": dataset is not None, "corruption": corruption > 0}, 'to view="text"')
+        return WordedTiles.of(union, images_per_class)
     if union and observations is None and (paint := source.dataset if dataset is None else load_dataset(dataset)):
         _refuse(given, "to levels, where each kind of tile is a class")
         return PaintedTiles.of(union, paint, images_per_class, corruption)
@@ -71,11 +76,11 @@ def choose_channels(model: ObservationModel, levels: Levels, channels: str | Non
 
 
 def choose_format(model: ObservationModel, levels: Levels, name: str, dtype: str) -> ObservationFormat:
-    if not isinstance(model, RawObservations):
+    if not isinstance(model, RawObservations | WordedTiles):
         return ArrayFormat(model, name, dtype)
     given = {"observation_format": name != "flat", "observation_dtype": dtype != "float32"}
     _refuse(given, f"to {levels.name}, whose observations reach the agent exactly as the environment gives them")
-    return RawFormat(model, levels.observation_space)
+    return PromptFormat(model) if isinstance(model, WordedTiles) else RawFormat(model, levels.observation_space)
 
 
 def _refuse(given: dict[str, bool], where: str) -> None:

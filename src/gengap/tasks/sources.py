@@ -18,7 +18,7 @@ from gengap.mdps.sources.loading import parse_options
 from gengap.streams import stream, uniform
 
 _LEVEL_DEFAULTS = {"gradient_steps": 10_000, "online_episodes": 2_000}
-CARRIED_OVER = ("view", "horizon", "goal", "state")  # The arguments of `make_task` that hold for its test sets too.
+CARRIED_OVER = ("view", "horizon", "goal", "state", "action_words")  # Arguments that hold for test sets too.
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def load_source(task: Any, choice: dict[str, Any], seed: int, horizon: Any, goal
     """`choice` holds the arguments of `load_levels` that were given. The others are those of `make_task`."""
     horizon = None if horizon is None else check_count("horizon", horizon, maximum=MAX_HORIZON)
     source = _source(task, choice, seed, horizon, goal)
-    given = choice | {"horizon": horizon, "goal": goal}
+    given = choice | {"horizon": horizon, "goal": goal} | ({"view": "text"} if source.levels.legend else {})
     options = {**source.levels.options, **{name: given[name] for name in CARRIED_OVER if given.get(name) is not None}}
     return replace(source, levels=replace(source.levels, options=options)) if options else source
 
@@ -71,7 +71,9 @@ def _family(task: Any, choice: dict[str, Any], seed: int) -> TaskSource:
     if isinstance(task, str) and task.partition(":")[0].strip().lower() == "mazes-all":
         return _mazes_all(task.strip().lower(), choice, seed)
     levels = task if isinstance(task, Levels) else load_levels(task, **choice, seed=seed)
-    return TaskSource(Problem(levels.name, levels.mdp), levels, _LEVEL_DEFAULTS)
+    return TaskSource(
+        Problem(levels.name, levels.mdp), levels, _LEVEL_DEFAULTS, images_per_class=1 if levels.legend else 10
+    )
 
 
 def _mazes_all(name: str, choice: dict[str, Any], seed: int) -> TaskSource:

@@ -18,8 +18,11 @@ from gengap.tasks.logs.collect import collect
 from gengap.tasks.logs.files import read_log
 from gengap.tasks.logs.log import Log
 from gengap.tasks.logs.minari import read_minari
+from gengap.tasks.prompts import prompts_frame
 
-if TYPE_CHECKING:  # It loads JAX.
+if TYPE_CHECKING:  # These are slow to load.
+    import pandas as pd
+
     from gengap.tasks.envs.functional import JaxEnv
     from gengap.tasks.envs.jax_types import EnvParams
 
@@ -49,6 +52,13 @@ class Task(BaseTask):
         """
         self._check_unshifted()
         return Log(self, **collect(self, episodes, max_steps, policy, epsilon, self.seed if seed is None else seed))
+
+    def prompts(self, split: str = "train") -> "pd.DataFrame":
+        """For training a language model: a row for each state of the split's levels in which the choice matters.
+
+        The columns are `prompt`, `level` (its seed), `state`, and q* of each action, such as `q_up`.
+        """
+        return prompts_frame(self, split)
 
     def load_log(self, source: Any) -> Log:
         """A log of this task, from a file that `log.save` wrote or from a Minari dataset.

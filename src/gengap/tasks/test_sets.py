@@ -166,6 +166,8 @@ def _check_states(own: Levels, other: Levels) -> None:
 
 
 def _check_observations(own: Levels, other: Levels) -> None:
+    if own.options.get("view") == "text" and other.legend:
+        return  # A prompt can show a grid of any size, and has its own legend.
     if _observation(own) != _observation(other):
         are_tiles = own.tile_kinds and other.tile_kinds
         way_out = (

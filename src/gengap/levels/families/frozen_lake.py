@@ -11,6 +11,8 @@ from gengap.levels.level import Family, Level
 from gengap.mdps.sources.gridworld import moves
 from gengap.streams import permutation, stream
 
+_RULES = "You are on a frozen lake. Reach the goal in as few moves as you can. If you step into a hole, you lose."
+
 
 def frozen_lake(
     size: int = 4,
@@ -26,8 +28,9 @@ def frozen_lake(
     """
     shape = (check_count("size", size, 2, MAX_SIDE),) * 2
     n_holes = cell_count("holes", holes, size * size, spared=2)
-    make = partial(_lake, shape, n_holes, Physics.checked(slip, discount), Camera.checked(view, window, shape))
-    return Family("frozen-lake", make, tile_kinds=HAZARD + 1)
+    physics, camera = Physics.checked(slip, discount), Camera.checked(view, window, shape)
+    legend = camera.legend(f"{_RULES} {physics.rules}", {FLOOR: ("ice", "_"), HAZARD: ("hole", "H")})
+    return Family("frozen-lake", partial(_lake, shape, n_holes, physics, camera), tile_kinds=HAZARD + 1, legend=legend)
 
 
 def _lake(shape: tuple[int, int], n_holes: int, physics: Physics, view: Camera, seed: int) -> Level:

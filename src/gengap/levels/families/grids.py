@@ -9,7 +9,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from gengap.errors import InputError, check_choice, check_count, check_number
-from gengap.levels.drawing import AGENT, FLOOR, WALL, Drawing
+from gengap.levels.drawing import AGENT, FLOOR, GOAL, WALL, Drawing
+from gengap.levels.legend import Legend
 from gengap.mdps import TabularMDP
 from gengap.mdps.arrays import Floats, Ints, Mask
 from gengap.mdps.sources.gridworld import ACTION_NAMES, slippery
@@ -17,6 +18,7 @@ from gengap.streams import uniform
 
 MAX_SIDE = 50
 _SHARING_A_SIDE = np.array([[0, 1, 0], [1, 1, 1], [0, 1, 0]], bool)
+TILE_WORDS = {FLOOR: ("floor", "_"), WALL: ("wall", "#"), GOAL: ("goal", "O"), AGENT: ("you", "P")}
 Cells = NDArray[np.uint8]
 Places = NDArray[np.int32]  # [S, 3]: the stage, row and column of each state, as in a `Drawing`.
 
@@ -31,6 +33,12 @@ class Physics:
     @classmethod
     def checked(cls, slip: float, discount: float) -> Self:
         return cls(check_number("slip", slip, 0.0, 1.0), check_number("discount", discount, 0.0, 1.0))
+
+    @property
+    def rules(self) -> str:
+        """In words, for a prompt."""
+        slip = f" With a chance of {self.slip:.0%}, you slip to one side of the way that you chose." * bool(self.slip)
+        return f"Each action moves you one cell. A move into a wall or off the grid does nothing.{slip}"
 
     def mdp(self, following: Ints, starts: Mask, terminal: Mask, rewards: Floats | float = -1.0) -> TabularMDP:
         """The MDP whose moves aim at `following` [S, 4]. A step pays the `rewards` [S] of the state it reaches."""
@@ -53,18 +61,24 @@ class Camera:
     """What the agent is shown: the whole map, or a window of it with the agent at the centre."""
 
     window: tuple[int, int] | None  # Its rows and columns, or None for the map.
+    is_text: bool = False  # Whether the agent reads what it is shown, as a prompt.
 
     @classmethod
     def checked(cls, view: str, window: int | None, shape: tuple[int, int]) -> Self:
         """With no `window`, a centred view is just large enough to show all of a level of this `shape`."""
-        view = check_choice("view", str(view).lower().replace("centered", "centred"), ("centred", "map"))
+        view = check_choice("view", str(view).lower().replace("centered", "centred"), ("centred", "map", "text"))
         if window is None:
-            return cls(None if view == "map" else (2 * shape[0] - 1, 2 * shape[1] - 1))
+            return cls((2 * shape[0] - 1, 2 * shape[1] - 1) if view == "centred" else None, view == "text")
         if view == "map":
             raise InputError('window is the side of the centred view. Leave it out, or give view="centred".')
         if check_count("window", window, 3, 2 * MAX_SIDE - 1) % 2 == 0:
             raise InputError(f"window is {window}, but it must be odd, so that the agent is at its centre.")
-        return cls((window, window))
+        return cls((window, window), view == "text")
+
+    def legend(self, rules: str, tiles: dict[int, tuple[str, str]]) -> Legend | None:
+        """The family's legend, if the view is text. `tiles` adds to the four that all grids have, or renames them."""
+        window = " You see only the cells around you." * bool(self.window)
+        return Legend(rules + window, TILE_WORDS | tiles) if self.is_text else None
 
     def tiles(self, stages: Cells, places: Places, agent: Cells | int = AGENT) -> Cells:
         """[S, H, W]: what each state shows. `agent` is the kind of tile in the agent's own cell."""

@@ -21,6 +21,11 @@ from gengap.mdps.graphs import steps_from
 from gengap.mdps.sources.gridworld import moves
 from gengap.streams import permutation, stream
 
+_RULES = (
+    "Reach the goal in as few moves as you can. The door blocks your way until you have stepped on the key, which "
+    "then vanishes."
+)
+
 
 def key_door(
     rows: int = 7,
@@ -37,8 +42,9 @@ def key_door(
     """
     shape = check_shape(rows, columns, least=3)
     n_walls = cell_count("walls", walls, rows * columns, spared=max(shape) + 5)
-    make = partial(_key_door, shape, n_walls, Physics.checked(slip, discount), Camera.checked(view, window, shape))
-    return Family("key-door", make, tile_kinds=DOOR + 1)
+    physics, camera = Physics.checked(slip, discount), Camera.checked(view, window, shape)
+    legend = camera.legend(f"{_RULES} {physics.rules}", {KEY: ("key", "K"), DOOR: ("door", "D")})
+    return Family("key-door", partial(_key_door, shape, n_walls, physics, camera), tile_kinds=DOOR + 1, legend=legend)
 
 
 def _key_door(shape: tuple[int, int], n_walls: int, physics: Physics, view: Camera, seed: int) -> Level:

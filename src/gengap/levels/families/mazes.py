@@ -44,16 +44,18 @@ def mazes(
     if check_choice("goal", goal, ("anywhere", "corner")) == "anywhere" and elsewhere:
         raise InputError("elsewhere is the share of levels whose goal leaves the corner. Give goal=corner with it.")
     shape = check_shape(rows, columns, least=2)
+    physics, camera = Physics.checked(slip, discount), Camera.checked(view, window, shape)
     make = partial(
         _maze,
         shape,
         cell_count("walls", walls, rows * columns, spared=2),
         check_count("starts", starts),
         elsewhere if goal == "corner" else 1.0,
-        Physics.checked(slip, discount),
-        Camera.checked(view, window, shape),
+        physics,
+        camera,
     )
-    return Family("mazes", make, tile_kinds=AGENT + 1)
+    legend = camera.legend(f"You are in a maze. Reach the goal in as few moves as you can. {physics.rules}", {})
+    return Family("mazes", make, tile_kinds=AGENT + 1, legend=legend)
 
 
 def _maze(

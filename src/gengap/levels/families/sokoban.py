@@ -11,6 +11,11 @@ from gengap.levels.level import MAX_LEVEL_STATES, Family, Level
 from gengap.streams import permutation, stream, uniform
 
 BOX, BOX_ON_GOAL, AGENT_ON_GOAL = range(AGENT + 1, AGENT + 4)  # The kinds of tile after floor, wall, goal and agent.
+_TILE_WORDS = {BOX: ("box", "X"), BOX_ON_GOAL: ("box on a goal", "*"), AGENT_ON_GOAL: ("you on a goal", "+")}
+_RULES = (
+    "You are playing Sokoban. Push every box onto a goal in as few moves as you can. Walking into a box pushes it, "
+    "unless a wall or another box is behind it. You cannot pull a box."
+)
 _MAX_BOXES = 6
 _MOST_TRIES = 2_000
 
@@ -30,10 +35,10 @@ def sokoban(
     shape = check_shape(rows, columns, least=5)
     n_boxes = check_count("boxes", boxes, 1, _MAX_BOXES)
     n_walls = cell_count("walls", walls, (rows - 2) * (columns - 2), spared=3)
-    make = partial(
-        _sokoban, shape, n_boxes, n_walls, Physics.checked(0.0, discount), Camera.checked(view, window, shape)
-    )
-    return Family("sokoban", make, tile_kinds=AGENT_ON_GOAL + 1)
+    physics, camera = Physics.checked(0.0, discount), Camera.checked(view, window, shape)
+    make = partial(_sokoban, shape, n_boxes, n_walls, physics, camera)
+    legend = camera.legend(f"{_RULES} {physics.rules}", _TILE_WORDS)
+    return Family("sokoban", make, tile_kinds=AGENT_ON_GOAL + 1, legend=legend)
 
 
 def _sokoban(shape: tuple[int, int], n_boxes: int, n_walls: int, physics: Physics, view: Camera, seed: int) -> Level:

@@ -4,18 +4,24 @@ from functools import partial
 
 import numpy as np
 
-from gengap.errors import check_count, check_number
+from gengap.errors import check_choice, check_count, check_number
 from gengap.levels.drawing import AGENT, FLOOR, GOAL, HAZARD, WALL, Drawing
+from gengap.levels.families.grids import TILE_WORDS
+from gengap.levels.legend import Legend
 from gengap.levels.level import Family, Level
 from gengap.mdps import TabularMDP
 from gengap.streams import stream, uniform
 
+_RULES = (
+    "You walk along a corridor, and see the cells above and below you. Any action moves you on. At its end there is "
+    "floor on both sides, and you win by going to the side on which you saw the goal at the start."
+)
 _MAX_LENGTH = 1_000
 _MARKED_WALL = AGENT + 1
 _UP, _DOWN, _RIGHT = 0, 1, 3  # Directions, as a `Drawing` numbers them.
 
 
-def t_maze(length: int = 10, discount: float = 0.99) -> Family:
+def t_maze(length: int = 10, discount: float = 0.99, view: str = "centred") -> Family:
     """The junction comes `length` steps after the start. The actions are up and down, and the right turn pays 1.
 
     The agent sees its own cell and those above and below it. At the start, one of these shows the goal's tile, each
@@ -23,7 +29,9 @@ def t_maze(length: int = 10, discount: float = 0.99) -> Family:
     Levels differ only in marks on the corridor's walls, which say nothing about the cue.
     """
     make = partial(_t_maze, check_count("length", length, 1, _MAX_LENGTH), check_number("discount", discount, 0.0, 1.0))
-    return Family("t-maze", make, tile_kinds=_MARKED_WALL + 1)
+    is_text = check_choice("view", view, ("centred", "text")) == "text"
+    legend = Legend(_RULES, TILE_WORDS | {_MARKED_WALL: ("marked wall", "%")}) if is_text else None
+    return Family("t-maze", make, tile_kinds=_MARKED_WALL + 1, legend=legend)
 
 
 def _t_maze(length: int, discount: float, seed: int) -> Level:

@@ -52,7 +52,8 @@ class Rules:
         self.restricted = bool(restrict) and split == self.levels == "train"
         self.replaces = restrict == "replace"
         self.allowed = task.holdout.allowed | (not self.restricted)  # [S, A]
-        start = task.holdout.start if self.restricted else task.start(self.levels)
+        own_start = task.start(self.levels)  # Refuses a split with no levels.
+        start = task.holdout.start if self.restricted else own_start
         self.starts = Starts(task.levels, self.levels, start)
         if level_weights is not None:
             self.starts.set_weights(level_weights)

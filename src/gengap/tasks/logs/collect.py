@@ -31,6 +31,7 @@ _ActionEdges = Callable[[int, int], list[float]]
 
 def collect(task: BaseTask, episodes: int | None, max_steps: int, policy: Policy, epsilon: float, seed: int) -> Arrays:
     """The arrays of the log that `Task.collect` describes."""
+    task.start("train")  # Refuses a task with no training levels.
     max_steps = check_count("max_steps", max_steps, 1, MAX_LOG_STEPS)
     epsilon = check_number("epsilon", epsilon, 0.0, 1.0)
     if episodes is None and task.levels.is_family and (policy is None or isinstance(policy, str)) and not epsilon:
