@@ -54,7 +54,7 @@ bench: .venv-peers/.ready
 	touch $@
 
 .venv-peers/.ready: FIRST = "$(TORCH)"
-.venv-peers/.ready: PACKAGES = -e ".[dev,minigrid]" stable-baselines3 sb3-contrib "minari[hdf5]>=0.5.4" "tensorboardX>=2.6"
+.venv-peers/.ready: PACKAGES = -e ".[dev,minigrid]" stable-baselines3 sb3-contrib "minari[hdf5]>=0.5.4" "tensorboardX>=2.6" transformers trl
 .venv-d3rlpy/.ready: FIRST = "$(TORCH)"
 # d3rlpy pins the oldest Gymnasium that we support, so the oldest Stable-Baselines3 is tested beside it.
 .venv-d3rlpy/.ready: PACKAGES = -e ".[dev]" d3rlpy stable-baselines3==2.5.0 sb3-contrib==2.5.0
@@ -72,5 +72,5 @@ bench: .venv-peers/.ready
 	@command -v micromamba >/dev/null || { echo "This needs micromamba on the PATH, to install Python $(NEWEST_PYTHON)."; exit 1; }
 	micromamba create --yes --quiet --prefix $(abspath $(@D)) --channel conda-forge python=$(NEWEST_PYTHON) pip
 	$(@D)/bin/pip install --quiet --no-compile uv
-	$(@D)/bin/uv pip install --quiet --python $(@D)/bin/python -e ".[minigrid]" hypothesis pymdptoolbox pytest
+	$(@D)/bin/uv pip install --quiet --python $(@D)/bin/python -e ".[minigrid,openai]" hypothesis pymdptoolbox pytest
 	touch $@

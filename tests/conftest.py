@@ -41,3 +41,4 @@ def pytest_configure(config):
     compiled = Path(os.environ.get("GENGAP_TEST_CACHE") or config.rootpath / ".test-cache")
     patch.setenv("GENGAP_COMPILE_CACHE", str(compiled.absolute()))
     patch.setenv("GENGAP_LEVEL_CACHE", levels.name)
+    patch.setenv("GENGAP_REPLY_CACHE", str(Path(levels.name) / "replies"))

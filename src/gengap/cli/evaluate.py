@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from gengap.cli import chat
 from gengap.cli.task_options import SHIFT_HELP, TASK_HELP, build_task, given_options, read_shifts, with_task_options
 from gengap.errors import InputError, check_choice
 from gengap.references import is_reference, resolve
@@ -23,7 +24,7 @@ _EPISODES_HELP = "How many episodes an agent plays in each split, where a sample
 
 @with_task_options
 def evaluate(
-    agent: Annotated[str, typer.Argument(metavar="AGENT", help=_AGENT_HELP)],
+    agent: Annotated[str | None, typer.Argument(metavar="[AGENT]", help=_AGENT_HELP)] = None,
     task: Annotated[str | None, typer.Option(help=TASK_HELP)] = None,
     seed: Annotated[int | None, typer.Option(help="The seed of the task that the agent was trained on.")] = None,
     shift: Annotated[list[str] | None, typer.Option(help=SHIFT_HELP)] = None,
@@ -31,6 +32,15 @@ def evaluate(
     kind: Annotated[str, typer.Option("--as", metavar="|".join(KINDS), help=_KIND_HELP)] = "q",
     episodes: Annotated[int | None, typer.Option(help=_EPISODES_HELP)] = None,
     out: Annotated[Path, typer.Option(help="Where to write the scorecard.")] = Path("scorecard.html"),
+    model: chat.Model = None,
+    base_url: chat.BaseUrl = None,
+    api_key_env: chat.ApiKeyEnv = None,
+    budget: chat.Budget = None,
+    cache: chat.Cache = None,
+    history: chat.History = None,
+    temperature: chat.Temperature = None,
+    max_tokens: chat.MaxTokens = None,
+    concurrency: chat.Concurrency = None,
     **options: Any,
 ) -> None:
     """Grade your own agent: print its gaps, and write a scorecard that sets it beside DQN and QR-DQN.
@@ -41,6 +51,8 @@ def evaluate(
 
     Give the very task that the agent was trained on. Another seed has other training images, so the agent would show
     no observation gap at all. A file from `run.save` holds its task: `gengap evaluate run.npz --shift standard`.
+
+    `gengap evaluate --model NAME --base-url URL --task sokoban --budget 2000` grades a language model.
     """
     from gengap import evaluation
     from gengap.report import scorecard
@@ -50,8 +62,16 @@ def evaluate(
     check_page_path(out)
     graded = {"shifts": read_shifts(shift or []), "test_sets": _read_test_sets(test_set or [])}
     graded = {name: value for name, value in graded.items() if value}
+    serving = {"base_url": base_url, "api_key_env": api_key_env, "cache": cache, "history": history}
+    serving |= {"temperature": temperature, "max_tokens": max_tokens, "concurrency": concurrency}
+    serving = {name: value for name, value in serving.items() if value is not None}
+    chat.check_choice_of_agent(agent, model, [*serving, *["budget"] * (budget is not None)])
+    agent = agent or str(model)
     is_recorded = not is_reference(agent) and agent.lower().endswith((".jsonl", ".ndjson", ".json"))
-    if not is_reference(agent) and not is_recorded and (agent.lower().endswith(".npz") or Path(agent).is_file()):
+    if model is not None:
+        served, text_task = chat.served_agent(model, **serving), chat.text_task(task, seed or 0, options)
+        result = evaluation.evaluate(text_task, agent=served, episodes=episodes, budget=budget, **graded)
+    elif not is_reference(agent) and not is_recorded and (agent.lower().endswith(".npz") or Path(agent).is_file()):
         others = {"--task": task, "--seed": seed, "--episodes": episodes}
         if flags := given_options(options) + [flag for flag, value in others.items() if value is not None]:
             raise InputError(

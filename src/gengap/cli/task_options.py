@@ -35,7 +35,7 @@ _OPTIONS = {
     "levels": (None, "How many training levels (100), or a list of their seeds like `[0,1,2]`."),
     "test_levels": (None, "Likewise (200)."),
     "validation_levels": (None, "Likewise (50)."),
-    "view": (None, "`centred` or `map`; for MiniGrid, `partial` or `full`."),
+    "view": (None, "`centred`, `map` or `text`; for MiniGrid, `partial` or `full`."),
     "cue": (None, "Tint each observation with an action's colour: an optimal one's with this chance, like `0.9`."),
     "distractors": (0, "How many images that mean nothing join each observation."),
     "horizon": (None, "The step at which an episode is cut. Default: the task's own limit, or ample time."),
@@ -44,6 +44,7 @@ _OPTIONS = {
         "What counts as success. For your environment, `module:function` of the last reward and `info`. For one MDP, "
         "terminal states, like `15,63`.",
     ),
+    "action_words": (None, "What a reply calls each action of your text environment, like `north,south`."),
     "state": (None, "`module:function` that gives all of your environment's state, if its observation hides some."),
 }
 
@@ -89,6 +90,8 @@ def _read(name: str, text: Any) -> Any:
     try:
         if text.lstrip().startswith("{" if name == "dataset" else "["):
             return tomllib.loads(f"value = {text}")["value"]
+        if name == "action_words":
+            return [word.strip() for word in text.split(",")]
         if name.endswith("levels") or name in ("cue", "images_per_class", "horizon"):
             return float(text) if name == "cue" else int(text)
         if not name.startswith("held_out_") and (name != "goal" or is_reference(text)):

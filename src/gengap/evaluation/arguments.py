@@ -138,6 +138,8 @@ def shift_of(table: ScoreTable, shift: str) -> str:
 
 def levels_of(table: ScoreTable, split: str, levels: str | None) -> str:
     """The levels that are asked for, or else those that stand for `split`."""
+    if "train" in (split, levels) and not table.task.levels.has_own("train"):
+        raise NotMeasuredError(f"Not measured: {GROUPS['seen'].missing}")
     if levels is None:
         return table.plan.levels_of[split]
     if table.plan.levels_of[check_choice("levels", levels, SPLITS)] != levels:

@@ -47,6 +47,8 @@ def pack(table: ScoreTable, notes: Sequence[str], probe: Probe | None) -> dict[s
     if isinstance(table.performance, SampledPerformance):
         samples = table.performance.samples
         parts["trials"] = json.dumps([trial._asdict() | {"exact": each.exact} for trial, each in samples.items()])
+        if table.performance.replies is not None:
+            parts["replies"] = json.dumps(table.performance.replies).encode()
         for place, sample in enumerate(samples.values()):
             parts |= _fields_of(sample.episodes, f"trial{place}")
     else:
@@ -90,7 +92,7 @@ def _played(task: Task, arrays: Arrays) -> Performance:
         episodes = PlayedEpisodes(**_stored_fields(arrays, PlayedEpisodes, f"trial{place}"))
         episodes = replace(episodes, by_chance=bool(episodes.by_chance))
         samples[trial] = Sample.of(task, trial.levels, episodes, about["exact"])
-    return SampledPerformance(task, samples)
+    return SampledPerformance(task, samples, json.loads(arrays["replies"].item()) if "replies" in arrays else None)
 
 
 def _fields_of(instance: Any, prefix: str) -> dict[str, Any]:

@@ -10,6 +10,9 @@ from gengap.evaluation.agents.function import as_function
 from gengap.evaluation.agents.player import Player, as_player
 from gengap.evaluation.agents.playing import play, play_test_set
 from gengap.evaluation.agents.recorded import replay
+from gengap.evaluation.chat.agent import ChatAgent
+from gengap.evaluation.chat.grading import grade_chat
+from gengap.evaluation.chat.interview import Interview
 from gengap.evaluation.checks.agent_notes import play_notes
 from gengap.evaluation.checks.provenance import Provenance, check_fingerprint
 from gengap.evaluation.checks.setup import TrainingSetup
@@ -28,7 +31,7 @@ from gengap.tasks.test_sets import checked_test_sets, parse_test_sets
 _GOES_WITH = {
     "q": ("batch_size", "shifts", "test_sets", "episodes", "seed", "critic", "features", "choose_by"),
     "policy": ("batch_size", "shifts", "test_sets", "episodes", "seed", "critic", "features"),
-    "agent": ("batch_size", "shifts", "test_sets", "episodes", "seed"),
+    "agent": ("batch_size", "shifts", "test_sets", "episodes", "seed", "budget"),
     "recorded": (),
 }
 _STOCHASTIC = (
@@ -52,6 +55,7 @@ def evaluate(
     recorded: Any = None,
     episodes: int | None = None,
     seed: int | None = None,
+    budget: int | None = None,
     batch_size: int | None = None,
     shifts: Any = None,
     test_sets: Any = None,
@@ -76,7 +80,8 @@ def evaluate(
             Lines file of such dictionaries, or a list of any of these.
         episodes: How many episodes are played for each split, where a sample is needed. By default 1,000.
         seed: Of that sample. By default the task's.
-        batch_size: The most observations in one call. By default 1,024, or fewer if they are large.
+        budget: For `gengap.adapters.chat_agent`, the most replies to use, counting any that are in its cache.
+        batch_size: The most observations in one call. By default 1,024, fewer if they are large, and 32 conversations.
         shifts: Changes to the test images, each graded too: "standard", a list such as ["rotate:30"], or a dict from
             names to functions or datasets. A task's cue shifts are always graded.
         test_sets: Other levels or rules to grade the agent on, by name. Each is a family or an environment, played
@@ -94,7 +99,7 @@ def evaluate(
         raise InputError(f"task is a {type(task).__name__}, but it must be a task from gengap.make_task.")
     functions = _given(q=q, policy=policy, choose_by=choose_by, critic=critic)
     options = _given(episodes=episodes, seed=seed, batch_size=batch_size, shifts=shifts, features=features)
-    options |= _given(test_sets=test_sets)
+    options |= _given(test_sets=test_sets, budget=budget)
     if recorded is not None and test_sets is not None:
         raise InputError(
             "Recorded episodes cannot be graded on test_sets, since the agent is not there to play them. Pass it as "
@@ -119,6 +124,12 @@ def evaluate(
         result.trained_by = setup.provenance.trained_by
         return result
 
+    if isinstance(agent, ChatAgent):
+        budget = None if budget is None else check_count("budget", budget, 0)
+        setup = TrainingSetup.checked(task, Provenance(), experience, has_values=False)
+        return grade_chat(task, Interview(agent, episodes, batch_size, seed, budget), named_shifts, named_sets, setup)
+    if budget is not None:
+        raise InputError("budget counts the replies of gengap.adapters.chat_agent. For this agent, set episodes=.")
     if agent is not None:
         player = as_player(agent)
         check_fingerprint(task, player.fingerprint, "The agent")

@@ -26,6 +26,7 @@ from gengap.evaluation.arguments import (
 )
 from gengap.evaluation.arrays import pack, unpack
 from gengap.evaluation.brief import in_brief
+from gengap.evaluation.chat.frames import replies_frame
 from gengap.evaluation.checks.score_notes import explained, notes_on
 from gengap.evaluation.errors import NotMeasuredError
 from gengap.evaluation.returns.by_level import level_columns
@@ -84,6 +85,7 @@ class Evaluation:
         # False if any number comes from a sample: see `standard_error`.
         self.exact = table.performance.exact and not any(each.errors for each in self.test_sets.values())
         self.played = not table.performance.was_asked  # True if it is graded by its episodes alone.
+        self.has_replies = table.performance.replies is not None  # True for a language model: see `replies`.
         self.ranks_actions = table.ranks_actions  # False for a bare policy, which is always graded on all actions.
         self.has_values = table.has_values  # Whether the agent gave action values, for `value_mse` and `q_mse`.
         self.shifts = tuple(table.shifts)  # The names of those that were graded.
@@ -113,14 +115,15 @@ class Evaluation:
             actions: "seen", "held_out" or "all".
             observations: "train", "validation" or "test"; or "shown", the training images that the experience showed.
             weights: "uniform", "experience", or an array with a weight for each state of the MDP.
-            levels: "train"; or "validation" or "test", for all the states and actions of those levels.
+            levels: "train"; or "validation" or "test", for all the states and actions of those levels. A task with
+                no training levels gives its test levels.
             shift: Grades the test images under this shift.
             test_set: Grades that test set, in place of a cell.
         """
         if test_set is not None:
             given = {"states": states, "actions": actions, "observations": observations, "levels": levels}
             return pick(self.test_sets, test_set, **given, weights=weights, shift=shift).score(criterion)
-        group = group_of(states, actions, levels)
+        group = group_of(states, actions, self.task.levels.home if levels == "train" else levels)
         return self._table.score(*score_of(self._table, criterion, group, observations, weights, shift))
 
     def ceiling(
@@ -134,7 +137,7 @@ class Evaluation:
         shift: str | None = None,
     ) -> float:
         """The best `score` that any function of the observation can have: the highest accuracy, or the least error."""
-        group = group_of(states, actions, levels)
+        group = group_of(states, actions, self.task.levels.home if levels == "train" else levels)
         return ceiling(self._table, *score_of(self._table, criterion, group, observations, weights, shift))
 
     def gap(
@@ -269,7 +272,7 @@ class Evaluation:
 
         The columns are `episode`, `level` (its seed), `step`, `state`, `action`, `reward`, `regret` and `decisive`,
         which marks each episode's costliest step. A step's regret is the return that its action loses if the optimal
-        policy takes over for the time that is left.
+        policy takes over for the time that is left. The action is -1 where a language model's reply named none.
 
         An agent that was asked plays now: once from each start if that is the whole truth, or else 1,000 `episodes`.
         `level`, a place in `task.levels`, keeps to the episodes of that one level.
@@ -278,6 +281,14 @@ class Evaluation:
         trial = self._trial(split, levels, shift)
         level = None if level is None else level_in(self.task, level, trial.levels)
         return steps_frame(self.task, self._table.performance.episodes(trial, count, self.task.seed, level))
+
+    def replies(self, split: str = "test", levels: str | None = None, shift: str | None = None) -> "pd.DataFrame":
+        """A row for each distinct reply of a language model in each state, the costliest first.
+
+        The columns are `level` (its seed), `state`, `prompt`, `reply`, `action` (empty if it names none), `best`,
+        `steps` (how often it was given) and `regret` (what those steps lost, for each episode that has one).
+        """
+        return replies_frame(self._table, self._trial(split, levels, shift))
 
     def visited_share(self, split: str = "test", levels: str | None = None, shift: str | None = None) -> float:
         """The share of the levels' states that the scores cover. An agent that plays is scored where it went."""

@@ -36,6 +36,7 @@ class Behaviour:
     policy: Floats  # [S, A]
     seen_policy: Floats  # [S, A]
     visited: Mask | None = None  # [S]: the states in which an agent that plays was met. None for one that was asked.
+    wasted: Floats | None = None  # [S]: the share of a language model's replies that name no action.
     value_errors: Floats | None = None  # [S], squared. This and the next two are None if the agent has no values.
     seen_value_errors: Floats | None = None  # [S]
     q_errors: Floats | None = None  # [S, A]

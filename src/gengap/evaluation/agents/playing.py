@@ -28,7 +28,7 @@ def play(
     shift_of = {shifted(name): shift for name, shift in shifts.items()}
     samples = {}
     with player.opened(task.mdp.n_actions) as act:
-        for trial in _trials(task, list(shift_of)):
+        for trial in trials_of(task, list(shift_of)):
             arena = _Arena(task, trial, shift_of.get(trial.column), act, batch_size, _stream_of(trial, seed))
             samples[trial] = arena.sample(episodes, player.repeats)
     return SampledPerformance(task, samples)
@@ -49,14 +49,16 @@ def _stream_of(trial: Trial, seed: int) -> np.random.Generator:
     return stream(seed, f"play/{trial.column}/{trial.levels}/{trial.overruled}")
 
 
-def _trials(task: Task, shift_columns: list[str]) -> list[Trial]:
-    """A trial for each stored cell of the score table, and for each cause."""
+def trials_of(task: Task, shift_columns: list[str], replies: bool = False) -> list[Trial]:
+    """A trial for each stored cell of the score table, and for each cause. `replies` is true of a language model."""
     cells = [
         Trial(column, group.levels)
         for group in map(GROUPS.__getitem__, plan_of(task).groups)
         for column in (*group.splits, *(shift_columns if "test" in group.splits else ()))
     ]
-    return list(dict.fromkeys(as_played(task, trial) for trial in (*cells, *trials_by_cause(task).values())))
+    return list(
+        dict.fromkeys(as_played(task, trial) for trial in (*cells, *trials_by_cause(task, replies=replies).values()))
+    )
 
 
 class _Arena:

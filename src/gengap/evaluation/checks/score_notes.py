@@ -105,7 +105,7 @@ def _levels(table: ScoreTable, measures: Mapping[str, float]) -> Iterator[str]:
     """Notes on splits that have no levels of their own, and on gaps that no agent can avoid."""
     if len(table.task.levels.seeds) > 1:
         for split in ("validation", "test"):
-            if table.plan.levels_of[split] != split:
+            if table.plan.levels_of[split] == "train":
                 yield f"There are no {split} levels, so the {split} split's return and success are in training levels."
     for axis in MAIN_AXES:
         if axis.name != "shift" and axis.measure("accuracy") in measures:

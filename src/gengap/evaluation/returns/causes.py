@@ -69,7 +69,7 @@ CAUSES = {
             "fit",
             "mistakes on the training task itself",
             "Train for longer.",
-            applies=lambda task: True,
+            applies=lambda task: task.levels.has_own("train"),
             tailored=next_steps.against_fit,
         ),
         Cause(
@@ -104,6 +104,13 @@ CAUSES = {
             tailored=next_steps.against_observation,
         ),
         Cause(
+            "format",
+            "replies that name no action",
+            'Let its replies run longer, or teach it to end with "Answer:" and one action. See result.replies().',
+            applies=lambda task: False,  # It belongs to an agent: a diagnosis has it for a language model.
+            picks=lambda task: np.zeros(1, dtype=bool),  # Its pick is a wasted step, which is none of the actions.
+        ),
+        Cause(
             "shift",
             "the shift in how images look",
             "Train on images that vary in the same way.",
@@ -120,9 +127,14 @@ CAUSES = {
 }
 
 
-def trials_by_cause(task: Task, shift: str | None = None, start: str = "task") -> dict[str, Trial]:
-    """For each cause that `task` has, in order: the trial with that cause and all earlier ones switched on."""
-    causes = [cause for cause in CAUSES.values() if cause.applies(task)]
+def trials_by_cause(
+    task: Task, shift: str | None = None, start: str = "task", replies: bool = False
+) -> dict[str, Trial]:
+    """For each cause that `task` has, in order: the trial with that cause and all earlier ones switched on.
+
+    `replies` says that the agent is a language model, which has the cause "format" too.
+    """
+    causes = [cause for cause in CAUSES.values() if cause.applies(task) or (replies and cause.name == "format")]
     trials, trial = {}, Trial(start=start)
     for place, cause in enumerate(causes):
         overruled = tuple(later.name for later in causes[place + 1 :] if later.picks is not None)

@@ -45,7 +45,7 @@ class Diagnosis:
             names["shift"] = f"{CAUSES['shift'].measure(start)}@{shift}"
         losses = {name: float(measures[key]) for name, key in names.items() if key in measures}
         losses = {name: loss for name, loss in losses.items() if not math.isnan(loss)}
-        if "fit" not in losses or (shift is not None and "shift" not in losses):
+        if losses.keys().isdisjoint(("fit", "level")) or (shift is not None and "shift" not in losses):
             return None
         optimal = float(measures[f"optimal_return{STARTS[start]}"])
         return cls(optimal, optimal - sum(losses.values()), losses)
@@ -89,7 +89,7 @@ class Diagnosis:
 def diagnose(table: ScoreTable, shift: str | None = None, start: str = "task") -> Diagnosis:
     """Each cause's part is how much further behind the optimal policy the agent falls once that cause is on."""
     losses, behind, optimal_values = {}, 0.0, table.plan.returns.optimal_values
-    for cause, trial in trials_by_cause(table.task, shift, start).items():
+    for cause, trial in trials_by_cause(table.task, shift, start, table.performance.replies is not None).items():
         outcomes = table.performance.outcomes(trial)
         # Both begin at the same starts, so a sample of easy ones does not pass for a gain.
         reached, optimal = outcomes.mean, outcomes._replace(values=optimal_values[outcomes.starts]).mean

@@ -14,9 +14,11 @@ from gengap.tasks import Task
 
 DEFAULT_EPISODES = 1000
 MOST_EPISODES = 1_000_000
+WASTED = -1  # The action of a step on which a reply named none. The state stays, and it pays `task.wasted_reward`.
 
 # What plays a batch of n episodes. It gets the states [n], the mask of episodes that still run, and the last actions
 # and rewards. It returns [n, A] probabilities, and the rows [n, K] of the observations that it showed, if any.
+# A row of zeros wastes the step.
 Actor = Callable[[Ints, Mask, Ints, Floats], tuple[Floats, NDArray[np.int32] | None]]
 
 
@@ -30,6 +32,7 @@ class PlayedEpisodes:
     actions: NDArray[np.int32]  # [N]
     rewards: Floats  # [N]
     rows: NDArray[np.int32] | None = None  # [N, K]: `task.observe(rows, split)` gives what was shown, if that is known.
+    replies: NDArray[np.int32] | None = None  # [N]: for a language model, places in its `Performance.replies`.
     by_chance: bool = False  # Whether a random draw of gengap's or of the environment's had a part in them.
 
     def __len__(self) -> int:
@@ -87,7 +90,8 @@ class PlayedEpisodes:
 
 def joined(parts: Sequence[PlayedEpisodes]) -> PlayedEpisodes:
     """The episodes of all `parts`, in order."""
-    names = ["lengths", "ends", "states", "actions", "rewards"] + ["rows"] * (parts[0].rows is not None)
+    names = ["lengths", "ends", "states", "actions", "rewards"]
+    names += [name for name in ("rows", "replies") if getattr(parts[0], name) is not None]
     arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
     return PlayedEpisodes(**arrays, by_chance=any(part.by_chance for part in parts))
 
@@ -95,12 +99,21 @@ def joined(parts: Sequence[PlayedEpisodes]) -> PlayedEpisodes:
 def has_random_outcomes(task: Task, states: NDArray[np.integer], actions: NDArray[np.integer]) -> Mask:
     """[n]: whether each step can lead to more than one state."""
     pairs, bounds = states.astype(np.int64) * task.mdp.n_actions + actions, task.sampler.successors.bounds
-    return np.asarray(bounds[pairs + 1] - bounds[pairs] > 1)
+    return np.asarray((bounds[pairs + 1] - bounds[pairs] > 1) & (actions != WASTED))
+
+
+def _step(task: Task, states: Ints, actions: Ints, elapsed: int, draws: Floats) -> tuple[Ints, Floats, Mask, Mask]:
+    """`task.sampler.step`, for actions of which some may be `WASTED`."""
+    following, rewards, terminated, truncated = task.sampler.step(states, np.maximum(actions, 0), elapsed, draws)
+    if (wasted := actions == WASTED).any():
+        following[wasted], rewards[wasted], terminated[wasted] = states[wasted], task.wasted_reward, False
+        truncated[wasted] = elapsed + 1 >= task.sampler.horizons[states[wasted]]
+    return following, rewards, terminated, truncated
 
 
 def play_batch(task: Task, starts: Ints, actor: Actor, rng: np.random.Generator) -> PlayedEpisodes:
     """An episode from each of `starts`. All begin together, and one that has ended stays in its last running state."""
-    count, sampler = len(starts), task.sampler
+    count = len(starts)
     states, live = starts.astype(np.int64), np.ones(count, dtype=bool)
     actions, rewards = np.zeros(count, dtype=np.int64), np.zeros(count)
     lengths, ends = np.zeros(count, dtype=np.int64), np.zeros(count, dtype=np.int64)
@@ -109,9 +122,10 @@ def play_batch(task: Task, starts: Ints, actor: Actor, rng: np.random.Generator)
     while live.any():
         chances, rows = actor(states, live, actions, rewards)
         actions = choose(chances, rng.random(count))
-        following, rewards, terminated, truncated = sampler.step(states, actions, len(by_time), rng.random(count))
-        running = np.flatnonzero(live)
-        by_chance = by_chance or bool((chances[running, actions[running]] < 1).any())
+        actions[actions == task.mdp.n_actions] = WASTED  # That is what `choose` gives for a row of zeros.
+        following, rewards, terminated, truncated = _step(task, states, actions, len(by_time), rng.random(count))
+        running, acting = np.flatnonzero(live), np.flatnonzero(live & (actions != WASTED))
+        by_chance = by_chance or bool((chances[acting, actions[acting]] < 1).any())
         kept = [states[running].astype(np.int32), actions[running].astype(np.int32), rewards[running]]
         by_time.append(kept if rows is None else [*kept, rows[running]])
         lengths += live
@@ -127,6 +141,13 @@ def play_batch(task: Task, starts: Ints, actor: Actor, rng: np.random.Generator)
             whole[places] = part
     by_chance = by_chance or bool(has_random_outcomes(task, steps[0], steps[1]).any())
     return PlayedEpisodes(lengths, ends, *steps, by_chance=by_chance)  # type: ignore[misc, arg-type]
+
+
+def spread_evenly(start: Floats, count: int, rng: np.random.Generator) -> Ints:
+    """`count` states in rising order, each as nearly as possible in the share that `start` [S] gives it."""
+    starts = np.flatnonzero(start)
+    edges = np.cumsum(start[starts])
+    return starts[edges[:-1].searchsorted((np.arange(count) + rng.random()) / count * edges[-1], side="right")]
 
 
 def play_enough(
@@ -145,10 +166,9 @@ def play_enough(
     starts = np.flatnonzero(start)
     if repeats and not (once := play(starts)).by_chance:
         return once, True
-    edges = np.cumsum(start[starts])
-    dealt = edges[:-1].searchsorted((np.arange(count) + rng.random()) / count * edges[-1], side="right")
-    episodes = play(starts[dealt])
-    lacking = np.maximum(2 - np.bincount(dealt, minlength=len(starts)), 0)
+    dealt = spread_evenly(start, count, rng)
+    episodes = play(dealt)
+    lacking = np.maximum(2 - np.bincount(dealt, minlength=len(start))[starts], 0)
     if lacking.any() and episodes.repeat_themselves():
         episodes = joined([episodes, play(np.repeat(starts, lacking))])
     return (episodes.one_from_each_start(), True) if episodes.repeat_themselves() else (episodes, False)

@@ -76,6 +76,8 @@ def against_action(case: Situation) -> str:
 
 
 def against_level(case: Situation) -> str:
+    if not case.task.levels.has_own("train"):
+        return "Train it on this family: make the task with levels=100."
     if case.trained_by.library == "chat":
         return ""
     if _shows_map(case.task):
@@ -90,7 +92,7 @@ def against_level(case: Situation) -> str:
 def against_observation(case: Situation) -> str:
     task = case.task
     if case.trained_by.library == "chat":
-        return "Fine-tune it on several wordings, so that it learns to read the legend."
+        return "Fine-tune it on several wordings, with images_per_class=20, so that it learns to read the legend."
     if task.corruption:
         return (
             "Make the task with corruption=0: shuffled labels can be learned by heart, but say nothing of new images."

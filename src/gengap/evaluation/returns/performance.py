@@ -1,7 +1,7 @@
 """`Performance`: what an agent does on a task. All scores and returns are read from it, whatever the kind of agent."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -47,6 +47,7 @@ class Performance(ABC):
     was_asked: bool  # Whether its choice is known for every graded observation, and not only where it played.
     has_values: bool = False
     exact: bool = True  # False if any number comes from a sample.
+    replies: Sequence[str] | None = None  # What a language model said. Only such an agent can waste a step.
 
     @property
     @abstractmethod

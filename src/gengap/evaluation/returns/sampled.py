@@ -1,6 +1,6 @@
 """The performance of an agent that played: read from its episodes, and resampled to find standard errors."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -10,7 +10,7 @@ import numpy as np
 from gengap.evaluation.agents.behaviour import Behaviour
 from gengap.evaluation.errors import NotMeasuredError
 from gengap.evaluation.returns.causes import Trial
-from gengap.evaluation.returns.episodes import PlayedEpisodes
+from gengap.evaluation.returns.episodes import WASTED, PlayedEpisodes
 from gengap.evaluation.returns.performance import Outcomes, Performance
 from gengap.mdps.arrays import Floats, Ints, Mask
 from gengap.observations import SPLITS
@@ -77,9 +77,9 @@ class SampledPerformance(Performance):
 
     was_asked = False
 
-    def __init__(self, task: Task, samples: Mapping[Trial, Sample]) -> None:
+    def __init__(self, task: Task, samples: Mapping[Trial, Sample], replies: Sequence[str] | None = None) -> None:
         self._task = task
-        self.samples = samples
+        self.samples, self.replies = samples, replies
         self.exact = all(sample.exact for sample in samples.values())
 
     @cached_property
@@ -140,13 +140,13 @@ class SampledPerformance(Performance):
 
         Only an episode's first pick in a state counts. Otherwise a mistake that leads back there would count again.
         """
-        shape = self._task.truth.optimal.shape
-        totals = np.zeros(shape)
+        totals = np.zeros((self._task.mdp.n_states, self._task.mdp.n_actions + 1))  # The last column is `WASTED`.
         for trial, sample in self.samples.items():
             if trial.column == column and not trial.overruled:
                 episodes = sample.episodes
                 steps, episode_of = episodes.first_visits
                 np.add.at(totals, (episodes.states[steps], episodes.actions[steps]), sample.weights[episode_of])
         visits = np.einsum("sa->s", totals)
-        policy = totals / np.where(visits > 0, visits, 1)[:, None]
-        return Behaviour(policy, policy, visited=visits > 0)
+        shares = totals / np.where(visits > 0, visits, 1)[:, None]
+        policy, wasted = shares[:, :WASTED], None if self.replies is None else shares[:, WASTED]
+        return Behaviour(policy, policy, visited=visits > 0, wasted=wasted)

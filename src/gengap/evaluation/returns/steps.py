@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gengap.evaluation.returns.episodes import PlayedEpisodes
+from gengap.evaluation.returns.episodes import WASTED, PlayedEpisodes
 from gengap.evaluation.scores.plan import plan_of
 from gengap.mdps.arrays import Floats
 from gengap.tasks import Task
@@ -33,8 +33,10 @@ def step_regrets(task: Task, episodes: PlayedEpisodes) -> Floats:
         now = (best_rewards + (time + 1) * best_slopes + best_steps @ later) * (time < levels.state_horizons)
         if len(steps := order[bounds[time] : bounds[time + 1]]):
             states = episodes.states[steps].astype(np.int64)
-            pairs = states * mdp.n_actions + episodes.actions[steps]
+            pairs = states * mdp.n_actions + np.maximum(episodes.actions[steps], 0)
             lost = now[states] - (rewards[pairs] + (time + 1) * slopes[pairs] + mdp.transitions[pairs] @ later)
+            if (wasted := episodes.actions[steps] == WASTED).any():
+                lost[wasted] = (now - task.wasted_reward - later)[states[wasted]]
             regrets[steps] = np.where(np.abs(lost) > _ROUNDING * np.abs(now[states]), lost, 0.0)
         later = now
     return regrets

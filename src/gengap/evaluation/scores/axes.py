@@ -72,6 +72,7 @@ GROUPS = {
             restricted=True,
             has_episodes=True,
             on_all_actions="seen_all_actions",
+            missing="this task has no training levels, and so no gaps. Ask for some with levels=.",
         ),
         Group(
             "seen_all_actions",

@@ -53,6 +53,8 @@ def value_of(table: ScoreTable, measure: Measure) -> float:
         return plan.ceilings[key]
     if kind == "loss" and measure.cause in (losses := diagnose(table, measure.shift, measure.start).losses):
         return losses[measure.cause]
+    if task.levels.home == "test" and not task.levels.has_own(split):  # The test's numbers would pass for training's.
+        raise NotMeasuredError
     if kind in ("return", "success"):
         return table.episode_score(kind, trial)
     # Where all splits play the same levels, one optimal return serves them all.

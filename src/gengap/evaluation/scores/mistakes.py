@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from gengap.evaluation.agents.behaviour import Behaviour
 from gengap.evaluation.errors import NotMeasuredError
 from gengap.evaluation.returns.causes import Trial
-from gengap.evaluation.returns.episodes import PlayedEpisodes
+from gengap.evaluation.returns.episodes import WASTED, PlayedEpisodes
 from gengap.evaluation.scores.plan import observations_of, plan_of
 from gengap.evaluation.scores.table import ScoreTable
 from gengap.tasks import Task
@@ -39,7 +39,7 @@ def _in_episodes(task: Task, episodes: PlayedEpisodes) -> Mistakes:
     """Each wrong action once for each observation on which it was played. Play shows no margins, so they are 0."""
     if episodes.rows is None:
         raise NotMeasuredError("Not measured: recorded episodes do not say which images they showed. Use steps().")
-    wrong = ~task.truth.optimal[episodes.states, episodes.actions]
+    wrong = ~task.truth.optimal[episodes.states, episodes.actions] & (episodes.actions != WASTED)
     found = np.unique(np.column_stack([episodes.states, episodes.actions, episodes.rows])[wrong], axis=0)
     regrets = plan_of(task).regrets[found[:, 0], found[:, 1]].astype(np.float32)
     order = _falling(regrets)

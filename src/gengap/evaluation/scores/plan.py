@@ -67,9 +67,10 @@ class GradingPlan:
         self.restricts_actions = not self.choices.all()
         # Tied actions can differ in the last bits of their solved values; none of them has any regret.
         self.regrets = np.where(truth.optimal, 0.0, truth.v_star[:, None] - truth.q_star)  # [S, A]
+        self.wasted_regrets = (1 - task.mdp.discount) * truth.v_star - task.wasted_reward  # [S]
         self.returns = Returns(task.levels, truth, self.scored_states | holdout.cut_off)
-        # The levels that stand for each split: its own if it has any, or else the training levels.
-        self.levels_of = {split: split if f"{split}_levels" in self.groups else "train" for split in SPLITS}
+        # The levels that stand for each split: its own if it has any, or else the home levels.
+        self.levels_of = {split: split if f"{split}_levels" in self.groups else task.levels.home for split in SPLITS}
         self.starts = {levels: task.start(levels) for levels in set(self.levels_of.values())}  # [S]
         self.observations: dict[str, GradedObservations] = {}
         self.appearances: dict[str, Appearances] = {}  # By split.

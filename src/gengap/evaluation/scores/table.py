@@ -145,7 +145,8 @@ class ScoreTable:
             )
         if criterion in EPISODE_CRITERIA:
             trials = (Trial(cell.split, GROUPS[cell.group].levels) for cell in (axis.held_out, axis.familiar))
-            self._check_has(GROUPS[axis.held_out.group])
+            for cell in (axis.held_out, axis.familiar):
+                self._check_has(GROUPS[cell.group])
             new, known = (self.episode_score(criterion, trial) for trial in trials)
             return new, known
         among = None
@@ -232,7 +233,8 @@ class ScoreTable:
         if criterion == "accuracy":
             return np.minimum((at(policy) * at(optimal)).sum(axis=1), 1.0)  # Tied shares can sum to just over 1.
         if criterion == "regret":
-            return (at(policy) * at(self.plan.regrets)).sum(axis=1)
+            wasted = 0 if behaviour.wasted is None else at(behaviour.wasted) * at(self.plan.wasted_regrets)
+            return (at(policy) * at(self.plan.regrets)).sum(axis=1) + wasted
         if criterion == "false_choice":
             return _action_means(at(behaviour.policy), at(pairs) & ~at(optimal))
         if criterion == "q_mse":

@@ -109,6 +109,9 @@ def _random(task: Task) -> Behaviour:
 def _constant(task: Task) -> Behaviour:
     plan, truth = plan_of(task), task.truth
     seen, seen_actions = task.holdout.seen_states, task.holdout.seen_actions
+    if not seen.any():  # With no training levels, it is chosen in the test levels.
+        seen = task.levels.states("test")
+        seen_actions = plan.choices & seen[:, None]
     # The action that is optimal in the most seen states; among those, the one of least regret.
     action = np.lexsort((plan.regrets[seen].sum(axis=0).round(9), -truth.optimal[seen].sum(axis=0)))[0]
     policy = np.zeros(seen_actions.shape)

@@ -1,0 +1,1 @@
+"""Language models: asking them, keeping and reading their replies, and playing within a budget."""

@@ -1,0 +1,73 @@
+"""Replies as models write them. The expected readings are model-labelled."""
+
+import pytest
+
+from gengap.evaluation.chat.reading import ReplyReader
+
+MOVES = ("up", "down", "left", "right")
+READINGS = {
+    "left": [
+        *(
+            "left",
+            "LEFT.",
+            " Left\r\n",
+            "**Left**",
+            "`left`",
+            "_left_",
+            "```\nleft\n```",
+            '"left"',
+            "### Left",
+            "[left]",
+        ),
+        "Going up hits a wall, and down is useless.\n\nAnswer: left",
+        "Up is blocked.\n**Answer:** *Left*",
+        "**Answer**:\n\nleft",
+        "Answer: left, because up is blocked and right is worse.",
+        "Answer: left (not right)",
+        "Answer: up\nWait, that is a wall.\nFinal answer: left",
+        "Answer: left\nA worse move: down.",
+        "<think>Answer: up? No.</think><answer>Left</answer>",
+        "maybe down</think>\n\nleft",
+        '{"reasoning": "up is bad", "action": "left"}',
+        '{"action": "left", "reasoning": "up is bad"}',
+        r"The final answer is $\boxed{\text{left}}$",
+        "The answer is left.",
+        "I will move left",
+        "Moving up would trap the box, so I go left.",
+        "Up is a wall. Down is a corner. I should push it to the left!",
+        "Left. That lets me push the box down later.",
+        "The right move is left.",
+        "I go left instead of right.",
+        "1. Up: wall\n2. Down: wall\n\nAction: left",
+    ],
+    "right": ["That's right.\nAnswer: right", "Answer: Right", "Move right."],
+    None: [
+        *("", "  \n", "I don't know.", "upwards", "Answer:", "Answer: le", "Answer: north"),
+        "If I go up, the box is stuck. Moving left would",
+        "Let me think. If I move left",
+        "I could go up, but then the",
+        "<think>The answer: up seems good, but",
+        "Answer: up\nNo, wait. Final answer:",
+        "Do not go left.",
+        "Answer: not left",
+        "Answer: up or down",
+        "Answer: up, up, left",
+        "up\ndown\nleft\nright",
+        "The actions are up, down, left, right.",
+        "Should I go left?",
+        "Up is blocked.",
+        "That's right.",
+    ],
+}
+
+
+@pytest.mark.parametrize("meant", READINGS)
+def test_a_reply_is_read_as_it_was_meant(meant):
+    action = ReplyReader(MOVES).action
+    assert [reply for reply in READINGS[meant] if action(reply) != (meant and MOVES.index(meant))] == []
+
+
+def test_words_may_be_phrases_and_contain_each_other():
+    action = ReplyReader(["up", "Pick up", "do_not_move", "no", "go (fast)"]).action
+    replies = ["Answer: pick  up", "pick_up", "Up", "Answer: do not move", "No.", "Answer: go (fast)"]
+    assert list(map(action, replies)) == [1, 1, 0, 2, 3, 4]
