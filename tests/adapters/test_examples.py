@@ -3,7 +3,9 @@
 import runpy
 from pathlib import Path
 
+import numpy as np
 import pytest
+from report.planted import Parsed
 
 pytestmark = pytest.mark.peers
 
@@ -39,3 +41,34 @@ def test_the_pytorch_lstm_remembers_the_cue():
     result = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "pytorch_lstm.py"))["result"]
     assert result.success("test") > 0.9  # An agent with no memory has 0.5.
     assert result.exact
+
+
+def scorecard_example(name, tmp_path, monkeypatch):
+    """The example's names, and the text of its scorecard."""
+    pytest.importorskip("sb3_contrib")
+    monkeypatch.chdir(tmp_path)
+    names = runpy.run_path(str(Path(__file__).parents[2] / "examples" / name), run_name="__main__")
+    return names, " ".join(Parsed((tmp_path / "scorecard.html").read_text("utf-8")).text.split())
+
+
+def real_means(env, model, seeds):
+    """The return and the success of the model's own `predict` in the real environment."""
+    outcomes = []
+    for seed in seeds:
+        observation, memory, total, ended = env.reset(seed=seed)[0], None, 0.0, False
+        while not ended:
+            action, memory = model.predict(observation, memory, deterministic=True)
+            observation, reward, terminated, truncated, _ = env.step(action)
+            total, ended = total + reward, terminated or truncated
+        outcomes.append((total, reward > 0))
+    return np.mean(outcomes, axis=0)
+
+
+def test_the_scorecard_of_ones_own_environment_has_the_success_of_real_rollouts(tmp_path, monkeypatch):
+    names, page = scorecard_example("own_environment.py", tmp_path, monkeypatch)
+    result, real = names["result"], {}
+    for split in ("train", "test"):
+        real[split] = real_means(names["env"], names["model"], result.task.level_seeds(split))
+        np.testing.assert_allclose([result.expected_return(split), result.success(split)], real[split], atol=1e-6)
+    assert real["train"][1] > 0.8
+    assert f"reaches the goal in {real['test'][1]:.0%} of test episodes ({real['train'][1]:.0%} in training)" in page

@@ -106,7 +106,7 @@ def test_a_level_scorecard_leads_with_the_cause_and_the_worst_level(lost_in_one_
     result, level, _ = lost_in_one_maze
     page = scorecard_page(result, "mine")
     assert "levels that it never saw" in page.body[0].headline
-    assert f"Test level, seed {result.task.levels.seeds[level]}" in page.body[1].panels[1].title
+    assert f"Test level, seed {result.task.levels.seeds[level]}" in page.body[2].panels[0].title
     assert "Overlap: 0.0%" in page.subtitle
     one_state = 1 / result.task.levels.states("test").sum()
     assert table(page, "Its gaps")["Level gap"]["Gap"].text == f"{one_state:.3f}"
@@ -132,7 +132,10 @@ def test_a_family_with_no_map_and_alike_states_gets_bars_and_its_ceiling(tmp_pat
     # Four states look alike and each has its own best action, so one in four is the most that can be right.
     assert "ceiling 0.250" in table(scorecard_page(result, "mine"), "Its gaps")["Level gap"]["Held out"].detail
     assert [bar.get_height() for bar in plot.errors(result, axes()).patches] == [1, 0, 0, 0]
-    assert "Bars are optimal values" in Parsed(write_task(task, tmp_path / "task.html").read_text("utf-8")).text
+    assert (
+        "The first observation of each level"
+        in Parsed(write_task(task, tmp_path / "task.html").read_text("utf-8")).text
+    )
 
 
 def test_show_prints_a_level_and_the_shifts_of_a_cue():

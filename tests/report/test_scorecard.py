@@ -11,7 +11,6 @@ from matplotlib.figure import Figure as Canvas
 from report.planted import Oracle, Parsed, findings, line, notes, study, table, task_named
 
 import gengap
-from gengap.plot.numbers import number
 from gengap.report import baselines, scorecard
 from gengap.report.document.blocks import Figure
 from gengap.report.pages.scorecard.page import scorecard_page
@@ -200,7 +199,7 @@ def test_an_agent_that_plays_gets_a_scorecard_that_says_its_numbers_are_sampled(
     )
     page = scorecard_page(result, "mine")
     error = result.standard_error("return_test")
-    assert f"± {number(error)}" in table(page, "Returns")["Test"]["Return"].detail
+    assert float(table(page, "Returns")["Test"]["Return"].detail.split()[1]) == pytest.approx(error, rel=0.05)
     assert "sampled" in page.subtitle
     for block in page.blocks():
         for panel in block.panels if isinstance(block, Figure) else ():

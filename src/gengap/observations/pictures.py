@@ -30,6 +30,7 @@ TILE_COLOURS = frozen(np.array([_COLOURS[kind] for kind in TILES], dtype=np.uint
 
 _CELL_WIDTH, _CELL_HEIGHT = 8, 12  # Pixels of one character.
 _MOST_COLUMNS, _MOST_LINES = 40, 20
+_MOST_NUMBERS = 4
 
 
 def is_picture(model: ObservationModel) -> bool:
@@ -37,11 +38,18 @@ def is_picture(model: ObservationModel) -> bool:
     return model.is_pixels and len(model.shape) in (3, 4)
 
 
+def is_all_text(model: ObservationModel) -> bool:
+    """Whether `pictures_of` writes the observations out."""
+    leaves = nested.leaves(model.distinct) if isinstance(model, RawObservations) else []
+    are_short = bool(leaves) and all(isinstance(leaf, list) or _is_short(leaf) for leaf in leaves)
+    return are_short or isinstance(model, WordedTiles)
+
+
 def pictures_of(model: ObservationModel, rows: NDArray[np.integer], split: str) -> NDArray[np.float64]:
     """`rows` [n, K] of a split, to look at: [n, images, height, width, 3], from 0 to 1."""
     if isinstance(model, WordedTiles):
         return _written([model.grid(row, split) for row in rows[:, 0].tolist()])[:, None]
-    if isinstance(model, RawObservations) and not model.is_one_array:
+    if isinstance(model, RawObservations) and (not model.is_one_array or (is_all_text(model) and not model.is_shifted)):
         return _of_nested(model, rows[:, 0])[:, None]
     values = model.images(rows, split).astype(np.float64)
     images = values.reshape(-1, *values.shape[2:])
@@ -75,10 +83,15 @@ def _of_tiles(images: NDArray[Any], kinds: list[int]) -> NDArray[Any]:
     return shares @ colours + (1 - shares.sum(axis=-1, keepdims=True)) * TILE_COLOURS[WALL] / 255  # type: ignore[no-any-return]
 
 
+def _is_short(leaf: NDArray[Any]) -> bool:
+    """Whether it has a single number for each observation, or a few whole ones, which read better than they look."""
+    return leaf.ndim == 1 or (leaf.ndim == 2 and leaf.shape[1] <= _MOST_NUMBERS and leaf.dtype.kind in "iu")
+
+
 def _of_nested(model: RawObservations, indices: NDArray[np.integer]) -> NDArray[Any]:
-    """The largest array of each observation. Where there are only single numbers and strings, these are written out."""
+    """The largest array of each observation. Where there are only a few numbers and strings, these are written out."""
     leaves = nested.leaves(model.distinct)
-    if arrays := [leaf for leaf in leaves if isinstance(leaf, np.ndarray) and leaf.ndim > 1]:
+    if arrays := [leaf for leaf in leaves if isinstance(leaf, np.ndarray) and not _is_short(leaf)]:
         largest = max(arrays, key=np.size)
         return _as_rgb(_stretched(largest[indices], largest, None), model.channel_order)
     return _written(["\n".join(str(leaf[index]) for leaf in leaves) for index in indices])

@@ -7,8 +7,9 @@ returns it, and changes none of Matplotlib's settings.
 from gengap.plot.amounts import levels
 from gengap.plot.bands import curves
 from gengap.plot.causes import waterfall
+from gengap.plot.failures import episode
 from gengap.plot.intervals import gaps
 from gengap.plot.policies import errors
 from gengap.plot.strengths import shifts
 
-__all__ = ["curves", "errors", "gaps", "levels", "shifts", "waterfall"]
+__all__ = ["curves", "episode", "errors", "gaps", "levels", "shifts", "waterfall"]

@@ -13,7 +13,7 @@ from gengap.evaluation import AXES, Evaluation
 from gengap.plot.bands import Curve, Scale, curve_scale, draw_curves
 from gengap.plot.measures import meaning_of, unit
 from gengap.plot.scores import Scores
-from gengap.plot.sources import evaluation_of, lines_of, measured
+from gengap.plot.sources import evaluation_of, graded_splits, lines_of, measured
 from gengap.plot.style import INK, Style, add_legend, axes_or_new, line_style
 from gengap.statistics import Estimate
 
@@ -72,9 +72,13 @@ def _level_by_level(result: Evaluation, ax: Axes | None) -> Axes:
     if not result.task.levels.is_family:
         raise InputError(f'{result.task.name} is one MDP, with no levels. Use a family, such as make_task("mazes").')
     styles, drawn = {}, []
-    for place, (split, words) in enumerate({"test": "test levels", "train": "training levels"}.items()):
-        if result.task.level_seeds(split):
-            scores = result.level_scores(split)["accuracy"]
+    for place, (split, words) in enumerate(
+        {"test": "test levels", "train": "training levels", "validation": "validation levels"}.items()
+    ):
+        if split in graded_splits(result):
+            scores = result.level_scores(split)["accuracy"].dropna()
+            if scores.empty:  # In the states that it visited, every action is as good as any other.
+                continue
             points = {x: Estimate(np.quantile(scores, x / 100), np.nan, np.nan, 1) for x in range(101)}
             styles[words] = replace(line_style(place), marker="")
             drawn.append(Curve.through(points, styles[words]))

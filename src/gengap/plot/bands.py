@@ -12,9 +12,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from gengap.errors import InputError
 from gengap.evaluation import Evaluation
+from gengap.evaluation.scores.uncertainty import ERROR_PREFIX
 from gengap.plot.measures import TRAINING_ACCURACY, held_out, label, meaning_of, unit
 from gengap.plot.numbers import NOT_MEASURED
-from gengap.plot.scores import Scores, common_gaps
+from gengap.plot.scores import REACH, Scores, common_gaps
 from gengap.plot.sources import lines_of, measured
 from gengap.plot.style import FAINT, MUTED, REFERENCE, Style, add_legend, axes_or_new, plain_ticks
 from gengap.statistics import Estimate, mean_band, measure_bounds
@@ -49,6 +50,9 @@ class Curve:
             table = table.iloc[np.linspace(0, len(table) - 1, _MAX_POINTS).round().astype(int)]
         values = table.to_numpy(float).T
         band = mean_band(values, measure_bounds(measure))
+        if len(values) == 1 and (column := ERROR_PREFIX + measure) in frame:  # A lone run's band is over its episodes.
+            reach = REACH * frame.set_index("step")[column].reindex(table.index).to_numpy(float)
+            band = (values[0], *np.clip([values[0] - reach, values[0] + reach], *measure_bounds(measure)))
         return cls(table.index.to_numpy(float), *band, np.median(values, axis=0), style)
 
     @classmethod

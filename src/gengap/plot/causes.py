@@ -48,21 +48,22 @@ def waterfall(
             strength = 1.0 if name == diagnosis.largest else 0.45
             fill = (colour, strength * (loss > 0))  # A gain is hollow.
             ax.barh(place, loss, thickness, left=lost, facecolor=fill, edgecolor=colour, linewidth=0.7)
-            if line.runs > 1 and (part := line.estimate(loss_measure(name, shift, start))):
+            measure = loss_measure(name, shift, start)
+            if (part := line.estimate(measure)) and part.low <= part.high:
                 below = place + 0.36 * thickness  # Clear of the number.
                 ax.hlines(below, lost + part.low, lost + part.high, color=INK, linewidth=0.8)
-            _write(ax, loss, right, place)
+            _write(ax, loss, right, place, line.margin(measure))
             lost += loss
         ax.barh(len(causes) + offset, lost, thickness, facecolor="none", edgecolor=colour, hatch="////")
-        _write(ax, lost, max(lost, 0.0), len(causes) + offset)
+        _write(ax, lost, max(lost, 0.0), len(causes) + offset, line.margin(return_measure(shift)) * (start == "task"))
     labels = [cause_words(name, shift) for name in causes]
     ax.set_yticks(
         range(len(causes) + 1), [*(wrapped(x, 23, 3) for x in labels), "lost in all"], size=8, parse_math=False
     )
     ax.use_sticky_edges = False
     low, high = ax.dataLim.intervalx
-    span = high - low or 1.0
-    ax.set(xlim=(low - 0.02 * span, low + 1.25 * span), ylim=(len(causes) + 0.55, -0.55))
+    span, room = high - low or 1.0, 1.25 if not any(line.margin(return_measure(shift)) for line in found) else 1.75
+    ax.set(xlim=(low - 0.02 * span, low + room * span), ylim=(len(causes) + 0.55, -0.55))
     ax.set_xlabel("return lost, against the best policy")
     ax.axvline(0, color=MUTED, linewidth=0.8)
     ax.xaxis.set(major_locator=MaxNLocator(4), major_formatter=plain_ticks())
@@ -121,6 +122,11 @@ def loss_measure(cause: str, shift: str | None, start: str = "task") -> str:
     return CAUSES[cause].measure(start) + f"@{shift}" * (cause == "shift" and shift is not None)
 
 
-def _write(ax: Axes, value: float, x: float, y: float) -> None:
-    text = f"{number(-value)} won back" if value < 0 else number(value) if value else "0"
+def return_measure(shift: str | None) -> str:
+    """The agent's own return in a diagnosis."""
+    return "return_test" if shift is None else f"return_shifted@{shift}"
+
+
+def _write(ax: Axes, value: float, x: float, y: float, margin: str) -> None:
+    text = f"{number(-value)}{margin} won back" if value < 0 else (number(value) if value else "0") + margin
     ax.annotate(text, (x, y), (3, 0), textcoords="offset points", va="center", size=8)

@@ -1,19 +1,24 @@
 """Observations as pictures, in rows."""
 
 import math
+import textwrap
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
+from gengap import nested
 from gengap.observations import pictures_of
-from gengap.plot.style import PANEL_WIDTH, wrapped
+from gengap.observations.pictures import is_all_text
+from gengap.plot.style import PANEL_WIDTH, printable, wrapped
 from gengap.tasks import Task
 
 Picture = NDArray[np.float64]  # [height, width, 3], from 0 to 1.
 
 _MAX_SIDE = 96
+_MOST_LINES = 16  # Of an observation that is text.
 
 
 def pictures(task: Task, rows: NDArray[np.integer], split: str) -> list[Picture]:
@@ -21,6 +26,26 @@ def pictures(task: Task, rows: NDArray[np.integer], split: str) -> list[Picture]
     drawn = pictures_of(task.observation_model, rows, split)
     stride = math.ceil(max(drawn.shape[2:4]) / _MAX_SIDE)
     return [np.hstack(images) for images in drawn[:, :, ::stride, ::stride]]
+
+
+def draw_observation(ax: Axes, task: Task, rows: NDArray[np.integer], split: str) -> None:
+    """The observation at `rows` [1, K]."""
+    if not is_all_text(task.observation_model):
+        draw_picture(ax, pictures(task, rows, split)[0])
+        return
+    leaves = nested.leaves(nested.item(task.observe(rows, split), 0))
+    text = "\n".join(x if isinstance(x, str) else np.array2string(np.asarray(x), precision=3) for x in leaves)
+    lines = [printable(part) for line in text.splitlines() for part in textwrap.wrap(line, 60, drop_whitespace=False)]
+    lines = lines if len(lines) <= _MOST_LINES else ["…", *lines[-_MOST_LINES:]]
+    size = min(11, 330 / max([1, *map(len, lines)]), 75 / max(len(lines), 1) if lines[3:] else 11)
+    style: dict[str, Any] = {"family": "monospace", "size": max(size, 5), "ma": "left", "parse_math": False}
+    ax.text(0.5, 0.5, "\n".join(lines), ha="center", va="center", **style)
+    ax.set_axis_off()
+
+
+def draw_picture(ax: Axes, picture: NDArray[Any]) -> None:
+    ax.imshow(picture, interpolation="none")
+    ax.set_axis_off()
 
 
 class Gallery:

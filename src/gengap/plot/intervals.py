@@ -11,10 +11,10 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from gengap.errors import InputError
 from gengap.plot.bands import Scale
-from gengap.plot.measures import GAPS, meaning_of, subject, unit
+from gengap.plot.measures import GAPS, criterion, meaning_of, subject, unit
 from gengap.plot.numbers import NOT_MEASURED, number
-from gengap.plot.scores import Summarize
-from gengap.plot.sources import lines_of, measured
+from gengap.plot.scores import Summarize, episode_gaps
+from gengap.plot.sources import evaluation_of, lines_of, measured
 from gengap.plot.style import FAINT, MUTED, REFERENCE, Style, axes_or_new, plain_ticks, wrapped
 from gengap.statistics import Estimate
 
@@ -32,19 +32,22 @@ def gaps(
 ) -> Axes:
     """The gaps of one agent, or of each line of a study: the mean over seeds with its 95% interval.
 
-    By default there is a row for each axis, in accuracy or, for actions, in the false-choice rate. `measure` names one
-    or several others, gaps or not. A dashed line marks `reference`, which for gaps is 0.
+    By default there is a row for each axis, in accuracy or, for actions, in the false-choice rate. One agent's gaps
+    in success or return come before those. `measure` names one or several others, gaps or not.
+    A dashed line marks `reference`, which for gaps is 0.
     """
     lines = lines_of(source)
     if measure is None:
         measure = [gap for gap in GAPS if not meaning_of(gap).is_error and any(line.estimate(gap) for line in lines)]
+        measure = [*(episode_gaps(lines[0]) if evaluation_of(source) else []), *measure]
     if not (measures := [measured(lines, each) for each in ([measure] if isinstance(measure, str) else measure)]):
-        raise InputError("This task holds nothing out, so it has no gap. Name another measure.")
+        raise InputError("No gap was measured, since nothing is held out or only one split was played. Name a measure.")
     several, meaning = len(measures) > 1, meaning_of(measures[0])
     reference = 0.0 if reference is None and meaning.is_gap else reference
+    name = subject if len(set(map(subject, measures))) == len(measures) else lambda x: f"{subject(x)} in {criterion(x)}"
     rows = [
         IntervalRow(
-            ", ".join([line.marked_name] * (len(lines) > 1 or not several) + [subject(each)] * several),
+            ", ".join([line.marked_name] * (len(lines) > 1 or not several) + [name(each)] * several),
             line.estimate(each, summarize),
             line.style,
         )
@@ -52,7 +55,7 @@ def gaps(
         for line in lines
     ]
     scale = scale or interval_scale([row.estimate for row in rows], reference, log=meaning.is_error)
-    units = " or ".join(dict.fromkeys(map(unit, measures)))
+    units = " or ".join(dict.fromkeys(map(unit, measures))).replace(" or gap in ", " or ")
     direction = f" ({'higher' if meaning.higher_is_better else 'lower'} is better)" * bool(meaning.criterion)
     ax = axes_or_new(ax)
     draw_intervals(ax, rows, scale, units + direction, reference)

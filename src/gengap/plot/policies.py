@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
+from matplotlib.patches import Circle
 from numpy.typing import NDArray
 
 from gengap.errors import InputError, check_count
@@ -28,9 +29,10 @@ MARKS = {
     "hazard": ("X", "#c9a3c9"),
     "object": ("O", "#bcd9ee"),
 }
-_STEPS = np.array([(-1, 0), (1, 0), (0, -1), (0, 1), (0, 0)])  # Up, down, left and right; and last, no move.
-_WRONG = "#ffab7d"
+STEPS = np.array([(-1, 0), (1, 0), (0, -1), (0, 1), (0, 0)])  # Up, down, left and right; and last, no move.
+_WRONG, WRONG_ARROW = "#ffab7d", "#b83200"
 _MAX_STAGES = 3
+_WORDS = {"hazard": "a hazard", "object": "an object"}
 _EVENTS = {KEY: "key taken", DOOR: "door open"}
 
 
@@ -101,6 +103,7 @@ def errors(
 ) -> Axes:
     """Where an agent errs on images of `split`: the map with its commonest choices as arrows, wrong ones in orange.
 
+    Where the agent faces four ways, as in MiniGrid, only the states that its episodes visit are drawn.
     `level` is a place in `task.levels`, by default that of the split's worst level. A task with no grid gets each
     state's accuracy as a bar. A study stores no policy, so its frame gives the accuracy on each kind of state.
     """
@@ -116,6 +119,9 @@ def errors(
     level = check_count("level", level or 0, 0, len(task.levels.seeds) - 1)
     ax = axes_or_new(ax)
     if sheet := Sheet.of(task, level):
+        if sheet.facing is not None:  # A cell holds four states, and in nearly every cell some unvisited one is wrong.
+            visited = result.steps(split, str(task.levels.splits[level]), shift, level=level)["state"]
+            policy = np.where(np.isin(np.arange(len(policy)), visited)[:, None], policy, np.nan)
         draw_policy(ax, task, sheet, policy)
     else:
         draw_bars(ax, task, level, (policy * task.truth.optimal).sum(axis=1), "accuracy")
@@ -136,8 +142,7 @@ def draw_bars(ax: Axes, task: Task, level: int | None, values: NDArray[np.float6
 def draw_policy(ax: Axes, task: Task, sheet: Sheet, policy: NDArray[np.float64] | None = None) -> None:
     """The optimal actions; or the commonest picks of `policy` [S, A], on cells tinted by how often it is wrong."""
     optimal, side = task.truth.optimal[sheet.states], max(sheet.tiles.shape)
-    palette = [to_rgba(MARKS[tile][1]) if tile in MARKS else (0.0,) * 4 for tile in TILES]
-    colours = np.array([*palette, to_rgba("white")])[sheet.tiles]
+    colours = _colours(sheet.tiles)
     picks = optimal & (optimal.cumsum(axis=1) == 1) if sheet.facing is not None or np.all(sheet.arrows < 0) else optimal
     if policy is not None:
         own = policy[sheet.states]
@@ -153,15 +158,15 @@ def draw_policy(ax: Axes, task: Task, sheet: Sheet, policy: NDArray[np.float64] 
         sheet.tiles == WALL, start, np.zeros_like(start) if task.levels.is_family else task.mdp.terminal, held
     )
     draw_grid(ax, state_map, colours.reshape(-1, 4))
-    for tile, (letter, _) in MARKS.items():
-        for row, column in np.argwhere(sheet.tiles == TILES.index(tile))[:50]:
-            ax.text(
-                column, row, letter, ha="center", va="center_baseline", size=min(9, 130 / side), weight="bold", c=INK
-            )
-    for right, colour in ((True, BLUE), (False, "#b83200")):
+    _write_tiles(ax, sheet.tiles)
+    for cell in np.argwhere(start.reshape(sheet.tiles.shape)):
+        ax.add_patch(
+            Circle((cell[1], cell[0]), 0.46, fill=False, edgecolor=INK, linewidth=min(1.2, 12 / side), zorder=3)
+        )
+    for right, colour in ((True, BLUE), (False, WRONG_ARROW)):
         _draw_arrows(ax, sheet, picks & (optimal == right), picks.sum(axis=1) == 1, colour, 1.0 if right else 1.5)
     states, actions = np.nonzero(task.holdout.held_out_actions[sheet.states])
-    steps = _STEPS[sheet.arrows[states, actions]]
+    steps = STEPS[sheet.arrows[states, actions]]
     rows, columns = (sheet.cells[states] + np.where(steps.any(axis=1, keepdims=True), 0.36 * steps, 0.3)).T
     ax.plot(
         columns,
@@ -175,6 +180,35 @@ def draw_policy(ax: Axes, task: Task, sheet: Sheet, policy: NDArray[np.float64] 
     if task.levels.is_family:  # A plain grid keeps its numbered rows and columns, by which users name its states.
         ax.set_yticks([])
         ax.set_xticks(*_stage_labels(sheet.tiles), color=INK)
+
+
+def draw_tiles(ax: Axes, tiles: NDArray[np.uint8]) -> None:
+    """A level's walls, floor and objects, with nothing on them."""
+    nowhere = np.zeros(tiles.size, bool)
+    draw_grid(ax, StateMap(tiles == WALL, nowhere, nowhere, nowhere), _colours(tiles).reshape(-1, 4))
+    _write_tiles(ax, tiles)
+
+
+def _colours(tiles: NDArray[np.uint8]) -> NDArray[np.float64]:
+    palette = [to_rgba(MARKS[tile][1]) if tile in MARKS else (0.0,) * 4 for tile in TILES]
+    return np.asarray(np.array([*palette, to_rgba("white")])[tiles])
+
+
+def _write_tiles(ax: Axes, tiles: NDArray[np.uint8]) -> None:
+    size = min(9, 130 / max(tiles.shape))
+    for tile, (letter, _) in MARKS.items():
+        for row, column in np.argwhere(tiles == TILES.index(tile))[:50]:
+            ax.text(column, row, letter, ha="center", va="center_baseline", size=size, weight="bold", c=INK)
+
+
+def tiles_key(tiles: NDArray[np.uint8]) -> str:
+    """`Grey is wall, G the goal`."""
+    named = [
+        f"{letter} {_WORDS.get(tile, f'the {tile}')}"
+        for tile, (letter, _) in MARKS.items()
+        if letter and TILES.index(tile) in tiles
+    ]
+    return ", ".join(["Grey is wall", *named])
 
 
 def _stage_labels(tiles: NDArray[np.uint8]) -> tuple[list[float], list[str]]:
@@ -192,9 +226,9 @@ def _draw_arrows(
 ) -> None:
     """`picks` is [n, A]. An action that moves nowhere is written as its number, or is a dot where there is no room."""
     states, actions = np.nonzero(picks)
-    steps, centres, size = _STEPS[sheet.arrows[states, actions]], sheet.cells[states].astype(float), 1.0
+    steps, centres, size = STEPS[sheet.arrows[states, actions]], sheet.cells[states].astype(float), 1.0
     if sheet.facing is not None:  # Each state stands at the side of its cell that it faces.
-        centres, size = centres + 0.28 * _STEPS[sheet.facing[states]], 0.6
+        centres, size = centres + 0.28 * STEPS[sheet.facing[states]], 0.6
     # A lone arrow is centred; tied ones fan out from the middle.
     tails = centres - 0.26 * size * steps * alone[states, None]
     lengths = size * steps * np.where(alone[states, None], 0.52, 0.42)
@@ -212,16 +246,17 @@ def _draw_arrows(
 
 def sheet_key(task: Task, sheet: Sheet) -> str:
     """How to read the marks of `draw_policy`, for its caption."""
-    tiles = [
-        f"{letter} the {tile}" for tile, (letter, _) in MARKS.items() if letter and TILES.index(tile) in sheet.tiles
-    ]
     held, walls = sheet.marked(task.holdout.held_out_states), sheet.tiles.ravel() == WALL
     seen = task.levels.frames.shape[1:] if task.levels.tile_kinds else (0,)
     is_centred = seen[0] == 2 * len(sheet.tiles) - 1
     is_uneven = len(np.unique(task.mdp.rewards[sheet.states])) > 3  # More than a step's, a goal's and a hazard's.
     moves = np.diff(task.mdp.transitions.indptr).reshape(task.mdp.rewards.shape)[sheet.states]
+    starts = task.levels.level_start[sheet.states] > 0
     parts = {
-        f"{', '.join(['Grey is wall', *tiles, *['S the start'] * bool(sheet.start(task).any())])}.": True,
+        f"{tiles_key(sheet.tiles)}.": True,
+        "A ring with an S marks where episodes begin.": sheet.start(task).any(),
+        "Episodes may begin in any free cell.": starts.all() and not sheet.start(task).any(),
+        "Episodes begin in many cells, which are not marked.": not starts.all() and not sheet.start(task).any(),
         "The agent can face four ways, so a cell has a mark at each side for its action when it faces that side: an "
         "arrow to go or turn that way, or a dot for any other action, such as picking up.": sheet.facing is not None,
         "A number is an action that moves nowhere.": sheet.facing is None and (sheet.arrows < 0).any(),

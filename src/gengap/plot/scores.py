@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from gengap.evaluation import MAIN_AXES, has_fitted
 from gengap.evaluation.scores.measure_names import all_measures
+from gengap.evaluation.scores.uncertainty import ERROR_PREFIX, margin
 from gengap.plot.measures import GAPS, TRAINING_ACCURACY, meaning_of
 from gengap.plot.style import INK, Style
 from gengap.statistics import Estimate, interquartile_mean, mean_interval, measure_bounds
@@ -19,6 +20,8 @@ Summarize = Callable[[Any], Estimate]
 
 _ALONE = Style(INK, (), "D")
 _YARDSTICKS = {"random": "random policy", "constant": "best constant"}
+_NOTICEABLE = 0.02  # A gap in success.
+REACH = 1.96  # Of a 95% interval, in standard errors.
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,15 +86,29 @@ class Scores:
         return None if np.isnan(values).any() else values
 
     def estimate(self, measure: str, summarize: Summarize | None = None) -> Estimate | None:
-        """The measure over the runs, with its 95% interval."""
+        """The measure over the runs, with its 95% interval. That of a lone run is over its episodes, if they vary."""
         if self.column(measure) not in self.frame:
             return None
         summarize = summarize or (self.summarize_errors if meaning_of(measure).is_error else mean_interval)
         if (measure, summarize) not in self._estimates:
             values = self.values(measure)
-            found = None if values is None else summarize(values).within(measure_bounds(measure))
-            self._estimates[measure, summarize] = found
+            found = None if values is None else summarize(values)
+            if found and (reach := REACH * self.standard_error(measure)):
+                found = found._replace(low=found.value - reach, high=found.value + reach)
+            self._estimates[measure, summarize] = found and found.within(measure_bounds(measure))
         return self._estimates[measure, summarize]
+
+    def standard_error(self, measure: str) -> float:
+        """That of a lone run whose episodes were sampled. Otherwise 0, since an interval over seeds includes it."""
+        if self.runs != 1 or (column := ERROR_PREFIX + self.column(measure)) not in self.frame:
+            return 0.0
+        error = float(self.frame[column].iloc[self._final[0]])
+        # In a study's frame, the column may be there for another line's sake. Alone, NaN means too few episodes.
+        return 0.0 if np.isnan(error) and "step" in self.frame else error
+
+    def margin(self, measure: str) -> str:
+        """What follows the printed measure: " ± 0.012" for a lone run that was sampled, and otherwise nothing."""
+        return margin(self.standard_error(measure))
 
     def typical(self, measure: str) -> Estimate | None:
         """The mean, or for an error the interquartile mean, which one run that blows up cannot dominate."""
@@ -126,6 +143,19 @@ def common_gaps(lines: Sequence[Scores]) -> list[str]:
     counts = {gap: sum(line.values(gap) is not None for line in lines) for gap in GAPS}
     best = (max(map(axis.measure, axis.headlines), key=counts.__getitem__) for axis in MAIN_AXES)
     return [gap for gap in best if counts[gap]]
+
+
+def episode_gaps(line: Scores) -> list[str]:
+    """For each axis that has them, its gap in success; or in return, where success is unknown or shows no gap."""
+    found = []
+    for axis in MAIN_AXES:
+        success, returned = (
+            line.estimate(axis.measure(each)) if axis.episode_criteria else None for each in ("success", "return")
+        )
+        if returned:
+            tells = success and (abs(success.value) >= _NOTICEABLE or abs(returned.value) < _NOTICEABLE)
+            found.append(axis.measure("success" if tells else "return"))
+    return found
 
 
 def paired(*sides: Scores) -> list[Scores]:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from gengap.errors import InputError
 from gengap.evaluation import Evaluation
+from gengap.observations import SPLITS
 from gengap.plot.measures import meaning_of
 from gengap.plot.scores import Scores, single_run
 from gengap.plot.style import line_style, printable
@@ -19,6 +20,14 @@ def evaluation_of(source: Any) -> Evaluation | None:
     return found if isinstance(found, Evaluation) else None
 
 
+def graded_splits(result: Evaluation) -> list[str]:
+    """The splits that a page shows: training and the test, where they differ and the agent's episodes cover them."""
+    task, measures = result.task, result.measures()
+    own = [split for split in SPLITS if task.levels.has_own(split) or task.has_observation_gap]
+    found = [split for split in own if f"return_{split}" in measures]
+    return [split for split in found if split != "validation"] or found
+
+
 def is_run(source: Any) -> bool:
     """Whether `source` is a run of `gengap.train`. The class is not imported, since that would load JAX."""
     return isinstance(getattr(source, "curves", None), pd.DataFrame)
@@ -27,7 +36,7 @@ def is_run(source: Any) -> bool:
 def lines_of(source: Any, merge: str = "") -> list[Scores]:
     """A line for one agent, or for each of a study's. Lines that differ only in the setting `merge` share a name."""
     if isinstance(source, Evaluation):
-        return [single_run("agent", source.measures(), style=line_style(0))]
+        return [single_run("agent", source.measures(standard_errors=True), style=line_style(0))]
     if isinstance(source, list) and source and all(isinstance(line, Scores) for line in source):
         return source
     if is_run(source):

@@ -59,6 +59,7 @@ class Figure:
     caption: str = ""
     legend: Sequence[tuple[str, Style]] = ()
     columns: int = 3
+    lead: str = ""  # A sentence that a page sets between the title and the panels.
 
 
 @dataclass(frozen=True)

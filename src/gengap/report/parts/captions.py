@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from gengap.evaluation import FITTED, MAIN_AXES
+from gengap.evaluation.scores.uncertainty import ERROR_PREFIX
 from gengap.observations import describe
 from gengap.plot.measures import label, meaning_of
 from gengap.plot.numbers import listed, number
@@ -42,7 +43,8 @@ GLOSSARY = Fold(
         f"{ACCURACY} In a seen state, an agent with values chooses among the actions seen in training; for a "
         "stochastic policy it is the probability of a best action. Regret is the value that the chosen action loses. "
         "Value MSE and q MSE are squared errors against the exact values v* and q*. The false-choice rate is how often "
-        "the agent picks a given non-optimal action. The return is the sum of an episode's rewards, computed exactly.",
+        "the agent picks a given non-optimal action. The return is the sum of an episode's rewards. "
+        "A number with ± was estimated from sampled episodes, and any other is exact.",
         "The diagnosis starts from the optimal policy and hands the agent control one cause at a time. A cause's part "
         "is the further return lost, so the parts add up, one may be negative, and their order matters. Success is the "
         "chance of reaching a goal in time. A ceiling is the best accuracy that any agent can have, where states with "
@@ -77,7 +79,12 @@ def basis(lines: Sequence[Scores], measures: Sequence[str] = ()) -> str:
         return "No run has finished."
     text = f"Means over {seed_span([line.runs for line in lines])} at the end of training, with 95% t intervals."
     if max(line.runs for line in lines) == 1:
-        text = "One seed, so there are no intervals."
+        is_sampled = any(line.frame.filter(like=ERROR_PREFIX).notna().any(axis=None) for line in lines)
+        text = (
+            "One seed, so 95% intervals are over its sampled episodes."
+            if is_sampled
+            else "One seed, so there are no intervals."
+        )
     elif lines[0].summarize_errors is not mean_interval and any(meaning_of(m).is_error for m in measures):
         text += " Errors are medians, with 95% intervals."
     return joined(text, marks(lines))

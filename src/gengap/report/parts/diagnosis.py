@@ -3,7 +3,7 @@
 import numpy as np
 
 from gengap.evaluation import Diagnosis, Evaluation
-from gengap.plot.causes import cause_words, loss_measure, mean_diagnosis, worst_of_kinds, worst_shift
+from gengap.plot.causes import cause_words, loss_measure, mean_diagnosis, return_measure, worst_of_kinds, worst_shift
 from gengap.plot.numbers import capital, listed, number, percent
 from gengap.plot.scores import Scores
 from gengap.plot.style import printable
@@ -17,13 +17,15 @@ from gengap.text import counted
 def diagnosis_finding(line: Scores, result: Evaluation | None = None) -> Finding | None:
     """The diagnosis of a line, or of `result` if the line is a single agent. None if the runs store no diagnosis."""
     shift = worst_shift([line])
-    if (found := result.diagnose(shift) if result else mean_diagnosis(line, shift)) is None:
+    if (found := mean_diagnosis(line, shift)) is None:
         return None
+    found = result.diagnose(shift) if result else found
     name, mean = line.name.replace("this agent", "This agent"), "mean " * (line.runs > 1)
     under = f"under “{printable(shift)}”, the worst shift that was graded, " if shift else ""
     under = "once the colour is random, " if shift == "cue:chance" else under
     returns = capital(
-        f"{under}its {mean}return is {number(found.expected_return)}, where the best is {number(found.optimal_return)}."
+        f"{under}its {mean}return is {number(found.expected_return)}{line.margin(return_measure(shift))}, "
+        f"where the best is {number(found.optimal_return)}."
     )
     if (cause := found.largest) is None:
         return Finding(f"{name} loses no return.", returns, "good")
@@ -32,24 +34,54 @@ def diagnosis_finding(line: Scores, result: Evaluation | None = None) -> Finding
     if cause == "shift" and shift in alike and alike[1:]:
         words = f"shifted images: at their worst, {len(alike)} kinds of shift cost nearly the same"
     headline = f"{'may lose' if doubt else 'loses'} the most return to {words}."
-    if success := line.estimate(f"success_shifted@{shift}" if cause == "shift" else "success_test"):
+    if line.estimate(success := f"success_shifted@{shift}" if cause == "shift" else "success_test"):
         where = "shifted" if cause == "shift" else "test" if "level" in found.losses else "its"
-        headline = f"reaches the goal in {percent(success.value)} of {where} episodes, and {headline}"
+        familiar = f" ({stated_share(line, 'success_train')} in training)" * (where == "test")
+        headline = f"reaches the goal in {stated_share(line, success)} of {where} episodes{familiar}, and {headline}"
     evidence = joined(returns, _cost(line, found, shift), doubt, _unshifted(line) * (cause == "shift"), *found.notes)
     return Finding(f"{name} {headline}", evidence, advice=found.advice)
+
+
+def stated(line: Scores, measure: str) -> str:
+    """A measure's value, with its standard error if it is that of one agent that was sampled."""
+    found = line.estimate(measure)
+    return number(found and found.value) + line.margin(measure)
+
+
+def stated_share(line: Scores, measure: str) -> str:
+    """Like `stated`, in per cent."""
+    found, error = line.estimate(measure), line.standard_error(measure)
+    assert found is not None
+    if not error:
+        return percent(found.value)
+    return f"{percent(found.value)} ± ?" if np.isnan(error) else f"{found.value:.1%} ± {max(error, 0.001):.1%}"
+
+
+def _part(line: Scores, measure: str) -> str:
+    return stated(line, measure) if line.runs == 1 else str(entry(line.estimate(measure)))
 
 
 def _cost(line: Scores, found: Diagnosis, shift: str | None) -> str:
     """What the largest cause costs. If gains elsewhere make that more than the total loss, they are listed too."""
     total, cause = found.optimal_return - found.expected_return, str(found.largest)
-    cost, words = entry(line.estimate(loss_measure(cause, shift))), cause_words(cause, shift)
-    gains = [f"{number(-x)} on {cause_words(name, shift)}" for name, x in found.losses.items() if x < 0]
+    costs = {name: _part(line, loss_measure(name, shift)) for name, x in found.losses.items() if x > 0}
+    cost, words = costs.pop(cause), cause_words(cause, shift)
+    lost = number(total) + line.margin(return_measure(shift))
+    gains = [
+        f"{number(-x)}{line.margin(loss_measure(name, shift))} on {cause_words(name, shift)}"
+        for name, x in found.losses.items()
+        if x < 0
+    ]
     if not gains or max(found.losses.values()) <= total:
-        return f"Of the {number(total)} lost, {cost} goes to {words}."
+        others = [f"{part} to {cause_words(name, shift)}" for name, part in costs.items() if line.runs == 1]
+        others += [f"{gain.replace(' on ', ' is won back on ', 1)}" for gain in gains if line.runs == 1]
+        if not costs and not gains and line.runs == 1:
+            return f"All of the {lost} that it loses goes to {words}."
+        return f"Of the {lost} lost, {listed([f'{cost} goes to {words}', *others], 10)}."
     rest = sum(x for name, x in found.losses.items() if x > 0 and name != cause)
     return (
         f"It loses {cost} to {words}{f' and {number(rest)} to other causes' * (rest > 0)}, but wins back "
-        f"{listed(gains)}, which leaves {number(total)} lost. Such a gain need not be skill: an agent that is stuck in "
+        f"{listed(gains)}, which leaves {lost} lost. Such a gain need not be skill: an agent that is stuck in "
         "a loop can be freed by anything that changes its choices."
     )
 
@@ -71,5 +103,5 @@ def _unshifted(line: Scores) -> str:
     found = mean_diagnosis(line)
     if found is None or found.largest is None:
         return "With no shift it loses nothing."
-    total = number(found.optimal_return - found.expected_return)
+    total = number(found.optimal_return - found.expected_return) + line.margin("return_test")
     return f"With no shift it loses {total}, the most of it to {cause_words(found.largest, None)}."

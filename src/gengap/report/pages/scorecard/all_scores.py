@@ -1,6 +1,7 @@
 """The tables at the end of a scorecard: every score, every return and every gap."""
 
 from gengap.evaluation import AXES, CRITERION_LABELS, GROUPS, Evaluation, ScoreCell
+from gengap.evaluation.scores.uncertainty import margin
 from gengap.observations import SPLITS
 from gengap.plot.numbers import NOT_MEASURED, capital, number
 from gengap.report.document.blocks import Block, Entry, Table
@@ -17,8 +18,7 @@ def number_entry(value: float | None) -> Entry:
 
 def standard_error(result: Evaluation, measure: str) -> str:
     """`± 0.012`, or nothing for a number that is exact."""
-    error = result.standard_error(measure)
-    return f"± {number(error)}" if error else ""
+    return margin(result.standard_error(measure)).strip()
 
 
 def all_scores(result: Evaluation) -> list[Block]:
@@ -55,7 +55,7 @@ def all_scores(result: Evaluation) -> list[Block]:
             "success": f"success_{split}",
         }
         for split in SPLITS
-        if task.levels.has_own(split) or task.has_observation_gap
+        if (task.levels.has_own(split) or task.has_observation_gap) and f"return_{split}" in measures
     }
     criteria = CRITERION_LABELS | {"success": "success", "return": "return"}
     gaps = {axis.label: {words: axis.measure(each) for each, words in criteria.items()} for axis in AXES.values()}

@@ -5,7 +5,7 @@ import numpy as np
 from gengap.evaluation import AXES, Evaluation
 from gengap.plot.measures import GAPS, TRAINING_ACCURACY, criterion, held_out, meaning_of
 from gengap.plot.numbers import listed, number
-from gengap.plot.scores import Scores, common_gaps, single_run, yardstick_scores
+from gengap.plot.scores import Scores, common_gaps, episode_gaps, single_run, yardstick_scores
 from gengap.report.baselines import AGENT_NAMES, Baseline, baselines_for
 from gengap.report.document.blocks import Block, Figure, Finding, Fold, Note, Tone
 from gengap.report.parts.captions import joined, settings_text
@@ -23,12 +23,17 @@ _OTHER_LOG = "This agent and the baselines did not learn from the same log, so a
 
 def baselines_fold(result: Evaluation, name: str) -> Fold:
     """The agent's gaps in a table with the yardsticks' and, where the task has baselines, with theirs."""
-    found = {each.scores(all_actions=not result.ranks_actions): each for each in baselines_for(result.task)}
-    own = single_run(name, result.measures(), detail=f"seed {result.task.seed}")
+    # The baselines were asked about every state. An agent that played is scored where it went, which does not compare.
+    shipped = [] if result.played else baselines_for(result.task)
+    found = {each.scores(all_actions=not result.ranks_actions): each for each in shipped}
+    own = single_run(name, result.measures(standard_errors=True), detail=f"seed {result.task.seed}")
     lines = [own, *found, *yardstick_scores(result.yardsticks())]
     measures = [*(gap for gap in GAPS if own.estimate(gap)), TRAINING_ACCURACY]
     if not found:
         note = "gengap ships no baseline for this very task. To get one, run a study of DQN on it."
+        if result.played:
+            measures = [*episode_gaps(own), *(x for x in ("success_test", "return_test") if own.estimate(x))]
+            note = "To set it beside DQN, run a study of both on this task."
         return Fold("Beside agents that learn nothing", [score_table("gaps", "Beside agents", lines, measures, note)])
     first = next(iter(found))
     gaps = [gap for gap in common_gaps([own]) if first.estimate(gap)]

@@ -1,6 +1,5 @@
 """The scorecard: one agent's gaps on one task, where it errs, and how DQN and QR-DQN do there."""
 
-import math
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -11,25 +10,27 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gengap.errors import InputError
-from gengap.evaluation import AXES, Evaluation
+from gengap.evaluation import Evaluation
 from gengap.evaluation.returns.causes import Trial
 from gengap.evaluation.returns.performance import Outcomes
 from gengap.evaluation.scores.plan import plan_of
-from gengap.plot.causes import VISIBLE, shift_cost, worst_of_kinds
+from gengap.plot.causes import VISIBLE, loss_measure, shift_cost, worst_of_kinds
+from gengap.plot.failures import mistakes_of
 from gengap.plot.gallery import state_name
-from gengap.plot.measures import ALL_ACTIONS_ACCURACY, TRAINING_ACCURACY, criterion, held_out, meaning_of
-from gengap.plot.numbers import capital, listed, number
-from gengap.plot.scores import Scores, common_gaps, single_run
-from gengap.plot.sources import is_run, lines_of
+from gengap.plot.measures import ALL_ACTIONS_ACCURACY, TRAINING_ACCURACY
+from gengap.plot.numbers import listed, number
+from gengap.plot.scores import Scores
+from gengap.plot.sources import graded_splits, is_run, lines_of
 from gengap.plot.style import printable
-from gengap.report.document.blocks import Block, Entry, Figure, Finding, Fold, Note, Page, Table
+from gengap.report.document.blocks import Block, Figure, Finding, Fold, Note, Page
 from gengap.report.document.html import check_page_path, write_page
-from gengap.report.pages.scorecard.all_scores import all_scores, number_entry, standard_error
+from gengap.report.pages.scorecard.all_scores import all_scores
 from gengap.report.pages.scorecard.beside_baselines import baselines_fold
+from gengap.report.pages.scorecard.main_gaps import gaps_table
 from gengap.report.pages.scorecard.wrong_turns import more_errors, where_it_errs
 from gengap.report.pages.task.page import picture_key, side_name, task_title
-from gengap.report.parts.captions import GAP, GLOSSARY, joined, settings_text, task_sentence, terms
-from gengap.report.parts.diagnosis import diagnosis_finding
+from gengap.report.parts.captions import GLOSSARY, joined, settings_text, task_sentence
+from gengap.report.parts.diagnosis import diagnosis_finding, stated, stated_share
 from gengap.report.parts.figures import gallery_panel, shifts_figure
 from gengap.text import counted
 from gengap.version import __version__
@@ -65,15 +66,15 @@ def scorecard_page(source: Any, name: str) -> Page:
     [line] = lines_of(source if is_run(source) else result)
     task, measures = result.task, result.measures()
     notes = list(result.notes)
-    if (free := measures.get(ALL_ACTIONS_ACCURACY, 1.0)) < measures[TRAINING_ACCURACY] - _NOTICEABLE:
+    if (free := measures.get(ALL_ACTIONS_ACCURACY, 1.0)) < measures.get(TRAINING_ACCURACY, 0.0) - _NOTICEABLE:
         notes.append(
             f"Training accuracy is {number(measures[TRAINING_ACCURACY])} among the actions seen in training, but "
             f"{number(free)} when the agent may choose any: it often prefers one that it never took."
         )
     body: list[Block] = [
         *_opening(result, replace(line, name=name)),
-        where_it_errs(result),
-        *_gaps_table(result),
+        *where_it_errs(result),
+        *gaps_table(result, line),
         *_shifts(result),
         *map(Note, notes),
         Fold("More on where it errs", [*more_errors(result), *_mistakes(result)]),
@@ -97,55 +98,28 @@ def _training(source: Any, line: Scores) -> str:
     return f"The run: {settings_text(shown)}, {budget}, training seed {source.seed}."
 
 
-def _gaps_table(result: Evaluation) -> list[Table]:
-    measures, constant, rows = result.measures(), result.yardsticks()["constant"], []
-    for gap in (gaps := common_gaps([own := single_run("", measures)])):
-        meaning, score = meaning_of(gap), held_out(gap)
-        axis = AXES[str(meaning.axis)]
-        new, known = result.sides(axis.name, meaning.criterion)
-        # A constant has no score under a shift. It ignores what it sees, so its unshifted score stands in.
-        level = constant.get(score, constant.get(axis.familiar.measure(meaning.criterion), math.nan))
-        lead = (measures[score] - level) * (1 if meaning_of(score).higher_is_better else -1)
-        side = f"mean of {len(result.shifts)} shifts" if meaning.is_of_shifts and result.shifts[1:] else ""
-        rows.append(
-            [
-                Entry(capital(axis.label), criterion(gap)),
-                number_entry(known).above(axis.familiar_words, _ceiling(own, axis.familiar.measure(meaning.criterion))),
-                number_entry(new).above(side or axis.held_out_words, _ceiling(own, score)),
-                number_entry(measures[gap]).above(standard_error(result, gap)),
-                Entry(number(level), "beats this agent", "bad") if lead < -1e-9 else number_entry(level),
-            ]
-        )
-    columns = [*map(Entry, ("", "Familiar", "Held out", "Gap")), Entry("Best constant", "held out")]
-    caption = joined(
-        GAP,
-        terms(gaps),
-        "The best constant makes one choice whatever it sees.",
-        "No agent can pass a ceiling, since some states look alike." * any("ceiling" in row[2].detail for row in rows),
-    )
-    return [Table("main gaps", "Its gaps", columns, rows, caption)] if rows else []
-
-
-def _ceiling(line: Scores, measure: str) -> str:
-    return f"ceiling {number(line.ceiling(measure))}" * (line.ceiling(measure) < 0.9995)
-
-
 def _shifts(result: Evaluation) -> list[Block]:
     """What the shifts do to the accuracy and the return, whether the agent follows a cue, and the figure."""
     if not result.shifts:
         return []
-    plain, names = number(result.score()), [name for name in result.shifts if not name.startswith("cue:")]
+    [line] = lines_of(result)
+    plain, names = _accuracy(line), [name for name in result.shifts if not name.startswith("cue:")]
     found = [_shift_finding(result, names)] if names else []
     if "cue:0" in result.shifts and "cue:chance" in result.shifts:
-        random, wrong = (result.score(shift=name) for name in ("cue:chance", "cue:0"))
+        wrong = result.score(shift="cue:0")
         follows = "follows" if wrong < _NOTICEABLE else "partly follows"
         follows = follows if wrong < result.score() - _NOTICEABLE else "hardly heeds"
         evidence = (
-            f"Its test accuracy is {plain} with the colour as trained, {number(random)} when the colour is random "
-            f"(cue:chance), and {number(wrong)} when it is always wrong (cue:0)."
+            f"Its test accuracy is {plain} with the colour as trained, {_accuracy(line, 'cue:chance')} when the "
+            f"colour is random (cue:chance), and {_accuracy(line, 'cue:0')} when it is always wrong (cue:0)."
         )
         found.append(Finding(f"It {follows} the colour.", evidence))
     return [*found, shifts_figure("shifts", "Accuracy under each kind of shift", result)]
+
+
+def _accuracy(line: Scores, shift: str | None = None) -> str:
+    """On the test images of seen states."""
+    return stated(line, "accuracy_seen_test" if shift is None else f"accuracy_seen_shifted@{shift}")
 
 
 def _shift_finding(result: Evaluation, names: list[str]) -> Finding:
@@ -153,11 +127,15 @@ def _shift_finding(result: Evaluation, names: list[str]) -> Finding:
     [line] = lines_of(result)
     lowest = min(names, key=lambda name: result.score(shift=name))
     before, after = result.score(), result.score(shift=lowest)
-    headline = f"Accuracy falls most under “{printable(lowest)}”, from {number(before)} to {number(after)}."
+    headline = f"Accuracy falls most under “{printable(lowest)}”, from {_accuracy(line)} to {_accuracy(line, lowest)}."
     if before - after < VISIBLE:
         headline = "No shift lowers its accuracy."
-    losses = {printable(name): shift_cost(line, name)[0] for part in worst_of_kinds(line) for name in part}
-    costly = [f"{number(loss)} under {name}" for name, loss in losses.items() if loss >= VISIBLE]
+    losses = {name: shift_cost(line, name)[0] for part in worst_of_kinds(line) for name in part}
+    costly = [
+        f"{number(loss)}{line.margin(loss_measure('shift', name))} under {printable(name)}"
+        for name, loss in losses.items()
+        if loss >= VISIBLE
+    ]
     evidence = f"At the worst strength of each kind of shift, the return falls by {listed(costly, 10)}."
     return Finding(headline, evidence if costly else "No shift lowers its return.")
 
@@ -165,7 +143,7 @@ def _shift_finding(result: Evaluation, names: list[str]) -> Finding:
 def _opening(result: Evaluation, line: Scores) -> list[Finding]:
     """The diagnosis. It says so if taking one action at every step earns more than the agent does."""
     if (found := diagnosis_finding(line, result)) is None:
-        return []
+        return [_outcome(result, line)]
     task, plan = result.task, plan_of(result.task)
     test, count = Trial(levels=plan.levels_of["test"]), task.mdp.n_actions
     policies = (np.broadcast_to(choice, (task.mdp.n_states, count)) for choice in np.eye(count))
@@ -181,6 +159,20 @@ def _opening(result: Evaluation, line: Scores) -> list[Finding]:
     return [replace(found, headline=headline, evidence=joined(evidence, found.evidence), tone="bad")]
 
 
+def _outcome(result: Evaluation, line: Scores) -> Finding:
+    """In place of a diagnosis, for recorded episodes that cannot give one."""
+    task, split = result.task, graded_splits(result)[-1]
+    name, where = line.name.replace("this agent", "This agent"), f"{split.replace('train', 'training')} episodes"
+    optimal = result.measures().get(f"optimal_return_{split}", result.optimal_return)
+    returns = f"return is {stated(line, f'return_{split}')}, where the best is {number(optimal)}"
+    why = "There is no diagnosis. It needs episodes of both the training and the test split, that meet no hold-out."
+    if task.goal is None:
+        return Finding(f"In {where}, {line.name}'s {returns}.", why)
+    return Finding(
+        f"{name} reaches the goal in {stated_share(line, f'success_{split}')} of {where}.", f"Its {returns}. {why}"
+    )
+
+
 def _rule(result: Evaluation) -> str:
     """A sentence that says so, if the agent was graded only on the actions seen in training."""
     restricted = result.ranks_actions and ALL_ACTIONS_ACCURACY in result.measures()
@@ -190,9 +182,10 @@ def _rule(result: Evaluation) -> str:
 def _mistakes(result: Evaluation) -> list[Block]:
     task, panels, right = result.task, [], []
     names = task.mdp.action_names
-    for split in ("train", "test") if task.levels.has_own("test") or task.has_observation_gap else ("train",):
+    for split in graded_splits(result):
         images = side_name(task, split)
-        mistakes = result.mistakes(split)
+        if (mistakes := mistakes_of(result, split)) is None:
+            continue
         if not len(mistakes):
             right.append(joined(f"The agent's first choice is optimal on all graded {images.lower()}.", _rule(result)))
             continue
@@ -208,8 +201,10 @@ def _mistakes(result: Evaluation) -> list[Block]:
         title = f"{images}: {len(picked)} of {counted(len(mistakes), 'mistake')}"
         panels.append(gallery_panel(title, task, mistakes.rows[picked], split, labels))
     caption = joined(
-        "The observations on which the agent rates a wrong action furthest above the best one: each state's worst, "
-        "then its second worst. Where that ties, the costlier mistake comes first.",
+        "Observations on which it played a wrong action, the costliest first."
+        if result.played
+        else "The observations on which the agent rates a wrong action furthest above the best one: each state's "
+        "worst, then its second worst. Where that ties, the costlier mistake comes first.",
         _rule(result),
         "A star marks a held-out state." * bool(task.holdout.held_out_states.any()),
         picture_key(task),

@@ -1,21 +1,24 @@
 """A task as a page or a picture: its map, its optimal policy and values, and some of its observations."""
 
 import os
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 
 from gengap.errors import InputError
 from gengap.levels import Levels
 from gengap.observations import action_colours, is_picture
-from gengap.plot.gallery import sample_rows, state_name
+from gengap.observations.pictures import is_all_text
+from gengap.plot.gallery import draw_observation, draw_picture, sample_rows, state_name
 from gengap.plot.maps import StateMap
 from gengap.plot.mdp import mdp_key
 from gengap.plot.numbers import listed, percent
-from gengap.plot.policies import Sheet, draw_bars, draw_policy, sheet_key
+from gengap.plot.policies import Sheet, draw_policy, sheet_key, states_of
 from gengap.plot.style import patch, printable
 from gengap.report.document.blocks import Figure, Finding, Note, Page
 from gengap.report.document.html import write_file, write_page
@@ -80,14 +83,23 @@ def _levels(task: Task, levels: Levels) -> Figure:
     for split in ("train", "test"):
         row = []
         for level in np.flatnonzero(levels.splits == split)[:_LEVELS]:
-            sheet = Sheet.of(task, level)
-            draw = partial(draw_bars, task=task, level=level, values=task.truth.v_star, label="v*")
-            draw = partial(draw_policy, task=task, sheet=sheet) if sheet else draw
-            keys += [f"Arrows are optimal actions. {sheet_key(task, sheet)}" if sheet else "Bars are optimal values."]
+            draw, key = _level_drawn(task, level)
+            keys.append(key)
             row.append(sheet_panel(level_title(levels, level), draw, task, level))
         panels += row and row[: abreast(row)]
-    title = "What is hidden: some levels and their exact solutions"
+    title = "What is hidden: some levels and their exact solutions" if Sheet.of(task, 0) else "Some levels"
     return Figure("levels", title, panels, max(keys, key=len), (), abreast(panels))
+
+
+def _level_drawn(task: Task, level: int) -> tuple[Callable[[Axes], object], str]:
+    """How to draw a level, and its key: by its drawing, else the environment's own picture, else an observation."""
+    if sheet := Sheet.of(task, level):
+        return partial(draw_policy, task=task, sheet=sheet), f"Arrows are optimal actions. {sheet_key(task, sheet)}"
+    if (picture := task.levels.picture(level)) is not None:
+        return partial(draw_picture, picture=picture), "The start of each level, as the environment renders it."
+    states, split = states_of(task, level), str(task.levels.splits[level])
+    rows = task.grading_rows(int(states[task.levels.level_start[states].argmax()]), split)[:1]
+    return partial(draw_observation, task=task, rows=rows, split=split), "The first observation of each level."
 
 
 def level_title(levels: Levels, level: int) -> str:
@@ -97,7 +109,7 @@ def level_title(levels: Levels, level: int) -> str:
 def side_name(task: Task, split: str) -> str:
     """`Training images`, `Test levels`, or `Observations` where the splits are alike."""
     what = ["levels"] * task.levels.has_own("test") + ["images"] * task.has_observation_gap
-    return f"{'Training' if split == 'train' else 'Test'} {' and '.join(what)}" if what else "Observations"
+    return f"{split.replace('train', 'training').capitalize()} {' and '.join(what)}" if what else "Observations"
 
 
 def views(task: Task, shifts: Any) -> dict[str, tuple[Task, str]]:
@@ -110,6 +122,10 @@ def views(task: Task, shifts: Any) -> dict[str, tuple[Task, str]]:
 
 def picture_key(task: Task) -> str:
     """How to read a picture of an observation that is no image."""
+    if is_all_text(task.observation_model):
+        return ""
+    if task.format.is_raw and task.levels.drawings[0] and task.levels.drawings[0].facing is not None:
+        return "Colours stand for the numbers in the observation's image, and need not be those of the objects."
     if not is_picture(task.observation_model):
         return "Each square is one feature; brighter is larger."
     if not task.levels.is_family or task.has_observation_gap:
