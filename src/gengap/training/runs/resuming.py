@@ -67,7 +67,7 @@ def settings_to_resume(earlier: Run, task: Task, seed: int | None, given: dict[s
     return settings
 
 
-def _restored(array: np.ndarray, like: Any) -> Any:
+def _restored(array: Any, like: Any) -> Any:
     if _is_key(like):
         return jax.random.wrap_key_data(array, impl=jax.random.key_impl(like))
     return as_dtype(array, like).copy()
