@@ -12,6 +12,7 @@ from evaluation.planting import level_task, noisy_q, slippery, small_task, three
 import gengap
 from gengap import InputError
 from gengap.evaluation import Evaluation
+from gengap.text import number
 
 LENGTH = 4
 
@@ -141,8 +142,8 @@ def test_a_policy_that_samples_is_played_and_not_frozen_at_one_draw(shares_draws
     assert result.standard_error("success_test") == pytest.approx(np.sqrt(0.51 * 0.49 / 1000), rel=0.25)
     assert result.success() == pytest.approx(1 - 0.7**2, abs=0.05)
     text = " ".join(str(result).split())
-    assert f"success {result.success():.3f} ± 0.01" in text
-    assert f"return is {result.expected_return():.4g} ± 0.01" in text
+    assert f"success is {result.success():.3f} ± 0.01" in text
+    assert f"return is {number(result.expected_return())} ± 0.01" in text
     assert result.to_frame().standard_error["success_test"] == result.standard_error("success_test")
 
 

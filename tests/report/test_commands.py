@@ -114,14 +114,15 @@ def test_show_draws_any_mdp_on_rows_of_features(command, task):
 def test_evaluate_grades_a_policy_and_writes_its_scorecard(command):
     status, text = command("evaluate graded_agent:always_zero --as policy --task corridor --seed 4")
     assert status == 0
-    assert re.search(r"accuracy +0.100 +0.100 +0.100", text)  # Action 0 is right in one state of ten.
+    assert "--table shows every score" in text
+    assert re.search(r"accuracy +0.100 +0.100 +0.000", text)  # Action 0 is right in one state of ten.
     assert "corridor, seed 4" in Parsed(Path("scorecard.html").read_text("utf-8")).text
 
 
 def test_evaluate_grades_a_training_function_as_it_was_when_it_recorded(command):
-    _, text = command("evaluate graded_agent:train --as train --task corridor --seed 0")
+    _, text = command("evaluate graded_agent:train --as train --task corridor --seed 0 --table")
     values = -(1 - 0.99 ** np.arange(1, 11)) / 0.01
-    assert re.search(rf"value MSE +{np.mean(values**2):.3f}", text)
+    assert re.search(rf"value MSE +{np.mean(values**2):.1f}", text)
 
 
 @pytest.mark.parametrize(

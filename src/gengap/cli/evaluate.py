@@ -41,6 +41,7 @@ def evaluate(
     temperature: chat.Temperature = None,
     max_tokens: chat.MaxTokens = None,
     concurrency: chat.Concurrency = None,
+    table: Annotated[bool, typer.Option("--table", help="Print every score, and not only the summary.")] = False,
     **options: Any,
 ) -> None:
     """Grade your own agent: print its gaps, and write a scorecard that sets it beside DQN and QR-DQN.
@@ -89,7 +90,7 @@ def evaluate(
     else:
         given = graded | ({} if episodes is None else {"episodes": episodes})
         result = _grade(build_task(task, seed, options), agent, kind, given)
-    print(result)
+    print(result.table() if table else result.summary(whole="--table"))
     print(f"\nScorecard: {scorecard(result, out, name=agent)}")
 
 

@@ -12,7 +12,7 @@ _SCREEN = 24  # Lines.
 _MOST_TEST_SETS = 4
 
 
-def in_brief(summary: Summary) -> Printout:
+def in_brief(summary: Summary, way_to_whole: str) -> Printout:
     """No note is left out. If the screen is too small for them, the last ones are cut to their first sentence."""
     found = summary.diagnosis
     opening = [found.finding, *found.notes] if found else []
@@ -24,7 +24,7 @@ def in_brief(summary: Summary) -> Printout:
     ]
     for whole in range(len(summary.notes), -1, -1):
         notes = [*summary.notes[:whole], *map(_first_sentence, summary.notes[whole:])]
-        legend = Paragraph(_legend(summary, is_cut=notes != summary.notes))
+        legend = Paragraph(_legend(summary, way_to_whole, is_cut=notes != summary.notes))
         printout = Printout([*head, *(Paragraph(note, "Note:") for note in notes), legend])
         if len(str(printout).splitlines()) <= _SCREEN:
             break
@@ -43,9 +43,9 @@ def _beside_chance(summary: Summary) -> str:
     return f"A random agent's return is {number(random['return_test'])}."
 
 
-def _legend(summary: Summary, is_cut: bool) -> str:
+def _legend(summary: Summary, way_to_whole: str, is_cut: bool) -> str:
     sampled = "± gives a standard error." * summary.is_sampled
-    whole = f"print(result.table()) shows every score{', and the notes in full' * is_cut}."
+    whole = f"{way_to_whole} shows every score{', and the notes in full' * is_cut}."
     return " ".join(filter(None, (coverage(summary), sampled, whole)))
 
 

@@ -409,17 +409,21 @@ class Evaluation:
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each of `measures`: what it is, its value, and the two yardsticks where they have one."""
-        return display.to_frame(self._summary())
+        return display.to_frame(self._displayed())
+
+    def summary(self, whole: str = "print(result.table())") -> display.Printout:
+        """What printing the result shows, on one screen. Its last line names `whole` as the way to see the rest."""
+        return in_brief(self._displayed(), whole)
 
     def table(self) -> display.Printout:
         """The whole diagnosis, every gap and score beside the yardsticks, and all the notes. Print it to read it."""
-        return display.in_full(self._summary())
+        return display.in_full(self._displayed())
 
     def __repr__(self) -> str:
-        return str(in_brief(self._summary()))
+        return str(self.summary())
 
     def _repr_html_(self) -> str:
-        return in_brief(self._summary())._repr_html_()
+        return self.summary()._repr_html_()
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """Plain arrays, fit for `numpy.savez`, from which `from_arrays` rebuilds this evaluation."""
@@ -442,7 +446,7 @@ class Evaluation:
     def _remedies(self) -> dict[str, Remedy]:
         return try_remedies(self._table)
 
-    def _summary(self) -> display.Summary:
+    def _displayed(self) -> display.Summary:
         found, findings = None, list[str]()
         with suppress(NotMeasuredError):  # Recorded episodes may not cover all that a diagnosis needs.
             found, findings = findings_on(self.test_sets, self.diagnose())
