@@ -9,8 +9,6 @@ import re
 import sys
 import time
 
-import numpy as np
-
 import gengap
 
 TASK_ARGUMENTS = ("levels", "images_per_class", "view")
@@ -31,24 +29,18 @@ def sb3_ppo(name, total_timesteps, **arguments):
 
 
 def planted(name, memory=False):
-    """The best action for the first state that shows each observation or, with `memory`, each run of observations."""
+    """Goes down if it is shown the cue for down, and otherwise up. With `memory` it keeps what it was first shown."""
     task = gengap.make_task(name)
-    best = task.truth.q_star.argmax(axis=1)
-    answers = {}
-    for start in np.flatnonzero(task.start("train")):
-        state, seen = start, b""
-        while not task.mdp.terminal[state]:
-            seen = seen * memory + task.observations(state, "train").tobytes()
-            answers.setdefault(seen, best[state])
-            state = task.mdp.transitions[[state * task.mdp.n_actions + best[state]]].indices[0]
-    if not memory:
-        return gengap.evaluate(task, policy=lambda batch: np.array([answers.get(x.tobytes(), 0) for x in batch]))
+    cue_for_down = task.observations(1, "train")
 
-    def agent(batch, seen):
-        seen = [before + x.tobytes() for before, x in zip(seen or [b""] * len(batch), batch, strict=True)]
-        return np.array([answers.get(each, 0) for each in seen]), seen
+    def policy(batch):
+        return (batch == cue_for_down).all(axis=1).astype(int)
 
-    return gengap.evaluate(task, agent=agent)
+    def agent(batch, first):
+        first = batch if first is None else first
+        return policy(first), first
+
+    return gengap.evaluate(task, agent=agent) if memory else gengap.evaluate(task, policy=policy)
 
 
 AGENTS = {

@@ -117,7 +117,7 @@ def test_with_chance_it_gets_them_within_its_errors_for_every_cause_and_shift(ma
 
 @pytest.mark.parametrize("episodes", [6, 60])
 def test_standard_errors_match_the_spread_over_samples_and_their_intervals_cover(episodes, monkeypatch):
-    monkeypatch.setattr("gengap.evaluation.scores.uncertainty._RESAMPLES", 20)
+    monkeypatch.setattr("gengap.evaluation.scores.uncertainty.RESAMPLES", 20)
     task = level_task(validation_levels=0)
 
     def policy(batch):

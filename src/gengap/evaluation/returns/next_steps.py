@@ -78,8 +78,10 @@ def against_action(case: Situation) -> str:
 def against_level(case: Situation) -> str:
     if not case.task.levels.has_own("train"):
         return "Train it on this family: make the task with levels=100."
-    if case.trained_by.library == "chat":
-        return ""
+    if not case.task.levels.has_own("train"):  # The agent was not trained here, so every level is new to it.
+        if case.trained_by.library == "chat":
+            return 'Try a stronger model, or make the task with levels=100 and fine-tune on task.prompts("train").'
+        return "Make the task with levels=100, and train on those."
     if _shows_map(case.task):
         return 'Make the task with view="centred", in which the same surroundings look the same all over the map.'
     seen = len(set(case.task.level_seeds("train")))
