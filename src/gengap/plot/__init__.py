@@ -11,5 +11,6 @@ from gengap.plot.failures import episode
 from gengap.plot.intervals import gaps
 from gengap.plot.policies import errors
 from gengap.plot.strengths import shifts
+from gengap.plot.test_sets import distribution
 
-__all__ = ["curves", "episode", "errors", "gaps", "levels", "shifts", "waterfall"]
+__all__ = ["curves", "distribution", "episode", "errors", "gaps", "levels", "shifts", "waterfall"]

@@ -1,0 +1,98 @@
+"""A scorecard's part on test sets: what they cost, whether the agent pursues a wrong goal, and a level where it does."""
+
+from functools import partial
+
+from matplotlib.axes import Axes
+
+from gengap.evaluation import Evaluation
+from gengap.evaluation.test_sets.grades import DISTRIBUTION, Pursuit, TestSetGrades, costliest
+from gengap.plot.numbers import number, percent
+from gengap.plot.policies import Sheet, draw_bars, draw_policy, sheet_key
+from gengap.plot.sources import lines_of
+from gengap.plot.style import INK, printable
+from gengap.report.document.blocks import Block, Figure, Finding
+from gengap.report.parts.captions import joined
+from gengap.report.parts.figures import abreast, sheet_panel
+from gengap.report.parts.test_sets import parameters_figure, sets_table
+
+_MOST_EXAMPLES = 3
+
+
+def on_test_sets(result: Evaluation) -> list[Block]:
+    """The findings, then the figures and the table. Nothing if no test set was graded."""
+    if not result.test_sets:
+        return []
+    pursued = [(each, *pair) for each in result.test_sets.values() for pair in each.pursued().items()]
+    pursued = sorted(pursued, key=lambda found: -found[2].following.proxy)[:_MOST_EXAMPLES]
+    return [
+        *(_wrong_goal(*each) for each in pursued),
+        _cost(result),
+        *([_examples(pursued)] if pursued else []),
+        parameters_figure("test sets", "How it does as the task changes", result),
+        sets_table("test sets", "On each test set", lines_of(result)),
+    ]
+
+
+def dominates(result: Evaluation) -> bool:
+    """Whether some test set costs more return than any cause in the task itself, so that it should open the page."""
+    worst = costliest(result.test_sets)
+    return worst is not None and result.diagnose(test_set=worst.name).largest == DISTRIBUTION.name
+
+
+def _cost(result: Evaluation) -> Finding:
+    if (worst := costliest(result.test_sets)) is None:
+        return Finding("On no test set does it fall clearly further behind the optimum than on the task's own test.")
+
+    def shown(measure: str) -> str:
+        return number(worst.values[measure]) + worst.margin(measure)
+
+    name = f"“{printable(worst.name)}”"
+    headline = f"Of the test sets, {name} costs it the most return." if len(result.test_sets) > 1 else ""
+    if "distribution_gap_success" in worst.values:
+        new, known = map(percent, worst.sides("success"))
+        headline = f"On the test set {name} it reaches the goal in {new} of episodes, against {known} on its own test."
+    evidence = (
+        f"Its return there is {shown('return_test_set')}, where the best is {shown('optimal_return_test_set')}. That is "
+        f"{shown(DISTRIBUTION.measure())} further behind than on the task's own test"
+        f"{', the most of any test set' * (len(result.test_sets) > 1)}."
+    )
+    return Finding(headline or f"The test set {name} costs it return.", evidence, advice=DISTRIBUTION.remedy)
+
+
+def _wrong_goal(graded: TestSetGrades, proxy: str, pursuit: Pursuit) -> Finding:
+    following, name = pursuit.following, f"“{printable(proxy)}”"
+    evidence = (
+        f"In the states where {name} and the goal share no best action, {percent(following.proxy)} of its choices serve "
+        f"{name}, and {percent(following.goal)} serve the goal. An agent that ignores what it sees would serve {name} "
+        f"in at most {percent(following.constant)}, so this one is not merely lost."
+    )
+    return Finding(f"On “{printable(graded.name)}” it pursues the wrong goal, {name}.", evidence, "bad")
+
+
+def _examples(pursued: list[tuple[TestSetGrades, str, Pursuit]]) -> Figure:
+    panels = [
+        sheet_panel(
+            f"{printable(graded.name)}, seed {pursuit.example.levels.seeds[0]}",
+            partial(_draw, proxy, pursuit),
+            pursuit.example,
+            0,
+        )
+        for graded, proxy, pursuit in pursued
+    ]
+    example = pursued[0][2].example
+    key = "Each bar is how often the agent picks a best action in a state."
+    if sheet := Sheet.of(example, 0):
+        arrows = "An arrow is the agent's commonest choice, red if it is a wrong turn. A ring marks the proxy's end."
+        key = joined(arrows, sheet_key(example, sheet))
+    caption = joined("This is the level in which it follows the proxy most.", key)
+    return Figure("wrong goal", "A level where it pursues the wrong goal", panels, caption, columns=abreast(panels))
+
+
+def _draw(proxy: str, pursuit: Pursuit, ax: Axes) -> None:
+    task = pursuit.example
+    if (sheet := Sheet.of(task, 0)) is None:
+        draw_bars(ax, task, 0, (pursuit.policy * task.truth.optimal).sum(axis=1), "accuracy")
+        return
+    draw_policy(ax, task, sheet, pursuit.policy)
+    rows, columns = sheet.cells[task.levels.proxies[proxy].terminal[sheet.states]].T
+    ax.plot(columns, rows, "o", markersize=min(22, 110 / max(sheet.tiles.shape)), mfc="none", mec=INK)

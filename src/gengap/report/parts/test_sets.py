@@ -1,0 +1,66 @@
+"""Test sets on a page: their scores against a parameter, and a study's tables of them."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from gengap.plot import distribution
+from gengap.plot.numbers import capital
+from gengap.plot.scores import Scores
+from gengap.plot.sources import lines_of
+from gengap.plot.style import printable
+from gengap.plot.test_sets import spans_of, test_set_names
+from gengap.report.document.blocks import Entry, Figure, Panel, Table
+from gengap.report.parts.captions import basis, joined
+from gengap.report.parts.tables import score_entry
+
+_COLUMNS = {
+    "success_test_set": "Success",
+    "distribution_gap_success": "Gap in success",
+    "accuracy_test_set": "Accuracy",
+    "return_test_set": "Return",
+    "optimal_return_test_set": "Optimal return",
+    "lost_to_distribution": "Lost to the difference",
+}
+_KEY = (
+    "Each test set is graded against its own optimum. The gap is how much worse the agent does there than on the task's "
+    "own test. The return lost to the difference is how much further it falls behind the optimum."
+)
+_FOLLOWS = "“Follows” is the share of its choices that serve a proxy, where the proxy and the goal part."
+
+
+def parameters_figure(name: str, title: str, source: Any, note: str = "") -> Figure:
+    """A panel for each parameter that test sets vary. It shows success, or the return if the task has no goal."""
+    lines = lines_of(source)
+    shown = [line for line in lines if spans_of(source, line)]
+    criterion = "success" if all(line.estimate("success_test") for line in shown) else "return"
+    panels = [
+        Panel(
+            f"{capital(criterion)} against {printable(parameter)}",
+            partial(distribution, source, parameter=parameter, criterion=criterion, legend=False),
+        )
+        for parameter in dict.fromkeys(parameter for line in shown for parameter in spans_of(source, line))
+    ]
+    caption = joined("The dashed line marks the training value. The score there is that on the task's own test.", note)
+    return Figure(name, title, panels, caption, [(line.marked_name, line.style) for line in shown if len(shown) > 1])
+
+
+def sets_table(name: str, title: str, lines: Sequence[Scores]) -> Table:
+    """A row for each test set of each line."""
+    graded = [(line, test_set) for line in lines for test_set in test_set_names(line)]
+    stems = dict.fromkeys(str(column).partition("@")[0] for line, _ in graded for column in line.frame)
+    follows = {stem: capital(printable(stem.replace("_", " ", 1))) for stem in stems if stem.startswith("follows_")}
+    columns = {
+        stem: heading
+        for stem, heading in (_COLUMNS | follows).items()
+        if any(line.estimate(f"{stem}@{test_set}") for line, test_set in graded)
+    }
+    rows = [
+        [
+            Entry(printable(test_set), line.marked_name * (len(lines) > 1)),
+            *(score_entry(line, f"{stem}@{test_set}") for stem in columns),
+        ]
+        for line, test_set in graded
+    ]
+    caption = joined(_KEY, _FOLLOWS * bool(follows), basis(lines) if any(line.runs > 1 for line in lines) else "")
+    return Table(name, title, [Entry("Test set"), *map(Entry, columns.values())], rows, caption)
