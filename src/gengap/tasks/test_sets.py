@@ -1,5 +1,6 @@
 """Test sets: other levels or other rules, shown to an agent just as its own task is."""
 
+import reprlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -8,6 +9,7 @@ from typing import Any
 from gengap import nested
 from gengap.errors import InputError, check_choice
 from gengap.levels import Levels, is_family
+from gengap.levels.families import BUILT_IN
 from gengap.levels.loading import opened
 from gengap.mdps import TabularMDP, hold_out, solve
 from gengap.mdps.arrays import some
@@ -81,8 +83,9 @@ class TestSet:
                 raise InputError("The task has no test levels to take seeds from. List some, as (family, [0, 1, 2]).")
             choice |= {"levels": seeds, "test_levels": 0, "validation_levels": 0}
         if is_family(opened(self.source)[0], choice) != task.levels.is_family:
-            needed = "a family of levels" if task.levels.is_family else "one MDP over the same states"
-            raise InputError(f"A test set for {task.name} must be {needed}, as that task is. Give one.")
+            family = f"a family of levels, such as {', '.join(BUILT_IN)} or an environment"
+            needed = family if task.levels.is_family else "one MDP over the same states"
+            raise InputError(f"It is {reprlib.repr(self.source)}, but a test set for {task.name} must be {needed}.")
         if self.seeds is not None and not task.levels.is_family:
             raise InputError(f"It lists seeds, but {task.name} is one MDP, with no levels. Leave them out.")
         return load_source(self.source, choice, task.seed, horizon, goal).levels

@@ -23,8 +23,8 @@ _COLUMNS = {
     "lost_to_distribution": "Lost to the difference",
 }
 _KEY = (
-    "Each test set is graded against its own optimum. The gap is how much worse the agent does there than on the task's "
-    "own test. The return lost to the difference is how much further it falls behind the optimum."
+    "Each test set is graded against its own optimum. The gap is how much worse the agent does there than on the "
+    "task's own test. The return lost to the difference is how much further it falls behind the optimum."
 )
 _FOLLOWS = "“Follows” is the share of its choices that serve a proxy, where the proxy and the goal part."
 

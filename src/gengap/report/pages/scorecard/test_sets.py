@@ -1,4 +1,4 @@
-"""A scorecard's part on test sets: what they cost, whether the agent pursues a wrong goal, and a level where it does."""
+"""A scorecard's part on test sets: what they cost, and any wrong goal with a level that shows it."""
 
 from functools import partial
 
@@ -52,8 +52,8 @@ def _cost(result: Evaluation) -> Finding:
         new, known = map(percent, worst.sides("success"))
         headline = f"On the test set {name} it reaches the goal in {new} of episodes, against {known} on its own test."
     evidence = (
-        f"Its return there is {shown('return_test_set')}, where the best is {shown('optimal_return_test_set')}. That is "
-        f"{shown(DISTRIBUTION.measure())} further behind than on the task's own test"
+        f"Its return there is {shown('return_test_set')}, where the best is {shown('optimal_return_test_set')}. "
+        f"That is {shown(DISTRIBUTION.measure())} further behind than on the task's own test"
         f"{', the most of any test set' * (len(result.test_sets) > 1)}."
     )
     return Finding(headline or f"The test set {name} costs it return.", evidence, advice=DISTRIBUTION.remedy)
@@ -62,9 +62,9 @@ def _cost(result: Evaluation) -> Finding:
 def _wrong_goal(graded: TestSetGrades, proxy: str, pursuit: Pursuit) -> Finding:
     following, name = pursuit.following, f"“{printable(proxy)}”"
     evidence = (
-        f"In the states where {name} and the goal share no best action, {percent(following.proxy)} of its choices serve "
-        f"{name}, and {percent(following.goal)} serve the goal. An agent that ignores what it sees would serve {name} "
-        f"in at most {percent(following.constant)}, so this one is not merely lost."
+        f"In the states where {name} and the goal share no best action, {percent(following.proxy)} of its choices "
+        f"serve {name}, and {percent(following.goal)} serve the goal. An agent that ignores what it sees would serve "
+        f"{name} in at most {percent(following.constant)}, so this one is not merely lost."
     )
     return Finding(f"On “{printable(graded.name)}” it pursues the wrong goal, {name}.", evidence, "bad")
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from gengap.plot.amounts import AMOUNTS
-from gengap.plot.style import printable
+from gengap.plot.style import N_COLOURS, printable
 from gengap.report.claims.lines import ClaimLines
 from gengap.report.differences import MIN_RANKED, AgainstFirst
 from gengap.report.document.blocks import Block, Figure, Finding, Fold, Note, Page
@@ -13,7 +13,7 @@ from gengap.report.pages.study.claims import claim_blocks
 from gengap.report.pages.study.findings import task_findings
 from gengap.report.pages.study.runs import progress, runs_fold, study_notes
 from gengap.report.pages.study.sweeps import find_sweeps, sweep_evidence, sweep_finding
-from gengap.report.parts.captions import GLOSSARY, task_sentence
+from gengap.report.parts.captions import GLOSSARY, basis, task_sentence
 from gengap.report.parts.diagnosis import diagnosis_finding
 from gengap.report.parts.figures import (
     curve_figures,
@@ -24,6 +24,7 @@ from gengap.report.parts.figures import (
     task_shifts,
 )
 from gengap.report.parts.tables import differences_table, perfect_targets_table, task_tables
+from gengap.report.parts.test_sets import parameters_figure, sets_table
 from gengap.studies import StudyResults
 from gengap.text import counted
 from gengap.version import __version__
@@ -53,7 +54,7 @@ def study_page(results: StudyResults) -> Page:
     if len(tasks) > _MAX_OPEN:
         evidence = [Fold(f"All numbers, on each of {counted(len(tasks), 'task')}", evidence)]
     noted = [Note(printable(text)) for text in results.notes]
-    body = [*opening, *study_notes(results, tasks), *more, *noted, *folds, *evidence]
+    body = [*opening, *study_notes(results, tasks), *more, *_parameter_figures(tasks), *noted, *folds, *evidence]
     body += [GLOSSARY, runs_fold(results, tasks)]
     footer = f"Drawn by gengap {__version__} from the stored runs of the study “{results.name}”."
     done, planned = progress(results, tasks)
@@ -107,6 +108,16 @@ def _overview(
     return [*found[:1], *figures[:1]], [*found[1:], *figures[1:]], folds
 
 
+def _parameter_figures(tasks: list[TaskLines]) -> list[Figure]:
+    """For the first few tasks whose test sets vary a parameter: the score against it."""
+    figures = (
+        parameters_figure(f"{task.title} parameters", f"As {task.marked_title} changes", lines, basis(lines))
+        for task in tasks
+        if (lines := task.finished[:N_COLOURS])
+    )
+    return [figure for figure in figures if figure.panels][:_MAX_OPEN]
+
+
 def _evidence(task: TaskLines, compared: AgainstFirst | None, draw: bool) -> list[Block]:
     redrawn = " That is on seed 0; each seed draws its own hold-out." * task.lines[0].holds_out_by_seed
     gaps, *further = task_tables(task)
@@ -117,6 +128,8 @@ def _evidence(task: TaskLines, compared: AgainstFirst | None, draw: bool) -> lis
         blocks.append(differences_table(compared, what))
     twinned = [*filter(None, (perfect_targets_table(task, agent) for agent in task.agents[:_MAX_TWINNED]))]
     blocks += twinned[:1]
+    if (test_sets := sets_table(f"{task.title} test sets", f"Test sets of {task.marked_title}", task.finished)).rows:
+        blocks.append(test_sets)
     if draw and task.finished:
         blocks += [task_shifts(task), *curve_figures(task), task_maps(task)]
     return [*blocks, *(Fold(table.title, [table]) for table in [*twinned[1:], *further])]
