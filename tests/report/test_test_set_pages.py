@@ -52,4 +52,5 @@ def test_the_scorecard_names_the_wrong_goal_and_draws_a_level_where_it_is_pursue
     assert any("pursues the wrong goal, “corner”" in each.headline for each in blocks if isinstance(each, Finding))
     [figure] = (each for each in blocks if getattr(each, "name", "") == "wrong goal")
     figure.panels[0].draw(ax := Figure().subplots())
-    assert ax.lines[-1].get_xydata().tolist() == [[3, 3]]  # The ring is on the corner.
+    last = 4 if figure.panels[0].title.startswith(("larger", "both")) else 3
+    assert ax.lines[-1].get_xydata().tolist() == [[last, last]]  # The ring is on the corner.

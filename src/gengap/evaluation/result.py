@@ -436,7 +436,7 @@ class Evaluation:
 
     @cached_property
     def _measures(self) -> Measurements:
-        others, errors = self._probe.measures() if self._probe else {}, {}
+        others, errors = self._probe.measures() if self._probe else {}, dict[str, float]()
         for name, graded in self.test_sets.items():
             others |= {f"{measure}@{name}": value for measure, value in graded.values.items()}
             errors |= {f"{measure}@{name}": error for measure, error in graded.errors.items()}

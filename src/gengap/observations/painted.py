@@ -1,7 +1,7 @@
 """Tiles painted with a dataset's images, so that looks and layouts are held out separately."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,7 +29,8 @@ class PaintedTiles(LabelledImages):
     frame_of: NDArray[np.int32]  # [S]
 
     least_graded: ClassVar[dict[str, int]] = FEW_GRADED
-    _borrows = None  # In a test set: the task's model, and the state there whose paints each layout takes.
+    # In a test set: the task's model, and the state there whose paints each layout takes.
+    _borrows = cast("tuple[PaintedTiles, NDArray[np.integer]] | None", None)  # An annotation would make it a field.
 
     @classmethod
     def of(cls, levels: Levels, dataset: Dataset, images_per_class: int, corruption: float) -> Self:

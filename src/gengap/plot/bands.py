@@ -56,7 +56,7 @@ class Curve:
         return cls(table.index.to_numpy(float), *band, np.median(values, axis=0), style)
 
     @classmethod
-    def through(cls, points: Mapping[int, Estimate], style: Style) -> "Curve":
+    def through(cls, points: Mapping[float, Estimate], style: Style) -> "Curve":
         """The curve through the estimate at each x."""
         value, low, high = np.array([each[:3] for each in points.values()], float).reshape(-1, 3).T
         return cls(np.array(list(points), float), value, low, high, value, style)

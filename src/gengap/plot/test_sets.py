@@ -99,7 +99,7 @@ def spans_of(source: Any, line: Scores) -> dict[str, Span]:
             changes = {"size": changes["rows"]}
         if other_family == family and len(changes) == 1:
             [(parameter, (before, after))] = changes.items()
-            if all(type(value) in (int, float) for value in (before, after)):
+            if isinstance(before, int | float) and isinstance(after, int | float):
                 spans.setdefault(parameter, Span(before, {})).values[name] = after
     return spans
 

@@ -94,13 +94,12 @@ def train_many(
     If `batched`, runs of one shape share a `vmap`. That is the default on an accelerator, and no faster on a CPU.
     """
     batched, nothing = runtime.on_accelerator() if batched is None else batched, [None] * len(tasks)
-    logs = experiences or nothing
-    graded = [{"shifts": a, "test_sets": b} for a, b in zip(shifts or nothing, test_sets or nothing, strict=True)]
+    logs, shifts, sets = experiences or nothing, shifts or nothing, test_sets or nothing
 
     def train_each(chosen: Sequence[TrainSettings | None]) -> dict[int, Run]:
         trainings = (
-            (index, Training(tasks[index], each, None, logs[index], **graded[index], batched=batched))
-            for index, each in enumerate(chosen)
+            (at, Training(tasks[at], each, None, logs[at], shifts=shifts[at], test_sets=sets[at], batched=batched))
+            for at, each in enumerate(chosen)
             if each is not None
         )
         if not batched:

@@ -1,7 +1,7 @@
 """An agent's measures, with the standard error of each."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 
@@ -79,7 +79,7 @@ class Measurements(Mapping[str, float]):
         """What follows a printed measure: " ± 0.012" if it was sampled, and otherwise nothing."""
         return margin(self.standard_error(name)) if self._errors or not self._table.performance.exact else ""
 
-    def _errors_of(self, readers: list[tuple[Reader, str]]) -> list[float]:
+    def _errors_of(self, readers: Sequence[tuple[Reader, str]]) -> list[float]:
         """The standard error of what each reader gives. It comes with its criterion."""
         rng = stream(self._table.task.seed, "resampling")
         found: list[list[float]] = [[] for _ in readers]

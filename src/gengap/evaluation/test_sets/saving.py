@@ -14,7 +14,7 @@ from gengap.tasks import pack_task, unpack_task
 
 def pack_grades(graded: Mapping[str, TestSetGrades]) -> dict[str, NDArray[Any]]:
     """Arrays for `unpack_grades`. Sets and proxies are numbered, since their names may be any text."""
-    headers, arrays = [], {}
+    headers, arrays = [], dict[str, Any]()
     for place, each in enumerate(graded.values()):
         arrays |= {f"test_set{place}/by_level/{name}": column for name, column in each.by_level.items()}
         pursuits: dict[str, Any] = dict.fromkeys(each.pursuits)

@@ -58,9 +58,13 @@ def sets_table(name: str, title: str, lines: Sequence[Scores]) -> Table:
     rows = [
         [
             Entry(printable(test_set), line.marked_name * (len(lines) > 1)),
-            *(score_entry(line, f"{stem}@{test_set}") for stem in columns),
+            *(_entry(line, f"{stem}@{test_set}") for stem in columns),
         ]
         for line, test_set in graded
     ]
     caption = joined(_KEY, _FOLLOWS * bool(follows), basis(lines) if any(line.runs > 1 for line in lines) else "")
     return Table(name, title, [Entry("Test set"), *map(Entry, columns.values())], rows, caption)
+
+
+def _entry(line: Scores, measure: str) -> Entry:
+    return score_entry(line, measure).above(line.margin(measure).strip())

@@ -103,8 +103,8 @@ class _Planner:
         shifts = {name: self.inputs.shifts[key] for name, key in line.outputs.get("shifts", {}).items()}
         if (key := (line.task, canonical(line.outputs))) not in self.measures:
             task = next(task for each, task, _ in self.first.values() if each == line.task)
-            graded = {"shifts": with_functions(shifts), "test_sets": test_sets_of(line.outputs, task, self.inputs)}
-            self.measures[key] = set(diverged_measures(task, **graded, critic=True))
+            shifts, test_sets = with_functions(shifts), test_sets_of(line.outputs, task, self.inputs)
+            self.measures[key] = set(diverged_measures(task, shifts=shifts, test_sets=test_sets, critic=True))
         return self.measures[key]
 
     def _lines(self, block: Block) -> list[LinePlan]:

@@ -27,6 +27,7 @@ from gengap.report.document.html import check_page_path, write_page
 from gengap.report.pages.scorecard.all_scores import all_scores
 from gengap.report.pages.scorecard.beside_baselines import baselines_fold
 from gengap.report.pages.scorecard.main_gaps import gaps_table
+from gengap.report.pages.scorecard.test_sets import dominates, on_test_sets
 from gengap.report.pages.scorecard.wrong_turns import more_errors, where_it_errs
 from gengap.report.pages.task.page import picture_key, side_name, task_title
 from gengap.report.parts.captions import GLOSSARY, joined, settings_text, task_sentence
@@ -71,9 +72,10 @@ def scorecard_page(source: Any, name: str) -> Page:
             f"Training accuracy is {number(measures[TRAINING_ACCURACY])} among the actions seen in training, but "
             f"{number(free)} when the agent may choose any: it often prefers one that it never took."
         )
+    of_task: list[Block] = [*_opening(result, replace(line, name=name)), *where_it_errs(result)]
+    of_test_sets = on_test_sets(result)
     body: list[Block] = [
-        *_opening(result, replace(line, name=name)),
-        *where_it_errs(result),
+        *([*of_test_sets, *of_task] if dominates(result) else [*of_task, *of_test_sets]),
         *gaps_table(result, line),
         *_shifts(result),
         *map(Note, notes),

@@ -56,7 +56,7 @@ def _cost(result: Evaluation) -> Finding:
         f"That is {shown(DISTRIBUTION.measure())} further behind than on the task's own test"
         f"{', the most of any test set' * (len(result.test_sets) > 1)}."
     )
-    return Finding(headline or f"The test set {name} costs it return.", evidence, advice=DISTRIBUTION.remedy)
+    return Finding(headline or f"The test set {name} costs it return.", evidence, advice=worst.remedy)
 
 
 def _wrong_goal(graded: TestSetGrades, proxy: str, pursuit: Pursuit) -> Finding:
