@@ -31,10 +31,10 @@ def identity(mdp: TabularMDP, observations: Iterable[bytes], facts: Floats) -> b
     colours = _mixed_in(colours, to_twelve_digits(np.c_[mdp.rewards, facts]).view(np.uint64))
 
     # An action's outcomes are summed, since their order depends on the numbering.
-    chances = _scrambled(to_twelve_digits(matrix.data).view(np.uint64))
+    chances = scrambled(to_twelve_digits(matrix.data).view(np.uint64))
     n_colours = len(np.unique(colours))
     for _ in range(_MOST_ROUNDS):
-        outcomes = np.add.reduceat(_scrambled(colours[matrix.indices] ^ chances), matrix.indptr[:-1])
+        outcomes = np.add.reduceat(scrambled(colours[matrix.indices] ^ chances), matrix.indptr[:-1])
         colours = _mixed_in(colours, outcomes.reshape(mdp.rewards.shape))
         n_before, n_colours = n_colours, len(np.unique(colours))
         if n_colours == n_before:
@@ -45,11 +45,11 @@ def identity(mdp: TabularMDP, observations: Iterable[bytes], facts: Floats) -> b
 
 def _mixed_in(colours: _Hashes, columns: _Hashes) -> _Hashes:
     """[S]: a hash of each of `colours` [S] together with its row of `columns` [S, C], in order."""
-    places = _scrambled(np.arange(columns.shape[1], dtype=np.uint64))
-    return _scrambled(colours + _scrambled(columns ^ places).sum(axis=1))
+    places = scrambled(np.arange(columns.shape[1], dtype=np.uint64))
+    return scrambled(colours + scrambled(columns ^ places).sum(axis=1))
 
 
-def _scrambled(values: _Hashes) -> _Hashes:
+def scrambled(values: _Hashes) -> _Hashes:
     """The output function of SplitMix64, in which each bit of a number changes about half of the result's."""
     values = values + np.uint64(0x9E3779B97F4A7C15)
     values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)

@@ -1,6 +1,7 @@
 """The task that `make_task` returns: a problem, with its logs and its environments."""
 
 import os
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from gengap.datasets import Dataset
 from gengap.errors import InputError
 from gengap.observations import LabelledImages, Split
 from gengap.tasks.base import BaseTask
+from gengap.tasks.best_returns import BestReturns
 from gengap.tasks.envs.single import TaskEnv, make_env
 from gengap.tasks.envs.vector import TaskVectorEnv
 from gengap.tasks.envs.watching import Watcher
@@ -29,6 +31,23 @@ if TYPE_CHECKING:  # These are slow to load.
 
 class Task(BaseTask):
     """Made by `gengap.make_task`."""
+
+    def best_return(self, split: str = "test", sees: str = "history") -> float:
+        """The highest expected return within the horizon on the levels of a split, for an agent that `sees` this much.
+
+        "state": it is told the state and the time. This is exact.
+
+        "history": it remembers the episode's observations, actions and rewards, and is not told the level. This is
+        exact too. If there are too many beliefs to list, it raises an `InputError` that gives the limit.
+
+        "observation": it sees only the latest observation. This is a lower bound: the exact return of the best such
+        policy that a search finds.
+        """
+        return self.best_returns.of(split, sees)
+
+    @cached_property
+    def best_returns(self) -> BestReturns:
+        return BestReturns(self.levels, self.observation_model, self.truth.optimal)
 
     def collect(
         self,
