@@ -69,7 +69,7 @@ def test_an_agent_succeeds_in_the_t_maze_if_its_memory_reaches_the_cue(count, su
     result = gengap.evaluate(t_task(), agent=remembers(count), batch_size=300)
     assert (result.success(), result.expected_return("train")) == (success, success)
     assert (result.exact, result.standard_error("success_test")) == (True, 0)
-    assert result.diagnose().losses == {"fit": 1 - success, "level": 0}
+    assert result.diagnose().losses == {"information": 0, "fit": 1 - success, "level": 0}
     assert result.score("accuracy") == (1 if success == 1 else 7 / 8)
     assert "±" not in str(result)
     steps = result.steps()

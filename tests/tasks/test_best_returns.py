@@ -74,7 +74,8 @@ def test_best_returns_agree_with_a_search_over_all_histories(is_random, is_timed
             proofs += 1
             assert max(fixed, found) < history - 1e-9
         hidden += history < state - 1e-9
-    assert hidden >= 5 and proofs >= 3
+    assert hidden >= 5
+    assert proofs >= 3
 
 
 def test_the_t_maze_is_won_with_memory_and_is_a_coin_toss_without():

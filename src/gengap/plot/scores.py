@@ -83,6 +83,8 @@ class Scores:
         if not self.runs or self.column(measure) not in self.frame:
             return None
         values = self.frame[self.column(measure)].to_numpy(np.float64)[self._final]
+        if measure == "lost_to_information" and not np.isnan(values).all():
+            return np.nan_to_num(values)  # The other parts of a run that lacks this one add up without it.
         return None if np.isnan(values).any() else values
 
     def estimate(self, measure: str, summarize: Summarize | None = None) -> Estimate | None:

@@ -8,6 +8,7 @@ import numpy as np
 from gengap.evaluation.errors import NotMeasuredError
 from gengap.evaluation.returns.causes import CAUSES
 from gengap.evaluation.returns.diagnosis import Diagnosis
+from gengap.evaluation.returns.information import information_of
 from gengap.evaluation.scores.axes import AXES, MAIN_AXES, TRAINING, ScoreCell
 from gengap.evaluation.scores.table import ScoreTable
 from gengap.evaluation.scores.uncertainty import Measurements
@@ -46,6 +47,10 @@ def notes_on(table: ScoreTable, measures: Measurements) -> Iterator[str]:
         )
     yield from _unshown_images(table)
     yield from _levels(table, measures)
+    if max(measures.get("lost_to_fit", 0), measures.get("lost_to_level", 0)) > 0 and (
+        note := information_of(task).note
+    ):
+        yield note
     if _fits_badly(table, measures):
         check = f" Check too that the agent was trained on this very task, with seed {task.seed}."
         check *= table.visits is None
@@ -70,6 +75,8 @@ def _fits_badly(table: ScoreTable, measures: Measurements) -> bool:
     """An agent with memory may have to leave the best path to look around. So if it played, success counts too."""
     if not table.performance.was_asked and has_fitted(measures.get("success_train", 0.0)):
         return False
+    if measures.get("lost_to_fit", np.inf) < (1 - FITTED) * measures.get("lost_to_information", -np.inf):
+        return False  # It does about as well as any agent can.
     return not has_fitted(measures.get(TRAINING.measure("accuracy"), 1.0), _ceiling(measures, TRAINING))
 
 
@@ -83,7 +90,9 @@ def _diagnosis_notes(table: ScoreTable, measures: Measurements, found: Diagnosis
     task = table.task
     cell = {"fit": TRAINING, "level": AXES["level"].held_out}.get(str(found.largest))
     if cell is not None and (best := _ceiling(measures, cell)) < 1 - _NOTICEABLE:
-        yield f"Some of it may be beyond any agent: the ceiling of accuracy there is {best:.3f}."
+        yield f"Some of it may be beyond an agent without memory: the ceiling of accuracy there is {best:.3f}."
+    if cell is not None and start == "task" and information_of(task).note:
+        yield "That includes whatever hidden information costs, which is not computed here."
     least = _NOTICEABLE * sum(map(abs, found.losses.values()))
     if found.losses.get("level", 0) < -least:
         yield "The parts before level are lost in training levels; in test levels the agent falls less far behind."

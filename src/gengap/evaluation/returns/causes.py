@@ -66,6 +66,12 @@ CAUSES = {
     cause.name: cause
     for cause in (
         Cause(
+            "information",
+            "what no agent can know from its observations",
+            "No training can mend this. Let the observations show more of the state.",
+            applies=lambda task: False,  # The agent has no part in it, so it needs no trial: see `information_of`.
+        ),
+        Cause(
             "fit",
             "mistakes on the training task itself",
             "Train for longer.",

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 from gengap.evaluation.returns.causes import CAUSES, STARTS, trials_by_cause
+from gengap.evaluation.returns.information import information_of
 from gengap.evaluation.scores.table import ScoreTable
 from gengap.text import number
 
@@ -87,13 +88,20 @@ class Diagnosis:
 
 
 def diagnose(table: ScoreTable, shift: str | None = None, start: str = "task") -> Diagnosis:
-    """Each cause's part is how much further behind the optimal policy the agent falls once that cause is on."""
-    losses, behind, optimal_values = {}, 0.0, table.plan.returns.optimal_values
+    """Each cause's part is how much further behind the agent falls once that cause is on.
+
+    It is measured against the optimal policy, less what hidden information costs in the levels that are played. That
+    cost in the test levels is the first part, so all of them add up to the shortfall there.
+    """
+    hidden = information_of(table.task).losses if start == "task" else {}
+    losses = {"information": hidden[table.plan.levels_of["test"]]} if hidden else {}
+    behind, optimal_values = 0.0, table.plan.returns.optimal_values
     for cause, trial in trials_by_cause(table.task, shift, start, table.performance.replies is not None).items():
         outcomes = table.performance.outcomes(trial)
         # Both begin at the same starts, so a sample of easy ones does not pass for a gain.
         reached, optimal = outcomes.mean, outcomes._replace(values=optimal_values[outcomes.starts]).mean
-        loss, behind = optimal - reached - behind, optimal - reached
+        shortfall = optimal - hidden.get(trial.levels, 0.0) - reached
+        loss, behind = shortfall - behind, shortfall
         losses[cause] = beyond_rounding(loss, optimal, reached)
     return Diagnosis(optimal, reached, losses)
 

@@ -56,6 +56,11 @@ class Measure:
         return self.kind not in ("gap", "loss") and self.criterion in ("accuracy", "return", "success")
 
     @property
+    def is_of_task(self) -> bool:
+        """Whether it is the same for every agent."""
+        return self.kind in ("optimal_return", "ceiling") or self.cause == "information"
+
+    @property
     def is_of_episodes(self) -> bool:
         return self.criterion in EPISODE_CRITERIA
 

@@ -51,6 +51,8 @@ class Measurements(Mapping[str, float]):
         measure = describe_measure(name)
         if name not in self._values:
             raise NotMeasuredError(f"Not measured: this agent on this task has no {name}. See result.measures().")
+        if measure.is_of_task:
+            return 0.0
         if name in self._others or self._table.performance.exact:
             return self._errors.get(name, 0.0)
         if name not in self._errors:  # Measures of episodes are far quicker to resample than those of states.

@@ -9,6 +9,7 @@ import numpy as np
 
 from gengap.evaluation.agents.behaviour import Behaviour
 from gengap.evaluation.returns.causes import Trial
+from gengap.evaluation.returns.diagnosis import diagnose
 from gengap.evaluation.returns.performance import Outcomes, SolvedPerformance, optimal_outcomes
 from gengap.evaluation.scores.axes import AXES, GROUPS, shifted
 from gengap.evaluation.scores.measure_names import Measure, all_measures, describe_measure
@@ -50,8 +51,8 @@ def diverged_measures(
     """The measures of a diverged run: the same names as a healthy run's with these options, each at its worst.
 
     So a run that diverges can never improve a mean. Accuracy and success are 0 and their gaps are 1. Errors and their
-    gaps are infinite. The return is the lowest possible, and all of it is lost to `fit`. If the run `played`, it
-    has none of the measures that need an agent to be asked.
+    gaps are infinite. The return is the lowest possible, and all that it could have had is lost to `fit`. If the run
+    `played`, it has none of the measures that need an agent to be asked.
     """
 
     def stand_in(task: Task) -> Behaviour:
@@ -77,7 +78,7 @@ def diverged_gaps(names: Iterable[str]) -> dict[str, float]:
 
 
 def _at_worst(table: ScoreTable, measure: Measure, value: float) -> float:
-    if measure.kind in ("optimal_return", "ceiling"):
+    if measure.is_of_task:
         return value
     if measure.is_error:
         return math.inf
@@ -98,7 +99,8 @@ def _at_worst(table: ScoreTable, measure: Measure, value: float) -> float:
     levels = levels_of.get(str(measure.split), levels_of["test"])
     if measure.kind != "loss":
         return worst(levels)
-    return best(levels) - worst(levels) if measure.cause == "fit" else 0.0
+    hidden = diagnose(table, start=measure.start).losses.get("information", 0.0)
+    return best(levels) - hidden - worst(levels) if measure.cause == "fit" else 0.0
 
 
 def _random(task: Task) -> Behaviour:
