@@ -20,6 +20,7 @@ from .mdps import solve as solve
 from .report import scorecard as scorecard
 from .statistics import compare as compare
 from .studies import load_results as load_results
+from .tasks import audit as audit
 from .tasks import make_task as make_task
 from .training import load_run as load_run
 from .training import train as train

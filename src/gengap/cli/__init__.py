@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from gengap.cli import data, evaluate, export, folders, report, run, show
+from gengap.cli import audit, data, evaluate, export, folders, report, run, show
 from gengap.errors import InputError
 from gengap.files import is_machine_failure
 from gengap.version import __version__
@@ -37,6 +37,7 @@ app.command()(run.run)
 app.command()(report.report)
 app.command()(export.export)
 app.command()(show.show)
+app.command()(audit.audit)
 app.command()(evaluate.evaluate)
 app.command()(folders.template)
 app.command()(folders.pack)

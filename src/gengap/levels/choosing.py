@@ -36,7 +36,7 @@ def choose(family: Family, wanted: dict[str, Any], seed: int) -> tuple[list[Chos
 
     `wanted` gives each split a list of seeds, a count, or None for the default count. `seed` picks a count's levels.
     """
-    asked = {split: _count_or_seeds(split, wanted[split]) for split in ARGUMENTS if wanted[split] is not None}
+    asked = {split: count_or_seeds(split, wanted[split]) for split in ARGUMENTS if wanted[split] is not None}
     lists = {split: seeds for split, seeds in asked.items() if isinstance(seeds, list)}
     counts = {split: count for split, count in asked.items() if isinstance(count, int)}
     defaults = {split: count for split, count in DEFAULT_COUNTS.items() if split not in asked}
@@ -60,7 +60,13 @@ def choose(family: Family, wanted: dict[str, Any], seed: int) -> tuple[list[Chos
     return chosen + [Chosen(split, *each) for split, each in zip(splits, drawn, strict=True)], notes
 
 
-def _count_or_seeds(split: str, value: Any) -> int | list[int]:
+def each_level(family: Family, seeds: Sequence[int]) -> Iterator[tuple[int, Level]]:
+    """Each seed with its level, checked to be like the first. None is kept, so no limit on a task's size applies."""
+    return _Maker(family, total=len(seeds)).make_all(seeds)
+
+
+def count_or_seeds(split: str, value: Any) -> int | list[int]:
+    """The checked `value` of a split's argument."""
     name, least, value = ARGUMENTS[split], int(split == "train"), plain_scalar(value)
     if isinstance(value, Number | str) or not isinstance(value, Iterable):
         return check_count(name, value, 0, MAX_LEVELS)
@@ -237,5 +243,6 @@ class _Maker:
 
     def _report_progress(self) -> None:
         if time.monotonic() > self._reported + _SECONDS_BETWEEN_REPORTS:
-            print(f"Making {self.family.name}: {self._kept:,} of {self._total:,} levels", file=sys.stderr)
+            done = self._kept or self._made  # `each_level` keeps none.
+            print(f"Making {self.family.name}: {done:,} of {self._total:,} levels", file=sys.stderr)
             self._reported = time.monotonic()

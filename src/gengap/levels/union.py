@@ -174,7 +174,7 @@ def join(family: Family, chosen: list[Chosen], notes: list[str]) -> Levels:
         splits=frozen(np.array(splits)),
         offsets=offsets,
         level_start=frozen(level_start),
-        goal=(family.goals or _goal)(levels),
+        goal=goal_of(family, levels),
         horizons=_horizons(union, offsets, level_start, [level.horizon for level in levels]),
         frames=frames,
         frame_of=frozen(frame_of),
@@ -214,8 +214,10 @@ def _side_by_side(mdps: Sequence[TabularMDP], start: Floats | None = None) -> Ta
     )
 
 
-def _goal(levels: Sequence[Level]) -> Mask | None:
+def goal_of(family: Family, levels: Sequence[Level]) -> Mask | None:
     """The levels' goals, or None if success is unknown in any. Levels that name no goal must all end alike."""
+    if family.goals:
+        return family.goals(levels)
     goals = [level.goal for level in levels if level.goal is not None]
     if len(goals) < len(levels):
         return None

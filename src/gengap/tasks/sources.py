@@ -68,7 +68,7 @@ def _one_mdp(problem: Problem, choice: dict[str, Any], horizon: int | None, goal
 
 
 def _family(task: Any, choice: dict[str, Any], seed: int) -> TaskSource:
-    if isinstance(task, str) and task.partition(":")[0].strip().lower() == "mazes-all":
+    if _is_mazes_all(task):
         return _mazes_all(task.strip().lower(), choice, seed)
     levels = task if isinstance(task, Levels) else load_levels(task, **choice, seed=seed)
     return TaskSource(
@@ -76,14 +76,24 @@ def _family(task: Any, choice: dict[str, Any], seed: int) -> TaskSource:
     )
 
 
+def underlying_family(task: Any) -> Any:
+    """The family whose levels `task` has. That is `task` itself, except for "mazes-all", which is made of mazes."""
+    if not _is_mazes_all(task):
+        return task
+    options = {"rows": 5, "columns": 5} | parse_options(task.strip().lower().partition(":")[2])
+    return "mazes:" + ",".join(f"{option}={value}" for option, value in options.items())
+
+
+def _is_mazes_all(task: Any) -> bool:
+    return isinstance(task, str) and task.partition(":")[0].strip().lower() == "mazes-all"
+
+
 def _mazes_all(name: str, choice: dict[str, Any], seed: int) -> TaskSource:
     """Small painted mazes, with states and actions held out. `name` may end in options of "mazes".
 
     The default log shows a pair in one painting. With several looks of each tile, DQN does not fit that reliably.
     """
-    options = {"rows": 5, "columns": 5} | parse_options(name.partition(":")[2])
-    mazes = "mazes:" + ",".join(f"{option}={value}" for option, value in options.items())
-    levels = replace(load_levels(mazes, **choice, seed=seed), name=name)
+    levels = replace(load_levels(underlying_family(name), **choice, seed=seed), name=name)
     return TaskSource(
         Problem(name, levels.mdp), levels, _LEVEL_DEFAULTS, 0.05, 0.05, _colour_tiles(), images_per_class=1
     )

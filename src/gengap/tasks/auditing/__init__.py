@@ -1,0 +1,1 @@
+"""Checking a benchmark's seeds before any agent is trained on them."""

@@ -1,0 +1,59 @@
+"""Whether some levels need an agent with memory, as far as that can be proved."""
+
+from dataclasses import dataclass
+
+from gengap.levels import Levels
+from gengap.levels.hidden.beliefs import BeliefGraph, belief_graph
+from gengap.levels.hidden.memoryless import memoryless_return
+from gengap.levels.hidden.planning import best_play, proves_memory_is_needed
+from gengap.levels.hidden.problem import HiddenMDP
+from gengap.mdps import solve
+
+_PROOF_STEPS = 200  # The proof looks at this many of an episode's first steps, which bounds the space that it takes.
+_ROUNDING = 1e-9  # As a share of the returns.
+
+
+@dataclass(frozen=True)
+class MemoryCheck:
+    needed: bool | None  # For the best return. None if neither answer is proved.
+    best_returns: dict[str, float]  # By what the agent sees, as in `Task.best_return`. Only those that were computed.
+    finding: str
+
+
+TOO_LARGE = MemoryCheck(
+    None, {}, "Whether memory is needed is not known: the test levels are too large to solve together."
+)
+
+
+def check_memory(levels: Levels, split: str) -> MemoryCheck:
+    """Compares the best return of an agent with memory and that of the best memoryless policy that a search finds."""
+    problem = HiddenMDP.of(levels, split, levels.frame_of)
+    state = best_play(BeliefGraph.of_states(problem)).expected_return
+    if problem.tells_state:
+        finding = f"Memory is not needed: each observation tells the state. The best return is {state:z.4g}."
+        return MemoryCheck(False, {"state": state, "history": state}, finding)
+
+    returns, is_proved = {"state": state}, False
+    if (graph := belief_graph(problem)) is not None:
+        play = best_play(graph, _PROOF_STEPS)
+        returns["history"], is_proved = play.expected_return, proves_memory_is_needed(graph, play)
+    best = min(returns.values())
+    found = returns["observation"] = memoryless_return(problem, solve(levels.mdp).optimal, best)
+    if found >= best - _ROUNDING * abs(best):
+        finding = f"Memory is not needed on these levels: a policy without it gets the best return, {best:z.4g}."
+        return MemoryCheck(False, returns, finding)
+
+    if is_proved:
+        verdict = f"Memory is needed for the best return, {best:z.4g}."
+    elif graph is not None:
+        verdict = f"Whether memory is needed is not proved. The best return with it is {best:z.4g}."
+    else:
+        verdict = (
+            "Whether memory is needed is not known, since there are too many beliefs to list. An agent that saw the "
+            f"state would get {state:z.4g}."
+        )
+    bound = (
+        f"A search found a policy without memory that gets {found:z.4g}. That is a lower bound, so memory gains at "
+        f"most {best - found:.2g}."
+    )
+    return MemoryCheck(is_proved or None, returns, f"{verdict} {bound}")
