@@ -23,7 +23,7 @@ def information_of(task: Task) -> Information:
     the state. Then nothing of the optimal return is out of reach, and the loss is 0.
     """
     plan, best = plan_of(task), task.best_returns
-    splits = dict.fromkeys((plan.levels_of["test"], "train"))
+    splits = [split for split in ("test", "train") if task.levels.has_own(split)]
     try:
         hidden = [split for split in splits if not best.tells_state(split)]
         reachable = {split: best.of(split, "history") for split in hidden}
