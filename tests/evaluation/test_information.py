@@ -62,6 +62,14 @@ def test_past_the_limit_the_other_parts_include_it_and_a_note_says_so(monkeypatc
     assert any("too many beliefs" in note for note in result.notes)
 
 
+def test_prompts_tell_the_state_even_with_no_training_levels():
+    task = gengap.make_task("mazes:rows=3,columns=3", view="text", levels=0, test_levels=2)
+    result = gengap.evaluate(task, agent=lambda prompts, memory: (np.zeros(len(prompts), int), None))
+    assert "information" not in result.diagnose().losses
+    assert "not computed" not in " ".join(result.notes)
+    assert task.best_return() == pytest.approx(result.optimal_return)
+
+
 def test_no_belief_is_listed_where_observations_tell_the_state(monkeypatch):
     monkeypatch.setattr("gengap.tasks.best_returns.best_play", None)
     task = gengap.make_task("mazes:rows=5,columns=5", levels=[0, 0, 1], test_levels=2, validation_levels=0)

@@ -16,6 +16,8 @@ def in_brief(summary: Summary, way_to_whole: str) -> Printout:
     """No note is left out. If the screen is too small for them, the last ones are cut to their first sentence."""
     found = summary.diagnosis
     opening = [found.finding, *found.notes] if found else []
+    if found and found.largest != "information" and (hidden := found.losses.get("information")):
+        opening.append(f"Besides, {number(hidden)} is lost to {CAUSES['information'].words}.")
     head = [
         Paragraph(label=title(summary)),
         Paragraph(" ".join([*opening, *summary.findings, _beside_chance(summary)]).strip()),

@@ -13,6 +13,7 @@ from gengap.mdps.arrays import Mask
 from gengap.observations import SPLITS, LabelledImages, ObservationModel
 from gengap.observations.cues import Cued
 from gengap.observations.distractors import Distracted
+from gengap.observations.worded import WordedTiles
 
 SIGHTS = ("state", "history", "observation")
 
@@ -48,7 +49,7 @@ class BestReturns:
     def tells_state(self, split: str) -> bool:
         """Whether each observation tells all that matters of the state. It is quick, and solves nothing."""
         if (split := self._levels_of(split)) not in self._tells_state:
-            looks = self._looks()
+            looks = self._looks(split)
             all_differ = np.bincount(looks[~self._levels.mdp.terminal]).max() == 1
             self._tells_state[split] = all_differ or HiddenMDP.of(self._levels, split, looks).tells_state
         return self._tells_state[split]
@@ -58,20 +59,22 @@ class BestReturns:
         return split if self._levels.is_family else "train"
 
     def _compute(self, split: str, sees: str) -> float | None:
-        looks = np.arange(self._levels.mdp.n_states) if sees == "state" else self._looks()
+        looks = np.arange(self._levels.mdp.n_states) if sees == "state" else self._looks(split)
         problem = HiddenMDP.of(self._levels, split, looks)
         if sees == "observation":
             return memoryless_return(problem, self._optimal, self.of(split, "state"))
         graph = BeliefGraph.of_states(problem) if sees == "state" else belief_graph(problem)
         return None if graph is None else best_play(graph).expected_return
 
-    def _looks(self) -> NDArray[np.integer]:
+    def _looks(self, split: str) -> NDArray[np.integer]:
         """[S]: equal numbers for states that show the same, where states with different numbers never do."""
         model = self._model
         if model.is_shifted:
             raise NotComputedError("a shift may make different states look alike")
         if model.look_of_state is not None:
             return model.look_of_state
+        if isinstance(model, WordedTiles):  # Each state has one prompt in a split.
+            return np.unique(model.ranges(split)[0], return_inverse=True)[1].ravel()
         if type(model) not in (LabelledImages, Distracted, Cued):
             raise NotComputedError(f"gengap cannot tell which states look alike under {model.name}")
         return np.arange(self._levels.mdp.n_states)  # No two states have the same classes, and no two classes an image.
