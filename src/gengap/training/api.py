@@ -44,8 +44,8 @@ def train(
         experience: The log to learn from or, online, to start from. By default `task.collect()`, or for "bc" an
             expert's log.
         seed: Fixes the default log, the first weights, the batches and the exploration. By default, the task's.
-        shifts, test_sets: As in `gengap.evaluate`. They are graded at the last checkpoint, and change nothing that is
-            learned.
+        shifts: As in `gengap.evaluate`. They are graded at the last checkpoint, and change nothing that is learned.
+        test_sets: As in `gengap.evaluate`, and graded as `shifts` are.
         recipe: "general" adds the settings that generalized best on this kind of observation. Those that you give win.
         fallback: With a recipe, also train without it, and return that run if it is clearly better in validation.
         callback: Called at each checkpoint with the run so far.
