@@ -25,7 +25,7 @@ def cells(name, report):
         name.removeprefix("MiniGrid-").removesuffix("-v0"),
         f"{report.distinct_levels} / {report.distinct_test_levels}",
         *("–" if share is None else f"{share:.1%}" for share in (report.repeated, report.unsolvable)),
-        f"{median(lengths):g} ({min(lengths)}–{max(lengths)})" if lengths else "–",
+        f"{median(lengths):g} ({min(lengths):g}–{max(lengths):g})" if lengths else "–",
         "–" if report.random_success is None else f"{report.random_success:.1%}",
         {True: "yes", False: "no", None: "not proved"}[report.needs_memory],
         *(f"{best[sees]:.4f}" if sees in best else "–" for sees in ("state", "history", "observation")),

@@ -32,6 +32,14 @@ def test_shares_lengths_and_the_random_agent_count_each_listed_seed():
     assert "2 of 5 (40%)" in " ".join(str(report).split())
 
 
+def test_a_solution_is_averaged_over_the_starts_that_can_reach_the_goal():
+    # The states lie in a row, 3, 2 and 1 steps from the goal, and there is time for 2.
+    mdp = gengap.TabularMDP([[1], [2], [3], [3]], -np.ones((4, 1)), [0.2, 0.6, 0.2, 0], [3])
+    report = gengap.audit(lambda seed: gengap.Level(mdp, np.arange(4), horizon=2), [0], [1])
+    assert report.solution_lengths == pytest.approx([0.75 * 2 + 0.25 * 1])
+    assert (report.unsolvable, report.random_success) == (0, pytest.approx(0.8))
+
+
 def test_every_test_seed_may_repeat_or_be_unsolvable():
     assert gengap.audit(bridge(), levels=[1, 2], test_levels=[11, 12]).repeated == 1
     # Every ending of the test levels is a fall. Only the training level shows that a fall is no success.

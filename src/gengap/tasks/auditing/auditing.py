@@ -32,8 +32,11 @@ def audit(
 
     Args:
         env: an environment, or anything else that `make_task` takes as a family of levels.
-        levels, test_levels: the seeds for training and for the test.
-        state, goal, view: as in `make_task`.
+        levels: the seeds for training.
+        test_levels: the seeds for the test.
+        state: a function of the environment that gives its whole state, as in `make_task`.
+        goal: a function of the last reward and `info` that says whether an ending is a success, as in `make_task`.
+        view: how a built-in family or MiniGrid is shown, as in `make_task`.
     """
     seeds, test_seeds = _seeds("train", levels), _seeds("test", test_levels)
     family = load_family(underlying_family(env), view, state, goal)
@@ -44,7 +47,7 @@ def audit(
         identities.append(level.identity)
         outlines.append(_outline(level))
         if place < len(test_seeds):
-            endings.append(Endings.of(level))
+            endings.append(Endings.of(level, has_own_goal=family.goals is None))
             size += (level.mdp.n_states, level.mdp.rewards.size, nested.byte_count(level.frames))
             together.append(
                 Chosen("train", seed, level)
@@ -58,7 +61,7 @@ def audit(
         with_goals = list(zip(endings, np.split(goals, np.cumsum([each.n_states for each in endings])), strict=False))
         shortest = [each.shortest_solution(mask) for each, mask in with_goals]
         unsolvable = [seed for seed, steps in zip(test_seeds, shortest, strict=True) if np.isinf(steps)]
-        lengths = [int(steps) for steps in shortest if np.isfinite(steps)]
+        lengths = [steps for steps in shortest if np.isfinite(steps)]
         random_success = float(np.mean([each.random_success(mask) for each, mask in with_goals]))
     tested, trained = identities[: len(test_seeds)], set(identities[len(test_seeds) :])
     return AuditReport(

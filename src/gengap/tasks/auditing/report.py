@@ -21,7 +21,7 @@ class AuditReport:
     distinct_test_levels: int
     repeated_seeds: list[int]  # The test seeds whose level is a training level, whatever its start.
     unsolvable_seeds: list[int] | None  # Those in which no policy reaches the goal within the horizon.
-    solution_lengths: list[int] | None  # The fewest steps to the goal, for each of the others.
+    solution_lengths: list[float] | None  # The fewest steps to the goal, for each of the others.
     random_success: float | None  # Exact, for uniformly random actions.
     random_return: float
     needs_memory: bool | None  # For the best return. None if neither answer is proved.
@@ -55,12 +55,10 @@ class AuditReport:
         unsolvable = f"Test seeds that cannot be solved within the horizon: {self._share(self.unsolvable_seeds)}."
         if not (lengths := self.solution_lengths):
             return unsolvable
-        if min(lengths) == max(lengths):
-            return f"{unsolvable} The shortest solutions take {counted(lengths[0], 'step')}."
-        return (
-            f"{unsolvable} The shortest solutions take from {min(lengths):,} to {max(lengths):,} steps, with a median "
-            f"of {median(lengths):g}."
-        )
+        least, middle, most = (f"{round(each(lengths), 1):g}" for each in (min, median, max))
+        if least == most:
+            return f"{unsolvable} The shortest solutions take {least} step{'s' * (least != '1')}."
+        return f"{unsolvable} The shortest solutions take from {least} to {most} steps, with a median of {middle}."
 
     def _random_agent(self) -> str:
         success = (
