@@ -12,6 +12,7 @@ from evaluation.planting import small_task
 import gengap
 from gengap import InputError
 from gengap.adapters import CnnImages, sb3_agent, sb3_q
+from gengap.tasks.outputs import NotFiniteError
 
 pytestmark = [pytest.mark.peers, pytest.mark.filterwarnings("ignore:Treating image space")]
 LAYOUT = {"observation_format": "image", "observation_dtype": "uint8"}
@@ -180,3 +181,24 @@ def test_a_view_of_the_same_shape_is_judged_by_what_it_shows(make, trained, grad
     else:
         with pytest.raises(InputError, match=r"ImgObsWrapper.*other observations.*view="):
             gengap.evaluate(task, q=sb3_q(model))
+
+
+@pytest.mark.parametrize("memory", ["recurrent", "stack"])
+def test_the_callback_lets_a_model_with_memory_play(make, memory):
+    from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack
+
+    task = mazes()
+    env = DummyVecEnv([lambda: task.make_env("train")])
+    model = make("PPO", VecFrameStack(env, 3)) if memory == "stack" else make("RecurrentPPO", env, "MlpLstmPolicy")
+    callback = gengap.adapters.SB3Callback(task, env_steps=32)
+    model.learn(64, callback=callback)
+    assert (list(callback.curves["step"]), callback.evaluation.played) == ([32, 64], True)
+    assert callback.evaluation.steps().equals(gengap.evaluate(task, agent=sb3_agent(model)).steps())
+    assert callback.evaluation.visits.counts.sum() == 64
+
+
+def test_a_model_whose_weights_blew_up_has_diverged(make):
+    model = make("DQN", mazes().make_env("train"))
+    next(model.policy.parameters()).data.fill_(np.nan)
+    with pytest.raises(NotFiniteError):
+        gengap.evaluate(mazes(), agent=sb3_agent(model))

@@ -7,9 +7,15 @@ import sys
 import gymnasium
 import numpy as np
 import pytest
+from enumeration.test_environments import Hall
+from real_play import rollout
 from studies.helpers import cli
 
+import gengap
 from gengap import InputError, load_results
+from gengap.report.lines import by_task
+from gengap.report.parts.tables import task_tables
+from gengap.studies import open_results
 
 # The door at the far end opens only to one who took the key at the start, which no observation shows.
 HALL = """
@@ -99,6 +105,7 @@ def test_a_study_walks_each_level_once_and_grades_play_and_records(lab):
     assert recorded["success_test"] == 1
     assert np.isnan(recorded["success_train"])
     assert cli("report", lab.out).exit_code == 0
+    assert "Level gap success" in " ".join(map(str, task_tables(by_task(open_results(lab.out))[0])[0].columns))
 
 
 @pytest.mark.parametrize("module", ["hall", "rules"])
@@ -169,3 +176,13 @@ def test_the_commands_show_an_environment_and_grade_play_and_a_file(lab, monkeyp
     assert results[1].success("test") == 0.5
     with pytest.raises(InputError, match="add --as agent"):
         cli("evaluate", "player:agent", *task)
+
+
+def test_a_built_in_agent_learns_an_environment_from_its_log_and_its_run_is_saved(tmp_path):
+    task = gengap.make_task(Hall(), levels=3, test_levels=1, validation_levels=0)
+    envs = task.make_vector_env(2)
+    assert envs.reset(seed=0)[0] in envs.observation_space
+    run = gengap.train(task, agent="bc", gradient_steps=200, checkpoints=1, width=16, learning_rate=0.01)
+    q = gengap.load_run(run.save(tmp_path / "run.npz")).q
+    for seed in task.level_seeds("train"):
+        assert rollout(Hall(), seed, lambda seen: int(q(seen[None]).argmax()), 30)[0] == 1

@@ -9,7 +9,7 @@ import numpy as np
 from gengap.evaluation import AXES, CAUSES
 from gengap.plot.measures import GAPS, TRAINING_ACCURACY, criterion, held_out, is_extra, meaning_of, subject
 from gengap.plot.numbers import NOT_MEASURED, capital, estimate_texts, listed, number, p_value
-from gengap.plot.scores import Scores
+from gengap.plot.scores import Scores, episode_gaps
 from gengap.plot.strengths import SHIFTED, shift_names
 from gengap.report.differences import MIN_RANKED, AgainstFirst, Difference, against_perfect_targets, ranks
 from gengap.report.document.blocks import Entry, Table, Tone
@@ -93,6 +93,7 @@ def task_tables(task: TaskLines) -> list[Table]:
     lines = [*task.lines, *yardsticks_of(task.lines)]
     weighted = [replace(line, weights="experience") for line in task.finished]
     weighted = weighted if any(line.estimate(TRAINING_ACCURACY) for line in weighted) else task.finished
+    of_episodes = episode_gaps(task.finished[0]) if task.finished else []
     paper = [axis.measure() for axis in AXES.values() if axis.kind != "main"]
     others = [axis.measure(each) for axis in AXES.values() if axis.kind == "main" for each in axis.criteria]
     losses = [cause.measure() for name, cause in CAUSES.items() if name != "shift"]
@@ -102,14 +103,14 @@ def task_tables(task: TaskLines) -> list[Table]:
         "in held-out states. Its action gap changes only the images, on held-out actions."
     )
     parts = [
-        ("Gaps", lines, [*task.gaps, TRAINING_ACCURACY], tuning(task.lines)),
+        ("Gaps", lines, [*of_episodes, *task.gaps, TRAINING_ACCURACY], tuning(task.lines)),
         ("Held-out scores", lines, [held_out(gap) for gap in task.gaps], ""),
         ("Where the return went", task.finished, [*losses, *any_start], ""),
         ("Accuracy under shifts", task.finished, [f"{SHIFTED}@{name}" for name in shift_names(task.finished)], ""),
         ("Further numbers", task.finished, [*_FURTHER, *extras(task.finished)], ""),
         ("The paper's gaps", weighted, paper, paper_note),
         ("Gaps by other criteria", lines, [each for each in others if each not in GAPS], ""),
-        ("Returns", lines, _RETURNS, "Exact and undiscounted, for an agent that is free to take any action."),
+        ("Returns", lines, _RETURNS, "Undiscounted, for an agent that is free to take any action."),
     ]
     first, *rest = (score_table(f"{task.title} {t}", f"{t} on {task.marked_title}", *part) for t, *part in parts)  # type: ignore[arg-type]
     return [first, *(table for table in rest if len(table.columns) > 2)]

@@ -5,7 +5,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from gengap.plot.scores import common_gaps
+from gengap.plot.scores import common_gaps, episode_gaps
 from gengap.plot.style import printable
 from gengap.report.document.blocks import Entry
 from gengap.report.lines import ReportLine, by_task
@@ -26,7 +26,8 @@ def gap_table(results: StudyResults) -> RenderableType:
         if not (lines := task.finished[: _MAX_ROWS - len(shown)]):
             continue
         shown += lines
-        gaps, title = common_gaps(task.finished), Text(task.marked_title, style="bold")
+        gaps = [*episode_gaps(task.finished[0]), *common_gaps(task.finished)] or ["return_test"]
+        title = Text(task.marked_title, style="bold")
         table = RichTable(title=title, title_justify="left", box=box.HORIZONTALS, show_lines=True, pad_edge=False)
         table.add_column("Line", overflow="fold")
         for gap in gaps:
