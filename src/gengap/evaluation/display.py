@@ -184,9 +184,15 @@ def coverage(summary: Summary) -> str:
     table = summary.table
     if table.performance.was_asked:
         return ""
-    shares = {split: table.visited_share(Trial(split, table.plan.levels_of[split])) for split in SPLITS}
+    shares = {split: table.visited_share(Trial(split, table.plan.levels_of[split])) for split in _splits(summary)}
     covered = ", ".join(f"{share:.0%} in {split}" for split, share in shares.items() if share)
     return f"The agent's scores cover the states that it visited{covered and ': '}{covered}."
+
+
+def _splits(summary: Summary) -> list[str]:
+    """Those that can have episodes. With no training levels, a split needs levels of its own."""
+    levels = summary.task.levels
+    return [split for split in SPLITS if levels.has_own("train") or levels.has_own(split)]
 
 
 def _legend(summary: Summary) -> str:
@@ -250,7 +256,9 @@ def _episodes(summary: Summary) -> Rows:
             table.rows.append(
                 [name, "", *(own(f"{name}_{split}") for split in SPLITS), *summary.beside(f"{name}_test")]
             )
-    optimal = [own(f"optimal_return_{split}") or own("optimal_return") for split in SPLITS]
+    optimal = [
+        own(f"optimal_return_{split}") or own("optimal_return") * (split in _splits(summary)) for split in SPLITS
+    ]
     table.rows.insert(1, ["optimal return", "", *optimal, *summary.beside("")])
     return table
 

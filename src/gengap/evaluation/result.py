@@ -189,7 +189,9 @@ class Evaluation:
     ) -> Floats:
         """[S]: the score of each state, in all levels, on images of `split`; NaN for states that are not graded."""
         table = self._table
-        _, cell, _ = score_of(table, criterion, group_of("seen", actions), split, "uniform", shift)
+        _, cell, _ = score_of(
+            table, criterion, group_of("seen", actions, self.task.levels.home), split, "uniform", shift
+        )
         scores = table.state_scores(criterion, cell).copy()
         for group in map(GROUPS.__getitem__, table.plan.groups):
             if not group.experienced and actions in group.actions:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from gengap.errors import InputError
 from gengap.evaluation import Evaluation
 from gengap.evaluation.errors import NotMeasuredError
+from gengap.evaluation.returns.episodes import WASTED
 from gengap.evaluation.scores.mistakes import Mistakes
 from gengap.evaluation.scores.plan import plan_of
 from gengap.levels.drawing import Drawing
@@ -133,7 +134,7 @@ def draw_failure(ax: Axes, failure: Failure) -> None:
     )
     for action, colour in ((failure.better_action, BLUE), (failure.action, WRONG_ARROW)):
         step = STEPS[drawing.arrows[here, action]][::-1]
-        if step.any():
+        if step.any() and action != WASTED:
             tail = cells[failure.times[0]][::-1] + 0.3 * step
             shape = {"width": 0.11, "head_width": 0.34, "head_length": 0.26, "length_includes_head": True}
             ax.arrow(*tail, *0.6 * step, color=colour, linewidth=0, zorder=5, **shape)
@@ -142,6 +143,8 @@ def draw_failure(ax: Axes, failure: Failure) -> None:
 def _last_move(failure: Failure, drawing: Drawing) -> NDArray[np.intp]:
     """Where the last step led, if it surely moved the agent to an ending. Drawings give endings no place."""
     task, state, action = failure.task, failure.states[-1], failure.actions[-1]
+    if action == WASTED:
+        return np.zeros(2, np.intp)
     following = task.mdp.transitions[[state * task.mdp.n_actions + action]].indices
     arrow = drawing.arrows[failure.place(state), action]
     is_move = drawing.facing is None or drawing.facing[failure.place(state)] == arrow

@@ -146,7 +146,7 @@ def draw_policy(ax: Axes, task: Task, sheet: Sheet, policy: NDArray[np.float64] 
     picks = optimal & (optimal.cumsum(axis=1) == 1) if sheet.facing is not None or np.all(sheet.arrows < 0) else optimal
     if policy is not None:
         own = policy[sheet.states]
-        picks = (np.arange(own.shape[1]) == own.argmax(axis=1)[:, None]) & ~np.isnan(own)
+        picks = (np.arange(own.shape[1]) == own.argmax(axis=1)[:, None]) & (own > 0)
         wrong = np.zeros(sheet.tiles.shape)
         np.maximum.at(wrong, tuple(sheet.cells.T), np.nan_to_num(1 - (own * optimal).sum(axis=1)))
         plain = np.where(sheet.tiles[..., None] == WALL, to_rgba(GREY), to_rgba(FLOOR))

@@ -60,6 +60,7 @@ class Training:
         if earlier is not None:  # Its weights fit the encoding that it was saved with.
             task = task.shown_by(earlier.task.observation_model)
         self.task, self.settings = task, settings.resolved(task)
+        task.start("train")  # Refuses a task with no training levels, whose episodes begin in its test levels.
         self._at_last = {"shifts": task.parse_shifts(shifts), "test_sets": checked_test_sets(task, test_sets)}
         self.seed = task.seed if seed is None else check_count("seed", seed, 0, MAX_SEED)
         if earlier is None:

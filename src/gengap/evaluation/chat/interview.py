@@ -25,6 +25,7 @@ from gengap.observations import Shift
 from gengap.streams import stream
 from gengap.tasks import Task
 from gengap.tasks.prompts import check_is_text
+from gengap.text import percent
 
 _MOST_ROUNDS_AT_ONCE = 1024
 _MARGIN = 4  # Rounds are played together only if the budget would last though they cost this many times the mean.
@@ -87,7 +88,7 @@ class Interview:
         notes = [f"The grading used {len(questioner.replies):,} replies{reused}."]
         if self._played < self._planned:
             notes.append(
-                f"The budget lasted for {self._played:,} of {self._planned:,} episodes. They are a random sample, so "
+                f"The budget lasted for {percent(self._played / self._planned)} of the episodes. They are a random sample, so "
                 "the standard errors include the choice of levels."
             )
         return notes + [_TAKEN_AS_GREEDY] * (self._agent.greedy is None)

@@ -77,6 +77,8 @@ def _fits_badly(table: ScoreTable, measures: Measurements) -> bool:
         return False
     if measures.get("lost_to_fit", np.inf) < (1 - FITTED) * measures.get("lost_to_information", -np.inf):
         return False  # It does about as well as any agent can.
+    if "lost_to_format" in measures and measures.get("lost_to_fit") == 0:
+        return False  # Where a reply names an action, it is a good one.
     return not has_fitted(measures.get(TRAINING.measure("accuracy"), 1.0), _ceiling(measures, TRAINING))
 
 

@@ -154,5 +154,7 @@ def _keys(task: Task, split: str, graded: GradedObservations) -> NDArray[np.inte
 
 def _hashed(task: Task, split: str, rows: NDArray[np.integer]) -> NDArray[np.int64]:
     """[n]: a 64-bit hash of each observation's bytes. Adding 0 turns -0.0 into 0.0."""
+    if task.format.is_text:
+        return np.fromiter((hash(text) for batch in batches(task, split, rows) for text in batch), np.int64)
     observations = (each for batch in batches(task, split, rows) for each in batch + 0)
     return np.fromiter((hash(each.tobytes()) for each in observations), np.int64)

@@ -94,6 +94,7 @@ class Fold:
     blocks: Sequence["Block"]
     tone: Tone = "plain"
     caveat: str = ""
+    is_open: bool = False  # Whether it begins unfolded.
 
 
 Block = str | Table | Figure | Finding | Note | Code | Fold  # A str is a paragraph.

@@ -36,7 +36,8 @@ def diagnosis_finding(line: Scores, result: Evaluation | None = None) -> Finding
     headline = f"{'may lose' if doubt else 'loses'} the most return to {words}."
     if line.estimate(success := f"success_shifted@{shift}" if cause == "shift" else "success_test"):
         where = "shifted" if cause == "shift" else "test" if "level" in found.losses else "its"
-        familiar = f" ({stated_share(line, 'success_train')} in training)" * (where == "test")
+        has_familiar = where == "test" and line.estimate("success_train")
+        familiar = f" ({stated_share(line, 'success_train')} in training)" if has_familiar else ""
         headline = f"reaches the goal in {stated_share(line, success)} of {where} episodes{familiar}, and {headline}"
     evidence = joined(returns, _cost(line, found, shift), doubt, _unshifted(line) * (cause == "shift"), *found.notes)
     return Finding(f"{name} {headline}", evidence, advice=found.advice)

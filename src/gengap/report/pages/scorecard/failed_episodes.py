@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from gengap.evaluation import Evaluation
+from gengap.evaluation.returns.episodes import WASTED
 from gengap.plot.failures import Failure, draw_failure
 from gengap.plot.gallery import draw_observation, draw_picture, state_name
 from gengap.plot.numbers import number
@@ -69,6 +70,8 @@ def _sentence(failure: Failure) -> str:
 
 
 def _action(task: Task, action: int) -> str:
+    if action == WASTED:
+        return "no action"
     name = printable(task.mdp.action_names[action])
     if name.isdigit():
         return f"action {name}"

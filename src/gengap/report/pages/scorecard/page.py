@@ -27,6 +27,7 @@ from gengap.report.document.html import check_page_path, write_page
 from gengap.report.pages.scorecard.all_scores import all_scores
 from gengap.report.pages.scorecard.beside_baselines import baselines_fold
 from gengap.report.pages.scorecard.main_gaps import gaps_table
+from gengap.report.pages.scorecard.replies import costliest_replies
 from gengap.report.pages.scorecard.test_sets import dominates, on_test_sets
 from gengap.report.pages.scorecard.wrong_turns import more_errors, where_it_errs
 from gengap.report.pages.task.page import picture_key, side_name, task_title
@@ -73,6 +74,7 @@ def scorecard_page(source: Any, name: str) -> Page:
             f"{number(free)} when the agent may choose any: it often prefers one that it never took."
         )
     of_task: list[Block] = [*_opening(result, replace(line, name=name)), *where_it_errs(result)]
+    of_task += costliest_replies(result)
     of_test_sets = on_test_sets(result)
     body: list[Block] = [
         *([*of_test_sets, *of_task] if dominates(result) else [*of_task, *of_test_sets]),
@@ -182,6 +184,8 @@ def _rule(result: Evaluation) -> str:
 
 
 def _mistakes(result: Evaluation) -> list[Block]:
+    if result.has_replies:  # Its costliest replies are shown instead.
+        return []
     task, panels, right = result.task, [], []
     names = task.mdp.action_names
     for split in graded_splits(result):

@@ -17,7 +17,7 @@ from gengap.report.parts.captions import joined
 from gengap.report.parts.figures import WATERFALL, abreast, sheet_panel, state_panel, waterfall_panel
 
 _WORST_LEVELS = 7
-_OF_THE_TEST = ("level", "observation", "shift")  # The causes that are not met in training.
+_OF_THE_TEST = ("level", "observation", "format", "shift")  # The causes that are not met in training.
 
 
 def where_it_errs(result: Evaluation) -> list[Block]:

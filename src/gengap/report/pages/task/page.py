@@ -108,7 +108,9 @@ def level_title(levels: Levels, level: int) -> str:
 
 def side_name(task: Task, split: str) -> str:
     """`Training images`, `Test levels`, or `Observations` where the splits are alike."""
-    what = ["levels"] * task.levels.has_own("test") + ["images"] * task.has_observation_gap
+    what = ["levels"] * task.levels.has_own("test") + [
+        "wordings" if task.format.is_text else "images"
+    ] * task.has_observation_gap
     return f"{split.replace('train', 'training').capitalize()} {' and '.join(what)}" if what else "Observations"
 
 
