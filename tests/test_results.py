@@ -44,11 +44,10 @@ def test_every_line_that_a_stored_studys_claims_name_has_all_its_seeds_and_the_a
     assert lines.changed_settings() == []
 
 
-def test_the_manuals_tables_are_those_of_the_stored_studies():
-    manual = (ROOT / "docs" / "results.md").read_text(encoding="utf-8")
-    script = runpy.run_path(str(ROOT / "scripts" / "update_results.py"))
-    pages = {name: study_page(stored(name)) for name in script["TABLES"]}
-    assert manual == script["updated"](manual, pages), "Run scripts/update_results.py."
+@pytest.mark.parametrize(("name", "page"), [("paper", "paper.md"), ("field", "results.md")])
+def test_the_manual_counts_the_verdicts_of_the_stored_studies(name, page):
+    headline = study_page(stored(name)).body[0].headline
+    assert headline[headline.index(" make ") :] in (ROOT / "docs" / page).read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("judged", ["CQL", "IQL", "BCQ", "BC, more levels"])

@@ -50,7 +50,7 @@ def test_a_users_claim_is_judged_from_the_folder_alone(lab):
 
 
 def test_the_manuals_example_is_judged_and_drawn(lab):
-    manual = (HERE.parents[1] / "docs" / "studies.md").read_text(encoding="utf-8")
+    manual = (HERE.parents[1] / "docs" / "claims.md").read_text(encoding="utf-8")
     text = re.search(r"<!-- file: claims.toml -->\n```toml\n(.*?)```", manual, re.DOTALL)[1]
     lab.write("toy.py", (lab.folder / "toy.py").read_text().replace("flavour=0", "l2=0.0"))
     lab.run(text.replace('task = "corridor"\n', HEAD).replace("seeds = 10", "seeds = 5"))

@@ -34,8 +34,10 @@ class TabularMDP:
         start: a state, or [S] probabilities.
         terminal: the states that end an episode. Their transitions and rewards are ignored: they absorb and pay 0.
         discount: from 0 to 1. A discount of 1 needs every state to be able to reach a terminal one.
-        action_names, grid: for drawing and for coordinate labels. They are no part of the fingerprint.
-        order: "state-first" for [S, A, S] or "action-first" for [A, S, S]. It is needed only where S equals A.
+        action_names: for drawings. They are no part of the fingerprint.
+        grid: the layout of the states, for drawings and coordinate labels. It is no part of the fingerprint.
+        order: "state-first" for [S, A, S] or "action-first" for [A, S, S]. It is needed only where S equals A,
+            and there the first is assumed, with a warning.
         infer_terminal: also end episodes in states that can reach neither a reward nor a terminal state.
         rounding: the share by which rewards and probabilities may be off, if more than their digits show.
     """

@@ -64,16 +64,20 @@ def make_task(
         corruption: the share of each split's images whose labels are shuffled.
         seed: fixes the levels, the training images, the corruption, a hold-out given as a share, and the default log.
         held_out_states: a list of states, or a share of them. None keeps the task's own, and [] holds out none.
-        held_out_actions: likewise, of (state, action) pairs.
-        labels: the classes that each state shows: "digits", "coordinates" or [S, K]. None keeps the task's own.
+        held_out_actions: a list of (state, action) pairs, or a share of the seen pairs. None and [] are as above.
+        labels: the classes of image that each state shows. "digits" writes the state's number in the base of the
+            number of classes, "coordinates" writes its row and column so, and an [S, K] array lists them. None keeps
+            the task's own. No two states may have the same labels.
         allow_unsound: accept a hold-out under which even a perfect learner would not find q*.
         observation_format: "flat", or "image" for [channels, height, width] with the images stacked as channels.
         observation_dtype: "float32", with a dataset's pixels in [0, 1], or "uint8". Arrays of your own keep their
             values in either. An environment's own observations take neither a format nor a dtype.
         observations: in place of a dataset, what each state shows, [S, ...]; or an `ObservationModel`.
-        levels, test_levels, validation_levels: each a count of new levels, or a list of the family's seeds. By default
-            100, 200 and 50, or shares in that proportion of a family that has fewer levels. `levels=0` is for an agent
+        levels: the training levels: a count of new levels, or a list of the family's seeds. The default is 100. A
+            family with too few levels for the default counts is shared out in their proportions. 0 is for an agent
             that was not trained here: it gets scores in the test levels, and no gaps.
+        test_levels: the test levels, as a count or a list. The default is 200, and 0 means none.
+        validation_levels: the validation levels, as a count or a list. The default is 50, and 0 means none.
         view: "centred", "map" or "text" for the built-in grids, and "partial" or "full" for MiniGrid. None is the
             family's own.
         cue: tint each observation with one action's colour, which is an optimal action's with this chance.

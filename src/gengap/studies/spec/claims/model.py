@@ -10,7 +10,7 @@ MINIMUM_SEEDS = 5  # With fewer, a case is inconclusive.
 
 @dataclass(frozen=True)
 class Case:
-    """One test of a claim. It has a `line`, or else `best_of` or `trend`. docs/studies.md explains the keys."""
+    """One test of a claim. It has a `line`, or else `best_of` or `trend`. docs/claims.md explains the keys."""
 
     measure: str
     expect: str
