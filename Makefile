@@ -7,7 +7,7 @@ CORE_TESTS = tests/release tests/mdps tests/datasets tests/tasks tests/evaluatio
 # Many tests start a new Python. Without cached bytecode, each spends seconds compiling the libraries that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow test-lowest test-newest test-peers test-browser lint bench
+.PHONY: demo test test-slow test-lowest test-newest test-peers test-browser lint docs bench
 
 demo: .venv/.run  ## Grade an agent in an ordinary environment, then measure DQN's three gaps behind MNIST.
 	.venv/bin/python examples/first_look.py
@@ -40,6 +40,9 @@ lint: .venv/.dev
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 
+docs: .venv-docs/.ready  ## The manual and the reference, in site/. Any warning fails the build.
+	PATH="$(abspath .venv-docs/bin):$$PATH" mkdocs build
+
 bench: .venv-peers/.ready
 	.venv-peers/bin/python benchmarks/steps.py
 	.venv-peers/bin/python benchmarks/whole_runs.py
@@ -60,6 +63,7 @@ bench: .venv-peers/.ready
 .venv-d3rlpy/.ready: PACKAGES = -e ".[dev]" d3rlpy stable-baselines3==2.5.0 sb3-contrib==2.5.0
 # gymnax needs an older Gymnasium than the other peers get.
 .venv-jax/.ready: PACKAGES = -e ".[dev]" gymnax rejax jaxued mo-gymnasium
+.venv-docs/.ready: PACKAGES = -e ".[docs]"
 .venv-lowest/.ready: PACKAGES = -e ".[dev]" --resolution lowest-direct
 .venv-%/.ready: pyproject.toml
 	$(PYTHON) -m venv $(@D)
