@@ -39,10 +39,27 @@ def load_dataset(source: Any = "mnist-small", **options: Any) -> Dataset:
       x_train, y_train, x_test and y_test;
     - a dict of a `path` or a `name` and options, as a study file gives it.
 
-    Any source takes the options `name`, `classes`, `pixels`, `image_shape`, `stored_channels`, `test_share` and
-    `split_seed`. A path also takes `test_path`, and a CSV file `label_column`, `ignore_columns`, `header`, `delimiter`
-    and `decimal`. What is not given is inferred where that is safe, and listed in the dataset's `notes`. See
-    docs/datasets.md.
+    Labels are whole numbers, names or one-hot rows. 7, 7.0 and "07" are one label, while "a" and "A" are two.
+    An option that is left out is inferred where that is safe, and listed in the dataset's `notes`.
+
+    Keyword Args:
+        name (str): What reports call the dataset. By default, the file's name.
+        classes (list): The labels to keep, in order. By default numbers by value, and then names alphabetically.
+        pixels (bool): Whether the values are pixels. By default they are if they are uint8, whole numbers up to 255
+            that reach 128, or values from 0 to 1 in steps of 1/255. True rounds other values to 256 levels.
+        image_shape (list): Such as [32, 32, 3]. Images of [3, 32, 32] then have their channels moved. By default,
+            flat pixels become a square if they fit one.
+        stored_channels (str): Needed for flat rows of colour images: "first" if all reds come before all greens, as
+            in CIFAR, and "last" if each pixel's colours lie together.
+        test_share (float): If there is no test part, the share of each class to set aside. By default 0.2.
+        split_seed (int): The seed of that split. By default 0.
+        test_path (str): A second path, which holds the test part.
+        label_column (str | int): In a CSV or Parquet file: "first", "last", a name, or a position from 0.
+        ignore_columns (list): Names or positions of CSV columns to leave out. By default an index, an ID, a file name
+            or remarks; [] keeps them.
+        header (bool): Whether a CSV file has a header.
+        delimiter (str): The character between a CSV file's cells. By default, the one that yields the most numbers.
+        decimal (str): A CSV file's decimal mark, "." or ",".
     """
     if isinstance(source, Mapping):
         source, options = _unpack(source, options)

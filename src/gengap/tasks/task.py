@@ -60,14 +60,16 @@ class Task(BaseTask):
     ) -> Log:
         """Log episodes on the train split. With no arguments it is the log that built-in offline agents learn from.
 
-        `policy` is "random" (the default), "optimal", a table over hidden states ([S] actions or [S, A]
-        probabilities), or a function from observations [n, ...] to [n] actions or [n, A] probabilities. It is
-        rescaled over the allowed actions, and a share `epsilon` of steps takes one of those at random. An episode is
-        truncated after `max_steps`. `seed` defaults to the task's.
-
-        There are 50 `episodes` by default. That would cover little of a family's levels, so there, with a named
-        policy and no `epsilon`, the default is an episode of one step for each pair that the policy can take; or 20
-        for each, if some have random outcomes.
+        Args:
+            episodes: By default 50. That would cover little of a family's levels. So there, with a named policy and no
+                `epsilon`, the default is an episode of one step for each pair that the policy can take. If some pairs
+                have random outcomes, each pair is taken 20 times, with outcomes as near their true shares as can be.
+            max_steps: The step at which an episode is truncated.
+            policy: "random" (the default); "optimal", which picks uniformly among optimal actions; a table over the
+                hidden states, of [S] actions or [S, A] probabilities; or a function like `evaluate`'s `policy`.
+                Probabilities are rescaled over the allowed actions.
+            epsilon: The share of steps that take a random allowed action instead.
+            seed: By default, the task's.
         """
         self._check_unshifted()
         return Log(self, **collect(self, episodes, max_steps, policy, epsilon, self.seed if seed is None else seed))

@@ -48,7 +48,8 @@ def train(
         test_sets: As in `gengap.evaluate`, and graded as `shifts` are.
         recipe: "general" adds the settings that generalized best on this kind of observation. Those that you give win.
         fallback: With a recipe, also train without it, and return that run if it is clearly better in validation.
-        callback: Called at each checkpoint with the run so far.
+        callback: Called at each checkpoint with the run so far. With a recipe it follows the recipe's run, and gets
+            the plain run at the end if that one is returned.
         resume: A run, or its file, to go on with. Its settings hold, and its length is now the total that is given.
         **settings: `learning_rate`, `l2`, `dropout`, `gradient_steps` and the others that the manual lists. One that
             would have no effect is refused.

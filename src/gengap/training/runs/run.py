@@ -39,6 +39,7 @@ class Run:
 
     `curves` has a row for each checkpoint: `step` (gradient steps offline, episodes online), `updates` (gradient steps
     in either case), `diverged`, `loss`, `gradient_norm` and every measure. `evaluation` is the last checkpoint's.
+    The loss and the gradient's norm (before clipping and `l2`) are means over every 16th of the last 128 updates.
 
     A run that diverged ended at that checkpoint, and has no `evaluation`. Its later rows are still there, with an
     accuracy of 0 and infinite errors, so that a mean over runs cannot leave it out.
