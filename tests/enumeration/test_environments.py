@@ -134,7 +134,7 @@ def test_a_class_a_function_and_a_reference_make_the_same_task(tmp_path, monkeyp
 
 def test_success_is_a_positive_last_reward_or_any_ending_if_all_end_alike_or_what_goal_says():
     right, left = (lambda _: 1), (lambda _: 0)
-    alike = task_of(Hall(goal_pays=lambda _: -1.0))
+    alike = task_of(gymnasium.wrappers.TransformReward(Hall(), lambda _: -1.0))
     assert graded(alike, right).success() == graded(alike, left).success() == 1
     assert graded(alike, lambda _: 2).success() == 0  # Running out of time is no ending.
     unlike = Hall(goal_pays=lambda _: 0.0)

@@ -11,7 +11,6 @@ from typing import Any
 import gymnasium
 
 from gengap.errors import InputError, check_number
-from gengap.levels.enumeration.as_level import goals_of
 from gengap.levels.enumeration.environment import EnvironmentWorld
 from gengap.levels.enumeration.modelling import Modeller, SimulatorModeller
 from gengap.levels.enumeration.parallel import LevelMaker
@@ -104,7 +103,7 @@ def _family(modeller: Modeller) -> Family:
         picture=world.picture,
         observation_space=world.observation_space,
         channels=world.channels,
-        goals=None if world.names_goal or world.always_has_goal else goals_of,
+        goals=modeller.goals,
     )
 
 

@@ -27,7 +27,7 @@ def unnamed_goal(mdp: TabularMDP) -> Mask | None:
 def last_reward(mdp: TabularMDP) -> float | None:
     """The reward of an episode's last step, if it is the same however the episode ends.
 
-    It is None if endings differ, or might: then one of them could be a hazard.
+    It is None if endings differ, or might, since one of them could be a hazard. So it is if they all look like one.
     """
     live = np.repeat(mdp.in_reach() & ~mdp.terminal, mdp.n_actions)
     into_terminal = mdp.transitions[live][:, mdp.terminal]
@@ -41,7 +41,19 @@ def last_reward(mdp: TabularMDP) -> float | None:
     if not all_equal(last) and others.size and all_equal(others):
         # A step that ends only by chance pays the usual reward the rest of the time.
         last = others[0] + (last - others[0]) / into_terminal.data
-    return float(last[0]) if all_equal(last) else None
+    if not all_equal(last) or looks_like_a_hazard(last[0], others.min(initial=np.inf)):
+        return None
+    return float(last[0])
+
+
+def looks_like_a_hazard(last_reward: float, least_reward: float) -> bool:
+    """Whether an ending is something to avoid, given the least that any other step pays, or inf if there is none.
+
+    It is if it pays less than they all do, or the same bonus that they pay for staying alive.
+    """
+    if np.isinf(least_reward):
+        return False
+    return bool(least_reward > 0 if all_equal(np.array([last_reward, least_reward])) else last_reward < least_reward)
 
 
 def all_equal(rewards: Floats) -> bool:

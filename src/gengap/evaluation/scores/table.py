@@ -166,8 +166,8 @@ class ScoreTable:
             return self.performance.outcomes(trial).mean
         if (goal := self.task.goal if goal is None else goal) is None:
             raise NotMeasuredError(
-                "Not measured: the task names no goal, and its endings are not all alike, so one may be a hazard. List "
-                "the terminal states that are a success: make_task(goal=), Level(goal=) or success(goal=[...])."
+                "Not measured: the task names no goal, and an ending may be a hazard or a time-out. Say which are a "
+                "success with make_task(goal=), Level(goal=) or success(goal=[...])."
             )
         return self.performance.outcomes(trial, goal).mean
 

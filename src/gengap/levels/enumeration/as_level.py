@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from gengap.errors import InputError
 from gengap.levels.enumeration.table import GOAL, OUT_OF_TIME, TERMINATED, Line, Move, MoveTable
 from gengap.levels.enumeration.world import World
 from gengap.levels.level import Level
 from gengap.mdps import TabularMDP
 from gengap.mdps.arrays import Mask, frozen
+from gengap.mdps.endings import looks_like_a_hazard
 
 # A level's last states are its endings. It has the state STOPPED only if a truncation depends on the state, or if
 # the time limit hides what some move leads to.
@@ -21,6 +23,9 @@ class EnumeratedLevel(Level):
     """It knows what each single ending pays, which the MDP's expected rewards do not show."""
 
     endings: set[tuple[int, Line]]
+    least_reward: float  # Of the steps that end no episode; inf if there are none.
+    always_terminates: bool  # Whatever the agent does.
+    wins_at_limit: bool  # As in `MoveTable`.
 
 
 def state_order(table: MoveTable) -> list[int]:
@@ -75,7 +80,9 @@ def as_level(world: World, table: MoveTable, order: Sequence[int], longest_episo
         reward_slopes=slopes[: mdp.rewards.size].reshape(shape),
         drawing=world.drawing([table.keys[state] for state in order], mdp),
     )
-    level.endings = endings
+    level.endings, level.always_terminates = endings, np.isfinite(longest_episode) and STOPPED not in targets
+    level.least_reward = min((pay for pay, to in zip(rewards, targets, strict=True) if to >= 0), default=np.inf)
+    level.wins_at_limit = table.wins_at_limit
     return level
 
 
@@ -86,16 +93,34 @@ def _ending(world: World, table: MoveTable, state: int, move: Move) -> int:
     return ENDED if edge.target == TERMINATED else STOPPED
 
 
-def goals_of(levels: Sequence[Level]) -> Mask | None:
+def named_goals(levels: Sequence[Level]) -> Mask:
+    """The endings that the user's `goal` picks. Running out of time is no ending."""
+    found = [level for level in levels if isinstance(level, EnumeratedLevel)]
+    if any(level.wins_at_limit for level in found) and not any(to == WON for each in found for to, _ in each.endings):
+        raise InputError(
+            "goal holds only for episodes that run out of time, which is no ending, so no agent could succeed. To make "
+            "it one, put the step count in the state, as in state=lambda env: (env.unwrapped.position, "
+            "env.unwrapped.steps)."
+        )
+    return frozen(np.concatenate([level.goal for level in levels]))
+
+
+def goals_of(levels: Sequence[Level], has_hazards: bool = False) -> Mask | None:
     """Success is an ending whose last reward is positive. If no level has one, it is any ending, if all end alike.
 
     The rule is chosen for all the levels together. Alone, a level that can only be lost would seem to end all alike.
+    Where the endings that it picks may be hazards or time-outs, there is no success.
     """
     goals = [level.goal for level in levels if level.goal is not None]
     if len(goals) < len(levels):
         return None
-    endings = {ending for level in levels if isinstance(level, EnumeratedLevel) for ending in level.endings}
-    if any(kind == WON for kind, _ in endings):
+    found = [level for level in levels if isinstance(level, EnumeratedLevel)]
+    won, ended = ({line for level in found for to, line in level.endings if to == kind} for kind in (WON, ENDED))
+    least_reward = min(level.least_reward for level in found)
+    if any(looks_like_a_hazard(line.reward, least_reward) for line in won or ended):
+        return None
+    if won:
         return frozen(np.concatenate(goals))
-    alike = len({line for kind, line in endings if kind == ENDED}) == 1
-    return frozen(np.concatenate([np.roll(goal, ENDED - WON) for goal in goals])) if alike else None
+    if has_hazards or len(ended) != 1 or all(level.always_terminates for level in found):
+        return None
+    return frozen(np.concatenate([np.roll(goal, ENDED - WON) for goal in goals]))

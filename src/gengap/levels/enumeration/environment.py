@@ -1,5 +1,6 @@
 """A Gymnasium environment as a world. It is explored by walking, with nothing but `reset(seed=...)` and `step`."""
 
+import random
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Sequence, Sized
 from contextlib import contextmanager, suppress
@@ -18,6 +19,10 @@ from gengap.levels.enumeration.world import World
 _RESET_COST = 3  # In steps, roughly.
 _MOST_WATCHED_ITEMS = 256  # Larger attributes are mostly maps and logs, and would be slow to read at each step.
 _STATE = "state=lambda env: (env.unwrapped.position, env.unwrapped.{})"
+_CALLS = {
+    "state": "It gets the environment with its wrappers, at each reset and step. Take attributes from env.unwrapped.",
+    "goal": "It gets the last reward and info of every episode, even one that runs out of time. Use info.get(...).",
+}
 
 
 class EnvironmentWorld(World):
@@ -41,8 +46,9 @@ class EnvironmentWorld(World):
             "hidden state": f"Give all that its rules depend on as state=, such as {_STATE.format('has_key')}.",
             "a clock": f"Make the step count part of the state, as in {_STATE.format('steps')}. Or let nothing depend "
             "on it but the time limit and, in a straight line, the last reward.",
-            "randomness": "Turn its randomness off, or draw all of it in reset, from the seed. Or list each step's "
-            "outcomes with their chances, in a gengap.Simulator or in the table P that FrozenLake has.",
+            "randomness": "Turn its randomness off, or draw all of it in reset, from the seed, and take off "
+            "wrappers that keep running statistics. Or list each step's outcomes with their chances, in a "
+            "gengap.Simulator or in the table P that FrozenLake has.",
             "reset": "Call super().reset(seed=seed), draw the level from self.np_random alone, and take off wrappers "
             "that keep running statistics.",
             "size": "Exact grading needs a finite set of states, so it cannot serve continuous ones. If the state "
@@ -74,6 +80,14 @@ class EnvironmentWorld(World):
 
     def shake(self, number: int) -> None:
         self.env.unwrapped.np_random = np.random.default_rng(number)
+        skipped = 1_000 * number  # Other generators may be held in several places, so they skip ahead.
+        for holder in (self.env.unwrapped, *self._wrappers()):
+            for generator in _generators(holder):
+                generator.getrandbits(64 * skipped) if isinstance(generator, random.Random) else generator.random(
+                    skipped
+                )
+        random.getrandbits(64 * skipped)
+        np.random.random(skipped)  # noqa: NPY002
 
     @contextmanager
     def borrowed(self) -> Iterator[None]:
@@ -105,14 +119,16 @@ class EnvironmentWorld(World):
     def _step(self, action: int, watchful: bool) -> RealStep:
         observation, reward, terminated, truncated, info = self.env.step(action)
         reward, terminated, truncated = as_reward(reward), bool(terminated), bool(truncated)
-        is_goal = self._goal is not None and (terminated or truncated) and bool(self._goal(reward, info))
+        is_goal = (
+            self._goal is not None and (terminated or truncated) and bool(_called("goal", self._goal, reward, info))
+        )
         extras = self._attributes() if watchful else None
         return RealStep(
             self._key(observation), lambda: observation, reward, terminated, truncated, is_goal, 1.0, extras
         )
 
     def _key(self, observation: Any) -> Hashable:
-        return nested.key_of(observation) if self._state is None else state_key(self._state(self.env))
+        return nested.key_of(observation) if self._state is None else state_key(_called("state", self._state, self.env))
 
     def _wrappers(self) -> Iterator[Any]:
         layer = self.env
@@ -126,6 +142,23 @@ class EnvironmentWorld(World):
     def _attributes(self) -> dict[str, Hashable]:
         """The plain attributes of the environment, of its wrappers, and of the objects that they hold."""
         return dict(_plain_fields(self.env.unwrapped, "")) | self._wrappers_attributes()
+
+
+def _generators(holder: Any, depth: int = 2) -> Iterator[Any]:
+    """The random generators among the attributes of `holder`, and of the objects that it holds."""
+    for value in (vars(holder) if isinstance(holder, gymnasium.Env) else fields_of(holder)).values():
+        if isinstance(value, random.Random | np.random.Generator | np.random.RandomState):
+            yield value
+        elif depth and not isinstance(value, gymnasium.Env | gymnasium.Space | Sized):
+            yield from _generators(value, depth - 1)
+
+
+def _called(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    """What a user's `state` or `goal` gives. An error in it is not the environment's."""
+    try:
+        return function(*arguments)
+    except Exception as error:
+        raise InputError(f"The function given as {name}= raised {error!r}. {_CALLS[name]}") from error
 
 
 def _plain_fields(holder: Any, prefix: str, depth: int = 2) -> Iterator[tuple[str, Hashable]]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gengap.errors import InputError
-from gengap.levels.enumeration.as_level import as_level, state_order
+from gengap.levels.enumeration.as_level import as_level, goals_of, named_goals, state_order
 from gengap.levels.enumeration.refusals import explained, refusal, refuse_random_steps
 from gengap.levels.enumeration.simulator import SimulatorWorld, holds_jax_arrays
 from gengap.levels.enumeration.table import DisagreementError, Move, MoveTable, TooLargeError
@@ -16,6 +16,7 @@ from gengap.levels.enumeration.tabulating import WATCHED_LEVELS, Earlier, replay
 from gengap.levels.enumeration.world import World
 from gengap.levels.level import Level
 from gengap.mdps import solve
+from gengap.mdps.arrays import Mask
 
 _TRIAL_STEPS = 50
 _LONGEST_OPTIMAL_PATH = 10_000
@@ -45,6 +46,10 @@ class Modeller:
         """All that the real thing gives in `episodes`."""
         with self._using_world(seed):
             return [step.summary() for moves in episodes for step in self.world.play(seed, moves)]
+
+    def goals(self, levels: Sequence[Level]) -> Mask | None:
+        """The endings of all `levels` that are a success."""
+        return named_goals(levels) if self.world.names_goal else goals_of(levels, self.world.has_hazards)
 
     def _model(self, seed: int) -> Model:
         world, rng, table = self.world, Random(seed), MoveTable(seed, watchful=self.earlier.levels < WATCHED_LEVELS)

@@ -1,9 +1,10 @@
 """Why a world cannot be modelled, in words: the actions, both outcomes, the likely cause and the way on."""
 
+import random
 import reprlib
+from collections import deque
 from collections.abc import Hashable, Iterator, Sequence
 from numbers import Real
-from random import Random
 from typing import Any
 
 import numpy as np
@@ -34,11 +35,15 @@ def refuse_random_steps(world: World, seed: int, moves: list[Move]) -> None:
             if number and not time:
                 world.shake(number)
 
-    first = list(played(0))
-    for number in range(1, _TRIALS):
-        for (expected, one), (found, other) in zip(first, played(number), strict=False):
-            if expected != found:
-                raise _disagreement(world, seed, one, other, "randomness")
+    first, shared = list(played(0)), (random.getstate(), np.random.get_state())  # noqa: NPY002
+    try:
+        for number in range(1, _TRIALS):
+            for (expected, one), (found, other) in zip(first, played(number), strict=False):
+                if expected != found:
+                    raise _disagreement(world, seed, one, other, "randomness")
+    finally:  # Shaking draws from the generators that the whole program shares.
+        random.setstate(shared[0])
+        np.random.set_state(shared[1])  # noqa: NPY002
 
 
 def explained(world: World, table: MoveTable, error: DisagreementError) -> InputError:
@@ -48,10 +53,19 @@ def explained(world: World, table: MoveTable, error: DisagreementError) -> Input
         refuse_random_steps(world, table.seed, moves)
     if first == second:  # It went otherwise only this once.
         return _disagreement(world, table.seed, error.expected, error.found, "randomness")
+    for outcome in (error.found, error.expected):  # A rare draw shows in that it does not happen again.
+        again = outcome_of(outcome.moves, deque(world.play(table.seed, outcome.moves), maxlen=1)[0])
+        if not _are_alike(outcome, again):
+            return _disagreement(world, table.seed, outcome, again, "randomness")
     routes = [moves[: len(moves) - len(error.last_moves)] for moves in (first, second)]
     is_timed = len(first) != len(second) and _depends_on_time(world, table, error, routes)
     cause, detail = "a clock" if is_timed else "hidden state", _differing_extras(world, table.seed, routes, is_timed)
     return _disagreement(world, table.seed, error.expected, error.found, cause, detail)
+
+
+def _are_alike(one: Outcome, other: Outcome) -> bool:
+    looks_alike = one.ends or nested.key_of(one.observation) == nested.key_of(other.observation)
+    return one.ends == other.ends and is_close(one.reward, other.reward) and looks_alike
 
 
 def _disagreement(world: World, seed: int, one: Outcome, other: Outcome, cause: str, detail: str = "") -> InputError:
@@ -64,6 +78,7 @@ def _disagreement(world: World, seed: int, one: Outcome, other: Outcome, cause: 
     expected, found = _contrasted(one, other)
     if one.moves == other.moves:
         reason = f"the last of the actions {_actions(one.moves)} once {expected}, and another time {found}"
+        detail = ", or something that carries over from one episode to the next"
     else:
         reason = (
             f"the last of the actions {_actions(one.moves)} {expected}, but the last of {_actions(other.moves)} "
@@ -78,7 +93,7 @@ def _depends_on_time(world: World, table: MoveTable, error: DisagreementError, r
     def outcome(route: list[Move]) -> Hashable:
         return [step.summary() for step in world.play(table.seed, route + error.last_moves)][-1]
 
-    detours = Detours(table, Random(0))
+    detours = Detours(table, random.Random(0))
     others = [(route, detours.arriving(error.state, len(route))) for route in routes * _TRIALS]
     return all(outcome(other) == outcome(route) for route, other in others if len(other) == len(route))
 
@@ -114,6 +129,7 @@ def _contrasted(first: Outcome, second: Outcome) -> tuple[str, str]:
             shown = ["", " in another state"] if is_close(first.reward, second.reward) else shown
     one_text, other_text = (
         f"paid {each.reward:g} and {'ended the episode' if each.ends else 'went on'}{sight}"
+        + " as a success" * each.is_goal
         + f" with the chance {each.chance:g}" * (first.chance != second.chance)
         for each, sight in zip((first, second), shown, strict=True)
     )

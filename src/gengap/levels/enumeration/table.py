@@ -72,6 +72,7 @@ class Outcome(NamedTuple):
     ends: bool
     observation: Any
     chance: float
+    is_goal: bool = False
 
 
 class DisagreementError(Exception):
@@ -120,6 +121,7 @@ class MoveTable:
         self.survived = 0  # The most steps that an episode has gone on after.
         self.limit: int | None = None  # The step at which episodes were seen to run out of time.
         self.limit_terminates = False  # Whether they then say `terminated`, and not `truncated`.
+        self.wins_at_limit = False  # Whether the user's goal held for some episode that only ran out of time.
         self._if_outlasted: DisagreementError | None = None  # What was taken for the time limit, should it be none.
         self._looks: dict[int, Hashable] = {}  # The keys of those observations that have been compared.
         self._found_by: list[tuple[int, Move] | None] = []  # The state and move that first led to each state.
@@ -163,6 +165,7 @@ class MoveTable:
             raise DisagreementError(self._known(state, move), outcome_of(episode, step), state, [move])
         elif (target := edge.target) >= 0 and step.ending is not None:
             self.limit, self.limit_terminates = time, step.terminated
+            self.wins_at_limit |= step.is_goal
             self._if_outlasted = DisagreementError(self._known(state, move), outcome_of(episode, step), state, [move])
             return OUT_OF_TIME
         if target >= 0:
@@ -215,7 +218,7 @@ class MoveTable:
             state = found_by[0]
             moves.insert(0, found_by[1])
         observation = self.observations[edge.target] if edge.target >= 0 else None
-        return Outcome(moves, edge.reward, edge.target < 0, observation, edge.chance)
+        return Outcome(moves, edge.reward, edge.target < 0, observation, edge.chance, edge.target == GOAL)
 
     def _add(self, key: Hashable, step: RealStep, found_by: tuple[int, Move] | None) -> int:
         number = len(self.keys)
@@ -250,4 +253,5 @@ class MoveTable:
 
 
 def outcome_of(moves: Sequence[Move], step: RealStep) -> Outcome:
-    return Outcome(list(moves), step.reward, step.ending is not None, nested.copy_of(step.observe()), step.chance)
+    observation = nested.copy_of(step.observe())
+    return Outcome(list(moves), step.reward, step.ending is not None, observation, step.chance, step.is_goal)

@@ -28,6 +28,7 @@ WATCHED_LEVELS = 3
 _CHECKED_STEPS = 3_000  # Level number n gets at most this many steps of random episodes, divided by n.
 _FEWEST_CHECKED_STEPS = 50
 _TIMED_ENDINGS = 3  # In a watched level, so many endings are timed even where a known line fits.
+_TRIES_AT_A_LENGTH = 10  # A random route often falls one step short.
 _MOST_FLAG_PAIRS = 50_000
 
 
@@ -53,6 +54,8 @@ def tabulate(world: World, table: MoveTable, earlier: Earlier) -> Detours:
     earlier.limits.add(table.limit)
     _time_endings(world, table, detours, earlier)
     _try_flags(world, table)
+    if table.watchful and not _endings(table):
+        _run_out_of_time_everywhere(world, table, detours)
     steps = min(_CHECKED_STEPS, 500 + 10 * sum(map(len, table.edges))) // (earlier.levels + 1)
     if steps < _FEWEST_CHECKED_STEPS and not has_lasted:
         replay(world, table, detours.lasting(_FEWEST_CHECKED_STEPS))
@@ -99,6 +102,14 @@ def _play_to_the_limit(world: World, table: MoveTable, detours: Detours, earlier
     last = replay(world, table, detours.lasting(likely))
     if last.ending is None and None not in earlier.limits:
         replay(world, table, detours.lasting(max(2 * likely, LONGEST_WAIT)))
+
+
+def _run_out_of_time_everywhere(world: World, table: MoveTable, detours: Detours) -> None:
+    """A level with no ending often pays for where the agent stands when the time is up."""
+    if table.limit:
+        for state in list(detours.shortest.lengths)[-1 - LONGEST_WAIT // table.limit :]:
+            routes = (detours.arriving(state, table.limit) for _ in range(_TRIES_AT_A_LENGTH))
+            replay(world, table, next((route for route in routes if len(route) == table.limit), []))
 
 
 def _mark_hidden_moves(table: MoveTable) -> None:

@@ -20,7 +20,7 @@ class World(ABC):
     discount = 0.99
     stated_horizon: int | None = None  # The time limit that it declares, if any.
     names_goal = False  # Whether its steps say which endings are goals.
-    always_has_goal = False  # Whether success is a positive last reward, even if no level can have one.
+    has_hazards = False  # Whether endings that pay alike may still differ, as MiniGrid's lava and goal can.
     channels: str | None = None  # As in `Family`, like the next.
     identify: Callable[[int], Hashable] | None = None
     can_be_copied = True  # Whether a pickled copy may stand in for it in another process.

@@ -10,6 +10,7 @@ import inspect
 import json
 import os
 import sys
+from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
 from random import Random
@@ -27,7 +28,7 @@ from numpy.typing import NDArray
 from gengap import nested
 from gengap.archives import read_npz, write_npz
 from gengap.errors import InputError
-from gengap.levels.enumeration.as_level import ENDED, WON
+from gengap.levels.enumeration.as_level import ENDED, WON, named_goals
 from gengap.levels.enumeration.modelling import Model, Modeller
 from gengap.levels.enumeration.refusals import refusal
 from gengap.levels.enumeration.table import Move, TooLargeError, is_close
@@ -35,6 +36,7 @@ from gengap.levels.families.minigrid.board import search
 from gengap.levels.families.minigrid.world import MiniGridWorld, drawing_of
 from gengap.levels.level import Level
 from gengap.mdps import TabularMDP, solve
+from gengap.mdps.arrays import Mask
 from gengap.version import __version__
 
 _MAX_CACHED_BYTES = 2**30
@@ -84,6 +86,10 @@ class StockModeller(Modeller):
         super().__init__(world)
         self._view, self._release = view, [__version__, metadata.version("minigrid")]
 
+    def goals(self, levels: Sequence[Level]) -> Mask | None:
+        """In MiniGrid as released, an ending pays something exactly if it is a success."""
+        return named_goals(levels)
+
     def _model(self, seed: int) -> Model:
         path, core = self._cache_path(seed), self.world.core
         with contextlib.suppress(InputError, LookupError):  # It is missing or damaged.
@@ -102,8 +108,9 @@ class StockModeller(Modeller):
 
     def _cache_path(self, seed: int) -> Path:
         """The first state settles the level, so seeds that repeat it share a file."""
-        spec, start = self.world.core.spec, next(self.world.play(seed, [])).state
-        key = json.dumps([self._release, spec.entry_point, spec.kwargs, self._view, start], default=_as_plain)
+        spec = self.world.core.spec
+        start: Any = next(self.world.play(seed, [])).state
+        key = json.dumps([self._release, spec.entry_point, spec.kwargs, self._view, start[:-1]], default=_as_plain)
         folder = os.environ.get("GENGAP_LEVEL_CACHE") or platformdirs.user_cache_path("gengap") / "levels"
         return Path(folder) / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.npz"
 

@@ -13,6 +13,7 @@ from minigrid.envs import EmptyEnv
 from minigrid.minigrid_env import MiniGridEnv
 from numpy.typing import NDArray
 
+from gengap import nested
 from gengap.levels.drawing import DOOR, FLOOR, GOAL, HAZARD, KEY, OBJECT, OPEN_DOOR, WALL, Drawing
 from gengap.levels.enumeration.environment import EnvironmentWorld
 from gengap.levels.enumeration.keys import fields_of, state_key
@@ -38,10 +39,15 @@ class MiniGridWorld(EnvironmentWorld):
     ) -> None:
         super().__init__(env, name, goal=goal)
         self.core: Any = env.unwrapped
-        self.image_only, self.always_has_goal = image_only, True
+        self.image_only, self.has_hazards = image_only, True
         self.ways_on["size"] = (
             "Each object that can be moved multiplies the states. Use a smaller grid or fewer objects."
         )
+        for cause in ("size", "reset"):
+            self.ways_on[cause] += (
+                " A subclass's own attributes count as state, so if one is a tally, leave it out by giving state=, "
+                "such as state=lambda env: (env.unwrapped.agent_pos, env.unwrapped.agent_dir)."
+            )
         if image_only:
             self.observation_space, self.channels = None, "last"
         names = [action.name for action in Actions][: self.n_actions]
@@ -56,7 +62,7 @@ class MiniGridWorld(EnvironmentWorld):
         """All that the environment and its wrappers hold after the reset, but for where the agent stands."""
         with self.borrowed():
             start: Any = self._reset(seed, watchful=False).state
-        return start[1:], frozenset(self._wrappers_attributes().items())
+        return start[1:-1], frozenset(self._wrappers_attributes().items())
 
     def shown(self, observations: list[Any], n_states: int) -> dict[str, Any]:
         if not self.image_only:
@@ -75,7 +81,9 @@ class MiniGridWorld(EnvironmentWorld):
             return super()._reset(seed, watchful)
 
     def _key(self, observation: Any) -> Hashable:
-        """The agent's place, the tiles, every object's attributes, and the attributes that a subclass adds."""
+        """The agent's place, the tiles, every object's attributes, the attributes that a subclass adds, and last the
+        observation, in which a wrapper may show earlier frames.
+        """
         core = self.core
         tiles, objects = bytearray(len(core.grid.grid)), []
         for index, cell in enumerate(core.grid.grid):
@@ -85,7 +93,7 @@ class MiniGridWorld(EnvironmentWorld):
                     objects.append((index, _described(cell)))
         own = [_described(value) for name, value in vars(core).items() if name not in _NO_STATE]
         place = int(core.agent_pos[1]), int(core.agent_pos[0]), int(core.agent_dir)
-        return place, bytes(tiles), tuple(objects), _described(core.carrying), tuple(own)
+        return place, bytes(tiles), tuple(objects), _described(core.carrying), tuple(own), nested.key_of(observation)
 
 
 def _keeps_actions(wrapper: Any) -> bool:
