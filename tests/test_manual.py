@@ -116,8 +116,6 @@ def test_a_contributor_can_add_a_family_a_cause_and_an_agent_as_the_page_says(tm
         (package / path).write_text(source.replace(before, text + before, 1), encoding="utf-8")
 
     insert("evaluation/returns/causes.py", 'Cause(\n            "action"', added.pop("cause") + ",")
-    insert("levels/families/__init__.py", "BUILT_IN", "from gengap.levels.families.hall import hall\n")
-    insert("levels/families/__init__.py", '"mazes":', '"hall": hall, ')
     for path, text in added.items():
         (package / path).write_text(text, encoding="utf-8")
     (tmp_path / "use.py").write_text(USE_THE_ADDITIONS, encoding="utf-8")

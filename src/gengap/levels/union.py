@@ -109,6 +109,10 @@ class Levels:
         """The split whose levels stand in for a split with none: "train", or "test" if nothing is trained here."""
         return _home(self.splits)
 
+    def played_in(self, split: str) -> Mask:
+        """[L]: the levels that a split plays. A plain MDP's one level serves every split."""
+        return self._in_split(split) | (not self.is_family)
+
     def level_seeds(self, split: str) -> list[int]:
         """The seeds from which the family makes the levels of a split."""
         return list(self.seeds[self._in_split(split)].tolist())
@@ -119,7 +123,7 @@ class Levels:
 
     def start(self, split: str) -> Floats:
         """[S]: a level of the split, drawn uniformly, and then its own start."""
-        levels = self._in_split(split) | (not self.is_family)
+        levels = self.played_in(split)
         if not levels.any():
             raise InputError(f"There are no {split} levels. Ask for some with {ARGUMENTS[split]}=.")
         return np.asarray(self.level_start * levels[self.level_of] / levels.sum())

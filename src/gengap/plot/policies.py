@@ -10,7 +10,7 @@ from matplotlib.colors import to_rgba
 from matplotlib.patches import Circle
 from numpy.typing import NDArray
 
-from gengap.errors import InputError, check_count
+from gengap.errors import check_count
 from gengap.levels.drawing import DOOR, KEY, TILES, WALL
 from gengap.plot.intervals import gaps
 from gengap.plot.maps import FLOOR, MAX_WRITTEN_SIDE, StateMap, draw_grid, draw_states
@@ -112,8 +112,6 @@ def errors(
         scores = [held_out(gap) for gap in GAPS if meaning_of(gap).criterion == "accuracy"]
         return gaps(lines, ax, measure=[x for x in (TRAINING_ACCURACY, *scores) if any(y.estimate(x) for y in lines)])
     task, policy = result.task, result.policy(split, shift)
-    if not task.levels.is_family and level is not None:
-        raise InputError(f"level is {level!r}, but {task.name} is one MDP, with no levels. Leave it out.")
     if level is None and len(task.levels.seeds) > 1:
         level = int(result.level_scores(split if task.levels.has_own(split) else "train", shift)["level"].iloc[0])
     level = check_count("level", level or 0, 0, len(task.levels.seeds) - 1)

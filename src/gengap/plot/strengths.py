@@ -56,7 +56,7 @@ def shifts(
         ax.set_xticks(range(len(names)), ticks, parse_math=False)
         ax.set_xlim(-0.5, len(names) - 0.5)
         if task := task or (result.task if result else None):
-            _strip(ax, task, names, getattr(result, "shift_objects", {}), kind)
+            _strip(ax, task, names, result.shift_objects if result else {}, kind)
     if legend and len(styles) > 1:
         add_legend(ax, styles)
     return ax

@@ -63,7 +63,7 @@ class TestSet:
 
     def check(self, task: Task) -> None:
         """Refuses a set that does not suit `task`, at the cost of making one level."""
-        self.levels(task, self.seeds_for(task)[:1] if task.levels.is_family else None)
+        self.levels(task, self.seeds_for(task)[:1])
 
     def seeds_for(self, task: Task) -> list[int]:
         """The seeds of its levels."""

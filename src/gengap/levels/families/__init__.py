@@ -1,18 +1,19 @@
-"""The built-in families. Each is a function from its options to a `Family`."""
+"""The built-in families. Each is a function from its options to a `Family`, in a file of the same name.
 
+They are found here, so a new family needs no entry anywhere else: `key_door` in key_door.py is "key-door".
+"""
+
+import importlib
+import pkgutil
 from collections.abc import Callable
 
-from gengap.levels.families.frozen_lake import frozen_lake
-from gengap.levels.families.key_door import key_door
-from gengap.levels.families.mazes import mazes
-from gengap.levels.families.sokoban import sokoban
-from gengap.levels.families.t_maze import t_maze
 from gengap.levels.level import Family
 
-BUILT_IN: dict[str, Callable[..., Family]] = {
-    "mazes": mazes,
-    "key-door": key_door,
-    "t-maze": t_maze,
-    "sokoban": sokoban,
-    "frozen-lake": frozen_lake,
-}
+
+def _find_families() -> dict[str, Callable[..., Family]]:
+    files = [each.name for each in pkgutil.iter_modules(__path__) if not each.ispkg]
+    contents = {name: vars(importlib.import_module(f"{__name__}.{name}")) for name in files}
+    return {name.replace("_", "-"): found[name] for name, found in contents.items() if name in found}
+
+
+BUILT_IN = _find_families()

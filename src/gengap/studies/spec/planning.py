@@ -186,7 +186,7 @@ class _Planner:
                 f"{measure} depends on the states or actions that {task.name} holds out, and those are the test of its "
                 f"state and action gaps. Tune on what is seen, as with {tuning_measure(task)}."
             )
-        if is_tuned and task.levels.is_family and not task.level_seeds("validation"):
+        if is_tuned and not task.levels.played_in("validation").any():
             self.notes.append("There are no validation levels, so settings are chosen on the training levels.")
         measure = measure or tuning_measure(task)
         return "validation", "" if measure == "accuracy_seen_validation" else measure

@@ -21,8 +21,8 @@ class Watcher(gymnasium.Wrapper[Any, Any, Any, Any]):
         self.episodes: list[dict[str, Any]] = []
         self._task, self._split = task, check_choice("split", split, SPLITS)
         levels = task.levels
-        self._dealt = [*zip(levels.seeds.tolist(), levels.horizons.tolist(), levels.splits.tolist(), strict=True)]
-        self._dealt = [level for level in self._dealt if level[2] == split or not levels.is_family]
+        played = levels.played_in(split)
+        self._dealt = [*zip(levels.seeds[played].tolist(), levels.horizons[played].tolist(), strict=True)]
         if not self._dealt:
             raise InputError(f"This task has no {split} levels to watch. Ask make_task for some, or use another split.")
         self._is_own = isinstance(env.unwrapped, TaskEnv)
@@ -35,7 +35,7 @@ class Watcher(gymnasium.Wrapper[Any, Any, Any, Any]):
         """Begin the next level. A level counts as dealt once it has had a step, so a spare reset skips none."""
         if options:
             raise InputError(f"reset got the options {options!r}, but a watcher picks each level itself. Give none.")
-        level, self._horizon, _ = self._dealt[len(self.episodes) % len(self._dealt)]
+        level, self._horizon = self._dealt[len(self.episodes) % len(self._dealt)]
         if self._is_own:
             observation, info = self.env.reset(seed=seed, options={"level": level})
         else:

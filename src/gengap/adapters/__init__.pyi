@@ -1,0 +1,10 @@
+from .chat import chat_agent as chat_agent
+from .chat import step_reward as step_reward
+from .d3rlpy import d3rlpy_policy as d3rlpy_policy
+from .d3rlpy import d3rlpy_q as d3rlpy_q
+from .openai_server import openai_reply as openai_reply
+from .sb3 import sb3_policy as sb3_policy
+from .sb3 import sb3_q as sb3_q
+from .sb3_callback import SB3Callback as SB3Callback
+from .sb3_images import CnnImages as CnnImages
+from .sb3_player import sb3_agent as sb3_agent
