@@ -12,8 +12,7 @@ from statistics import median
 
 import gengap
 
-MINIGRID = ["Empty-Random-6x6", "LavaGapS7", "DoorKey-5x5", "MemoryS7", "LavaCrossingS9N1", "SimpleCrossingS9N1"]
-MINIGRID += ["SimpleCrossingS9N2", "FourRooms"]
+MINIGRID = ["Empty-Random-6x6", "LavaGapS7", "DoorKey-5x5", "MemoryS7", "LavaCrossingS9N1", "SimpleCrossingS9N2"]
 JAXUED = Path(__file__).resolve().parents[1] / "examples" / "jaxued_mazes.py"
 HEADER = ["Benchmark", "Distinct levels", "Repeated", "Unsolvable", "Steps", "Random success", "Memory needed"]
 HEADER += ["Best return: state", "History", "Observation (lower bound)"]

@@ -129,7 +129,7 @@ class _Nodes:
         """
         order = np.lexsort((states, rewards, choices))  # States are numbered by look, so this sorts by look too.
         order = order[chances[order] > 0]
-        choices, rewards, states, chances = (part[order] for part in (choices, rewards, states, chances))
+        choices, rewards, states, chances = choices[order], rewards[order], states[order], chances[order]
         kept = _run_starts(choices, rewards, states)
         choices, rewards, states, chances = choices[kept], rewards[kept], states[kept], np.add.reduceat(chances, kept)
 
