@@ -1,7 +1,8 @@
 """How much does a RecurrentPPO lose on MiniGrid's Memory to what it cannot know, to its training, and to new levels?
 
 The agent must look at an object in the first room, and then go to its twin at the far end of a hall. PPO needs millions
-of steps for that. To be quick, this model copies a teacher instead, and stops early.
+of steps for that. To be quick, this model copies a teacher instead.
+It learns in short halls, and is tested in long ones.
 
 Needs: pip install "gengap[minigrid]" sb3-contrib
 """
@@ -20,7 +21,17 @@ import gengap
 EAST, SOUTH, WEST, NORTH = range(4)
 
 env = ImgObsWrapper(gymnasium.make("MiniGrid-MemoryS13Random-v0", agent_view_size=5, max_steps=50))
-task = gengap.make_task(env, levels=16, test_levels=12, validation_levels=0)
+core = env.unwrapped
+
+# A seed for each layout, in which the agent starts with its back to the object. So no start gives the answer away.
+seeds = {}
+for seed in range(1000):
+    env.reset(seed=seed)
+    if core.agent_pos[0] == 3:
+        seeds[core.success_pos, core.grid.get(1, 5).type] = seed
+short = [seed for (goal, _), seed in seeds.items() if goal[0] <= 8]
+long = [seed for (goal, _), seed in seeds.items() if goal[0] > 8]
+task = gengap.make_task(env, levels=short, test_levels=long, validation_levels=0)
 
 
 class Objects(BaseFeaturesExtractor):
@@ -34,15 +45,15 @@ class Objects(BaseFeaturesExtractor):
 
 
 def demonstration(seed):
-    """The images and actions of a teacher that walks back until it has seen the object, and then goes to its twin."""
-    core, images, actions = env.unwrapped, [env.reset(seed=seed)[0]], []
+    """The images and actions of a teacher that turns round to see the object, and then goes to its twin."""
+    images, actions = [env.reset(seed=seed)[0]], []
     has_seen = terminated = False
     while not terminated:
-        has_seen = has_seen or core.agent_sees(1, core.height // 2 - 1)
+        has_seen = has_seen or core.agent_sees(1, 5)
         (x, y), (goal_x, goal_y) = core.agent_pos, core.success_pos
         way = WEST if not has_seen else EAST if x < goal_x else SOUTH if y < goal_y else NORTH
         turn = (way - core.agent_dir) % 4
-        actions.append(core.actions.forward if turn == 0 else core.actions.right if turn == 1 else core.actions.left)
+        actions.append(core.actions.forward if turn == 0 else core.actions.left if turn == 3 else core.actions.right)
         image, _, terminated, _, _ = env.step(actions[-1])
         images.append(image)
     return torch.tensor(np.array(images[:-1])).permute(0, 3, 1, 2), torch.tensor(actions)

@@ -1,11 +1,14 @@
 """The examples run against the real libraries, and their agents learn."""
 
+import re
 import runpy
 from pathlib import Path
 
 import numpy as np
 import pytest
 from report.planted import Parsed
+
+from gengap.evaluation import CAUSES
 
 pytestmark = pytest.mark.peers
 
@@ -72,3 +75,23 @@ def test_the_scorecard_of_ones_own_environment_has_the_success_of_real_rollouts(
         np.testing.assert_allclose([result.expected_return(split), result.success(split)], real[split], atol=1e-6)
     assert real["train"][1] > 0.8
     assert f"reaches the goal in {real['test'][1]:.0%} of test episodes ({real['train'][1]:.0%} in training)" in page
+
+
+def test_the_scorecard_of_a_recurrent_ppo_on_memory_tells_its_three_losses_apart(tmp_path, monkeypatch):
+    pytest.importorskip("minigrid")
+    names, page = scorecard_example("minigrid_memory.py", tmp_path, monkeypatch)
+    result, env = names["result"], names["env"]
+    # A step costs 0.9 / 50. One who knew the answer would walk from column 3 to the goal's, turn, and step in. Any real
+    # agent must also turn aside to see the object, and turn back.
+    step, behind, real = 0.9 / 50, {}, {}
+    for split in ("train", "test"):
+        goals = [goal for (goal, _), seed in names["seeds"].items() if seed in result.task.level_seeds(split)]
+        best = 1 - step * np.mean([column - 3 + 2 + 2 for column, _ in goals])
+        real[split] = real_means(env, names["model"], result.task.level_seeds(split))
+        np.testing.assert_allclose([result.expected_return(split), result.success(split)], real[split], atol=1e-6)
+        behind[split] = best - real[split][0]
+    expected = {"information": 2 * step, "fit": behind["train"], "level": behind["test"] - behind["train"]}
+    assert result.diagnose().losses == pytest.approx(expected, abs=1e-6)
+    assert real["train"][1] > 0.9
+    for cause, loss in expected.items():
+        assert loss < 0.001 or re.search(f"{loss:.3f} (goes )?to {CAUSES[cause].words}", page)

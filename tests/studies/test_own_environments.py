@@ -105,6 +105,7 @@ def test_a_study_walks_each_level_once_and_grades_play_and_records(lab):
     assert recorded["success_test"] == 1
     assert np.isnan(recorded["success_train"])
     assert cli("report", lab.out).exit_code == 0
+    assert not by_task(open_results(lab.out))[0].lines[1].unfitted
     assert "Level gap success" in " ".join(map(str, task_tables(by_task(open_results(lab.out))[0])[0].columns))
 
 

@@ -62,7 +62,12 @@ class Scores:
     @cached_property
     def unfitted(self) -> bool:
         """Whether its training accuracy is so low that a small gap may only mean that it learned little."""
-        accuracy = self.estimate(TRAINING_ACCURACY)
+        accuracy, success = self.estimate(TRAINING_ACCURACY), self.estimate("success_train")
+        # A run that played has no ceiling. It may leave the best path to look around, so its success counts too.
+        if success and has_fitted(success.value) and self.values(f"ceiling_{TRAINING_ACCURACY}") is None:
+            return False
+        if self.estimate("return_test") and not (accuracy or self.estimate("return_train")):
+            return False  # Only the test was played.
         return bool(
             self.runs
             and not self.is_yardstick
