@@ -65,11 +65,14 @@ model = RecurrentPPO("MlpLstmPolicy", env, policy_kwargs=network, seed=0, device
 images, actions = zip(*map(demonstration, task.level_seeds("train")), strict=True)
 policy, targets = model.policy, pad_sequence(actions, padding_value=-1)  # [steps, episodes]
 features = pad_sequence([policy.features_extractor(each) for each in images])
-optimizer = torch.optim.Adam(policy.parameters(), lr=0.02)
-for _ in range(120):
+optimizer = torch.optim.Adam(policy.parameters(), lr=0.02, betas=(0.9, 0.9))
+for _ in range(2000):
     optimizer.zero_grad()
     logits = policy.action_net(policy.lstm_actor(features)[0])
-    cross_entropy(logits.flatten(0, 1), targets.flatten(), ignore_index=-1).backward()
+    loss = cross_entropy(logits.flatten(0, 1), targets.flatten(), ignore_index=-1)
+    if loss < 0.003:
+        break
+    loss.backward()
     optimizer.step()
 
 result = gengap.evaluate(task, agent=gengap.adapters.sb3_agent(model))

@@ -128,5 +128,7 @@ def return_measure(shift: str | None) -> str:
 
 
 def _write(ax: Axes, value: float, x: float, y: float, margin: str) -> None:
-    text = f"{number(-value)}{margin} won back" if value < 0 else (number(value) if value else "0") + margin
+    text = (number(abs(value)) if value else "0") + margin
+    if value < 0:
+        text += "\nwon back" if margin else " won back"
     ax.annotate(text, (x, y), (3, 0), textcoords="offset points", va="center", size=8)

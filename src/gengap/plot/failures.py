@@ -66,8 +66,11 @@ class Failure:
         return self.task.levels.drawings[self.level]
 
     @property
-    def ran_out_of_time(self) -> bool:
-        return len(self.states) == int(self.task.levels.horizons[self.level])
+    def was_stuck(self) -> bool:
+        """Whether it was still repeating the mistake when its time ran out."""
+        if len(self.times) < 3:
+            return False
+        return bool(self.times[-1] + np.diff(self.times).max() >= self.task.levels.horizons[self.level])
 
     def place(self, states: Any) -> Any:
         """The numbers of `states` within their level, by which its drawing goes."""

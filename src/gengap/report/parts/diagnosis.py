@@ -73,15 +73,16 @@ def _cost(line: Scores, found: Diagnosis, shift: str | None) -> str:
         for name, x in found.losses.items()
         if x < 0
     ]
+    others = [f"{part} to {cause_words(name, shift)}" for name, part in costs.items() if line.runs == 1]
     if not gains or max(found.losses.values()) <= total:
-        others = [f"{part} to {cause_words(name, shift)}" for name, part in costs.items() if line.runs == 1]
-        others += [f"{gain.replace(' on ', ' is won back on ', 1)}" for gain in gains if line.runs == 1]
+        won = f" It wins back {listed(gains)}." * bool(gains and line.runs == 1)
         if not costs and not gains and line.runs == 1:
             return f"All of the {lost} that it loses goes to {words}."
-        return f"Of the {lost} lost, {listed([f'{cost} goes to {words}', *others], 10)}."
+        return f"Of the {lost} lost, {listed([f'{cost} goes to {words}', *others], 10)}.{won}"
     rest = sum(x for name, x in found.losses.items() if x > 0 and name != cause)
+    others = others or [f"{number(rest)} to other causes"] * (rest > 0)
     return (
-        f"It loses {cost} to {words}{f' and {number(rest)} to other causes' * (rest > 0)}, but wins back "
+        f"It loses {listed([f'{cost} to {words}', *others], 10)}, but wins back "
         f"{listed(gains)}, which leaves {lost} lost. Such a gain need not be skill: an agent that is stuck in "
         "a loop can be freed by anything that changes its choices."
     )

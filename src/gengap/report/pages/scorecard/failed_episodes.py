@@ -6,6 +6,7 @@ import numpy as np
 
 from gengap.evaluation import Evaluation
 from gengap.evaluation.returns.episodes import WASTED
+from gengap.observations.pictures import is_all_text
 from gengap.plot.failures import Failure, draw_failure
 from gengap.plot.gallery import draw_observation, draw_picture, state_name
 from gengap.plot.numbers import number
@@ -38,7 +39,7 @@ def failure_figure(result: Evaluation, failure: Failure, shift: str | None) -> F
         title = "What it saw at the mistake" if is_the_one else "One observation of that state"
         rows = shown.grading_rows(failure.state, "test")[:1] if shift else failure.rows(result)
         draw = partial(draw_observation, task=shown, rows=rows, split=failure.split)
-        panels.append(Panel(title, draw, 1.8 if panels else 1.3))
+        panels.append(Panel(title, draw, 1.8 if panels and not is_all_text(task.observation_model) else 1.3))
         keys.append(picture_key(task))
     if result.measures().get("lost_to_information", 0) > 0:
         keys.append("The better action is judged with the whole state known, which is more than the agent can see.")
@@ -64,8 +65,9 @@ def _sentence(failure: Failure) -> str:
     share = f"{number(failure.cost)} of the {number(failure.lost)} of return that the episode lost"
     if np.isclose(failure.cost, failure.lost):
         share = f"{number(failure.cost)} of return, which is all that the episode lost"
-    late = ", until its time ran out" * failure.ran_out_of_time
-    cost = f"it did so {repeats:,} times{late}, and that cost {share}" if repeats > 1 else f"that cost {share}"
+    often = "twice" if repeats == 2 else f"{repeats:,} times"
+    late = ", until its time ran out" * failure.was_stuck
+    cost = f"it did so {often}{late}, and that cost {share}" if repeats > 1 else f"that cost {share}"
     return f"At step {failure.times[0] + 1:,}{where}, the agent chose {chosen} where {better} was better; {cost}."
 
 
