@@ -23,7 +23,7 @@ from gengap.tasks import Task
 
 
 @dataclass(frozen=True, eq=False)
-class Failure:
+class FailedEpisode:
     """One episode that lost return. Its mistake is the choice of its decisive step, which it may have made often."""
 
     task: Task
@@ -92,13 +92,13 @@ def mistakes_of(result: Evaluation, split: str, levels: str | None = None) -> Mi
         return None
 
 
-def worst_failures(result: Evaluation, split: str, shift: str | None, count: int) -> list[Failure]:
+def worst_failures(result: Evaluation, split: str, shift: str | None, count: int) -> list[FailedEpisode]:
     """A failed episode from each of the `count` levels of a split that lose the most."""
     own, levels = result.task.levels, [0]
     if len(own.seeds) > 1:
         scores = result.level_scores(split if own.has_own(split) else "train", shift)
         levels = scores["level"][scores["regret"] > 0].iloc[:count].tolist()
-    found = (Failure.in_level(result, "test" if shift else split, level, shift) for level in levels)
+    found = (FailedEpisode.in_level(result, "test" if shift else split, level, shift) for level in levels)
     return [each for each in found if each is not None]
 
 
@@ -119,7 +119,7 @@ def episode(source: Any, ax: Axes | None = None, *, split: str = "test", shift: 
     return ax
 
 
-def draw_failure(ax: Axes, failure: Failure) -> None:
+def draw_failure(ax: Axes, failure: FailedEpisode) -> None:
     """The level as it stood at the mistake, with the episode on it."""
     drawing = failure.drawing
     assert drawing is not None
@@ -143,7 +143,7 @@ def draw_failure(ax: Axes, failure: Failure) -> None:
             ax.arrow(*tail, *0.6 * step, color=colour, linewidth=0, zorder=5, **shape)
 
 
-def _last_move(failure: Failure, drawing: Drawing) -> NDArray[np.intp]:
+def _last_move(failure: FailedEpisode, drawing: Drawing) -> NDArray[np.intp]:
     """Where the last step led, if it surely moved the agent to an ending. Drawings give endings no place."""
     task, state, action = failure.task, failure.states[-1], failure.actions[-1]
     if action == WASTED:

@@ -7,7 +7,7 @@ import numpy as np
 from gengap.evaluation import Evaluation
 from gengap.evaluation.returns.episodes import WASTED
 from gengap.observations.pictures import is_all_text
-from gengap.plot.failures import Failure, draw_failure
+from gengap.plot.failures import FailedEpisode, draw_failure
 from gengap.plot.gallery import draw_observation, draw_picture, state_name
 from gengap.plot.numbers import number
 from gengap.plot.policies import tiles_key
@@ -21,7 +21,7 @@ _FACING = ("up", "down", "left", "right")
 _CELL, _LARGE = 0.3, 3.8  # Inches: of one cell, and of the first map.
 
 
-def failure_figure(result: Evaluation, failure: Failure, shift: str | None) -> Figure:
+def failure_figure(result: Evaluation, failure: FailedEpisode, shift: str | None) -> Figure:
     """The episode on its level, or else the environment's own picture.
 
     The observation at the mistake follows, unless it would only repeat the map.
@@ -47,7 +47,7 @@ def failure_figure(result: Evaluation, failure: Failure, shift: str | None) -> F
     return Figure("episode", title, panels, joined(*keys), lead=_sentence(failure))
 
 
-def more_failures(failures: list[Failure]) -> list[Block]:
+def more_failures(failures: list[FailedEpisode]) -> list[Block]:
     """Further failed episodes: drawn, with what happened in the caption, or else in words alone."""
     sentences = [f"{level_title(each.task.levels, each.level)}. {_sentence(each)}" for each in failures]
     if not failures or any(each.drawing is None for each in failures):
@@ -56,7 +56,7 @@ def more_failures(failures: list[Failure]) -> list[Block]:
     return [Figure("levels", "An episode in each of the next worst levels", panels, _key(failures[0])), *sentences]
 
 
-def _sentence(failure: Failure) -> str:
+def _sentence(failure: FailedEpisode) -> str:
     task, drawing, repeats = failure.task, failure.drawing, len(failure.times)
     where = f", in {state_name(task, failure.state)}" * (drawing is not None or not task.levels.is_family)
     if drawing is not None and drawing.facing is not None:
@@ -82,7 +82,7 @@ def _action(task: Task, action: int) -> str:
     return f"“{'turn ' * is_turn}{name}”"
 
 
-def _map_panel(title: str, failure: Failure, widest: float = PANEL_WIDTH) -> Panel:
+def _map_panel(title: str, failure: FailedEpisode, widest: float = PANEL_WIDTH) -> Panel:
     assert failure.drawing is not None
     rows, columns = failure.drawing.stages.shape[1:]
     width = float(np.clip(_CELL * columns, PANEL_WIDTH, widest))
@@ -90,7 +90,7 @@ def _map_panel(title: str, failure: Failure, widest: float = PANEL_WIDTH) -> Pan
     return Panel(title, partial(draw_failure, failure=failure), height, width)
 
 
-def _key(failure: Failure) -> str:
+def _key(failure: FailedEpisode) -> str:
     assert failure.drawing is not None
     mark = "disc" if failure.drawing.facing is None else "triangle"
     return joined(
