@@ -106,3 +106,19 @@ def test_minigrid_behind_a_frame_stack_or_with_a_goal_that_pays_nothing():
     stacked = gymnasium.wrappers.FrameStackObservation(three_actions, 2)
     assert_agrees(task_of(stacked), stacked)
     assert task_of(gymnasium.wrappers.TransformReward(three_actions, lambda reward: -float(not reward))).goal is None
+
+
+def test_a_count_says_when_it_keeps_one_of_several_starts():
+    def anywhere(env, seed):
+        env.place = seed % 3
+
+    def notes(env, **counts):
+        return " ".join(gengap.make_task(env, **counts).levels.notes)
+
+    def outcome(env):
+        return float(env.there), env.there, env.late, {}
+
+    assert "different starts" in notes(Walk(outcome, on_reset=anywhere))
+    assert "different starts" not in notes(Walk(outcome))
+    pytest.importorskip("minigrid")
+    assert "different starts" in notes("MiniGrid-Empty-Random-5x5-v0", levels=1, **NO_OTHERS)

@@ -118,7 +118,8 @@ def test_a_mark_skips_seeds_in_a_count_but_never_a_listed_one():
         return [halls(seed) for seed in seeds]
 
     levels = load_levels(Family("halls", halls, identify=lambda seed: seed % 7, make_many=make_many), [2, 9])
-    assert (blocks[0], [len(block) for block in blocks], counts(levels)) == ([2, 9], [2, 3, 3], [2, 5, 1])
+    # The last block is a few repeats, made to compare their starts.
+    assert (blocks[0], [len(block) for block in blocks], counts(levels)) == ([2, 9], [2, 3, 3, 3], [2, 5, 1])
     assert levels.level_start[levels.offsets[1] + 1] == 1
 
 

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from gengap import nested
 from gengap.errors import InputError, check_count, plain_scalar
 from gengap.levels.level import MAX_FRAME_BYTES, Family, Level
+from gengap.levels.starts import Starts
 from gengap.mdps.arrays import MAX_PAIRS, MAX_STATES
 from gengap.streams import MAX_SEED, stream
 
@@ -49,13 +50,15 @@ def choose(family: Family, wanted: dict[str, Any], seed: int) -> tuple[list[Chos
     # Listed levels go first, so that no count can take one of them.
     chosen, notes = _listed(maker, lists)
     required = counts | ({"train": 1} if "train" in defaults else {})
-    drawn = _draw(maker, chosen, seed, required, sum((counts | defaults).values()))
+    starts = Starts(family)
+    drawn = _draw(maker, chosen, seed, required, sum((counts | defaults).values()), starts)
     shares = _shared_out(len(drawn) - sum(counts.values()), defaults)
     if shares != defaults:
         notes.append(
             f"Only {len(drawn):,} {'further ' * bool(lists)}distinct level{'s' * (len(drawn) != 1)} of {family.name} "
             f"turned up, too few for the default counts. The task has {_as_arguments(shares)}."
         )
+    notes += starts.notes([level_seed for level_seed, _ in drawn], seed)
     splits = [split for split in ARGUMENTS for _ in range((counts | shares).get(split, 0))]
     return chosen + [Chosen(split, *each) for split, each in zip(splits, drawn, strict=True)], notes
 
@@ -117,7 +120,7 @@ def _listed(maker: "_Maker", lists: dict[str, list[int]]) -> tuple[list[Chosen],
 
 
 def _draw(
-    maker: "_Maker", listed: list[Chosen], seed: int, required: dict[str, int], most: int
+    maker: "_Maker", listed: list[Chosen], seed: int, required: dict[str, int], most: int, starts: Starts
 ) -> list[tuple[int, Level]]:
     """Up to `most` new levels, each with its seed. A family with too few for the `required` counts is refused."""
     if not most:
@@ -135,6 +138,7 @@ def _draw(
     while block := list(itertools.islice(seeds, min(most - len(drawn), maker.block_size))):
         for level_seed, level in maker.make_all(block):
             sightings[level.identity] += 1
+            starts.add(level)
             misses += 1
             if sightings[level.identity] == 1:
                 maker.keep(level)
