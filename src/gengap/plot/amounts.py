@@ -79,7 +79,7 @@ def _level_by_level(result: Evaluation, ax: Axes | None) -> Axes:
             scores = result.level_scores(split)["accuracy"].dropna()
             if scores.empty:  # In the states that it visited, every action is as good as any other.
                 continue
-            points = {x: Estimate(np.quantile(scores, x / 100), np.nan, np.nan, 1) for x in range(101)}
+            points = {float(x): Estimate(np.quantile(scores, x / 100), np.nan, np.nan, 1) for x in range(101)}
             styles[words] = replace(line_style(place), marker="")
             drawn.append(Curve.through(points, styles[words]))
     ax = axes_or_new(ax)

@@ -1,6 +1,7 @@
 """A scorecard's pictures of where the return went, of a failed episode, and of where the agent errs."""
 
 from functools import partial
+from typing import Any
 
 from gengap import plot
 from gengap.evaluation import Evaluation
@@ -27,7 +28,7 @@ def where_it_errs(result: Evaluation) -> list[Block]:
     panels, key = [waterfall_panel("", lines)] if mean_diagnosis(lines[0]) else [], ""
     caption, maps = WATERFALL * bool(panels), []
     if not task.levels.is_family:
-        shown = {side_name(task, each): {"split": each} for each in graded_splits(result)}
+        shown: dict[str, dict[str, Any]] = {side_name(task, each): {"split": each} for each in graded_splits(result)}
         shown |= {f"Under {printable(shift)}": {"shift": shift}} if shift else {}
         maps = [sheet_panel(title, partial(plot.errors, result, **how), task, None) for title, how in shown.items()]
         maps, key = maps[:1] + maps[1:][-1:], _key(result)
