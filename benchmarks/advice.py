@@ -50,6 +50,7 @@ AGENTS = {
     "map": (built_in, "mazes", {"levels": 10, "view": "map", "gradient_steps": 4000}),
     "digits": (built_in, "corridor", {"gradient_steps": 2500}),
     "actions": (built_in, "corridor-actions", {"gradient_steps": 2500}),
+    "more-images": (built_in, "corridor-actions", {"images_per_class": 300, "gradient_steps": 2500}),
     "sb3": (sb3_ppo, "corridor", {"total_timesteps": 2048}),
     "memoryless": (planted, "t-maze", {}),
 }
@@ -60,8 +61,6 @@ def steps_in(remedy):
     steps = [{name: ast.literal_eval(value)} for name, value in re.findall(r'(\w+)=("\w+"|[\d_]+)', remedy)]
     if more := re.search(r"more levels.* try ([\d,]+)", remedy):
         steps.insert(0, {"levels": int(more[1].replace(",", ""))})
-    if more := re.search(r"raise images_per_class, which is (\d+)", remedy):
-        steps.insert(0, {"images_per_class": 10 * int(more[1])})
     return steps + [{"memory": True}] * ("Give it a memory" in remedy)
 
 

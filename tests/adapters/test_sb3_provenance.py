@@ -12,6 +12,7 @@ from evaluation.test_agent_notes import Bonus, Shifted
 
 import gengap
 from gengap.adapters import sb3_policy, sb3_q
+from gengap.text import number
 
 pytestmark = [pytest.mark.peers, pytest.mark.filterwarnings("ignore:.*fork")]
 TASK = small_task("corridor")
@@ -151,7 +152,7 @@ def test_changed_rewards_and_skipped_frames_show_in_what_a_saved_model_was_paid(
     model = make("DQN", wrapper(TASK.make_env(max_episode_steps=4))).learn(8)
     with pytest.raises(gengap.InputError, match="Skip") if wrapper is Skip else contextlib.nullcontext():
         assert "Bonus" in notes(model)
-    assert f"paid {paid} a step, but the task pays from -1 to -1" in notes(reloaded(model))
+    assert f"paid {number(float(paid))} a step, but the task pays from -1.000 to -1.000" in notes(reloaded(model))
 
 
 @BOTH

@@ -102,10 +102,24 @@ def test_an_agent_with_no_training_levels_is_not_told_to_multiply_them():
     assert "fine-tune" in advice_for(result, TrainedBy("chat"))
 
 
+@pytest.mark.parametrize(("slips", "step"), [(0, "so try images_per_class=4."), (0.2, "Train for longer")])
+def test_more_images_are_advised_only_as_far_as_the_dataset_goes_and_only_after_a_fit(slips, step):
+    task = small_task("corridor")  # Its dataset has 5 training images of some classes.
+
+    def chances(state, split):
+        wrong = 0.9 if split == "test" else slips
+        return (1 - wrong) * np.eye(10)[state] + wrong * np.eye(10)[state - 1]
+
+    found = gengap.evaluate(task, policy=planted(task, chances)).diagnose()
+    assert found.largest == "observation"
+    assert step in found.remedy
+
+
 def test_an_agent_that_cannot_see_the_cue_at_the_turn_is_told_to_get_a_memory():
     task = gengap.make_task("t-maze:length=3")
     result = gengap.evaluate(task, q=planted(task, lambda state, split: task.truth.q_star[state]))
     assert advice_for(result, SB3).startswith("Give it a memory, such as sb3-contrib's RecurrentPPO")
+    assert result.diagnose().tried == {}  # Its one mistake is where two states look alike, so it cannot be mended.
 
 
 def test_the_printout_fits_a_screen_and_keeps_the_start_of_every_note():

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from gengap.evaluation.checks.score_notes import has_fitted
 from gengap.evaluation.returns.causes import CAUSES
 from gengap.evaluation.returns.diagnosis import Diagnosis, Remedy
 from gengap.evaluation.returns.next_steps import Situation, TrainedBy
@@ -13,6 +14,8 @@ from gengap.evaluation.scores.table import ScoreTable
 from gengap.evaluation.scores.uncertainty import Measurements
 
 _NEGLIGIBLE = 0.002  # As a share of the optimal return. So small a loss calls for no advice.
+# The steps against these add data to fit, which makes matters worse for an agent that does not fit what it has.
+_AFTER_A_FIT = ("action", "state", "observation")
 
 
 def advised(
@@ -27,7 +30,11 @@ def advised(
     lost = found.optimal_return - found.expected_return
     if found.largest is None or lost <= _NEGLIGIBLE * abs(found.optimal_return):
         return found
-    step = CAUSES[found.largest].next_step(_situation(table, measures, trained_by, shift))
+    case, cause = _situation(table, measures, trained_by, shift), found.largest
+    fits = case.accuracy is None or has_fitted(case.accuracy, case.ceiling)
+    if cause in _AFTER_A_FIT and not fits and found.losses.get("fit", 0) > 0:
+        cause = "fit"
+    step = CAUSES[cause].next_step(case)
     return replace(found, remedy=step, tried=try_remedies())
 
 

@@ -18,7 +18,7 @@ def in_brief(summary: Summary, way_to_whole: str) -> Printout:
     opening = [found.finding, *found.notes] if found else []
     if found and found.largest != "information" and (hidden := found.losses.get("information")):
         opening.append(f"Besides, {number(hidden)} is lost to {CAUSES['information'].words}.")
-    head = [
+    head: list[Paragraph | Rows] = [
         Paragraph(label=title(summary)),
         Paragraph(" ".join([*opening, *summary.findings, _beside_chance(summary)]).strip()),
         _gaps(summary),

@@ -10,6 +10,7 @@ from gengap.evaluation.agents.function import batches
 from gengap.evaluation.checks.provenance import Provenance
 from gengap.evaluation.scores.plan import distinct_splits, observations_of
 from gengap.tasks import Task
+from gengap.text import number
 
 LOAD_AS_TRAINED = "Load it onto the environment it learned in, with its saved VecNormalize if it had one."
 OTHER_LEVELS = (
@@ -35,9 +36,9 @@ def _reward_notes(task: Task, step_rewards: NDArray[np.float64]) -> Iterator[str
     slack = 1e-3 * max(1.0, np.abs(paid).max())  # A monitor sums in float32, or rounds.
     if len(odd := step_rewards[(step_rewards < paid.min() - slack) | (step_rewards > paid.max() + slack)]):
         yield (
-            f"One of the model's last episodes paid {odd[-1]:.3g} a step, but the task pays from {paid.min():.3g} to "
-            f"{paid.max():.3g}. A wrapper changed its rewards or skipped frames, and grading does neither, so its "
-            "values and perhaps its choices are for another task."
+            f"One of the model's last episodes paid {number(odd[-1])} a step, but the task pays from "
+            f"{number(paid.min())} to {number(paid.max())}. A wrapper changed its rewards or skipped frames, and "
+            "grading does neither, so its values and perhaps its choices are for another task."
         )
 
 

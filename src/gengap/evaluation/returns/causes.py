@@ -81,10 +81,9 @@ CAUSES = {
         Cause(
             "action",
             "picking actions that it never took in training",
-            "Let its training data try those actions, or lower their values as CQL does.",
+            "Let its training data try those actions, or keep it from choosing them.",
             applies=lambda task: plan_of(task).restricts_actions,
             picks=lambda task: ~plan_of(task).choices,
-            tailored=next_steps.against_action,
         ),
         Cause(
             "state",

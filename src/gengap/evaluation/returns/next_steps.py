@@ -5,12 +5,13 @@ Each function gives at most two short sentences, or "" to leave the usual remedy
 
 from typing import NamedTuple
 
+from gengap.observations import LabelledImages
 from gengap.observations.captions import model_summary
 from gengap.tasks import Task
 from gengap.text import counted, number, percent
 
 _LONGER = 4  # How many times as long an agent is told to train.
-_MORE = 10  # How many times as many levels it is told to train on.
+_MORE = 10  # How many times as many levels or images it is told to train on.
 _MANY_MISTAKES = 0.25
 _MOSTLY_SHOWN = 0.9
 _DEFAULT_VIEWS = {"mazes": "centred", "mazes-all": "centred", "key-door": "centred"}
@@ -69,12 +70,6 @@ def against_fit(case: Situation) -> str:
     return f"Train for longer{how}: its training accuracy is {number(case.accuracy)}{case.margin}."
 
 
-def against_action(case: Situation) -> str:
-    if case.trained_by.is_plain and case.trained_by.agent in ("dqn", "qr-dqn"):
-        return "Train with cql=1, which lowers the values of actions that the log never takes."
-    return ""
-
-
 def against_level(case: Situation) -> str:
     if not case.task.levels.has_own("train"):
         return "Train it on this family: make the task with levels=100."
@@ -101,10 +96,14 @@ def against_observation(case: Situation) -> str:
         )
     if case.shown_share is not None and case.shown_share < _MOSTLY_SHOWN:
         return f"Collect more experience: it has met only {percent(case.shown_share)} of the training images."
-    if (each := model_summary(task.observation_model).get("images_per_class")) is None:
+    if not isinstance(model := task.observation_model, LabelledImages):
         return ""
-    step = f"Train on more images: raise images_per_class, which is {each:,}."
-    if case.is_as_studied("corridor", "corridor-actions", "four-rooms-all"):
+    each, most = model.images_per_class, min(len(rows) for rows in model.dataset.class_rows("train"))
+    more = min(_MORE * each, most * 4 // 5)  # Validation needs the rest.
+    if more < 2 * each:
+        return "Vary its training images by augmentation, or use a larger dataset."
+    step = f"Train on more images: it has {each:,} of each class, so try images_per_class={more:_}."
+    if case.is_as_studied("corridor"):  # Where states or actions are held out too, the recipe can harm those.
         return f'{step} Or train with recipe="general", which helped DQN on new digits in gengap\'s studies.'
     return step
 

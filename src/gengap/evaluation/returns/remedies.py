@@ -34,10 +34,8 @@ def _sampling(table: ScoreTable) -> Remedy | None:
     """Chance breaks the loops in which a greedy agent sticks. The validation split chooses how much of it."""
     choices = table.behaviours["validation"].observation_choices
     if choices is None:  # A bare policy ranks no other action, so any of them may take the place of its own.
-        policy_at, settings, words = _with_random_actions, _RANDOM_CHANCES, "it took a random action with chance {}"
-    else:
-        policy_at, settings, words = _softened, _temperatures(choices), "it sampled from a softmax at temperature {}"
-    return _tuned(table, policy_at, settings, words)
+        return _tuned(table, _with_random_actions, _RANDOM_CHANCES, "it took a random action with chance {}")
+    return _tuned(table, _softened, _temperatures(choices.astype(float)), "it sampled from a softmax at temperature {}")
 
 
 def _tuned(
@@ -52,7 +50,7 @@ def _tuned(
 
 def _temperatures(choices: Floats) -> list[float]:
     """Six round numbers around the usual lead of the agent's first choice over its second."""
-    leads = np.diff(np.sort(choices.astype(float), axis=1)[:, -2:], axis=1)
+    leads = np.diff(np.sort(choices, axis=1)[:, -2:], axis=1)
     power = round(math.log10(np.median(leads[leads > 0]))) if leads.any() else 0
     return [float(f"{digit}e{each}") for each in range(power - 2, power + 1) for digit in (3, 10)]
 
@@ -86,13 +84,23 @@ def _mending(table: ScoreTable, own: float, lost: float) -> Remedy | None:
     policy, start = plan.returns.completed(table.behaviours["test"].policy), plan.starts[plan.levels_of["test"]]
     states: list[int] = []
     # A few mistakes are a finding only if they are few among the states.
-    while len(states) < min(_MOST_MENDED, np.count_nonzero(plan.states_of(plan.levels_of["test"])) // 3):
+    for _ in range(min(_MOST_MENDED, int(plan.states_of(plan.levels_of["test"]).sum()) // 3)):
         costs = plan.returns.visits(policy, start) * (policy * plan.regrets).sum(axis=1)
         states.append(state := int(costs.argmax()))
         policy[state] = plan.returns.optimal_policy[state]
+        if _is_ambiguous(table, state):
+            return None
         if (mended := _return_of(table, policy, "test")) >= own + _MENDED_SHARE * lost:
             return Remedy(f"it made no mistake in just {counted(len(states), 'state')}", mended, states=tuple(states))
     return None
+
+
+def _is_ambiguous(table: ScoreTable, state: int) -> bool:
+    """Whether the optimal action of `state` is wrong in a test state that looks the same. No agent could mend that."""
+    if (looks := table.task.observation_model.look_of_state) is None:
+        return False
+    alike = (looks == looks[state]) & table.plan.states_of(table.plan.levels_of["test"])
+    return not table.task.truth.optimal[alike, table.plan.returns.optimal_policy[state].argmax()].all()
 
 
 def _trial(table: ScoreTable, split: str) -> Trial:

@@ -8,6 +8,7 @@ from gengap.levels.hidden.memoryless import memoryless_return
 from gengap.levels.hidden.planning import best_play, proves_memory_is_needed
 from gengap.levels.hidden.problem import HiddenMDP
 from gengap.mdps import solve
+from gengap.text import number
 
 _PROOF_STEPS = 200  # The proof looks at this many of an episode's first steps, which bounds the space that it takes.
 _ROUNDING = 1e-9  # As a share of the returns.
@@ -30,7 +31,7 @@ def check_memory(levels: Levels, split: str) -> MemoryCheck:
     problem = HiddenMDP.of(levels, split, levels.frame_of)
     state = best_play(BeliefGraph.of_states(problem)).expected_return
     if problem.tells_state:
-        finding = f"Memory is not needed: each observation tells the state. The best return is {state:z.4g}."
+        finding = f"Memory is not needed: each observation tells the state. The best return is {number(state)}."
         return MemoryCheck(False, {"state": state, "history": state}, finding)
 
     returns, is_proved = {"state": state}, False
@@ -40,20 +41,20 @@ def check_memory(levels: Levels, split: str) -> MemoryCheck:
     best = min(returns.values())
     found = returns["observation"] = memoryless_return(problem, solve(levels.mdp).optimal, best)
     if found >= best - _ROUNDING * abs(best):
-        finding = f"Memory is not needed on these levels: a policy without it gets the best return, {best:z.4g}."
+        finding = f"Memory is not needed on these levels: a policy without it gets the best return, {number(best)}."
         return MemoryCheck(False, returns, finding)
 
     if is_proved:
-        verdict = f"Memory is needed for the best return, {best:z.4g}."
+        verdict = f"Memory is needed for the best return, {number(best)}."
     elif graph is not None:
-        verdict = f"Whether memory is needed is not proved. The best return with it is {best:z.4g}."
+        verdict = f"Whether memory is needed is not proved. The best return with it is {number(best)}."
     else:
         verdict = (
             "Whether memory is needed is not known, since there are too many beliefs to list. An agent that saw the "
-            f"state would get {state:z.4g}."
+            f"state would get {number(state)}."
         )
     bound = (
-        f"A search found a policy without memory that gets {found:z.4g}. That is a lower bound, so memory gains at "
+        f"A search found a policy without memory that gets {number(found)}. That is a lower bound, so memory gains at "
         f"most {best - found:.2g}."
     )
     return MemoryCheck(is_proved or None, returns, f"{verdict} {bound}")

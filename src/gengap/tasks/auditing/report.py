@@ -4,7 +4,7 @@ import textwrap
 from dataclasses import dataclass, field
 from statistics import median
 
-from gengap.text import counted
+from gengap.text import counted, number
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,7 +64,7 @@ class AuditReport:
         success = (
             "" if self.random_success is None else f", and succeeds in {100 * self.random_success:.3g}% of episodes"
         )
-        return f"A random agent has a return of {self.random_return:z.3g}{success}."
+        return f"A random agent has a return of {number(self.random_return)}{success}."
 
     def _share(self, seeds: list[int]) -> str:
         if len(seeds) in (0, len(self.test_seeds)):
