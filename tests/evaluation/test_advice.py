@@ -98,7 +98,7 @@ def test_an_agent_that_fails_new_levels_is_told_what_it_can_change(view, step):
 def test_an_agent_with_no_training_levels_is_not_told_to_multiply_them():
     task = gengap.make_task("mazes", levels=0, test_levels=2, validation_levels=0, view="text")
     result = gengap.evaluate(task, policy=lambda prompts: np.zeros(len(prompts)))
-    assert "Make the task with levels=100" in str(result)
+    assert "make the task with levels=100" in str(result)
     assert "fine-tune" in advice_for(result, TrainedBy("chat"))
 
 
