@@ -131,7 +131,7 @@ def test_a_bad_family_is_refused(family, message):
     ("arguments", "message"),
     [
         ({"levels": 5, "test_levels": 2}, "only 6 distinct levels, too few for levels=5, test_levels=2"),
-        ({"levels": 0}, "levels is 0"),
+        ({"levels": -1}, "levels is -1"),
         ({"levels": 0.5}, "levels is 0.5"),
         ({"levels": "10"}, "levels is '10'"),
         ({"levels": []}, "must list from 1"),
