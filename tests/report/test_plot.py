@@ -222,7 +222,7 @@ def test_plots_return_their_axes_and_leave_matplotlib_as_it_was(lost_in_one_maze
     result, named = lost_in_one_maze[0], frame_of(line("$\\frac{a$"), line("_b"))
     before = dict.copy(matplotlib.rcParams), pyplot.get_fignums()
     sources = {"gaps": named, "curves": named, "shifts": follows_the_colour}
-    for name in plot.__all__:
+    for name in sorted({*plot.__all__} - {"distribution"}):  # That one needs test sets, and is tested with them.
         ax = axes()
         assert getattr(plot, name)(sources.get(name, result), ax=ax) is ax
         ax.figure.draw_without_rendering()  # A name is never read as mathematics.
