@@ -8,7 +8,7 @@ from typing import Any
 
 
 class InputError(ValueError):
-    """Bad input. The message names the value, the rule it breaks and the way out."""
+    """A `ValueError` for bad input. The message names the value, the rule it breaks and the way out."""
 
 
 def unknown_name(kind: str, name: object, known: Iterable[str]) -> InputError:

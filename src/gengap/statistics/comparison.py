@@ -14,7 +14,6 @@ from gengap.statistics.estimates import bounds_of, difference_bounds
 from gengap.statistics.names import rows_named
 from gengap.statistics.power import detectable_effect, pairs_needed
 from gengap.statistics.significance import TESTS, holm, paired_differences, paired_test
-from gengap.text import number, p_value
 
 Selector = Mapping[str, Any] | str
 
@@ -26,34 +25,34 @@ _SHOWN_VALUES = 8
 
 @dataclass(frozen=True)
 class Comparison:
-    """`a` minus `b` on one measure. `low` and `high` bound a 95% interval, which Holm's correction does not widen."""
+    """The setting `a` minus the setting `b`, on one measure.
+
+    Attributes:
+        test: The name of the test.
+        effect: The mean difference under the t test, or the Hodges-Lehmann estimate under the signed-rank test.
+        low: The lower end of the effect's 95% interval, which Holm's correction does not widen.
+        high: Its upper end.
+        p_value: Two-sided, and uncorrected.
+        adjusted_p_value: With Holm's correction, over the comparisons made in the same call.
+        pairs: How many pairs of runs were compared.
+        diverged: How many of the paired runs diverged, on each side.
+        unpaired: How many runs on each side have no partner yet, and so are not in the effect.
+        detectable_effect: The smallest effect that these pairs show with 80% power, before Holm's correction.
+    """
 
     measure: str
     a: Selector
     b: Selector
     test: str
-    effect: float  # The mean difference under the t test; the Hodges-Lehmann estimate under the signed-rank test.
+    effect: float
     low: float
     high: float
     p_value: float
-    adjusted_p_value: float  # By Holm's method, over the comparisons made in the same call.
+    adjusted_p_value: float
     pairs: int
-    diverged: tuple[int, int]  # Among the pairs, on each side.
-    unpaired: tuple[int, int]  # Runs on each side that have no partner yet, and so are not in the effect.
-    detectable_effect: float = math.nan  # The smallest that these pairs show with 80% power, before Holm's correction.
-
-    def __str__(self) -> str:
-        text = (
-            f"{self.measure}: ({_spell(self.a)}) - ({_spell(self.b)}) = {number(self.effect, signed=True)}, "
-            f"95% interval [{number(self.low)}, {number(self.high)}]; paired {self.test} test on {self.pairs} pairs, "
-            f"{p_value(self.p_value)}"
-        )
-        if self.adjusted_p_value != self.p_value:
-            text += f" ({p_value(self.adjusted_p_value)} after Holm's correction)"
-        for counts, what in ((self.diverged, "diverged"), (self.unpaired, "left out for want of a partner")):
-            if any(counts):
-                text += f"; {what}: {counts[0]} of a, {counts[1]} of b"
-        return text
+    diverged: tuple[int, int]
+    unpaired: tuple[int, int]
+    detectable_effect: float = math.nan
 
 
 @overload

@@ -30,7 +30,14 @@ if TYPE_CHECKING:  # These are slow to load.
 
 
 class Task(BaseTask):
-    """Made by `gengap.make_task`."""
+    """A solved problem with its observations, its splits and what it holds out. `gengap.make_task` makes one.
+
+    Attributes:
+        mdp: The `TabularMDP` behind the observations. It joins the states of all the levels.
+        truth: Its exact solution: `v_star` [S], `q_star` [S, A] and `optimal` [S, A].
+        holdout: Which states and actions are held out, and which are seen.
+        seed: The seed that drew its levels and its training images.
+    """
 
     def best_return(self, split: str = "test", sees: str = "history") -> float:
         """The highest expected return within the horizon on the levels of a split, for an agent that `sees` this much.

@@ -24,19 +24,25 @@ class Remedy(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Diagnosis:
-    """The return that each cause loses. The parts add up to `optimal_return - expected_return`; one may be negative."""
+    """The return that each cause loses. The parts add up to `optimal_return - expected_return`; one may be negative.
+
+    Attributes:
+        optimal_return: The return of the optimal policy, on the test split.
+        expected_return: The agent's return there.
+        losses: Each cause's part, in the order in which the causes are switched on.
+        notes: What these numbers leave out.
+        remedy: The next step against the largest cause. A diagnosis from stored measures has none.
+        margins: If episodes were sampled, what is printed after each part and after the "return", such as " ± 0.012".
+        tried: Those of the remedies "sampling", "masking" and "mending" that help.
+    """
 
     optimal_return: float
-    expected_return: float  # The agent's own, on the test split.
-    losses: dict[str, float]  # In the order in which they are switched on.
-    notes: tuple[str, ...] = ()  # What these numbers leave out.
-    remedy: str = ""  # The next step against the largest cause. A diagnosis from stored measures has none.
-    # If episodes were sampled: what is printed after each cause's part, and after the "return", such as " ± 0.012".
+    expected_return: float
+    losses: dict[str, float]
+    notes: tuple[str, ...] = ()
+    remedy: str = ""
     margins: Mapping[str, str] = field(default_factory=dict)
-    tried: Mapping[str, Remedy] = field(
-        default_factory=dict
-    )  # Of "sampling", "masking" and "mending", those that help.
-    test_set: str | None = None  # The one whose returns these are, if they are not the task's own.
+    tried: Mapping[str, Remedy] = field(default_factory=dict)
 
     @classmethod
     def from_measures(cls, measures: Mapping[str, float], shift: str | None = None, start: str = "task") -> Self | None:

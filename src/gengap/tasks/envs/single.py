@@ -29,14 +29,18 @@ class TaskEnv(BaseEnv, gymnasium.Env[Any, int]):
 
     Args:
         split: "train", "validation" or "test".
-        levels: whose levels are played, if not those of `split`.
-        level_weights: how often each level is played, as `set_level_weights` takes it.
-        shift: a shift of the observations, such as "rotate:30".
-        restrict: on the train split, never start in a held-out state, and refuse held-out and blocked pairs. With
-            "replace", an allowed action is drawn in place of such a pick, and `info["action"]` is the one taken.
-        max_episode_steps: where episodes are truncated; None or -1 for nowhere. With `task.horizon`, each level is
-            truncated at its own horizon.
-        render_mode: "rgb_array" or "ansi".
+
+    Keyword Args:
+        levels (str): whose levels are played, if not those of `split`. `gymnasium.make` calls this `played`, because
+            its `levels` goes to `make_task`.
+        level_weights (Any): how often each level is played, as `set_level_weights` takes it.
+        shift (str): a shift of the observations, such as "rotate:30".
+        restrict (bool | str): by default the train split never starts in a held-out state, and refuses held-out and
+            blocked pairs. With "replace", an allowed action is drawn in place of such a pick, and `info["action"]` is
+            the one taken. False opens the whole MDP, as the other splits always do.
+        max_episode_steps (int): where episodes are truncated; None or -1 for nowhere. With the default, `task.horizon`,
+            each level is truncated at its own horizon.
+        render_mode (str): "rgb_array" shows the images beside a map, and "ansi" gives the map as text.
     """
 
     metadata = {"render_modes": list(RENDER_MODES), "render_fps": RENDER_FPS}  # noqa: RUF012
