@@ -14,6 +14,7 @@ from gengap.statistics.estimates import bounds_of, difference_bounds
 from gengap.statistics.names import rows_named
 from gengap.statistics.power import detectable_effect, pairs_needed
 from gengap.statistics.significance import TESTS, holm, paired_differences, paired_test
+from gengap.text import number, p_value
 
 Selector = Mapping[str, Any] | str
 
@@ -53,6 +54,19 @@ class Comparison:
     diverged: tuple[int, int]
     unpaired: tuple[int, int]
     detectable_effect: float = math.nan
+
+    def __str__(self) -> str:
+        text = (
+            f"{self.measure}: ({_spell(self.a)}) - ({_spell(self.b)}) = {number(self.effect, signed=True)}, "
+            f"95% interval [{number(self.low)}, {number(self.high)}]; paired {self.test} test on {self.pairs} pairs, "
+            f"{p_value(self.p_value)}"
+        )
+        if self.adjusted_p_value != self.p_value:
+            text += f" ({p_value(self.adjusted_p_value)} after Holm's correction)"
+        for counts, what in ((self.diverged, "diverged"), (self.unpaired, "left out for want of a partner")):
+            if any(counts):
+                text += f"; {what}: {counts[0]} of a, {counts[1]} of b"
+        return text
 
 
 @overload

@@ -34,6 +34,7 @@ class Diagnosis:
         remedy: The next step against the largest cause. A diagnosis from stored measures has none.
         margins: If episodes were sampled, what is printed after each part and after the "return", such as " ± 0.012".
         tried: Those of the remedies "sampling", "masking" and "mending" that help.
+        test_set: The test set whose returns these are, if they are not the task's own.
     """
 
     optimal_return: float
@@ -43,6 +44,7 @@ class Diagnosis:
     remedy: str = ""
     margins: Mapping[str, str] = field(default_factory=dict)
     tried: Mapping[str, Remedy] = field(default_factory=dict)
+    test_set: str | None = None
 
     @classmethod
     def from_measures(cls, measures: Mapping[str, float], shift: str | None = None, start: str = "task") -> Self | None:
