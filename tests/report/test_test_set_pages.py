@@ -5,8 +5,10 @@ import pytest
 from matplotlib.figure import Figure
 
 import gengap
+from gengap.plot.scores import single_run
 from gengap.report.document.blocks import Finding
 from gengap.report.pages.scorecard.page import scorecard_page
+from gengap.report.parts.test_sets import sets_finding
 
 MAZES = "mazes:rows=4,columns=4,walls=0,window=9"
 
@@ -54,3 +56,12 @@ def test_the_scorecard_names_the_wrong_goal_and_draws_a_level_where_it_is_pursue
     figure.panels[0].draw(ax := Figure().subplots())
     last = 4 if figure.panels[0].title.startswith(("larger", "both")) else 3
     assert ax.lines[-1].get_xydata().tolist() == [[last, last]]  # The ring is on the corner.
+
+
+def test_a_study_leads_with_a_test_set_only_if_it_costs_more_than_every_cause_in_the_task():
+    def line(name, loss):
+        own = {"optimal_return": -5.0, "lost_to_fit": 1.0, "lost_to_level": 3.0}
+        return single_run(name, own | {"return_test_set@icy": -9 - loss, "lost_to_distribution@icy": loss})
+
+    assert sets_finding([line("DQN", 2.0)]) is None
+    assert sets_finding([line("DQN", 4.0), line("PPO", 6.0)]).headline.startswith("PPO loses the most return to how")

@@ -1,18 +1,20 @@
-"""Test sets on a page: their scores against a parameter, and a study's tables of them."""
+"""Test sets on a page: the costliest, their scores against a parameter, and their table."""
 
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from gengap.evaluation import CAUSES
 from gengap.plot import distribution
+from gengap.plot.causes import VISIBLE, mean_diagnosis
 from gengap.plot.numbers import capital
 from gengap.plot.scores import Scores
 from gengap.plot.sources import lines_of
 from gengap.plot.style import printable
 from gengap.plot.test_sets import spans_of, test_set_names
-from gengap.report.document.blocks import Entry, Figure, Panel, Table
+from gengap.report.document.blocks import Entry, Figure, Finding, Panel, Table
 from gengap.report.parts.captions import basis, joined
-from gengap.report.parts.tables import score_entry
+from gengap.report.parts.tables import entry, score_entry
 
 _COLUMNS = {
     "success_test_set": "Success",
@@ -27,6 +29,21 @@ _KEY = (
     "task's own test. The return lost to the difference is how much further it falls behind the optimum."
 )
 _FOLLOWS = "“Follows” is the share of its choices that serve a proxy, where the proxy and the goal part."
+
+
+def sets_finding(lines: Sequence[Scores]) -> Finding | None:
+    """The line and the test set that lose the most return to their difference, if that is more than any other cause."""
+    cause, found = CAUSES["distribution"], []
+    for line in lines:
+        own = max(diagnosis.losses.values()) if (diagnosis := mean_diagnosis(line)) else 0.0
+        losses = ((line.estimate(f"{cause.measure()}@{name}"), name) for name in test_set_names(line))
+        found += [(loss, name, line) for loss, name in losses if loss and loss.value > max(own, VISIBLE)]
+    if not found:
+        return None
+    loss, name, line = max(found, key=lambda each: each[0].value)
+    headline = f"{line.name} loses the most return to how the test set “{printable(name)}” differs from its task."
+    evidence = f"It falls {entry(loss)} further behind the optimum there than on the task's own test."
+    return Finding(headline, evidence, advice=cause.remedy)
 
 
 def parameters_figure(name: str, title: str, source: Any, note: str = "") -> Figure:

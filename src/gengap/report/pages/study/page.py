@@ -24,7 +24,7 @@ from gengap.report.parts.figures import (
     task_shifts,
 )
 from gengap.report.parts.tables import differences_table, perfect_targets_table, task_tables
-from gengap.report.parts.test_sets import parameters_figure, sets_table
+from gengap.report.parts.test_sets import parameters_figure, sets_finding, sets_table
 from gengap.studies import StudyResults
 from gengap.text import counted
 from gengap.version import __version__
@@ -39,7 +39,11 @@ def study_page(results: StudyResults) -> Page:
     """The report of a study, finished or not."""
     tasks = by_task(results)
     compared = {task: AgainstFirst(task) for task in tasks if len(task.agents) > 1}
-    findings = {task: task_findings(task, compared.get(task)) for task in tasks if task.finished}
+    findings = {
+        task: [*filter(None, [sets_finding(task.finished)]), *task_findings(task, compared.get(task))]
+        for task in tasks
+        if task.finished
+    }
     opening, more, folds = _overview(tasks, findings, compared)
     has_own_figures = bool(results.claims and results.claims.figures)
     if results.claims:
