@@ -105,6 +105,13 @@ def test_the_return_is_minigrids_own():
     assert best == pytest.approx(1 - 0.9 * 5 / 12)
 
 
+def test_a_format_is_taken_only_if_the_environment_has_it_already():
+    asked = {"levels": [0], "observation_format": "image", "observation_dtype": "uint8", **NO_OTHERS}
+    assert gengap.make_task(ImgObsWrapper(Room()), **asked).observations(0, "train").shape == (1, 7, 7, 3)
+    with pytest.raises(InputError, match=r"cannot apply.*ImgObsWrapper"):
+        gengap.make_task("MiniGrid-Empty-5x5-v0", **asked)
+
+
 def test_listed_seeds_keep_their_own_starts():
     name = "MiniGrid-Empty-Random-5x5-v0"
     assert_agrees(gengap.make_task(name, levels=range(30), **NO_OTHERS), gymnasium.make(name))

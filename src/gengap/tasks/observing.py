@@ -3,6 +3,8 @@
 import os
 from typing import Any
 
+import numpy as np
+
 from gengap.datasets import load_dataset
 from gengap.datasets.catalogue import EMBEDDED
 from gengap.errors import InputError, check_choice
@@ -78,11 +80,19 @@ def choose_channels(model: ObservationModel, levels: Levels, channels: str | Non
 def choose_format(model: ObservationModel, levels: Levels, name: str, dtype: str) -> ObservationFormat:
     if not isinstance(model, RawObservations | WordedTiles):
         return ArrayFormat(model, name, dtype)
-    given = {"observation_format": name != "flat", "observation_dtype": dtype != "float32"}
-    _refuse(given, f"to {levels.name}, whose observations reach the agent exactly as the environment gives them")
+    # What an environment gives is never changed, but it may be what was asked for already.
+    array = (
+        levels.frames if isinstance(model, RawObservations) and isinstance(levels.frames, np.ndarray) else np.zeros(0)
+    )
+    given = {
+        "observation_format": name != "flat" and not (name == "image" and array.ndim == 4),
+        "observation_dtype": dtype not in ("float32", array.dtype.name),
+    }
+    way_on = ' For MiniGrid\'s image alone, use ImgObsWrapper or "minigrid:ID".' * isinstance(levels.frames, dict)
+    _refuse(given, f"to {levels.name}, whose observations reach the agent exactly as they are given", way_on)
     return PromptFormat(model) if isinstance(model, WordedTiles) else RawFormat(model, levels.observation_space)
 
 
-def _refuse(given: dict[str, bool], where: str) -> None:
+def _refuse(given: dict[str, bool], where: str, way_on: str = "") -> None:
     if names := [name for name, is_given in given.items() if is_given]:
-        raise InputError(f"{' and '.join(names)} cannot apply {where}. Leave that out.")
+        raise InputError(f"{' and '.join(names)} cannot apply {where}. Leave that out.{way_on}")
