@@ -24,10 +24,10 @@ def _print_version(asked: bool) -> None:
 def _gengap(
     version: bool = typer.Option(False, "--version", callback=_print_version, is_eager=True, help="Print the version."),
 ) -> None:
-    """Find where an RL agent fails to generalize: to new **observations**, **states**, **actions** or **levels**.
+    """Find where an RL agent fails to generalize, what that costs, and what to try.
 
-    gengap hides a small tabular MDP behind images. The agent sees only the images, so its answers can be graded
-    against the exact solution. A *gap* is how much worse it does on what was held out.
+    gengap solves a small environment exactly, and grades each of the agent's choices against that solution. A *gap* is
+    how much worse the agent does on what training held out: levels, images, states or actions.
 
     Start with `gengap show four-rooms` to see a task, and `gengap run quickstart` to measure and diagnose DQN.
     """
