@@ -44,7 +44,9 @@ def test_every_line_that_a_stored_studys_claims_name_has_all_its_seeds_and_the_a
     assert lines.changed_settings() == []
 
 
-@pytest.mark.parametrize(("name", "page"), [("paper", "paper.md"), ("field", "results.md")])
+@pytest.mark.parametrize(
+    ("name", "page"), [("paper", "paper.md"), ("field", "results.md"), ("wrong-goal", "test-sets.md")]
+)
 def test_the_manual_counts_the_verdicts_of_the_stored_studies(name, page):
     headline = study_page(stored(name)).body[0].headline
     assert headline[headline.index(" make ") :] in (ROOT / "docs" / page).read_text(encoding="utf-8")
