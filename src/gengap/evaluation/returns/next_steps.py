@@ -12,6 +12,7 @@ from gengap.text import counted, number, percent
 
 _LONGER = 4  # How many times as long an agent is told to train.
 _MORE = 10  # How many times as many levels or images it is told to train on.
+_STEPS_FOR_WARPS = 10_000  # The recipe for images helps in a run this long, and not in one of a quarter as many steps.
 _MANY_MISTAKES = 0.25
 _MOSTLY_SHOWN = 0.9
 _DEFAULT_VIEWS = {"mazes": "centred", "mazes-all": "centred", "key-door": "centred"}
@@ -71,12 +72,10 @@ def against_fit(case: Situation) -> str:
 
 
 def against_level(case: Situation) -> str:
-    if not case.task.levels.has_own("train"):
-        return "Train it on this family: make the task with levels=100."
     if not case.task.levels.has_own("train"):  # The agent was not trained here, so every level is new to it.
         if case.trained_by.library == "chat":
             return 'Try a stronger model, or make the task with levels=100 and fine-tune on task.prompts("train").'
-        return "Make the task with levels=100, and train on those."
+        return "Train it on this family: make the task with levels=100."
     if _shows_map(case.task):
         return 'Make the task with view="centred", in which the same surroundings look the same all over the map.'
     seen = len(set(case.task.level_seeds("train")))
@@ -103,7 +102,8 @@ def against_observation(case: Situation) -> str:
     if more < 2 * each:
         return "Vary its training images by augmentation, or use a larger dataset."
     step = f"Train on more images: it has {each:,} of each class, so try images_per_class={more:_}."
-    if case.is_as_studied("corridor"):  # Where states or actions are held out too, the recipe can harm those.
+    # Where states or actions are held out too, the recipe can harm those.
+    if case.is_as_studied("corridor") and case.trained_by.length >= _STEPS_FOR_WARPS:
         return f'{step} Or train with recipe="general", which helped DQN on new digits in gengap\'s studies.'
     return step
 
