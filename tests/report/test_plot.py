@@ -174,7 +174,7 @@ def test_each_bar_of_a_waterfall_begins_where_the_last_ended():
 
 def test_a_study_leads_with_its_diagnosis_unless_some_run_lacks_one():
     page = study_page(study(diagnosed(), diagnosed("qr-dqn", fit=5.0)))
-    assert page.body[0].headline == "dqn loses the most return to images that it never saw."
+    assert page.body[0].headline == "dqn loses the most return to observations that it never saw."
     assert "−14.0, where the best is −10.0" in page.body[0].evidence
     assert bars(drawn(page.body[1].panels[0]))[3:] == [(0, 5), (5, 3), (0, 8)]
     page = study_page(study(diagnosed(fit=np.r_[np.nan, np.nan, np.ones(18)])))
@@ -250,7 +250,7 @@ def test_what_cannot_be_drawn_is_refused_with_the_reason(lost_in_one_maze, draw,
 
 def test_a_cause_that_costs_more_than_the_total_is_explained_and_a_gain_is_hollow():
     page = study_page(study(diagnosed(fit=4.0, observation=-1.0)))
-    assert "but wins back 1.000 on images that it never saw, which leaves 3.00 lost" in page.body[0].evidence
+    assert "but wins back 1.000 on observations that it never saw, which leaves 3.00 lost" in page.body[0].evidence
     assert [bar.get_facecolor()[3] for bar in drawn(page.body[1].panels[0]).patches[:2]] == [1, 0]
 
 
@@ -268,7 +268,7 @@ def test_a_page_leads_with_the_shift_that_costs_the_most():
     columns = {f"lost_to_shift@{name}": cost for name, cost in costs.items()}
     columns |= {f"accuracy_seen_shifted@{name}": 0.5 for name in costs}
     lead = study_page(study(with_columns(diagnosed(), **columns))).body[0]
-    assert lead.headline == "dqn loses the most return to images altered by the shift “noise:0.5”."
+    assert lead.headline == "dqn loses the most return to observations altered by the shift “noise:0.5”."
     assert "Of the 84.0 lost, 80.0" in lead.evidence
     assert "“noise:0.5”. With no shift it loses 4.00, the most of it to images" in lead.evidence
     alike = study_page(study(with_columns(diagnosed(), **columns | {"lost_to_shift@rotate:30": 79.0}))).body[0]

@@ -115,7 +115,7 @@ def cause_words(cause: str, shift: str | None) -> str:
     if cause != "shift":
         return CAUSES[cause].words
     is_cue = str(shift).startswith("cue:")
-    return "a shortcut: it leans on the colour" if is_cue else f"images altered by the shift “{printable(shift)}”"
+    return "a shortcut: it leans on the colour" if is_cue else f"observations altered by the shift “{printable(shift)}”"
 
 
 def loss_measure(cause: str, shift: str | None, start: str = "task") -> str:

@@ -102,7 +102,7 @@ CAUSES = {
         ),
         Cause(
             "observation",
-            "images that it never saw",
+            "observations that it never saw",
             "Train on more images, or vary those that it has.",
             applies=lambda task: task.has_observation_gap,
             changes={"column": "test"},
@@ -117,7 +117,7 @@ CAUSES = {
         ),
         Cause(
             "shift",
-            "the shift in how images look",
+            "the shift in how observations look",
             "Train on images that vary in the same way.",
             applies=lambda task: False,  # It belongs to no task: a diagnosis has it when it is given a shift.
             tailored=next_steps.against_shift,
