@@ -52,6 +52,7 @@ def test_a_model_that_garbles_every_third_reply_loses_only_to_format(task, greed
     steps = result.steps()
     assert (causes(result), result.exact) == (["format"], greedy)
     assert steps["regret"].sum() / steps["episode"].nunique() == pytest.approx(result.diagnose().losses["format"])
+    assert (result.standard_error("lost_to_format") > 0) != greedy
     assert set(steps["action"][steps["regret"] > 0]) == {-1}
 
 

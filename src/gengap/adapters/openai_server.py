@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -13,7 +14,8 @@ from gengap.evaluation.chat.agent import ChatModel, Conversation, ModelError
 
 _OPENAI = "https://api.openai.com/v1"
 _SHORTEST_SECRET = 8  # A shorter key is a placeholder such as "x", and hiding it would garble replies.
-_FINISHED = (None, "stop", "length", "eos", "eos_token", "stop_sequence", "end_turn", "tool_calls", "function_call")
+# Servers word it in many ways that the model stopped, or reached max_tokens. Any other reason is the server's doing.
+_FINISHED = re.compile("stop|length|token|eos|end|complete|call", re.IGNORECASE)
 _ADVICE = {
     400: "If the prompt is too long, use less history, smaller levels or a lower max_tokens.",
     404: "Check the model's name, and that base_url ends as the server wants, usually in /v1.",
@@ -88,11 +90,11 @@ def _checked(settings: dict[str, Any]) -> dict[str, Any]:
     if taken := settings.keys() & {"messages", "n", "stream"}:
         raise InputError(f"gengap asks for one whole reply at a time, and sets {min(taken)} itself. Leave it out.")
     try:
-        return dict(
-            json.loads(json.dumps(settings), parse_float=lambda text: int(x) if (x := float(text)).is_integer() else x)
-        )
+        json.dumps(settings)
     except TypeError as error:
         raise InputError(f"The settings of a request must be JSON data: {error}.") from None
+    # A temperature of 0.0 must find the replies that were kept for one of 0.
+    return {name: int(x) if isinstance(x, float) and x.is_integer() else x for name, x in settings.items()}
 
 
 class _ServedModel(ChatModel):
@@ -140,7 +142,7 @@ class _ServedModel(ChatModel):
             )
             [choice] = answer.choices
             text = choice.message.content or ""  # There is none if thinking used up max_tokens.
-            if choice.finish_reason in _FINISHED and isinstance(text, str):
+            if _FINISHED.search(choice.finish_reason or "stop") and isinstance(text, str):
                 return self._without_key(text)
             problem = f"broke off a reply, for the reason {self._quoted(choice.finish_reason)}. See its log."
         except (

@@ -61,9 +61,9 @@ def evaluate(
 
     check_choice("kind of function", kind, KINDS)
     check_page_path(out)
-    graded = {"shifts": read_shifts(shift or []), "test_sets": _read_test_sets(test_set or [])}
+    graded: dict[str, Any] = {"shifts": read_shifts(shift or []), "test_sets": _read_test_sets(test_set or [])}
     graded = {name: value for name, value in graded.items() if value}
-    serving = {"base_url": base_url, "api_key_env": api_key_env, "cache": cache, "history": history}
+    serving: dict[str, Any] = {"base_url": base_url, "api_key_env": api_key_env, "cache": cache, "history": history}
     serving |= {"temperature": temperature, "max_tokens": max_tokens, "concurrency": concurrency}
     serving = {name: value for name, value in serving.items() if value is not None}
     chat.check_choice_of_agent(agent, model, [*serving, *["budget"] * (budget is not None)])

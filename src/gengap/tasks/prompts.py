@@ -27,17 +27,21 @@ def prompts_of(task: BaseTask, rows: NDArray[np.integer], split: str) -> list[st
     """The observations of `rows` [n, 1]. One that does not name every action gains a last line that does."""
     check_is_text(task)
     words, prompts = task.observation_model.action_words, []
+    last_line = how_to_answer(list(words))
     for text in task.observe(rows, split):
-        lower = text.lower()
-        if not all(re.search(rf"(?<!\w){re.escape(word.lower())}(?!\w)", lower) for word in words):
+        if not text.endswith(last_line) and not all(_names(text, word) for word in words):
             if words == tuple(map(str, range(len(words)))):
                 raise InputError(
                     f"The actions of {task.name} have only numbers, which its observations do not explain. Give "
                     'make_task what a reply calls each, such as action_words=["north", "south"].'
                 )
-            text = f"{text}\n\n{how_to_answer(list(words))}"
+            text = f"{text}\n\n{last_line}"
         prompts.append(text)
     return prompts
+
+
+def _names(text: str, word: str) -> bool:
+    return bool(re.search(rf"(?<!\w){re.escape(word)}(?!\w)", text, re.IGNORECASE))
 
 
 def prompts_frame(task: BaseTask, split: str) -> "pd.DataFrame":

@@ -2,7 +2,8 @@
 
 The episodes are put in a random order beforehand. *Round* i is the i-th episode of every trial. Rounds are played in
 order, and those that the budget cuts short are dropped whole. Keeping just the episodes that had ended by then would
-favour the short ones.
+favour the short ones. The mean of the rounds that fit a budget, taken one at a time, is unbiased if the first one fits.
+So rounds are played together only while the budget is very likely to last for all of them.
 """
 
 import math
@@ -88,8 +89,8 @@ class Interview:
         notes = [f"The grading used {len(questioner.replies):,} replies{reused}."]
         if self._played < self._planned:
             notes.append(
-                f"The budget lasted for {percent(self._played / self._planned)} of the episodes. They are a random sample, so "
-                "the standard errors include the choice of levels."
+                f"The budget lasted for {percent(self._played / self._planned)} of the episodes. They are a random "
+                "sample, so the standard errors include the choice of levels."
             )
         return notes + [_TAKEN_AS_GREEDY] * (self._agent.greedy is None)
 
@@ -100,12 +101,10 @@ class Interview:
         done, before = 0, len(questioner.replies)
         with suppress(BudgetSpentError):
             while done < max(map(len, starts.values())):
-                left, mean = (
-                    questioner.limit - len(questioner.replies),
-                    (len(questioner.replies) - before) / (done or 1),
-                )
-                sure, likely = left / most_per_round, min(done, left / (_MARGIN * mean or 1))
-                count = int(min(max(1, sure, likely), _MOST_ROUNDS_AT_ONCE))
+                # The mean includes one round at its worst, so that a few cheap ones at the start do not mislead.
+                mean = (len(questioner.replies) - before + most_per_round) / (done + 1)
+                affordable = (questioner.limit - len(questioner.replies)) / min(most_per_round, _MARGIN * mean)
+                count = int(min(max(1, affordable), _MOST_ROUNDS_AT_ONCE))
                 due = {trial: each[done : done + count] for trial, each in starts.items() if done < len(each)}
                 for trial, episodes in [(trial, stages[trial].play(each, done)) for trial, each in due.items()]:
                     parts[trial].append(episodes)

@@ -114,7 +114,7 @@ class SampledPerformance(Performance):
 
     def resampled(self, rng: np.random.Generator) -> "SampledPerformance":
         kept = {trial: sample.resampled(rng) for trial, sample in self.samples.items() if sample.shows_spread}
-        return SampledPerformance(self._task, kept)
+        return SampledPerformance(self._task, kept, self.replies)
 
     def _sample(self, trial: Trial) -> Sample:
         if trial.start != "task":

@@ -106,7 +106,8 @@ class Measurements(Mapping[str, float]):
     def _exact_part(self) -> ScoreTable:
         table, performance = self._table, self._table.performance
         assert isinstance(performance, SampledPerformance)
-        exact = SampledPerformance(table.task, {trial: x for trial, x in performance.samples.items() if x.exact})
+        samples = {trial: sample for trial, sample in performance.samples.items() if sample.exact}
+        exact = SampledPerformance(table.task, samples, performance.replies)
         return ScoreTable(table.task, exact, table.ranks_actions, table.experience, table.shifts)
 
 
