@@ -126,6 +126,14 @@ def test_bad_records_are_refused(recorded, message):
         gengap.evaluate(ladders(), recorded=recorded)
 
 
+def test_a_recording_that_is_given_twice_does_not_pass_for_an_agent_that_repeats_itself(tmp_path):
+    run(watched := ladders().watch(Ladder(), "test"), lambda observation: 1, 3)
+    (path := tmp_path / "played.jsonl").write_text(json.dumps(RECORDS))
+    for twice in ([watched, gymnasium.Wrapper(watched)], [path, str(path)]):
+        with pytest.raises(InputError, match=r"recorded\[1\] is the same recording as recorded\[0\]"):
+            gengap.evaluate(ladders(), recorded=twice)
+
+
 def test_a_broken_line_is_named(tmp_path):
     (tmp_path / "play.jsonl").write_text(json.dumps(RECORDS[0]) + '\n\n{"level": 2, "actions": [0, 1')
     with pytest.raises(InputError, match="Line 3 of"):

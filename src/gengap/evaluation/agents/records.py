@@ -34,17 +34,26 @@ class RecordedEpisode(NamedTuple):
     running: bool  # A watcher was still in the middle of it.
 
 
-def read_records(given: Any, place: str = "recorded") -> Iterator[RecordedEpisode]:
+def read_records(given: Any) -> Iterator[RecordedEpisode]:
     """The episodes in what was `given` as `evaluate(recorded=)`."""
+    return _read(given, "recorded", {})
+
+
+def _read(given: Any, place: str, sources: dict[Watcher | Path, str]) -> Iterator[RecordedEpisode]:
+    """`sources` has the place of each watcher and file that was read so far."""
+    if isinstance(given, Watcher | str | os.PathLike):
+        first = sources.setdefault(given if isinstance(given, Watcher) else Path(given).resolve(), place)
+        if first != place:  # An agent that samples would seem to repeat itself.
+            raise InputError(f"{place} is the same recording as {first}. Give each once.")
     if isinstance(given, Mapping):
         yield _episode(given, place)
     elif isinstance(given, Watcher):
-        yield from read_records(given.episodes, f"{place}.episodes")
+        yield from _read(given.episodes, f"{place}.episodes", sources)
     elif isinstance(given, gymnasium.Wrapper):
-        yield from read_records(given.env, place)
+        yield from _read(given.env, place, sources)
     elif isinstance(given, list | tuple):
         for index, part in enumerate(given):
-            yield from read_records(part, f"{place}[{index}]")
+            yield from _read(part, f"{place}[{index}]", sources)
     elif isinstance(given, str | os.PathLike):
         yield from _read_file(Path(given))
     else:
