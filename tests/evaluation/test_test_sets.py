@@ -212,7 +212,11 @@ def test_a_test_set_that_does_not_suit_the_task_is_refused(task, test_sets, mess
 def test_a_plain_mdp_takes_only_an_mdp_over_its_own_states():
     task = gengap.make_task("corridor:length=3,actions=2")
     never_ending = gengap.TabularMDP(np.array([[0, 1], [0, 2], [1, 3], [2, 3]]), -np.ones((4, 2)), start=0)
-    for test_set, message in [("corridor:length=4,actions=2", "5 states"), (MAZES, "one MDP"), (never_ending, "no observation")]:
+    for test_set, message in [
+        ("corridor:length=4,actions=2", "5 states"),
+        (MAZES, "one MDP"),
+        (never_ending, "no observation"),
+    ]:
         with pytest.raises(InputError, match=message):
             gengap.evaluate(task, q=linear(task), test_sets={"a": test_set})
 
