@@ -39,6 +39,8 @@ FAULTS = {
     "did not reply within 1 s": lambda: time.sleep(1.5) or (500, "Late"),
     "exactly one chat reply": lambda: (200, {"choices": []}),
     "broke off a reply": lambda: (200, completion("", "abort")),
+    "for the reason .none": lambda: (200, completion(None, None)),
+    "for the reason .error": lambda: (200, {"choices": [completion("I th")["choices"][0] | {"error": {"code": 502}}]}),
 }
 
 

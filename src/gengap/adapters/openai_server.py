@@ -15,7 +15,7 @@ from gengap.evaluation.chat.agent import ChatModel, Conversation, ModelError
 _OPENAI = "https://api.openai.com/v1"
 _SHORTEST_SECRET = 8  # A shorter key is a placeholder such as "x", and hiding it would garble replies.
 # Servers word it in many ways that the model stopped, or reached max_tokens. Any other reason is the server's doing.
-_FINISHED = re.compile("stop|length|token|eos|end|complete|call", re.IGNORECASE)
+_FINISHED = re.compile("(?<![a-z])(?:stop|length|token|eos|end|complete|call)", re.IGNORECASE)
 _ADVICE = {
     400: "If the prompt is too long, use less history, smaller levels or a lower max_tokens.",
     404: "Check the model's name, and that base_url ends as the server wants, usually in /v1.",
@@ -142,9 +142,12 @@ class _ServedModel(ChatModel):
             )
             [choice] = answer.choices
             text = choice.message.content or ""  # There is none if thinking used up max_tokens.
-            if _FINISHED.search(choice.finish_reason or "stop") and isinstance(text, str):
+            # Some servers give no reason. A reply with no words either, or with an error beside it, did not finish.
+            reason = choice.finish_reason or ("stop" if text else "none")
+            reason = "error" if choice.model_extra.get("error") else reason
+            if _FINISHED.search(reason) and isinstance(text, str):
                 return self._without_key(text)
-            problem = f"broke off a reply, for the reason {self._quoted(choice.finish_reason)}. See its log."
+            problem = f"broke off a reply, for the reason {self._quoted(reason)}. See its log."
         except (
             openai.AuthenticationError,
             openai.PermissionDeniedError,
