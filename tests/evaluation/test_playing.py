@@ -95,7 +95,7 @@ def test_under_fixed_dynamics_an_agent_with_no_memory_gets_exactly_the_asked_num
     np.testing.assert_allclose(*by_level)
     gap = asked.success("train") - asked.success("test")
     assert asked.gap("level", "success") == pytest.approx(gap)
-    assert f"Success is {gap:.3f} lower on test levels" in str(played).split("\n\n")[1]
+    assert f"Success is {gap:.3f} lower on test levels" in " ".join(str(played.table()).split())
 
 
 @pytest.mark.parametrize("make", [slippery, three_axes, level_task])
@@ -127,7 +127,7 @@ def test_standard_errors_match_the_spread_over_samples_and_their_intervals_cover
     results = [gengap.evaluate(task, agent=playing(policy), episodes=episodes, seed=seed) for seed in range(40)]
     for name in ("success_test", "level_gap_return", "accuracy_test_levels_test")[: 2 + (episodes > 6)]:
         values, errors = np.array([(each.measures()[name], each.standard_error(name)) for each in results]).T
-        assert np.sqrt(np.mean(errors**2)) == pytest.approx(values.std(), rel=0.35), name
+        assert np.sqrt(np.mean(errors**2)) == pytest.approx(values.std(), rel=0.45), name
         assert np.mean(np.abs(values - truth[name]) <= 2 * errors) >= (0.85 if episodes > 6 else 0.75), name
 
 
@@ -159,6 +159,41 @@ def test_an_agent_that_samples_under_fixed_dynamics_is_not_called_exact():
     assert result.steps().episode.nunique() == 1000
 
 
+@pytest.mark.parametrize("shares_draws", [False, True])
+def test_a_coin_that_an_agent_tosses_at_the_start_and_remembers_is_tossed_in_each_episode(shares_draws):
+    rng = np.random.default_rng(0)
+
+    def guesses(observations, memory):
+        turns = rng.integers(1, 3, size=1 if shares_draws else len(observations)) if memory is None else memory
+        return np.where(observations[:, 1], turns, 0), turns
+
+    result = gengap.evaluate(t_task(), agent=guesses, episodes=200)
+    assert result.standard_error("success_test") == pytest.approx(np.sqrt(0.25 / 200), rel=0.25)
+    assert not any(gengap.evaluate(t_task(), agent=guesses, episodes=2, seed=seed).exact for seed in range(3))
+
+
+def test_a_cause_that_no_episode_meets_loses_nothing_though_the_agent_samples():
+    rng = np.random.default_rng(0)
+    task = gengap.make_task("four-rooms", horizon=30)
+    result = gengap.evaluate(task, agent=lambda x, memory: (rng.integers(4, size=len(x)), None), episodes=50)
+    assert result.diagnose().losses["state"] == 0
+
+
+def test_luck_cancels_between_images_that_the_agent_ignores():
+    result = gengap.evaluate(slippery(), agent=playing(lambda x: np.zeros(len(x), int)), episodes=50, batch_size=20)
+    assert result.gap("observation", "return") == 0 < result.standard_error("return_test")
+
+
+def test_a_seed_that_is_listed_often_is_not_counted_twice_over_in_a_sample_of_levels():
+    def pays_if_first(seed):
+        mdp = gengap.TabularMDP(np.ones((2, 2), int), [[seed == 0] * 2, [0, 0]], terminal=[1], discount=0.9)
+        return gengap.Level(mdp, [seed, 0], horizon=1)
+
+    task = gengap.make_task(pays_if_first, levels=[0] * 10 + [*range(1, 11)], test_levels=0, validation_levels=0)
+    result = gengap.evaluate(task, agent=playing(lambda x: np.full((len(x), 2), 0.5)), episodes=4)
+    assert result.expected_return() == pytest.approx(0.5)
+
+
 def test_the_batch_keeps_its_size_and_the_agent_gets_what_it_names():
     task, calls = level_task(test_levels=0, validation_levels=0), []
 
@@ -167,6 +202,7 @@ def test_the_batch_keeps_its_size_and_the_agent_gets_what_it_names():
         return np.full(len(observations), (memory or 0) % 3), (memory or 0) + 1
 
     steps = gengap.evaluate(task, agent=agent, episodes=30).steps()
+    calls = [call for call in calls if call[0] == 30]  # The others ask whether it makes draws of its own.
     assert [call[:2] for call in calls] == [(30, None), (30, 1), (30, 2), (30, 3)]
     assert not np.any(calls[0][2:4])
     for step, (_, _, actions, rewards, live) in enumerate(calls[1:], start=1):

@@ -50,7 +50,7 @@ def has_memory(model: Any) -> bool:
 class _SB3Player(Player):
     def __init__(self, model: Any, env: Any, deterministic: bool, masks: Any) -> None:
         self._model, self._env, self._masks = model, env, masks
-        self.repeats = deterministic
+        self.repeats, self.draws = deterministic, "none" if deterministic else "own"
         sources = open_sources(env)
         self.fingerprint = fingerprint_of(sources)
         self._followed = [*_single_stages(sources), *_vector_stages(env)]

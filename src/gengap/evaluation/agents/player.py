@@ -4,16 +4,14 @@ import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
-
-import numpy as np
+from typing import Any, Literal
 
 from gengap import nested
 from gengap.errors import InputError
 from gengap.evaluation.agents.frameworks import calling
 from gengap.evaluation.agents.function import AgentFunction
 from gengap.evaluation.checks.provenance import Provenance
-from gengap.mdps.arrays import Floats, Mask
+from gengap.mdps.arrays import Floats
 from gengap.tasks.outputs import as_array, check_policy
 
 _KEYWORDS = ("last_actions", "last_rewards", "live")  # A function gets those that it names.
@@ -21,6 +19,8 @@ _FORM = "(observations, memory) -> (actions, memory)"
 
 # Takes the observations, the memory and all of `_KEYWORDS`. Returns checked [n, A] probabilities, and the new memory.
 Act = Callable[..., tuple[Floats, Any]]
+# The random draws that an agent makes itself: none, each episode its own, or one for a whole batch.
+Draws = Literal["none", "own", "shared"]
 
 
 class Player(ABC):
@@ -28,6 +28,7 @@ class Player(ABC):
 
     fingerprint: str | None = None  # Of the task that it was trained on, where that is known.
     repeats: bool = False  # True if it is known to act the same way whenever it is shown the same things.
+    draws: Draws | None = None  # If it is not known, `play` finds it out.
 
     @property
     @abstractmethod
@@ -73,14 +74,10 @@ class _UsersPlayer(Player):
 
 
 class SamplingPolicy(Player):
-    """A policy with no memory that draws its own actions.
+    """A policy with no memory that draws its own actions."""
 
-    With `one_by_one`, it is asked about each episode apart, because it makes one draw for a whole batch. That would
-    tie the episodes together, and their standard errors would be too small.
-    """
-
-    def __init__(self, policy: AgentFunction, one_by_one: bool) -> None:
-        self._policy, self._one_by_one = policy, one_by_one
+    def __init__(self, policy: AgentFunction, draws: Draws) -> None:
+        self._policy, self.draws = policy, draws
 
     @property
     def function(self) -> Callable[..., tuple[Any, Any]]:
@@ -88,16 +85,8 @@ class SamplingPolicy(Player):
 
     @contextmanager
     def opened(self, n_actions: int) -> Iterator[Act]:
-        def ask(observations: nested.Batch) -> Floats:
-            return check_policy(as_array(call(observations)), nested.length(observations), n_actions)
-
-        def act(observations: nested.Batch, memory: None, live: Mask, **others: Any) -> tuple[Floats, None]:
-            if not self._one_by_one:
-                return ask(observations), None
-            chances = np.full((len(live), n_actions), 1 / n_actions)
-            for place in np.flatnonzero(live):  # As a pair, since a function that squeezes its batch fails on one.
-                chances[place] = ask(nested.take(observations, [place, place]))[0]
-            return chances, None
+        def act(observations: nested.Batch, memory: None, **others: Any) -> tuple[Floats, None]:
+            return check_policy(as_array(call(observations)), nested.length(observations), n_actions), None
 
         with self._policy.opened() as call:
             yield act

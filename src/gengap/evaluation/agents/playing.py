@@ -1,12 +1,15 @@
 """Grading any agent, by letting it play the episodes that the scores and the diagnosis need."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
+from itertools import count
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gengap.evaluation.agents.draws import draws_of, one_by_one
 from gengap.evaluation.agents.function import default_batch_size
 from gengap.evaluation.agents.player import Act, Player
 from gengap.evaluation.returns.causes import Trial, trials_by_cause
@@ -26,11 +29,17 @@ def play(
 ) -> SampledPerformance:
     """Plays each trial once. `episodes` is the size of a trial's sample, where it needs one."""
     shift_of = {shifted(name): shift for name, shift in shifts.items()}
-    samples = {}
+    samples: dict[Trial, Sample] = {}
     with player.opened(task.mdp.n_actions) as act:
-        for trial in trials_of(task, list(shift_of)):
-            arena = _Arena(task, trial, shift_of.get(trial.column), act, batch_size, _stream_of(trial, seed))
-            samples[trial] = arena.sample(episodes, player.repeats)
+        if player.draws is None:
+            player.draws = draws_of(task, act, batch_size or default_batch_size(task), stream(seed, "play/draws"))
+        for trial in sorted(trials_of(task, list(shift_of)), key=lambda trial: len(trial.overruled)):
+            freer = samples.get(trial._replace(overruled=trial.overruled[1:]))
+            if freer is not None and not _meets_overruled_picks(task, trial, freer.episodes):
+                samples[trial] = freer  # The cause had no part in them. Another sample would show luck as its loss.
+            else:
+                arena = _Arena(task, trial, shift_of.get(trial.column), act, player, batch_size)
+                samples[trial] = arena.sample(episodes, _luck_of(trial, seed))
     return SampledPerformance(task, samples)
 
 
@@ -41,12 +50,19 @@ def play_test_set(
     own_test = as_played(task, Trial("test", plan_of(task).levels_of["test"]))
     trial = own_test._replace(levels="train")
     with player.opened(task.mdp.n_actions) as act:
-        arena = _Arena(other, trial, None, act, batch_size, _stream_of(own_test, seed))
-        return SampledPerformance(other, {trial: arena.sample(episodes, player.repeats)})
+        arena = _Arena(other, trial, None, act, player, batch_size)
+        return SampledPerformance(other, {trial: arena.sample(episodes, _luck_of(own_test, seed))})
 
 
-def _stream_of(trial: Trial, seed: int) -> np.random.Generator:
-    return stream(seed, f"play/{trial.column}/{trial.levels}/{trial.overruled}")
+def _luck_of(trial: Trial, seed: int) -> Iterator[np.random.Generator]:
+    """A stream to deal the starts, and one for each batch. Trials in the same levels share them, so luck cancels."""
+    return (stream(seed, f"play/{trial.levels}/{number}") for number in count())
+
+
+def _meets_overruled_picks(task: Task, trial: Trial, episodes: PlayedEpisodes) -> bool:
+    """Whether the `episodes` have a pick of the cause that comes on next after `trial`."""
+    picks = trial._replace(overruled=trial.overruled[:1]).overruled_picks(task)
+    return bool(picks[episodes.states, episodes.actions].any())
 
 
 def trials_of(task: Task, shift_columns: list[str], replies: bool = False) -> list[Trial]:
@@ -65,25 +81,28 @@ class _Arena:
     """Where one trial is played: it shows the agent the trial's images, and overrules the picks of the trial."""
 
     def __init__(
-        self, task: Task, trial: Trial, shift: Shift | None, act: Act, batch_size: int | None, rng: np.random.Generator
+        self, task: Task, trial: Trial, shift: Shift | None, act: Act, player: Player, batch_size: int | None
     ) -> None:
-        self._task, self._act, self._rng, self._levels = task, act, rng, trial.levels
+        self._task, self._player, self._levels = task, player, trial.levels
+        self._act = one_by_one(act) if player.draws == "shared" else act
         self._batch_size = batch_size or default_batch_size(task)
         self._shown_by, self._split = (task, trial.column) if shift is None else (task.shifted(shift), "test")
         self._overruled = trial.overruled_picks(task) if trial.overruled else None
 
-    def sample(self, episodes: int, repeats: bool) -> Sample:
-        """The trial's episodes. The arguments are those of `play_enough`."""
-        found, exact = play_enough(self._task.start(self._levels), self.play, episodes, self._rng, repeats)
+    def sample(self, episodes: int, luck: Iterator[np.random.Generator]) -> Sample:
+        """The trial's episodes. If they are a sample, there are `episodes` of them."""
+        start, play = self._task.start(self._levels), partial(self._play, luck)
+        found, exact = play_enough(start, play, episodes, next(luck), self._player.repeats)
         return Sample.of(self._task, self._levels, found, exact)
 
-    def play(self, starts: Ints) -> PlayedEpisodes:
+    def _play(self, luck: Iterator[np.random.Generator], starts: Ints) -> PlayedEpisodes:
         """An episode from each of `starts`."""
-        batches = np.array_split(starts, -(-len(starts) // self._batch_size))
-        episodes = joined([play_batch(self._task, batch, self._new_actor(), self._rng) for batch in batches])
-        return replace(episodes, by_chance=episodes.by_chance or looks_vary(self._shown_by, self._split, episodes))
+        batches = zip(np.array_split(starts, -(-len(starts) // self._batch_size)), luck, strict=False)
+        episodes = joined([play_batch(self._task, batch, self._new_actor(rng), rng) for batch, rng in batches])
+        varies = self._player.draws != "none" or looks_vary(self._shown_by, self._split, episodes)
+        return replace(episodes, by_chance=episodes.by_chance or varies)
 
-    def _new_actor(self) -> Actor:
+    def _new_actor(self, rng: np.random.Generator) -> Actor:
         """The agent with an empty memory."""
         task, split = self._shown_by, self._split
         optimal_policy = plan_of(self._task).returns.optimal_policy
@@ -91,7 +110,7 @@ class _Arena:
 
         def actor(states: Ints, live: Mask, actions: Ints, rewards: Floats) -> tuple[Floats, NDArray[np.int32]]:
             nonlocal memory
-            rows = task.draw_rows(states, split, self._rng.random((len(states), task.observation_model.row_size)))
+            rows = task.draw_rows(states, split, rng.random((len(states), task.observation_model.row_size)))
             chances, memory = self._act(
                 task.observe(rows, split), memory, last_actions=actions, last_rewards=rewards, live=live
             )

@@ -73,7 +73,7 @@ def _as_sampler(task: Task, agent: AskedAgent, split: str, rows: NDArray[np.inte
             "samples now and then, return its probabilities."
         )
     # A batch that sometimes stays wholly the same may have one draw for all its observations.
-    return SamplingPolicy(agent.main, one_by_one=not all(watched))
+    return SamplingPolicy(agent.main, "own" if all(watched) else "shared")
 
 
 def _beyond_rounding(graded: Floats, picked: NDArray[np.int64], again: Floats) -> bool:

@@ -36,9 +36,15 @@ class Sample:
         if len(np.unique(cells)) < np.count_nonzero(chances):  # Some start was not played, so weigh whole levels.
             chances, cells = np.bincount(level_of[: len(chances)], chances), level_of[cells]
         played, cell_of, counts = np.unique(cells, return_inverse=True, return_counts=True)
-        weights = (chances[played] / counts)[cell_of]
         if len(played) < np.count_nonzero(chances):  # Some level was not played, so the levels are a sample too.
-            return cls(episodes, exact, weights, cell_of, np.zeros(len(played), dtype=np.int64))
+            # A seed that is listed n times was n times as likely to be drawn. It counts once for each listing played.
+            listed = np.count_nonzero(task.levels.played_in(levels))
+            listings = np.rint(chances[played] * listed).astype(np.int64)
+            turns = np.argsort(np.argsort(cell_of, kind="stable")) % listings[cell_of]
+            unit_of = np.unique(cell_of * len(episodes) + turns, return_inverse=True)[1]
+            sizes = np.bincount(unit_of)
+            return cls(episodes, exact, 1 / (listed * sizes[unit_of]), unit_of, np.zeros(len(sizes), dtype=np.int64))
+        weights = (chances[played] / counts)[cell_of]
         # A lone episode shows no spread. All such share one stratum, which can only overstate the error.
         return cls(episodes, exact, weights, np.arange(len(episodes)), np.where(counts[cell_of] > 1, cell_of + 1, 0))
 
@@ -113,7 +119,13 @@ class SampledPerformance(Performance):
         return self._sample(trial).exact
 
     def resampled(self, rng: np.random.Generator) -> "SampledPerformance":
-        kept = {trial: sample.resampled(rng) for trial, sample in self.samples.items() if sample.shows_spread}
+        """Trials in the same levels share their luck, so they are resampled alike, episode beside episode."""
+        seeds: dict[tuple[str, bytes], int] = {}
+        kept = {}
+        for trial, sample in self.samples.items():
+            if sample.shows_spread:
+                seed = seeds.setdefault((trial.levels, sample.stratum_of.tobytes()), int(rng.integers(2**63)))
+                kept[trial] = sample.resampled(np.random.default_rng(seed))
         return SampledPerformance(self._task, kept, self.replies)
 
     def _sample(self, trial: Trial) -> Sample:
