@@ -103,6 +103,23 @@ def test_test_sets_give_larger_levels_and_more_boxes_under_one_budget():
     assert len(model.asked) <= 120
 
 
+def test_a_test_set_equal_to_the_test_levels_has_no_gap_under_chance():
+    task = gengap.make_task("frozen-lake:slip=0.3", view="text", **FEW)
+    agent = chat_agent(Model(lambda prompt: ("down", "right")[hashlib.md5(prompt.encode()).digest()[0] % 2]))
+    result = gengap.evaluate(task, agent=agent, episodes=60, test_sets={"same": "frozen-lake:slip=0.3"})
+    assert [result.gap("distribution", each, test_set="same") for each in ("return", "accuracy")] == [0, 0]
+
+
+def test_a_likely_start_keeps_its_weight_when_the_budget_runs_out():
+    rewards, start = np.outer(np.arange(12) == 0, [1, 0]), [0.9, *[0.01] * 10, 0]
+    mdp = gengap.TabularMDP(np.full((12, 2), 11), rewards, start=start, terminal=[11], action_names=["aa", "bb"])
+    level = gengap.Level(mdp, raw=[f"Room {state}" for state in range(12)], horizon=1)
+    task = gengap.make_task(lambda seed: level, levels=[0], test_levels=0, validation_levels=0)
+    cut, whole = (gengap.evaluate(task, agent=chat_agent(Model(lambda prompt: "aa")), budget=n) for n in (6, 11))
+    assert (cut.exact, cut.expected_return()) == (False, pytest.approx(0.9, abs=0.12))
+    assert (whole.exact, whole.expected_return(), len(whole.steps())) == (True, pytest.approx(0.9), 11)
+
+
 def test_history_gives_a_model_its_memory():
     task = gengap.make_task("t-maze:length=3", view="text", **FEW)
 

@@ -16,7 +16,7 @@ import numpy as np
 from gengap.errors import InputError
 from gengap.evaluation.chat.agent import ChatAgent
 from gengap.evaluation.chat.questions import BudgetSpentError, Questioner
-from gengap.evaluation.chat.stage import Stage
+from gengap.evaluation.chat.stage import Stage, luck_of
 from gengap.evaluation.returns.causes import Trial
 from gengap.evaluation.returns.episodes import PlayedEpisodes, joined, spread_evenly
 from gengap.evaluation.returns.sampled import Sample, SampledPerformance
@@ -46,7 +46,9 @@ class Interview:
     def most_replies(self, task: Task, shifts: Mapping[str, Shift], trials: list[Trial]) -> int:
         """How many replies `play` can need for these arguments, whatever the model says."""
         stages = self._stages(task, shifts, trials)
-        steps = sum(int(task.levels.state_horizons[self._starts(task, trial.levels)].sum()) for trial in stages)
+        starts = [self._starts(task, trial.levels) for trial in stages]
+        distinct = starts if self._by_chance(task) else map(np.unique, starts)
+        steps = sum(int(task.levels.state_horizons[each].sum()) for each in distinct)
         if self._agent.samples or self._agent.history:
             return steps
         return min(steps, len(set().union(*(stage.distinct_rows() for stage in stages.values()))))
@@ -76,9 +78,11 @@ class Interview:
             )
         samples = {}
         for trial, episodes in zip(parts, map(joined, parts.values()), strict=True):
-            is_exact = len(episodes) == len(starts[trial]) and not self._by_chance(task)
-            samples[trial] = Sample.of(task, trial.levels, episodes, is_exact)
-            self._played, self._planned = self._played + len(episodes), self._planned + len(starts[trial])
+            is_exact = not self._by_chance(task) and bool(np.isin(starts[trial], episodes.starts).all())
+            kept = episodes.one_from_each_start() if is_exact else episodes
+            samples[trial] = Sample.of(task, trial.levels, kept, is_exact)
+            self._played += len(starts[trial] if is_exact else episodes)
+            self._planned += len(starts[trial])
         return SampledPerformance(task, samples, questioner.replies)
 
     def finish(self) -> list[str]:
@@ -120,9 +124,15 @@ class Interview:
         return self._agent.samples or task.sampler.successors.most_outcomes > 1
 
     def _starts(self, task: Task, levels: str) -> Ints:
-        """Each start once if that gives the whole truth, and otherwise a sample. Their order is random."""
-        start, rng = task.start(levels), stream(self._seed, f"chat/{levels}")
-        if self._by_chance(task):
-            return rng.permutation(spread_evenly(start, self._episodes, rng))
+        """Starts in a random order, such that the first few are a fair sample of any size.
+
+        Without chance, every start is among them, and one is repeated only if it is likelier than others. The model
+        is not asked again for that.
+        """
+        start, rng = task.start(levels), stream(self._seed, f"chat/{luck_of(task, levels)}")
         states = np.flatnonzero(start)
-        return states[np.argsort(rng.exponential(size=len(states)) / start[states])]  # Likelier ones tend to be first.
+        if not self._by_chance(task) and np.allclose(start[states] * len(states), 1):
+            return rng.permutation(states)
+        count = self._episodes if self._by_chance(task) else max(self._episodes, len(states))
+        dealt = rng.permutation(spread_evenly(start, count, rng))
+        return dealt if self._by_chance(task) else np.append(dealt, rng.permutation(np.setdiff1d(states, dealt)))

@@ -18,6 +18,11 @@ from gengap.tasks import Task
 from gengap.tasks.prompts import prompts_of
 
 
+def luck_of(task: Task, levels: str) -> str:
+    """The name of the random draws in a split's levels. A test set has those of its task's own test levels."""
+    return "test" if levels == plan_of(task).levels_of["test"] else levels
+
+
 class Stage:
     """Prompts the model as a trial says, reads its replies, and overrules the trial's picks."""
 
@@ -38,8 +43,8 @@ class Stage:
         All trials in the same levels have the same luck, in the environment and in a model's samples. So they differ
         only by what the diagnosis changes, and they share their replies for as long as they go alike.
         """
-        optimal = plan_of(self._task).returns.optimal_policy
-        agent, name = self._questioner.agent, f"{self._seed}/{self._trial.levels}"
+        optimal, luck = plan_of(self._task).returns.optimal_policy, luck_of(self._task, self._trial.levels)
+        agent, name = self._questioner.agent, f"{self._seed}/{luck}"
         turns: list[tuple[str, ...]] = [()] * len(starts)  # What each episode's model remembers.
         said: list[NDArray[np.int32]] = []  # For each time, the place of each episode's reply.
 
@@ -64,7 +69,7 @@ class Stage:
                 chances = overrule(chances, self._overruled[states], optimal[states])
             return chances, rows
 
-        episodes = play_batch(self._task, starts, actor, stream(self._seed, f"chat/{self._trial.levels}/{first}"))
+        episodes = play_batch(self._task, starts, actor, stream(self._seed, f"chat/{luck}/{first}"))
         return replace(episodes, replies=np.array(said)[episodes.times, episodes.episode_of])
 
     def distinct_rows(self) -> set[tuple[str, int]]:

@@ -83,9 +83,9 @@ class PlayedEpisodes:
     def taken(self, kept: Ints) -> Self:
         """The episodes at the places `kept`."""
         steps = np.concatenate([np.arange(self.lengths[each]) + self.offsets[each] for each in kept])
-        by_step = {name: getattr(self, name)[steps] for name in ("states", "actions", "rewards")}
-        rows = None if self.rows is None else self.rows[steps]
-        return replace(self, lengths=self.lengths[kept], ends=self.ends[kept], rows=rows, **by_step)
+        names = ("states", "actions", "rewards", "rows", "replies")
+        by_step = {name: whole[steps] for name in names if (whole := getattr(self, name)) is not None}
+        return replace(self, lengths=self.lengths[kept], ends=self.ends[kept], **by_step)
 
 
 def joined(parts: Sequence[PlayedEpisodes]) -> PlayedEpisodes:
