@@ -120,7 +120,7 @@ def test_a_bad_policy_is_refused(output, message):
         ({"q": first_action, "policy": first_action}, "exactly one"),
         ({"policy": first_action, "batch_size": 0}, "batch_size is 0"),
         ({"task": "corridor", "policy": first_action}, "make_task"),
-        ({"q": Adapted(first_action, (), find_provenance=lambda: Provenance(0.9))}, "discount 0.9"),
+        ({"q": Adapted(first_action, (), find_provenance=lambda: Provenance(discount=0.9))}, "discount 0.9"),
     ],
 )
 def test_bad_arguments_are_refused(arguments, message):
