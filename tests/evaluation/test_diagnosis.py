@@ -60,7 +60,7 @@ def test_a_loss_that_test_levels_give_back_is_said_to_be_of_training_levels():
     best, worst, new = task.truth.q_star.argmax(axis=1), task.truth.q_star.argmin(axis=1), task.levels.states("test")
     for wrong, is_said in ((~new, True), (new, False)):
         found = graded(task, lambda state, split, wrong=wrong: (worst if wrong[state] else best)[state]).diagnose()
-        assert ("are lost in training levels" in str(found)) == is_said
+        assert ("loses more in training levels" in str(found)) == is_said
 
 
 def with_hold_outs():

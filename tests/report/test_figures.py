@@ -87,7 +87,7 @@ def test_a_far_estimate_is_written_at_the_edge_and_a_missing_one_is_not_a_dot():
     estimates = [Estimate(2.0, 1.0, 3.0, 5), Estimate(3.0, 2.0, 4.0, 5), Estimate(1e7, -1e7, 3e7, 5), None]
     axes = interval_axes(estimates)
     assert axes.get_xlim()[1] < 5
-    assert [text.get_text() for text in axes.texts] == ["1.0e7 →", "not measured"]
+    assert [text.get_text() for text in axes.texts] == ["10,000,000 →", "not measured"]
 
 
 def test_a_states_number_lands_in_its_own_cell():

@@ -270,7 +270,7 @@ def test_a_page_leads_with_the_shift_that_costs_the_most():
     lead = study_page(study(with_columns(diagnosed(), **columns))).body[0]
     assert lead.headline == "dqn loses the most return to observations altered by the shift “noise:0.5”."
     assert "Of the 84.0 lost, 80.0" in lead.evidence
-    assert "“noise:0.5”. With no shift it loses 4.00, the most of it to images" in lead.evidence
+    assert "“noise:0.5”. With no shift it loses 4.00, most of all to observations" in lead.evidence
     alike = study_page(study(with_columns(diagnosed(), **columns | {"lost_to_shift@rotate:30": 79.0}))).body[0]
     assert alike.headline.endswith("2 kinds of shift cost nearly the same.")
 

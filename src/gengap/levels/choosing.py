@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from gengap import nested
 from gengap.errors import InputError, check_count, plain_scalar
 from gengap.levels.level import MAX_FRAME_BYTES, Family, Level
-from gengap.levels.starts import Starts
+from gengap.levels.starts import StartsSeen
 from gengap.mdps.arrays import MAX_PAIRS, MAX_STATES
 from gengap.streams import MAX_SEED, stream
 
@@ -50,7 +50,7 @@ def choose(family: Family, wanted: dict[str, Any], seed: int) -> tuple[list[Chos
     # Listed levels go first, so that no count can take one of them.
     chosen, notes = _listed(maker, lists)
     required = counts | ({"train": 1} if "train" in defaults else {})
-    starts = Starts(family)
+    starts = StartsSeen(family)
     drawn = _draw(maker, chosen, seed, required, sum((counts | defaults).values()), starts)
     shares = _shared_out(len(drawn) - sum(counts.values()), defaults)
     if shares != defaults:
@@ -120,7 +120,7 @@ def _listed(maker: "_Maker", lists: dict[str, list[int]]) -> tuple[list[Chosen],
 
 
 def _draw(
-    maker: "_Maker", listed: list[Chosen], seed: int, required: dict[str, int], most: int, starts: Starts
+    maker: "_Maker", listed: list[Chosen], seed: int, required: dict[str, int], most: int, starts: StartsSeen
 ) -> list[tuple[int, Level]]:
     """Up to `most` new levels, each with its seed. A family with too few for the `required` counts is refused."""
     if not most:

@@ -11,7 +11,7 @@ from gengap.streams import stream
 _FURTHER_SEEDS, _MOST_MADE = 10, 3
 
 
-class Starts:
+class StartsSeen:
     """What each level that a count has met shows at its start."""
 
     def __init__(self, family: Family) -> None:

@@ -97,7 +97,7 @@ def _diagnosis_notes(table: ScoreTable, measures: Measurements, found: Diagnosis
         yield "That includes whatever hidden information costs, which is not computed here."
     least = _NOTICEABLE * sum(map(abs, found.losses.values()))
     if found.losses.get("level", 0) < -least:
-        yield "New levels count as a gain, since in test levels the agent falls less far behind the best."
+        yield "The agent loses more in training levels than in test levels, so new levels count as a gain."
     if start == "task" and (held_out := task.holdout.held_out_states).any() and not task.mdp.in_reach()[held_out].any():
         way_out = '; diagnose(start="any") begins in them too' * table.performance.was_asked
         yield f"Held-out states cost 0 only because no episode can enter one{way_out}."

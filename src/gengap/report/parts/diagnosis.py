@@ -106,4 +106,4 @@ def _unshifted(line: Scores) -> str:
     if found is None or found.largest is None:
         return "With no shift it loses nothing."
     total = number(found.optimal_return - found.expected_return) + line.margin("return_test")
-    return f"With no shift it loses {total}, the most of it to {cause_words(found.largest, None)}."
+    return f"With no shift it loses {total}, most of all to {cause_words(found.largest, None)}."
