@@ -16,7 +16,7 @@ demo: .venv/.run  ## Grade an agent in an ordinary environment, then measure DQN
 test: .venv/.dev
 	.venv/bin/pytest -n auto --dist loadfile
 
-test-slow: .venv/.dev  ## The stored studies' pages, and tests that are slow by nature.
+test-slow: .venv/.dev  ## Tests that take more than a second or two.
 	.venv/bin/pytest -n auto --dist loadfile -m "slow and not peers and not browser"
 
 test-lowest: .venv-lowest/.ready  ## The core tests, with each dependency at its lower bound.

@@ -7,7 +7,7 @@ A page's Python blocks run in order, as one script, in an empty folder. A commen
 - `<!-- needs: peers -->` leaves it to `make test-peers`.
 - `<!-- adds: PATH -->` adds it to a copy of the package, as a contributor would.
 
-Pages that train an agent or run a study take most of the time, and are left to `make test-slow`.
+Running the pages takes minutes, and is left to `make test-slow`.
 """
 
 import multiprocessing
@@ -25,7 +25,6 @@ import gengap
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^(?:<!-- (file|run|needs|adds):? ?(\S*) -->\n)?```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-TRAINS = re.compile(r"\btrain\(|\bcheck\(|load_results")
 # Each page gets a new process, forked from one that has imported the large libraries, and nothing of gengap.
 LIBRARIES = ["jax", "optax", "pandas", "pyarrow.parquet", "matplotlib.figure", "scipy.stats", "sklearn.linear_model"]
 START = (
@@ -74,8 +73,7 @@ def cases():
     for page in PAGES:
         marks = {mark for mark, _, language, _ in blocks(page) if language == "python"}
         if "" in marks:
-            trains = any(TRAINS.search(text) for _, _, language, text in blocks(page) if language == "python")
-            yield pytest.param(page, False, id=page.name, marks=[pytest.mark.slow] if trains else [])
+            yield pytest.param(page, False, id=page.name, marks=pytest.mark.slow)
         if "needs" in marks:
             yield pytest.param(page, True, id=f"{page.name}-peers", marks=pytest.mark.peers)
 

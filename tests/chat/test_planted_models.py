@@ -65,6 +65,7 @@ def test_a_model_that_says_nothing_stays_put_and_is_never_right(task):
     assert Evaluation.from_arrays(task, result.to_arrays()).replies().equals(result.replies())
 
 
+@pytest.mark.slow
 def test_returns_are_those_of_the_same_model_in_the_environment(task):
     def erring(prompt):
         return "up" if hashlib.sha256(prompt.encode()).digest()[0] < 40 else solver(prompt)

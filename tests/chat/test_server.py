@@ -100,6 +100,7 @@ def test_the_cache_is_keyed_by_the_model_and_its_settings(task, server, tmp_path
     assert server.requests[-1][1].items() >= {"model": "a", "temperature": 0, "max_tokens": 9, "top_k": 1}.items()
 
 
+@pytest.mark.slow
 def test_the_command_needs_no_python_and_writes_the_key_nowhere(server, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     server.fault = lambda number: (200, completion(f"Your key is {KEY}.\nAnswer: down"))

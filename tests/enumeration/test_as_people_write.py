@@ -99,6 +99,7 @@ def test_an_error_in_a_users_function_names_that_function(given):
         task_of(Walk(lambda e: (float(e.there), e.there, e.late, {})), **given)
 
 
+@pytest.mark.slow
 def test_minigrid_behind_a_frame_stack_or_with_a_goal_that_pays_nothing():
     minigrid = pytest.importorskip("minigrid")
     room = minigrid.wrappers.ImgObsWrapper(minigrid.envs.EmptyEnv(4, max_steps=8))

@@ -115,6 +115,7 @@ def test_an_environment_with_a_table_is_read_unless_levels_are_asked_for():
     assert_agrees(task, env)
 
 
+@pytest.mark.slow
 def test_taxi_is_as_its_real_rollouts():
     name = next(name for name in gymnasium.registry if name.startswith("Taxi"))
     task = task_of(gymnasium.make(name), levels=[1, 2])

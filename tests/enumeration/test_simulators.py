@@ -68,6 +68,7 @@ def test_listed_outcomes_give_the_exact_chance_of_success(xp):
     assert task.mdp.action_names == ("wait", "go")
 
 
+@pytest.mark.slow
 def test_a_step_may_write_into_its_state_and_a_nested_field_can_be_ignored():
     @dataclass
     class Inner:

@@ -123,6 +123,7 @@ def test_a_function_far_worse_than_the_latest_play_is_noted(epsilon):
     assert "latest steps" not in notes(policy=perfect, experience=env)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("steps", [5, 60, 400])
 @pytest.mark.parametrize("epsilon", [0.05, 0.6, 1.0])
 def test_exploration_and_luck_do_not_make_a_poor_agent_a_false_one(steps, epsilon):

@@ -60,6 +60,7 @@ def best_by_trial(task, kind, asks):
     return np.abs(base + np.sum(gains, axis=0))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["q", "policy"])
 @pytest.mark.parametrize("make", [aliased_levels, aliased_images])
 def test_no_ranking_of_actions_beats_the_ceiling_and_one_reaches_it(make, kind):

@@ -62,6 +62,7 @@ def test_past_the_limit_the_other_parts_include_it_and_a_note_says_so(monkeypatc
     assert any("too many beliefs" in note for note in result.notes)
 
 
+@pytest.mark.slow
 def test_prompts_tell_the_state_even_with_no_training_levels():
     task = gengap.make_task("mazes:rows=3,columns=3", view="text", levels=0, test_levels=2)
     result = gengap.evaluate(task, agent=lambda prompts, memory: (np.zeros(len(prompts), int), None))

@@ -98,6 +98,7 @@ def test_under_fixed_dynamics_an_agent_with_no_memory_gets_exactly_the_asked_num
     assert f"Success is {gap:.3f} lower on test levels" in " ".join(str(played.table()).split())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make", [slippery, three_axes, level_task])
 def test_with_chance_it_gets_them_within_its_errors_for_every_cause_and_shift(make):
     task = make()
@@ -115,6 +116,7 @@ def test_with_chance_it_gets_them_within_its_errors_for_every_cause_and_shift(ma
     assert not played.exact
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("episodes", [6, 60])
 def test_standard_errors_match_the_spread_over_samples_and_their_intervals_cover(episodes, monkeypatch):
     monkeypatch.setattr("gengap.evaluation.scores.uncertainty.RESAMPLES", 20)

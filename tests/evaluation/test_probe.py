@@ -46,6 +46,7 @@ def test_missing_or_broken_features_are_refused():
         result.probe(lambda batch: np.full((len(batch), 2), np.nan))
 
 
+@pytest.mark.slow
 def test_images_that_are_graded_many_times_over_are_read_no_worse():
     plain, cued = (gengap.evaluate(gengap.make_task("corridor", cue=cue), policy=always_first) for cue in (None, 0.5))
     grey = cued.probe(lambda batch: batch.reshape(len(batch), -1, 3)[:, ::4].max(axis=2))

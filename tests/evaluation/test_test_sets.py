@@ -135,6 +135,7 @@ def test_a_test_set_equal_to_the_test_levels_has_no_gap_at_all(name, options, pl
     assert gaps["distribution_gap_accuracy@same"] == gaps["distribution_gap_return@same"] == 0
 
 
+@pytest.mark.slow
 def test_an_agent_that_plays_gets_the_numbers_of_one_that_is_asked(task, misled):
     played = gengap.evaluate(task, agent=as_player(walker(True)), episodes=2, test_sets={"anywhere": MAZES})
     assert played.exact

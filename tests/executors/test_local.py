@@ -11,6 +11,7 @@ from gengap import InputError
 from gengap.executors import Failure, LocalExecutor
 
 
+@pytest.mark.slow
 def test_every_job_comes_back_with_its_own_result_and_a_failure_stops_no_other():
     with LocalExecutor(2) as executor:
         results = dict(executor.map_unordered(jobs.square, [1, "raise", 2, "exit", "die", 3]))

@@ -145,6 +145,7 @@ def test_bad_counts_are_refused(arguments, message):
         load_levels(halls, **arguments)
 
 
+@pytest.mark.slow
 def test_too_many_states_in_all_are_refused_after_a_few_levels():
     made = set()
 

@@ -74,6 +74,7 @@ def test_too_few_levels_are_refused_before_any_is_enumerated(monkeypatch):
         load_levels("minigrid:MiniGrid-DoorKey-5x5-v0", 5, 1, 1)
 
 
+@pytest.mark.slow
 def test_grids_that_differ_only_in_where_the_key_lies_are_one_level():
     name = "minigrid:MiniGrid-DoorKey-5x5-v0"  # The door has two places, and the key can be dropped anywhere.
     levels = load_levels(name, 1, 1, 0)
@@ -112,6 +113,7 @@ def test_a_format_is_taken_only_if_the_environment_has_it_already():
         gengap.make_task("MiniGrid-Empty-5x5-v0", **asked)
 
 
+@pytest.mark.slow
 def test_listed_seeds_keep_their_own_starts():
     name = "MiniGrid-Empty-Random-5x5-v0"
     assert_agrees(gengap.make_task(name, levels=range(30), **NO_OTHERS), gymnasium.make(name))
@@ -127,6 +129,7 @@ def test_the_quick_search_and_the_walk_make_the_same_level():
         np.testing.assert_array_equal(*(getattr(each.drawings[0], part) for each in (quick, walked)))
 
 
+@pytest.mark.slow
 def test_no_cached_level_serves_another_environment_or_changed_code(monkeypatch, tmp_path):
     monkeypatch.setenv("GENGAP_LEVEL_CACHE", str(tmp_path))
 
@@ -254,11 +257,12 @@ def pixels():
     return RGBImgPartialObsWrapper(NoDeath(gymnasium.make("MiniGrid-LavaGapS5-v0", max_steps=20), ("lava",)), 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "make",
     [
         *(Switched, Deliver, Short, Grey, Trap, Coin, SecondGoal, three_actions, costly_lava),
-        pytest.param(pixels, marks=pytest.mark.slow),
+        pixels,
     ],
 )
 def test_subclasses_and_wrappers_are_as_their_real_rollouts(make):
@@ -267,6 +271,7 @@ def test_subclasses_and_wrappers_are_as_their_real_rollouts(make):
     assert_agrees(task, make(), errs=(0.0, 0.2, 0.4))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["MiniGrid-GoToDoor-5x5-v0", "BabyAI-GoToObjS4-v0"])
 def test_a_mission_that_changes_is_part_of_the_observation(name):
     task = gengap.make_task(f"minigrid:{name}", levels=[0, 1], **NO_OTHERS)

@@ -22,6 +22,7 @@ def run(monkeypatch, capsys):
     return figures
 
 
+@pytest.mark.slow
 def test_dqn_crosses_the_frozen_lake_more_often_than_chance(run):
     printed = run("frozen_lake.py")
     assert printed["v* at the start"] == 0.5420
@@ -30,6 +31,7 @@ def test_dqn_crosses_the_frozen_lake_more_often_than_chance(run):
     assert printed["observation gap"] == pytest.approx(gap, abs=0.011)
 
 
+@pytest.mark.slow
 def test_dqn_learns_the_drawn_maze_and_all_three_gaps_are_measured(run):
     printed = run("drawn_maze.py")
     assert printed["accuracy in training"] > 0.8

@@ -97,6 +97,7 @@ def restricted_values(mdp, holdout):
     return values[holdout.seen_states]
 
 
+@pytest.mark.slow
 @settings(max_examples=30, derandomize=True, deadline=None, database=None)
 @given(
     st.sampled_from(

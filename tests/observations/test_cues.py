@@ -86,6 +86,7 @@ def test_jit_draws_and_renders_what_numpy_does():
     np.testing.assert_allclose(jax.jit(observe)(model.tables("train")), observe(model.tables("train"), np), rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_an_agent_trains_on_both_and_its_saved_run_opens_whole(tmp_path):
     task = make(cue=1.0, distractors=1)
     run = gengap.train(task, agent="supervised", gradient_steps=600, width=64, learning_rate=0.01)

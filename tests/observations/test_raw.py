@@ -165,6 +165,7 @@ def test_a_users_bytes_reach_their_agent_unscaled_and_built_in_agents_one_hot(dt
         task.encode(shown / 255)
 
 
+@pytest.mark.slow
 def test_a_built_in_agent_learns_from_a_dictionary_and_its_saved_run_takes_one(tmp_path):
     task = task_of("dictionary")
     trained = gengap.train(

@@ -23,6 +23,7 @@ def test_a_program_of_the_release_gives_its_numbers(part):
     assert_as_released(part(), recorded(part.__name__))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("folder", [pytest.param("loose", marks=pytest.mark.slow), "packed"])
 def test_a_study_of_the_release_is_found_finished_and_reports(folder):
     def runs():

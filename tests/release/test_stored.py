@@ -33,6 +33,7 @@ def test_grading_a_stored_policy_again_gives_its_stored_scores():
     assert_as_released(result.measures(), THEN["run-ppo"]["measures"], FLOAT32)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "longer", "steps"),
     [("run-ppo", {"env_steps": 192}, [64, 128, 192]), ("run-minigrid", {"gradient_steps": 300}, [100, 200, 300])],

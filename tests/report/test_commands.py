@@ -63,6 +63,7 @@ def results(tmp_path_factory):
     return result_folder(tmp_path_factory.mktemp("study"), STUDY, grade)
 
 
+@pytest.mark.slow
 def test_a_result_folder_gets_its_report(results):
     path = write_report(results)
     assert path == results / "report.html"
@@ -119,6 +120,7 @@ def test_evaluate_grades_a_policy_and_writes_its_scorecard(command):
     assert "corridor, seed 4" in Parsed(Path("scorecard.html").read_text("utf-8")).text
 
 
+@pytest.mark.slow
 def test_evaluate_grades_a_training_function_as_it_was_when_it_recorded(command):
     _, text = command("evaluate graded_agent:train --as train --task corridor --seed 0 --table")
     values = -(1 - 0.99 ** np.arange(1, 11)) / 0.01

@@ -91,6 +91,7 @@ def test_a_page_is_the_same_bytes_whatever_the_users_matplotlib_settings():
         assert matplotlib.rcParams["font.size"] == 30
 
 
+@pytest.mark.slow
 def test_exports_stay_in_their_folder_and_never_overwrite_each_other(tmp_path):
     written = export_page(page_with(HOSTILE), tmp_path)
     names = ["notes.tex", "same-name.tex", "same-name-2.pdf", "same-name-2.png", "same-name-2.tex"]

@@ -126,6 +126,7 @@ def test_the_shipped_baselines_are_of_this_method_version():
         assert {len(column) for column in baseline.measures.values()} == {len(baseline.seeds)}
 
 
+@pytest.mark.slow
 def test_a_scorecard_is_written_for_a_run_too(tmp_path, wrong_in_two_states):
     path = scorecard(SimpleNamespace(evaluation=wrong_in_two_states), tmp_path / "new" / "card.html", name="<b>")
     assert "Scorecard of <b>" in Parsed(path.read_text(encoding="utf-8")).text

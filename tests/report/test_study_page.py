@@ -242,6 +242,7 @@ def test_a_sweep_of_images_gives_the_gap_at_each_size_in_order():
     }
 
 
+@pytest.mark.slow
 def test_a_large_study_keeps_every_line_in_its_tables_but_few_figures():
     sizes = range(1, 16)
     lines = [line(task="corridor", task_arguments={"corruption": size / 20}, seeds=range(2)) for size in sizes]

@@ -49,6 +49,7 @@ def test_a_users_claim_is_judged_from_the_folder_alone(lab):
     assert str(fold.blocks[0].rows[0][2]) == f"{(scores.good - scores.poor).mean():+.3f} [{low:.3f}, {high:.3f}]"
 
 
+@pytest.mark.slow
 def test_the_manuals_example_is_judged_and_drawn(lab):
     manual = (HERE.parents[1] / "docs" / "claims.md").read_text(encoding="utf-8")
     text = re.search(r"<!-- file: claims.toml -->\n```toml\n(.*?)```", manual, re.DOTALL)[1]
@@ -61,6 +62,7 @@ def test_the_manuals_example_is_judged_and_drawn(lab):
     assert page.body[1].title == "Accuracy on test images"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("edit", "what"),
     [
@@ -84,6 +86,7 @@ def test_a_claim_that_changes_after_its_runs_is_marked_for_good(lab, edit, what)
     assert late(lab.out) == [""]
 
 
+@pytest.mark.slow
 def test_the_page_tells_of_claims_that_were_added_or_removed_and_of_added_seeds(lab):
     lab.run(STUDY + CLAIM)
     lab.run(STUDY + CLAIM, seeds=6)

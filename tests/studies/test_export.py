@@ -33,6 +33,7 @@ def test_csv_and_parquet_hold_exactly_what_load_results_gives(lab):
     pd.testing.assert_frame_equal(read[kept], expected[kept], rtol=1e-12, atol=1e-15, check_dtype=False)
 
 
+@pytest.mark.slow
 def test_a_users_words_stay_text_in_a_spreadsheet_and_numbers_stay_numbers(lab):
     words = ["=1+1", "+1", "-x", "@x", " =1", 'a;=1,"b"\nc', "größe"]
     lab.run(f'{HEAD}seeds = 1\n[[block]]\nname = "=A1"\n[block.grid]\nsettings.flavour = {json.dumps([*words, -3])}\n')
@@ -46,6 +47,7 @@ def test_a_users_words_stay_text_in_a_spreadsheet_and_numbers_stay_numbers(lab):
     assert pd.read_parquet(export_results(lab.out, lab.root / "a.parquet", final=True).path)["flavour"][0] == "=1+1"
 
 
+@pytest.mark.slow
 def test_the_npz_has_an_array_of_runs_by_tasks_for_each_algorithm(lab):
     lab.finish(TWO_TASKS)
     frame, path = load_results(lab.out), export_results(lab.out, lab.root / "a.npz").path

@@ -41,6 +41,7 @@ def stalled(lab, text, *arguments, stored=2, **options):
     return command
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("signal_name", "status"), [pytest.param("SIGINT", 130, marks=pytest.mark.slow), ("SIGKILL", -9)]
 )

@@ -28,6 +28,7 @@ class Mine(Agent):
 """
 
 
+@pytest.mark.slow
 def test_a_loss_an_optimizer_and_a_log_get_their_own_arguments(lab):
     lab.write("parts.py", PARTS)
     text = 'loss = "parts:pull"\noptimizer = "parts:sgd"\noptimizer_momentum = 0.5\nlearning_rate = 0.1\nn_step = 2\n'
@@ -134,6 +135,7 @@ def test_runs_under_a_changed_default_are_not_taken_for_those_under_the_old_one(
     assert (recipe.call.fallback, old_recipe.call.fallback) == ({"gradient_steps": 10_000}, None)
 
 
+@pytest.mark.slow
 def test_a_study_falls_back_from_a_recipe_as_train_does(lab):
     small = {"width": 4, "batch_size": 8, "gradient_steps": 2, "checkpoints": 1}
     task = "corridor"

@@ -2,6 +2,7 @@ import json
 import zipfile
 
 import pandas as pd
+import pytest
 from studies.helpers import HEAD, cli
 
 from gengap import load_results
@@ -21,6 +22,7 @@ def train(task, record, **settings):
 SENTENCE = "toy:train (1 of 3 runs): =Planted."
 
 
+@pytest.mark.slow
 def test_a_runs_notes_are_stored_packed_and_shown_in_the_terminal_and_in_every_export(lab):
     lab.write("toy.py", NOTED)
     lab.write("study.toml", HEAD + "seeds = 3")

@@ -95,6 +95,7 @@ def identity(plan):
     return plan.manifest.lines[0].candidates[0].id
 
 
+@pytest.mark.slow
 def test_a_study_walks_each_level_once_and_grades_play_and_records(lab):
     lab.plan(STUDY + '[grid]\nsettings.way = ["agent", "recorded"]\n')
     planned = len(sys.modules["hall"].resets)
@@ -146,6 +147,7 @@ def test_simulators_and_ids_with_levels_are_families(lab, lines, test_levels):
     assert task.summary["levels"]["test"] == test_levels
 
 
+@pytest.mark.slow
 def test_sampled_runs_store_their_errors_and_a_diverged_one_has_the_same_measures(lab):
     lab.run(STUDY.replace("seeds = 1", "seeds = 2") + '[settings]\nway = "coin"\n')
     frame = load_results(lab.out)
@@ -179,6 +181,7 @@ def test_the_commands_show_an_environment_and_grade_play_and_a_file(lab, monkeyp
         cli("evaluate", "player:agent", *task)
 
 
+@pytest.mark.slow
 def test_a_built_in_agent_learns_an_environment_from_its_log_and_its_run_is_saved(tmp_path):
     task = gengap.make_task(Hall(), levels=3, test_levels=1, validation_levels=0)
     envs = task.make_vector_env(2)

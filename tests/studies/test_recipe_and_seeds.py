@@ -19,6 +19,7 @@ def test_a_study_counts_its_seeds_from_the_first(lab, full_grid):
     assert set(final.query("seed == 41").fingerprint) == {task.fingerprint}
 
 
+@pytest.mark.slow
 def test_moving_the_first_seed_keeps_the_runs_of_the_seeds_that_remain(lab):
     lab.run(GRID)
     lab.calls(forget=True)

@@ -27,6 +27,7 @@ def test_runs_go_in_seed_order_and_more_seeds_add_only_the_new_ones(lab):
     assert (progress.done, progress.done_now, progress.total) == (6, 2, 6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("full_grid", [False, True])
 def test_fewer_seeds_hide_no_finished_run(lab, full_grid):
     lab.finish(TUNED, full_grid=full_grid)
@@ -42,6 +43,7 @@ def test_fewer_seeds_give_up_those_that_were_never_finished(lab):
     assert (open_results(lab.out).seeds, set(load_results(lab.out).seed)) == (2, {0, 1})
 
 
+@pytest.mark.slow
 def test_a_changed_study_says_how_many_runs_went_stale_and_those_hold_no_seed_open(lab):
     lab.finish(GRID)
     progress = lab.run(GRID.replace("0.6", "0.7"), seeds=1)
@@ -131,6 +133,7 @@ def test_a_map_and_a_dataset_are_found_beside_the_file_and_editing_either_redoes
     assert lab.run().done_now == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("text", "count", "calls"), [(GRID, 4, 6), (TUNED, 2, 10), (TUNED, 3, 12), (TUNED, 9, 18)])
 def test_merged_shards_are_the_whole_study(lab, text, count, calls):
     folders = [lab.root / f"part-{index}" for index in range(count)]
@@ -158,6 +161,7 @@ def test_a_shard_outside_its_range_is_refused(text):
         Shard.parse(text)
 
 
+@pytest.mark.slow
 def test_only_folders_of_one_study_merge_but_their_seeds_may_differ(lab):
     few, many, other = (lab.root / name for name in ("few", "many", "other"))
     lab.run(GRID, out=few, seeds=1)
@@ -189,6 +193,7 @@ def test_the_estimate_follows_the_finished_runs(lab):
     assert sum(seconds_left(schedule(lab.plan(seeds=11).manifest, records), records)) == pytest.approx(10 * spent)
 
 
+@pytest.mark.slow
 def test_the_command_ends_with_the_gaps_and_the_report_and_says_when_a_run_failed(lab):
     lab.write("study.toml", 'name = "../[red]x"\n' + HEAD + "seeds = 2")
     (lab.control / "raise-0").touch()
@@ -221,6 +226,7 @@ def test_a_study_whose_runs_all_fail_shows_why(lab):
     assert (result.exit_code, 'open(control / "no such file")' in result.stderr) == (1, True)
 
 
+@pytest.mark.slow
 def test_a_worker_imports_no_pandas_and_planning_and_reading_no_jax(lab):
     mazes = 'task = "mazes"\nlevels = 1\ntest_levels = 1\nvalidation_levels = 1'
     lab.write("study.toml", f"seeds = 1\n[[block]]\n{TINY}[[block]]\n{mazes}")

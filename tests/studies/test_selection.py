@@ -34,6 +34,7 @@ def test_the_test_split_cannot_be_selected_on():
         select([[{"accuracy_seen_test": 1.0}]], "test")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("full_grid", [False, True])
 @pytest.mark.parametrize(("corruption", "split"), [(0, "validation"), (0.5, "train")])
 def test_only_final_accuracy_and_error_on_the_selection_split_have_a_say(lab, corruption, split, full_grid):
@@ -59,6 +60,7 @@ def test_only_final_accuracy_and_error_on_the_selection_split_have_a_say(lab, co
     assert any(scrambled([error]).winner != honest.winner for _ in range(30))
 
 
+@pytest.mark.slow
 def test_tuning_uses_its_own_seeds_and_gives_the_studys_to_the_winner_alone(lab):
     lab.run(TUNED)
     tuning = [(1_000_000, 0.0), (1_000_000, 1.0)] * 2
@@ -70,6 +72,7 @@ def test_tuning_uses_its_own_seeds_and_gives_the_studys_to_the_winner_alone(lab)
     assert load_results(lab.out, tuning=True).query("final").stage.value_counts().to_dict() == {"study": 6, "tuning": 4}
 
 
+@pytest.mark.slow
 def test_a_full_grid_runs_every_candidate_on_the_studys_seeds_and_reports_the_winner(lab):
     lab.run(TUNED, seeds=2, full_grid=True)
     assert sorted(call[:2] for call in lab.calls()) == sorted([(0, 0.0), (0, 1.0), (1, 0.0), (1, 1.0)] * 2)

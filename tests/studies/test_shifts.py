@@ -130,6 +130,7 @@ def test_kept_weights_are_graded_under_a_new_shift_with_no_training_and_give_wha
         cli("evaluate", lab.out / path, "--seed", 1, "--levels", 3)
 
 
+@pytest.mark.slow
 def test_the_commands_take_levels_a_cue_and_shifts(lab, monkeypatch):
     def printed(*arguments):
         return " ".join(cli(*arguments).stdout.split())

@@ -49,6 +49,7 @@ def test_both_forms_keep_every_value_of_runs_with_different_measures():
         np.testing.assert_array_equal(b.measures, [[0.25]])
 
 
+@pytest.mark.slow
 def test_packs_are_only_added_to_and_a_packed_folder_resumes(lab):
     lab.finish(TUNED, seeds=1)
     [first] = pack(lab.out).written
@@ -64,6 +65,7 @@ def test_packs_are_only_added_to_and_a_packed_folder_resumes(lab):
     assert len(pd.read_parquet(lab.out / "packs")) == 10 * 2
 
 
+@pytest.mark.slow
 def test_packing_during_a_study_loses_nothing(lab):
     lab.run(GRID, on_progress=lambda progress: pack(lab.out))
     assert len(list((lab.out / "packs").iterdir())) == 6
@@ -101,6 +103,7 @@ def flip_a_bit(content):
     return content[:middle] + bytes([content[middle] ^ 1]) + content[middle + 1 :]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", [flip_a_bit, lambda content: content[:-9], lambda content: b""])
 @pytest.mark.parametrize(("kind", "lost"), [("loose", 1), ("packs", 2)])
 def test_a_damaged_result_is_named_and_redone(lab, kind, lost, damage):

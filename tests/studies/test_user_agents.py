@@ -192,6 +192,7 @@ def test_a_run_that_stops_once_it_has_diverged_stays_in_the_later_checkpoints(la
     assert (result.pairs, result.diverged, result.effect) == (3, (1, 0), pytest.approx(-1 / 3))
 
 
+@pytest.mark.slow
 def test_a_model_at_module_level_does_not_carry_over_from_one_run_to_the_next(lab):
     lab.write(
         "toy.py",

@@ -36,6 +36,7 @@ def restricted():
     return rollout(toys.restricted())
 
 
+@pytest.mark.slow
 def test_starts_moves_and_rewards_are_those_of_the_mdp(slippery):
     toys.assert_shares(np.bincount(slippery["state"][0], minlength=5), toys.START)
     toys.assert_shares(np.bincount(slippery["after"][slippery["done"]], minlength=5), toys.START)

@@ -67,6 +67,7 @@ def test_ppo_has_defaults_of_its_own_which_never_reach_a_stored_run(task):
     assert TrainSettings.stored(stored).resolved(task).changed() == stored != chosen().changed()
 
 
+@pytest.mark.slow
 def test_where_states_of_different_value_look_alike_the_default_agent_is_ppo_and_dqn_says_why(task):
     hidden = chain(np.eye(5)[[0, 0, 0, 3, 4]])
     assert (hides_state(hidden), hides_state(task)) == (True, False)
@@ -82,6 +83,7 @@ def prefer_staying(outputs, batch):
     return ((outputs[..., 0] - np.array([0, 1])) ** 2).mean()
 
 
+@pytest.mark.slow
 def test_a_recipe_that_does_harm_gives_way_to_the_plain_run(task, monkeypatch):
     settings = {"width": 8, "depth": 1, "batch_size": 8, "gradient_steps": 300, "target_update_steps": 10}
     settings |= {"learning_rate": 0.01, "checkpoints": 1}

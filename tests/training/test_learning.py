@@ -40,6 +40,7 @@ def learned(task, experience=None, **settings):
     return np.stack([run.q(task.observations(state, "train")) for state in (0, 1)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [
@@ -50,8 +51,8 @@ def learned(task, experience=None, **settings):
         {"agent": "hl-gauss", "bins": 21},
         {"agent": "q-regression"},
         {"double": True, "layer_norm": True, "weight_decay": 0.01, "depth": 3},
-        pytest.param({"network": "conv", "depth": 1}, marks=pytest.mark.slow),
-        pytest.param({"transform": "random-shift", "gradient_steps": 1500}, marks=pytest.mark.slow),
+        {"network": "conv", "depth": 1},
+        {"transform": "random-shift", "gradient_steps": 1500},
     ],
     ids=str,
 )
@@ -69,6 +70,7 @@ def test_cql_lowers_the_actions_that_the_log_never_takes(task):
     assert (learned(task, experience=log, cql=1.0)[:, :, 1] < learned(task, experience=log)[:, :, 1] - 2).all()
 
 
+@pytest.mark.slow
 def test_a_truncated_step_bootstraps():
     # One state pays 1 for ever, so q* is 2. Every logged step is truncated; taking those for ends would give 1.
     task = gengap.make_task(gengap.TabularMDP([[0]], [[1.0]], discount=0.5), images_per_class=2)
@@ -138,6 +140,7 @@ class Stripes(ObservationModel):
         return (tables["frames"][rows // 2] * (1 + rows[..., None] % 2)).astype(xp.float32)
 
 
+@pytest.mark.slow
 def test_any_observation_model_trains_online_and_is_drawn_its_own_way(task):
     task, seen = gengap.make_task(task.mdp, observations=Stripes()), []
 
@@ -161,6 +164,7 @@ def twin_q():
         yield importlib.import_module("twin_q")
 
 
+@pytest.mark.slow
 def test_a_users_agent_is_one_file_and_finds_q_star_offline_and_online(task, twin_q, tmp_path):
     settings = {name: value for name, value in TINY.items() if name != "width"}
     offline = gengap.train(task, agent=twin_q.TwinQ(), gradient_steps=800, **settings)
@@ -228,6 +232,7 @@ def test_a_faulty_agent_is_told_what_is_wrong(task, agent, settings, message):
         gengap.train(task, agent, **COUNTED, **settings)
 
 
+@pytest.mark.slow
 def test_altering_a_users_loss_between_runs_takes_effect(task):
     goal = [3.0]
 

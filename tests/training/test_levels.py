@@ -21,6 +21,7 @@ def task():
     return mazes(validation_levels=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings", [{"gradient_steps": 1500}, {"regime": "online", "online_episodes": 250, "epsilon": 0.5}], ids=str
 )
@@ -45,6 +46,7 @@ def test_the_fast_route_on_levels_is_the_plain_one(task, period, tabled):
     np.testing.assert_allclose(fast.q(observations), plain.q(observations), atol=2e-3)
 
 
+@pytest.mark.slow
 def test_seeds_whose_levels_differ_in_size_share_a_program():
     tasks = [
         gengap.make_task("key-door", levels=100, test_levels=3, validation_levels=0, view="map", seed=seed)
@@ -54,6 +56,7 @@ def test_seeds_whose_levels_differ_in_size_share_a_program():
     assert len({Training(each, TrainSettings(width=4)).program for each in tasks}) <= 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "make",
     [

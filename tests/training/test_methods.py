@@ -27,6 +27,7 @@ def examples(monkeypatch):
     monkeypatch.syspath_prepend(EXAMPLES)
 
 
+@pytest.mark.slow
 def test_a_loss_reads_the_logged_observations_and_the_networks_passes_over_them(task):
     seen, log = [], task.collect(1, policy="optimal")
 
@@ -61,6 +62,7 @@ class Contrary(SquaredTD):
         return -self.values(outputs)
 
 
+@pytest.mark.slow
 def test_a_loss_may_choose_by_other_numbers_than_its_values(task):
     run = gengap.train(task, loss=Contrary(), gradient_steps=20, **SMALL)
     values, choices = gengap.evaluate(task, q=lambda x: run.q(x)), gengap.evaluate(task, q=lambda x: -run.q(x))
@@ -69,10 +71,8 @@ def test_a_loss_may_choose_by_other_numbers_than_its_values(task):
         assert result.score("regret") == choices.score("regret") != values.score("regret")
 
 
-@pytest.mark.parametrize(
-    "piece",
-    ["dr3:DR3", *(pytest.param(each, marks=pytest.mark.slow) for each in ("consistency:Consistency", "twin_q:TwinQ"))],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("piece", ["dr3:DR3", "consistency:Consistency", "twin_q:TwinQ"])
 def test_an_example_is_short_and_finds_q_star(piece):
     assert len((EXAMPLES / f"{piece.partition(':')[0]}.py").read_text(encoding="utf-8").splitlines()) <= 25
     assert "values are within" in check(piece, **({} if "Twin" in piece else {"width": 32}))
@@ -110,6 +110,7 @@ class Centred:
         return (observations - observations.mean(axis=0)).reshape(len(observations), -1) @ params / 10
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("given", "message"),
     [
@@ -152,6 +153,7 @@ def test_an_optimizer_that_watches_the_loss_is_told_it(task):
     assert run.curves[["loss", "gradient_norm"]].to_numpy().tolist() == [[0.25, 0.0]]
 
 
+@pytest.mark.slow
 def test_an_optimizer_that_gathers_steps_waits_for_them(task):
     run = gengap.train(task, optimizer=optax.MultiSteps(optax.sgd(0.1), 3), gradient_steps=2, **SMALL)
     assert not run.params["biases"][-1].any()

@@ -84,6 +84,7 @@ def test_iql_bootstraps_from_the_expectile_of_the_logged_values():
     assert run.evaluation.score("accuracy") == 1
 
 
+@pytest.mark.slow
 def test_bcq_shuns_a_rare_action_in_its_targets_and_choices_and_still_has_its_value_graded(tmp_path):
     task = two_steps()
     log = task.collect(episodes=500, policy=lambda images: np.where(images[:, 1:], [0.9, 0.1], [0.5, 0.5]))

@@ -31,6 +31,7 @@ def episode_ends(task, steps):
     return np.array(ends)
 
 
+@pytest.mark.slow
 def test_online_steps_follow_the_mdp_and_keep_to_the_hold_out():
     task = gengap.make_task("four-rooms-all", horizon=60)
     progress, steps = interact(task, 30, epsilon=0.8, replay_episodes=7)

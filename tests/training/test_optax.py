@@ -50,15 +50,15 @@ def assert_close(ours, theirs, atol=1e-5):
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=atol), ours, theirs)
 
 
+@pytest.mark.slow
 def test_muon_takes_the_steps_that_it_takes_on_whole_matrices_of_inputs_by_outputs(task):
     muon = optax.contrib.muon(0.1)
     run = gengap.train(task, optimizer=muon, loss=distance, gradient_steps=3, **SMALL)
     assert_close(run.params, by_hand(task, muon, 3)[0], atol=1e-3)  # A weight moves by about 0.1.
 
 
-@pytest.mark.parametrize(
-    "inside", [pytest.param(False, marks=pytest.mark.slow), True], ids=["alone", "chained and masked"]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("inside", [False, True], ids=["alone", "chained and masked"])
 def test_a_schedule_free_optimizer_is_graded_at_its_average(task, inside):
     params, state = by_hand(task, SCHEDULE_FREE, 5)
     optimizer, expected = SCHEDULE_FREE, optax.contrib.schedule_free_eval_params(state, params)
@@ -73,6 +73,7 @@ def test_a_schedule_free_optimizer_is_graded_at_its_average(task, inside):
     assert_close(gengap.train(task, optimizer=optimizer, loss=distance, gradient_steps=5, **SMALL).params, expected)
 
 
+@pytest.mark.slow
 def test_a_run_with_bfloat16_state_resumes_from_its_file(task, tmp_path):
     adam = optax.adam(0.1, mu_dtype=jnp.bfloat16)
     saved = gengap.train(task, optimizer=adam, loss=distance, gradient_steps=2, **SMALL).save(tmp_path / "run.npz")
@@ -80,6 +81,7 @@ def test_a_run_with_bfloat16_state_resumes_from_its_file(task, tmp_path):
     assert_close(resumed.params, by_hand(task, adam, 4)[0], atol=1e-3)
 
 
+@pytest.mark.slow
 def test_a_run_that_gengap_0_1_saved_with_such_an_optimizer_resumes():
     saved = gengap.load_run(Path(__file__).with_name("samples") / "run-own-optimizer.npz")
     longer = {"optimizer": optax.adam(0.01, mu_dtype=jnp.bfloat16), "gradient_steps": 10}

@@ -49,6 +49,7 @@ def test_an_advantage_adds_later_errors_until_the_episode_is_over():
     np.testing.assert_allclose(advantages_of(errors, traces), [[1 + 2 / 2 + 4 / 4, 1 + 2 / 2], [2 + 4 / 2, 2], [4, 4]])
 
 
+@pytest.mark.slow
 def test_every_step_is_counted_and_none_is_held_out():
     run = stochastic_run()
     counts = run.evaluation.visits.counts
@@ -73,6 +74,7 @@ def test_the_critic_is_graded_against_the_value_of_the_policy_as_it_played():
     assert error < np.mean((exact - run.task.truth.v_star)[seen] ** 2) / 4  # Far nearer to that than to v*.
 
 
+@pytest.mark.slow
 def test_a_truncated_episode_bootstraps_so_an_endless_one_is_worth_its_discounted_sum():
     def family(seed):
         mdp = gengap.TabularMDP(np.array([[1, 1], [0, 0]]), np.ones((2, 2)), discount=0.9)
@@ -141,6 +143,7 @@ def test_each_epoch_takes_every_step_once_in_an_order_of_its_own():
     assert np.abs(np.corrcoef([*orders, range(384)]) - np.eye(3)).max() < 0.2
 
 
+@pytest.mark.slow
 def test_a_transform_acts_in_the_loss_alone():
     task = gengap.make_task(
         gengap.TabularMDP(np.array([[2, 2], [2, 2], [2, 2]]), np.eye(3, 2), start=[0.5, 0.5, 0], terminal=[2]),

@@ -104,6 +104,7 @@ def test_the_recipe_learns_the_same_with_and_without_shortcuts_and_anneals_as_op
         np.testing.assert_allclose(ours, theirs, atol=2e-5)
 
 
+@pytest.mark.slow
 def test_a_resumed_run_takes_no_recipe_and_an_annealed_one_no_other_length():
     task = features_task()
     run = gengap.train(task, anneal=True, gradient_steps=12, **SMALL)

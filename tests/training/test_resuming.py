@@ -30,6 +30,7 @@ def assert_same(a, b):
     assert (a.settings.changed().keys(), a.seed) == (b.settings.changed().keys(), b.seed)
 
 
+@pytest.mark.slow
 def test_offline_it_is_one_longer_run_and_leaves_the_earlier_one_alone(task, run, tmp_path):
     longer = gengap.train(task, gradient_steps=300, checkpoints=3, **SMALL)
     for earlier in (run, run, run.save(tmp_path / "run.npz")):
@@ -50,6 +51,7 @@ def test_a_run_saved_by_its_callback_goes_on_after_a_crash_with_its_own_log_and_
     assert_same(gengap.train(task, resume=tmp_path / "run.npz"), gengap.train(task, **settings))
 
 
+@pytest.mark.slow
 def test_online_it_is_one_longer_run_even_where_the_replay_must_grow(task, tmp_path, monkeypatch):
     monkeypatch.setattr("gengap.training.loops.replay._SMALLEST_CAPACITY", 1)
     settings = {"regime": "online", "random_episodes": 1, "replay_episodes": 4, "n_step": 2, "polyak": 0.1, **SMALL}
@@ -62,6 +64,7 @@ def test_online_it_is_one_longer_run_even_where_the_replay_must_grow(task, tmp_p
     assert_same(resumed, gengap.train(task, online_episodes=12, checkpoints=12, **settings))
 
 
+@pytest.mark.slow
 def test_a_schedule_goes_on_where_it_was_and_another_of_its_name_is_refused(task):
     settings = {"learning_rate": optax.linear_schedule(0.01, 0, 60), "width": 8, "batch_size": 16}
     halves = []
@@ -117,6 +120,7 @@ def test_params_and_features_are_the_network_as_anyone_would_write_it(task, run)
     assert run.q(x[:0]).shape == (0, 10)
 
 
+@pytest.mark.slow
 def test_shifts_change_nothing_that_is_learned_and_a_saved_run_meets_new_ones(task, run, tmp_path):
     shifts = {"inverted": lambda rng, images: 1 - images}
     shifted = gengap.train(task, shifts=shifts, **run.settings.changed())

@@ -47,6 +47,7 @@ def gradients(training, batches):
     return results
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("task", "settings"),
     [
@@ -71,6 +72,7 @@ def test_gradients_match_however_many_images_a_batch_repeats(task, settings):
             np.testing.assert_allclose(a, b, atol=2e-5 * np.abs(b).max())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("task", "settings"),
     [
@@ -93,6 +95,7 @@ def falling(step):
     return 2e-3 * 0.9**step
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "more",
     [

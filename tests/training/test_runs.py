@@ -42,6 +42,7 @@ def test_the_default_log_is_task_collect(task, run):
     assert_same(weights(gengap.train(task, experience=task.collect(), **SMALL)), weights(run))
 
 
+@pytest.mark.slow
 def test_a_run_knows_which_images_its_log_showed():
     task = gengap.make_task("corridor", images_per_class=100)
     log = task.collect(policy="optimal")
@@ -53,12 +54,14 @@ def test_a_run_knows_which_images_its_log_showed():
     assert run.evaluation.score("q_mse", observations="shown") == theirs.score("q_mse", observations="shown")
 
 
+@pytest.mark.slow
 def test_checkpoints_are_evenly_spaced_and_leave_learning_alone(task):
     few, many = (gengap.train(task, **SMALL | {"checkpoints": count, "l2": 0.01}) for count in (1, 7))
     assert many.curves["step"].tolist() == many.curves["updates"].tolist() == [42, 85, 128, 171, 214, 257, 300]
     assert_same(weights(few), weights(many))
 
 
+@pytest.mark.slow
 def test_an_early_row_is_that_of_a_whole_evaluation_which_a_callback_gets():
     task, runs = gengap.make_task("mazes-all", levels=3, test_levels=2, validation_levels=1), []
     settings = {"width": 16, "gradient_steps": 4, "checkpoints": 2}
@@ -138,11 +141,12 @@ def test_a_users_loss_keeps_the_fast_route(task):
     assert isinstance(Training(task, settings).progress.state.extra.route, FastRoute)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "budget",
     [
         {"gradient_steps": 20, "target_update_steps": 8, "batch_size": 16},
-        pytest.param({"regime": "online", "online_episodes": 2, "agent": "qr-dqn"}, marks=pytest.mark.slow),
+        {"regime": "online", "online_episodes": 2, "agent": "qr-dqn"},
     ],
     ids=str,
 )

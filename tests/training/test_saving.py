@@ -40,6 +40,7 @@ def test_a_run_on_a_built_in_task_comes_back_whole(tmp_path):
     assert loaded.evaluation.measures() == run.evaluation.measures()
 
 
+@pytest.mark.slow
 def test_a_diverged_run_on_a_users_own_task_comes_back_whole(own_task, tmp_path):
     run = gengap.train(own_task, learning_rate=1e4, **SMALL)
     loaded = gengap.load_run(run.save(tmp_path / "run.npz"))
@@ -48,6 +49,7 @@ def test_a_diverged_run_on_a_users_own_task_comes_back_whole(own_task, tmp_path)
     assert loaded.task.dataset.classes == ("cat", "dog", "eel")
 
 
+@pytest.mark.slow
 def test_a_users_loss_is_asked_for_and_never_imported(own_task, tmp_path):
     def loss(outputs, batch):
         return jnp.mean(outputs**2)

@@ -21,6 +21,7 @@ def marked(marks):
     return level
 
 
+@pytest.mark.slow
 def test_a_built_in_agent_encodes_a_test_set_as_it_did_its_task_and_learns_the_same(tmp_path):
     task = gengap.make_task(marked([3, 5, 7]), levels=[0, 1], test_levels=[2], validation_levels=0)
     # Encoded on its own terms, this set's marks would get other places than they had in training.
