@@ -15,7 +15,7 @@ import gengap
 MINIGRID = ["Empty-Random-6x6", "LavaGapS7", "DoorKey-5x5", "MemoryS7", "LavaCrossingS9N1", "SimpleCrossingS9N2"]
 JAXUED = Path(__file__).resolve().parents[1] / "examples" / "jaxued_mazes.py"
 HEADER = ["Benchmark", "Distinct levels", "Repeated", "Unsolvable", "Steps", "Random success", "Memory needed"]
-HEADER += ["Best return: state", "History", "Observation (lower bound)"]
+HEADER += ["Best return, given the state", "Given the history", "Given the observation (lower bound)"]
 
 
 def cells(name, report):
