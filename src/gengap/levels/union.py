@@ -78,8 +78,13 @@ class Levels:
         )
 
     def __repr__(self) -> str:
-        counts = ", ".join(f"{len(self.level_seeds(split))} {split}" for split in _SPLITS)
+        counts = ", ".join(f"{count} {split}" for split, count in self.counts.items())
         return f"<Levels of {self.name}: {counts}; {self.mdp.n_states:,} states>"
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """How many levels belong to each split."""
+        return {split: int(self._in_split(split).sum()) for split in _SPLITS}
 
     @cached_property
     def level_of(self) -> Ints:
@@ -137,7 +142,7 @@ class Levels:
     @cached_property
     def notes(self) -> tuple[str, ...]:
         """What a reader of the results should know about these levels."""
-        found, tests = list(self.family_notes), len(self.level_seeds("test"))
+        found, tests = list(self.family_notes), self.counts["test"]
         if (capped := self.horizons[self.horizons == longest_default(np.diff(self.offsets))]).size:
             found.append(
                 f"Episodes are cut at {capped[0]:,} steps, which may be too few even for the optimal policy. Exact "

@@ -1,4 +1,8 @@
-"""A task's problem and its observations: all that logs and environments stand on."""
+"""A task's problem and its observations: all that logs and environments stand on.
+
+`Task` adds the methods that make logs and environments. It is a class apart so that imports run one way: logs and
+environments import this file, and `Task` imports them.
+"""
 
 import hashlib
 import json
@@ -17,7 +21,6 @@ from gengap.mdps.horizons import HORIZON
 from gengap.mdps.sampling import TransitionSampler
 from gengap.nested import Batch
 from gengap.observations import (
-    SPLITS,
     ObservationFormat,
     ObservationModel,
     Rows,
@@ -173,8 +176,13 @@ class BaseTask:
         """The share of the test levels' states whose observation a training level also shows; None with none."""
         return self.levels.overlap
 
-    def _level_counts(self) -> dict[str, int]:
-        return {split: len(self.level_seeds(split)) for split in SPLITS}
+    @property
+    def logs_each_pair(self) -> bool:
+        """Whether the default log takes each allowed pair once. Otherwise it holds random episodes, as in the paper.
+
+        A few random episodes would cover little of a family's levels.
+        """
+        return self.levels.is_family
 
     def graded_rows(self, states: NDArray[np.integer], split: str) -> tuple[Rows, NDArray[np.intp]]:
         """The observations that grade `states`, as rows [n, K], state after state; and how many each state has."""
@@ -253,10 +261,11 @@ class BaseTask:
             "action_names": list(mdp.action_names),
             "observation_size": self.observation_size,
             "grid": None if mdp.grid is None else {"shape": list(mdp.grid.shape), "walls": mdp.grid.walls.tolist()},
-            **{name: [] if self.levels.is_family else items.tolist() for name, items in listed.items()},
+            **{name: [] for name in listed},
             "sound": bool(holdout.sound),
         }
-        if self.levels.is_family:  # Lists of their states would be as large as the task.
-            counts = {name: len(listed[name]) for name in ("seen_states", "held_out_states", "held_out_actions")}
-            summary["levels"] = {**self._level_counts(), "overlap": self.overlap, "horizon": self.horizon, **counts}
-        return summary
+        if not self.levels.is_family:
+            return summary | {name: items.tolist() for name, items in listed.items()}
+        # Lists of a family's states would be as large as the task, so they stay empty and only their lengths are given.
+        counts = {name: len(listed[name]) for name in ("seen_states", "held_out_states", "held_out_actions")}
+        return summary | {"levels": {**self.levels.counts, "overlap": self.overlap, "horizon": self.horizon, **counts}}

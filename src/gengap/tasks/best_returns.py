@@ -39,7 +39,7 @@ class BestReturns:
 
     def of(self, split: str, sees: str) -> float:
         """See `Task.best_return`."""
-        key = self._levels_of(split), check_choice("sees", sees, SIGHTS)
+        key = check_choice("split", split, SPLITS), check_choice("sees", sees, SIGHTS)
         if key not in self._found:
             self._found[key] = self._compute(*key)
         if (found := self._found[key]) is None:
@@ -48,15 +48,11 @@ class BestReturns:
 
     def tells_state(self, split: str) -> bool:
         """Whether each observation tells all that matters of the state. It is quick, and solves nothing."""
-        if (split := self._levels_of(split)) not in self._tells_state:
+        if split not in self._tells_state:
             looks = self._looks(split)
             all_differ = np.bincount(looks[~self._levels.mdp.terminal]).max() == 1
             self._tells_state[split] = all_differ or HiddenMDP.of(self._levels, split, looks).tells_state
         return self._tells_state[split]
-
-    def _levels_of(self, split: str) -> str:
-        split = check_choice("split", split, SPLITS)
-        return split if self._levels.is_family else "train"
 
     def _compute(self, split: str, sees: str) -> float | None:
         looks = np.arange(self._levels.mdp.n_states) if sees == "state" else self._looks(split)

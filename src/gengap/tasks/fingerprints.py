@@ -39,6 +39,5 @@ def stated_rules(levels: Levels, horizon: int, goal: Mask | None) -> dict[str, A
     """JSON data for the splits of `levels`, with this horizon and, in a family, this goal."""
     if levels.is_family:
         arrays = {"offsets": levels.offsets, "start": levels.level_start.round(12)}
-        counts = {split: len(levels.level_seeds(split)) for split in SPLITS}
-        return {"levels": [counts, horizon, digests(arrays if goal is None else arrays | {"goal": goal})]}
+        return {"levels": [levels.counts, horizon, digests(arrays if goal is None else arrays | {"goal": goal})]}
     return {} if horizon == HORIZON else {"horizon": horizon}

@@ -52,13 +52,14 @@ def pack_task(task: Task) -> tuple[dict[str, Any], dict[str, Any]]:
         "held_out_states": np.flatnonzero(task.holdout.held_out_states),
         "held_out_actions": np.argwhere(task.holdout.held_out_actions),
     }
+    options = dict(task.levels.options)
     if task.levels.is_family:
         about["levels"], level_arrays = _pack_levels(task.levels)
         arrays |= {f"levels/{name}": array for name, array in level_arrays.items()}
     elif task.goal is not None:
         about["given_goal" if task.levels.has_given_goal else "goal"] = np.flatnonzero(task.goal).tolist()
+        options.pop("goal", None)
     # A plain MDP's goal is saved above. Any other goal or state is code, of which only the fact is kept.
-    options = {name: value for name, value in task.levels.options.items() if name != "goal" or task.levels.is_family}
     about["options"] = {name: None if name in ("goal", "state") else value for name, value in options.items()}
     return about, arrays
 

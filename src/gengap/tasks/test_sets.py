@@ -38,10 +38,7 @@ class TestSet:
     def levels(self, task: Task, seeds: list[int] | None = None) -> Levels:
         """Its levels or only those of `seeds`, all in the split "train", and checked against `task`."""
         with _about(self.name):
-            levels = self._load(task, seeds)
-            _check_actions(task.mdp, levels.mdp)
-            (_check_observations if levels.is_family else _check_states)(task.levels, levels)
-        return levels
+            return self._other_levels(task, seeds) if task.levels.is_family else self._other_rules(task)
 
     def as_task(self, task: Task) -> Task:
         """A task with this set's levels as its training levels, nothing held out, and the images of `task`."""
@@ -69,26 +66,47 @@ class TestSet:
         """The seeds of its levels."""
         return task.levels.level_seeds("test") if self.seeds is None else self.seeds
 
-    def _load(self, task: Task, seeds: list[int] | None) -> Levels:
+    def _other_levels(self, task: Task, seeds: list[int] | None) -> Levels:
+        """The test set of a family: levels of any size, whose observations the agent can read."""
+        options = self._options_for(task)
+        if not (seeds := seeds or self.seeds_for(task)):
+            raise InputError("The task has no test levels to take seeds from. List some, as (family, [0, 1, 2]).")
+        options |= {"levels": seeds, "test_levels": 0, "validation_levels": 0}
+        if not is_family(opened(self.source)[0], options):
+            raise self._must_be(f"a family of levels, such as {', '.join(BUILT_IN)} or an environment", task)
+        levels = self._load(task, options)
+        _check_observations(task.levels, levels)
+        return levels
+
+    def _other_rules(self, task: Task) -> Levels:
+        """The test set of a plain MDP: another MDP over the same states, which look as they do in the task."""
+        options = self._options_for(task)
+        if is_family(opened(self.source)[0], options):
+            raise self._must_be("one MDP over the same states", task)
+        if self.seeds is not None:
+            raise InputError(f"It lists seeds, but {task.name} is one MDP, with no levels. Leave them out.")
+        levels = self._load(task, options)
+        _check_states(task.levels, levels)
+        return levels
+
+    def _options_for(self, task: Task) -> dict[str, Any]:
+        """The arguments of `make_task` that the set is made with: its own, and otherwise those of `task`."""
         carried = {name: value for name, value in task.levels.options.items() if f"{name}=" not in self.text}
         if lost := [name for name, value in carried.items() if value is None and name not in self.options]:
             raise InputError(
                 f"The task was made with {lost[0]}=, and a saved run holds no code. Give it again, as "
                 f'{{"task": ..., "{lost[0]}": ...}}.'
             )
-        choice = {name: value for name, value in (carried | dict(self.options)).items() if value is not None}
-        horizon, goal = choice.pop("horizon", None), choice.pop("goal", None)
-        if task.levels.is_family:
-            if not (seeds := seeds or self.seeds_for(task)):
-                raise InputError("The task has no test levels to take seeds from. List some, as (family, [0, 1, 2]).")
-            choice |= {"levels": seeds, "test_levels": 0, "validation_levels": 0}
-        if is_family(opened(self.source)[0], choice) != task.levels.is_family:
-            family = f"a family of levels, such as {', '.join(BUILT_IN)} or an environment"
-            needed = family if task.levels.is_family else "one MDP over the same states"
-            raise InputError(f"It is {reprlib.repr(self.source)}, but a test set for {task.name} must be {needed}.")
-        if self.seeds is not None and not task.levels.is_family:
-            raise InputError(f"It lists seeds, but {task.name} is one MDP, with no levels. Leave them out.")
-        return load_source(self.source, choice, task.seed, horizon, goal).levels
+        return {name: value for name, value in (carried | dict(self.options)).items() if value is not None}
+
+    def _load(self, task: Task, options: dict[str, Any]) -> Levels:
+        choice = {name: value for name, value in options.items() if name not in ("horizon", "goal")}
+        levels = load_source(self.source, choice, task.seed, options.get("horizon"), options.get("goal")).levels
+        _check_actions(task.mdp, levels.mdp)
+        return levels
+
+    def _must_be(self, needed: str, task: Task) -> InputError:
+        return InputError(f"It is {reprlib.repr(self.source)}, but a test set for {task.name} must be {needed}.")
 
 
 def parse_test_sets(given: Any) -> dict[str, TestSet]:

@@ -125,7 +125,7 @@ class _Planner:
         for choice in _combinations(block.tune):
             given = names_as_meant(block.fixed | point | choice, self.inputs.folder)
             key, task, hashes = self._task(given)  # A task's settings are never tuned, so it is the same each time.
-            if task.levels.is_family and (point | choice).get("log_epsilon") == 0 and "log_episodes" not in given:
+            if task.logs_each_pair and (point | choice).get("log_epsilon") == 0 and "log_episodes" not in given:
                 raise InputError(
                     "log_epsilon is varied, but on levels 0 logs each pair once and any other value logs episodes, so "
                     "the size of the log would vary too. Give log_episodes."

@@ -34,7 +34,7 @@ def collect(task: BaseTask, episodes: int | None, max_steps: int, policy: Policy
     task.start("train")  # Refuses a task with no training levels.
     max_steps = check_count("max_steps", max_steps, 1, MAX_LOG_STEPS)
     epsilon = check_number("epsilon", epsilon, 0.0, 1.0)
-    if episodes is None and task.levels.is_family and (policy is None or isinstance(policy, str)) and not epsilon:
+    if episodes is None and task.logs_each_pair and (policy is None or isinstance(policy, str)) and not epsilon:
         return _every_pair(task, policy_table(task, policy, epsilon) > 0, seed)
     episodes = check_count("episodes", _EPISODES if episodes is None else episodes, 1, MAX_LOG_STEPS)
     if callable(policy):

@@ -48,7 +48,7 @@ _BUILT_IN_NETWORK = Need(lambda run, task: run.network in NETWORKS, "on your own
 _A_TRANSFORM = Need(lambda run, task: run.transform != "none", "without a transform")
 _COPIED_TARGET = Need(lambda run, task: run.polyak is None, "with polyak, which moves the target after every update")
 _LOG_OF_EPISODES = Need(
-    lambda run, task: run.regime == "online" or not task.levels.is_family,
+    lambda run, task: run.regime == "online" or not task.logs_each_pair,
     "offline on a family of levels, whose default log holds each allowed pair; for episodes, give "
     "experience=task.collect(episodes=...)",
 )
