@@ -2,13 +2,23 @@
 
 import difflib
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Any
 
 
 class InputError(ValueError):
     """A `ValueError` for bad input. The message names the value, the rule it breaks and the way out."""
+
+
+@contextmanager
+def inside(place: str) -> Iterator[None]:
+    """Start the message of any InputError with the place that it is about, as in "In claim 2: ..."."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"In {place}: {error}") from error
 
 
 def unknown_name(kind: str, name: object, known: Iterable[str]) -> InputError:

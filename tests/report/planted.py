@@ -104,7 +104,6 @@ def line(
         settings={"task": task, **(task_arguments or {}), **training, **(settings or {}), **(chosen or {})},
         chosen=chosen or {},
         selection_score=None,
-        selected_on="validation",
         frame=frame,
         tuning=pd.DataFrame({"seed": [1_000_000] if chosen else []}),
         task_summary=summary,
@@ -117,9 +116,7 @@ def line(
 
 def study(*lines, seeds=10, title="A planted study", failures=(), damaged=()):
     provenance = {"method_version": 1, "runs": 1, "seconds": 60.0, "devices": ["cpu"], "versions": {"jax": ["0.10"]}}
-    return StudyResults(
-        "planted", title, "", None, seeds, False, list(failures), list(damaged), provenance, list(lines)
-    )
+    return StudyResults("planted", title, "", None, seeds, list(failures), list(damaged), provenance, list(lines))
 
 
 def table(page, title):

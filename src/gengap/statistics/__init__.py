@@ -3,7 +3,6 @@
 from gengap.statistics.comparison import Comparison, compare, default_test, seeds_needed
 from gengap.statistics.estimates import (
     Estimate,
-    difference_bounds,
     interquartile_mean,
     mean_band,
     mean_interval,
@@ -13,8 +12,6 @@ from gengap.statistics.estimates import (
 from gengap.statistics.power import detectable_effect
 from gengap.statistics.significance import Significance, holm, paired_differences, paired_test, region_test
 
-Finding = Significance  # Its name in the first release.
-
 __all__ = [
     "Comparison",
     "Estimate",
@@ -22,7 +19,6 @@ __all__ = [
     "compare",
     "default_test",
     "detectable_effect",
-    "difference_bounds",
     "holm",
     "interquartile_mean",
     "mean_band",

@@ -46,7 +46,7 @@ def rows_named(rows: pd.DataFrame, name: str, settings: Sequence[str]) -> pd.Dat
 
 
 def _spellings(key: str, value: object) -> list[str]:
-    """As reports print a setting, as `compare` and exports do, and as it was before a column made it a float."""
+    """The ways to write a setting: as reports print it and as `compare` does. A float of 10.0 is also written 10."""
     values = [value, int(value)] if isinstance(value, float) and value.is_integer() else [value]
     return [text for each in values for text in (setting_text(key, each), f"{key}={each}")]
 

@@ -1,13 +1,13 @@
 """Test sets: other levels or other rules, shown to an agent just as its own task is."""
 
 import reprlib
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from gengap import nested
-from gengap.errors import InputError, check_choice
+from gengap.errors import InputError, check_choice, inside
 from gengap.levels import Levels, is_family
 from gengap.levels.families import BUILT_IN
 from gengap.levels.loading import opened
@@ -148,12 +148,8 @@ def _parsed(name: str, entry: Any) -> TestSet:
     return TestSet(name, source, seeds, options)
 
 
-@contextmanager
-def _about(name: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"In the test set {name!r}: {error}") from error
+def _about(name: str) -> AbstractContextManager[None]:
+    return inside(f"the test set {name!r}")
 
 
 def _model(task: Task, levels: Levels) -> ObservationModel:

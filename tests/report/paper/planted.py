@@ -67,7 +67,6 @@ def line(task, regime, agent="dqn", *, seeds=30, score=0.7, uniform=None, diverg
         chosen={"learning_rate": 0.001} | ({"agent": agent} if is_mechanism else {}),
         tuned=("learning_rate", "agent") if is_mechanism else ("learning_rate",),
         selection_score=None if score is None else (score, -1.0),
-        selected_on="train" if settings["corruption"] else "validation",
         selected_by="accuracy_seen_train" if settings["corruption"] else "accuracy_seen_validation",
         frame=frame.sample(frac=1, random_state=len(agent)),  # Nothing may rest on the order of the rows.
         tuning=pd.DataFrame({"seed": [10**6, 10**6 + 1]}),
@@ -80,7 +79,7 @@ def line(task, regime, agent="dqn", *, seeds=30, score=0.7, uniform=None, diverg
 def study(*lines, claims=PAPER):
     provenance = {"method_version": 1, "runs": 0, "seconds": 0, "devices": [], "versions": {}}
     entries = [Registration(claim.says, "", "", claims.seeds, late="") for claim in claims.claims]
-    return StudyResults("paper", "Planted", "", claims, 30, False, [], [], provenance, list(lines), entries)
+    return StudyResults("paper", "Planted", "", claims, 30, [], [], provenance, list(lines), entries)
 
 
 def cases(number, *lines):

@@ -9,7 +9,7 @@ from gengap.studies.store.folder import MANIFEST, FolderContents, Store
 def prepare_folder(plan: Plan, store: Store, contents: FolderContents) -> list[str]:
     """Set damaged files aside and write the manifest. Returns what the user should know about the folder."""
     records, asked, notes = contents.records, plan.manifest.seeds, []
-    # The folder keeps as many more seeds than were asked for as it takes to hide no finished run of the study.
+    # Asking for fewer seeds must hide no finished run, so the folder keeps enough seeds to cover them all.
     widest = plan.with_seeds(_seeds_to_hold(plan, [record.about["seed"] for record in records.values()]))
     seeds = _seeds_to_hold(plan, [slot.seed for run, slot in _slots(widest.manifest).items() if run in records])
     manifest = widest.with_seeds(seeds).manifest

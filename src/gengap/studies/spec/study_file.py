@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from gengap.errors import InputError, check_choice, check_count, unknown_name
+from gengap.errors import InputError, check_choice, check_count, inside, unknown_name
 from gengap.studies.spec.claims.model import Claims
 from gengap.studies.spec.claims.reading import TABLES as CLAIM_TABLES
 from gengap.studies.spec.claims.reading import read_claims
@@ -151,10 +151,8 @@ def _parse(data: dict[str, Any], path: Path) -> Study:
         block_name = as_text("A block's name", table.get("name", f"block {number}"))
         if block_name in blocks:
             raise InputError(f"Two blocks are named {block_name!r}. Give each a name of its own.")
-        try:
+        with inside(f"block {block_name!r}"):
             blocks[block_name] = _parse_block(table, top, block_name, ("name",))
-        except InputError as error:
-            raise InputError(f"In block {block_name!r}: {error}") from error
     seeds = check_count("seeds", as_meant("seeds", data.get("seeds", DEFAULT_SEEDS)), 1, MAX_SEEDS)
     claims = read_claims(data, seeds) if data.keys() & CLAIM_TABLES else None
     if claims and "report" in data:

@@ -48,7 +48,6 @@ class LineResults:
     settings: dict[str, Any]  # Until tuning has finished, only those that all candidates share.
     chosen: dict[str, Any]
     selection_score: Score | None  # The winner's (`selected_by`, -value_mse); None with no result yet.
-    selected_on: str
     frame: pd.DataFrame
     tuning: pd.DataFrame
     task_summary: dict[str, Any]
@@ -68,7 +67,6 @@ class StudyResults:
     description: str
     claims: Claims | None
     seeds: int  # As many as were asked for; a line may have fewer so far.
-    full_grid: bool
     failures: list[FailedRun]
     damaged: list[str]  # Files, relative to the folder, whose runs are missing here.
     provenance: dict[str, Any]  # method_version, runs, seconds, devices, and versions: {library: [version, ...]}.
@@ -105,7 +103,7 @@ def open_results(folder: str | os.PathLike[str]) -> StudyResults:
     manifest = reading.manifest
     current, withdrawn = registrations(manifest)
     return StudyResults(
-        **{name: getattr(manifest, name) for name in ("name", "title", "description", "claims", "seeds", "full_grid")},
+        **{name: getattr(manifest, name) for name in ("name", "title", "description", "claims", "seeds")},
         failures=reading.failures,
         damaged=reading.damaged,
         provenance=_provenance(manifest, list(reading.current.values())),
@@ -178,7 +176,6 @@ def _line_results(reading: Reading, line: LinePlan) -> LineResults:
         settings=manifest.settings(manifest.slot(line, replace(first, settings=shared), manifest.first_seed)),
         chosen=selection.winner.choice if selection else {},
         selection_score=selection.score if selection else None,
-        selected_on=line.selected_on,
         tuned=line.tuned,
         selected_by=selection_measures(line.selected_on, line.measure)[0],
         frame=to_frame(entries),

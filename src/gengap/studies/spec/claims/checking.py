@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Collection, Iterable
 
-from gengap.errors import InputError, unknown_name
+from gengap.errors import InputError, inside, unknown_name
 from gengap.evaluation import describe_measure
 from gengap.studies.spec.claims.model import MINIMUM_SEEDS, Case, Claims
-from gengap.studies.spec.claims.reading import inside, is_graded
+from gengap.studies.spec.claims.reading import is_graded
 from gengap.studies.spec.claims.selectors import TUNED, Selector
 from gengap.studies.spec.keys import KEYS
 from gengap.studies.spec.manifest import LinePlan, Manifest

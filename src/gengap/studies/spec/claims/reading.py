@@ -1,12 +1,11 @@
 """Reading claims and figures from the tables of a study file."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from gengap.errors import InputError, check_choice, check_count, check_number
+from gengap.errors import InputError, check_choice, check_count, check_number, inside
 from gengap.evaluation import describe_measure
 from gengap.mdps import BUILTIN_PROBLEMS
 from gengap.studies.spec.claims.model import Case, Claim, Claims, FigurePlan, PanelPlan
@@ -43,15 +42,6 @@ def read_claims(data: Mapping[str, Any], seeds: int, borrowed: bool = False) -> 
     if count > MAX_PARTS:
         raise InputError(f"It has {count:,} cases and panels, but the limit is {MAX_PARTS:,}. Split the study.")
     return Claims(tables, claims, figures, tuple(names.values()), borrowed=borrowed, **about)
-
-
-@contextmanager
-def inside(place: str) -> Iterator[None]:
-    """Start the message of any InputError with the place in the file that it is about."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"In {place}: {error}") from error
 
 
 def is_graded(measure: str) -> bool:
