@@ -228,3 +228,16 @@ def test_only_a_stochastic_policy_is_called_one_and_the_note_is_stored():
     np.savez(file, **result.to_arrays())
     [note] = Evaluation.from_arrays(TASK, np.load(io.BytesIO(file.getvalue()))).notes
     assert "stochastic" in note
+
+
+@pytest.mark.parametrize("levels", [[0], 0])
+def test_an_environment_is_tried_in_the_test_levels_if_there_are_no_training_levels(levels):
+    def lake():
+        return gymnasium.make("FrozenLake-v1", is_slippery=False)
+
+    def grade(env):
+        return gengap.evaluate(task, q=lambda batch: np.zeros((len(batch), 4)), experience=env)
+
+    task = gengap.make_task(lake(), levels=levels, test_levels=0 if levels else [0], validation_levels=0)
+    assert grade(lake()).has_values
+    assert "pays other rewards" in grade(wrappers.TransformReward(lake(), lambda reward: 2 * reward)).notes[0]

@@ -34,11 +34,11 @@ def difference_from(task: Task, source: Source, followed: Container[str]) -> Dif
 def _difference(task: Task, inner: gymnasium.Env[Any, Any], wrappers: Sequence[Any]) -> Difference:
     levels = task.levels
     if isinstance(inner, TaskEnv):  # Two fresh ones with one seed draw the same starts, images and outcomes.
-        own, env = (make_env(inner.task, "train", restrict=False) for _ in range(2))
+        own, env = (make_env(inner.task, inner.task.levels.home, restrict=False) for _ in range(2))
         seeds, options = [0, 1], [None, None]
     elif levels.is_family and not task.has_observation_gap and task.sampler.successors.most_outcomes == 1:
-        own, env = make_env(task, "train", restrict=False), None
-        seeds = [task.level_seeds("train")[place] for place in (0, -1)]
+        own, env = make_env(task, levels.home, restrict=False), None
+        seeds = [levels.level_seeds(levels.home)[place] for place in (0, -1)]
         options = [{"level": seed} for seed in seeds]  # type: ignore[misc]
     else:
         return "unknown"
