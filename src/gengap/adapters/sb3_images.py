@@ -17,7 +17,7 @@ _SMALLEST_SIDE = 36  # Its three convolutions leave nothing of less.
 class CnnSpace(gymnasium.spaces.Box):
     """The space of enlarged images, which knows how they are made. A saved model keeps it, so grading can follow."""
 
-    _is_scaled = True  # For a space that release 0.1 saved, which may now be given values above 1.
+    _is_scaled = True  # A space that release 0.1 saved lacks this attribute, and may be given values above 1.
 
     def __init__(self, task: Task) -> None:
         model, given = task.observation_model, task.format

@@ -200,7 +200,8 @@ class _Planner:
             if isinstance(shift, str):
                 hashes[name] = digest([shift, self.inputs.code.hash(shift)])
             else:
-                hashes[name] = digest([shift.kind, shift.strength, getattr(shift.source, "fingerprint", None)])
+                dataset = None if shift.source is None else shift.source.fingerprint
+                hashes[name] = digest([shift.kind, shift.strength, dataset])
             self.inputs.shifts[hashes[name]] = shift
         task.parse_shifts(with_functions(shifts))
         test_sets = plan_test_sets(given.get("test_sets"), task, self.inputs)
