@@ -62,7 +62,8 @@ def train(
         raise InputError(f"callback is {callback!r}, but it must be a function of the run so far.")
     if fallback is not True and recipe in (None, "none"):
         raise InputError("fallback has no effect without a recipe. Leave it out.")
-    given = {name: value for name, value in (("agent", agent), ("regime", regime)) if value is not None} | settings
+    named: dict[str, Any] = {"agent": agent, "regime": regime}
+    given = {name: value for name, value in named.items() if value is not None} | settings
     graded = {"shifts": shifts, "test_sets": test_sets}
     if resume is not None:
         earlier = _run_to_resume(resume, experience, recipe)

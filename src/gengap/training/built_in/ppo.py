@@ -39,7 +39,8 @@ def _defaults(run: Any, task: Task) -> dict[str, Any]:
     on noise, and now and then collapses. Hence the annealing, the clipping and the large batches.
     """
     has_rare_rewards = np.mean(task.mdp.rewards[task.holdout.seen_actions] != 0) < 0.1
-    defaults = dict(_FOR_RARE_REWARDS if has_rare_rewards else _FOR_OTHERS, env_steps=_ENV_STEPS, clip_norm=0.5)
+    by_rewards = _FOR_RARE_REWARDS if has_rare_rewards else _FOR_OTHERS
+    defaults: dict[str, Any] = {**by_rewards, "env_steps": _ENV_STEPS, "clip_norm": 0.5}
     defaults["batch_size"] = max(2, math.gcd(defaults["batch_size"], _rollout(run)))
     # A shorter run is still learning when it ends, and at a steady rate it can be made longer afterwards.
     defaults["anneal"] = (run.env_steps or _ENV_STEPS) >= _ENV_STEPS
