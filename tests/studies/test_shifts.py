@@ -125,7 +125,7 @@ def test_kept_weights_are_graded_under_a_new_shift_with_no_training_and_give_wha
     (lab.out / path).write_bytes(b"damaged")
     assert lab.run(TINY + 'shifts = ["rotate:0"]').done_now == 1
     result = cli("evaluate", lab.out / path, "--shift", "noise:0.5", "--out", lab.root / "card.html")
-    assert f"{run.regrade(['noise:0.5']).evaluation}" in result.stdout
+    assert str(run.regrade(["noise:0.5"]).evaluation.summary("--table")) in result.stdout
     with pytest.raises(InputError, match="Leave out --levels, --seed"):
         cli("evaluate", lab.out / path, "--seed", 1, "--levels", 3)
 

@@ -87,4 +87,4 @@ def test_a_study_and_the_command_give_the_numbers_of_evaluate(tmp_path, monkeypa
     capsys.readouterr()
     options = ["--as", "policy", "--task", task.name, "--seed", "1", "--test-set", f"slippery={sets['slippery']}"]
     command("evaluate", "down_agent:policy", *options)
-    assert str(expected) in capsys.readouterr().out
+    assert str(expected.summary("--table")) in capsys.readouterr().out

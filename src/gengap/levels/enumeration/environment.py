@@ -80,24 +80,28 @@ class EnvironmentWorld(World):
 
     def shake(self, number: int) -> None:
         self.env.unwrapped.np_random = np.random.default_rng(number)
-        skipped = 1_000 * number  # Other generators may be held in several places, so they skip ahead.
+        skipped = 53 * number  # Other generators may be held in several places, so they skip ahead.
         for holder in (self.env.unwrapped, *self._wrappers()):
             for generator in _generators(holder):
-                generator.getrandbits(64 * skipped) if isinstance(generator, random.Random) else generator.random(
-                    skipped
-                )
+                if isinstance(generator, random.Random):
+                    generator.getrandbits(64 * skipped)
+                else:
+                    generator.random(skipped)
         random.getrandbits(64 * skipped)
         np.random.random(skipped)  # noqa: NPY002
 
     @contextmanager
     def borrowed(self) -> Iterator[None]:
-        """The owner's next unseeded reset must not go on from one of our seeds."""
+        """The owner's next unseeded reset must not go on from one of our seeds, and nor must its global generators."""
         core = self.env.unwrapped
         generator = core._np_random, core._np_random_seed
+        python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
         try:
             yield
         finally:
             core._np_random, core._np_random_seed = generator
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)  # noqa: NPY002
 
     def picture(self, seed: int) -> Any:
         core, mode = self.env.unwrapped, self.env.unwrapped.render_mode

@@ -35,15 +35,11 @@ def refuse_random_steps(world: World, seed: int, moves: list[Move]) -> None:
             if number and not time:
                 world.shake(number)
 
-    first, shared = list(played(0)), (random.getstate(), np.random.get_state())  # noqa: NPY002
-    try:
-        for number in range(1, _TRIALS):
-            for (expected, one), (found, other) in zip(first, played(number), strict=False):
-                if expected != found:
-                    raise _disagreement(world, seed, one, other, "randomness")
-    finally:  # Shaking draws from the generators that the whole program shares.
-        random.setstate(shared[0])
-        np.random.set_state(shared[1])  # noqa: NPY002
+    first = list(played(0))
+    for number in range(1, _TRIALS):
+        for (expected, one), (found, other) in zip(first, played(number), strict=False):
+            if expected != found:
+                raise _disagreement(world, seed, one, other, "randomness")
 
 
 def explained(world: World, table: MoveTable, error: DisagreementError) -> InputError:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import count, repeat
 from random import Random
 
 from gengap.levels.enumeration.routes import Detours, Routes
@@ -27,6 +28,7 @@ _LONGEST_CHECK = 1_000  # Steps of one random episode, where there is no time li
 WATCHED_LEVELS = 3
 _CHECKED_STEPS = 3_000  # Level number n gets at most this many steps of random episodes, divided by n.
 _FEWEST_CHECKED_STEPS = 50
+_MOST_REPEATS = 40  # Of each move, in the first level.
 _TIMED_ENDINGS = 3  # In a watched level, so many endings are timed even where a known line fits.
 _TRIES_AT_A_LENGTH = 10  # A random route often falls one step short.
 _MOST_FLAG_PAIRS = 50_000
@@ -59,22 +61,41 @@ def tabulate(world: World, table: MoveTable, earlier: Earlier) -> Detours:
     steps = min(_CHECKED_STEPS, 500 + 10 * sum(map(len, table.edges))) // (earlier.levels + 1)
     if steps < _FEWEST_CHECKED_STEPS and not has_lasted:
         replay(world, table, detours.lasting(_FEWEST_CHECKED_STEPS))
+    lucks = count(1) if table.watchful else repeat(0)
     while steps >= _FEWEST_CHECKED_STEPS:
         moves = detours.roaming(table.limit or _LONGEST_CHECK)
-        replay(world, table, moves)
+        replay(world, table, moves, next(lucks))
         steps -= len(moves) + 1
+    if not earlier.levels:
+        _repeat_every_move(world, table, detours.shortest)
     return detours
 
 
-def replay(world: World, table: MoveTable, moves: Sequence[Move]) -> RealStep:
-    """Play `moves` for real, check each step against the table, and return the last."""
+def replay(world: World, table: MoveTable, moves: Sequence[Move], luck: int = 0) -> RealStep:
+    """Play `moves` for real, check each step against the table, and return the last.
+
+    A `luck` other than 0 changes the random draws after the reset, which the level's seed would fix otherwise.
+    """
     steps = world.play(table.seed, moves)
     table.start(step := next(steps))
+    if luck:
+        world.shake(luck)
     state, episode = 0, list[Move]()
     for move, step in zip(moves, steps, strict=False):
         episode.append(move)
         state = table.follow(state, step, episode)
     return step
+
+
+def _repeat_every_move(world: World, table: MoveTable, shortest: Routes) -> None:
+    """Random episodes try some moves only a few times, and would miss a random outcome there. Only in a small level
+    is there time for this.
+    """
+    steps = sum((length + 1) * len(table.edges[state]) for state, length in shortest.lengths.items())
+    for luck in range(1, 1 + min(_MOST_REPEATS, _CHECKED_STEPS // steps)):
+        for state in shortest.lengths:
+            for move in table.edges[state]:
+                replay(world, table, [*shortest.to(state), move], luck)
 
 
 def _endings(table: MoveTable) -> list[tuple[int, Move, Edge]]:
