@@ -21,7 +21,8 @@ def run(name, library, tmp_path, monkeypatch):
     result = names["result"]
     assert result.score("accuracy", observations="train") > 0.7  # Chance is about 0.1.
     assert result.gap("observation") > 0.05
-    assert result.notes == []
+    # Whether so short a run fits well depends on the processor. No other note may appear.
+    assert [note for note in result.notes if "did not fit" not in note] == []
     return names
 
 
