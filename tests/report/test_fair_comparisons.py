@@ -50,7 +50,7 @@ def test_an_agent_does_not_beat_itself_by_giving_values_and_not_a_policy(tmp_pat
     results = open_results(result_folder(tmp_path, text, grade))
     assert len({each.frame["accuracy_seen_test"].mean() for each in results.lines}) == 2
     page = study_page(results)
-    assert table(page, "Differences in held-out scores")["qr-dqn †"]["Test images accuracy"].text == "0.000"
+    assert table(page, "Differences in held-out scores")["qr-dqn †"]["Test observations accuracy"].text == "0.000"
     assert "on all actions" in notes(page)
     assert "on all actions" not in notes(page_of(line(), line("qr-dqn")))
 

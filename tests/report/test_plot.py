@@ -213,7 +213,7 @@ def test_a_frame_is_read_line_by_line_at_its_last_step():
     assert [each.get_ydata()[-1] for each in plot.curves(frame, axes()).lines] == pytest.approx([0.7, 0.9])
     early = plot.gaps(frame[frame["step"] == 100], axes(), measure="accuracy_seen_test")
     assert early.lines[1].get_xdata()[0] == pytest.approx(0.7 * 0.875)
-    assert labels(plot.errors(frame, axes()))[-1] == "qr-dqn, test images"
+    assert labels(plot.errors(frame, axes()))[-1] == "qr-dqn, test observations"
 
 
 def test_plots_return_their_axes_and_leave_matplotlib_as_it_was(lost_in_one_maze, follows_the_colour):

@@ -53,7 +53,7 @@ def test_a_measure_that_only_some_runs_have_is_not_averaged_over_those():
 def test_the_interval_of_an_accuracy_stays_within_0_and_1():
     # The half-width is 12.706 × 0.2.
     page = page_of(line(seeds=range(2), test=np.array([0.5, 0.9])), seeds=2)
-    assert str(table(page, "Held-out scores")["dqn"]["Test images accuracy"]) == "0.700 [0.000, 1.000]"
+    assert str(table(page, "Held-out scores")["dqn"]["Test observations accuracy"]) == "0.700 [0.000, 1.000]"
 
 
 def test_a_page_opens_with_a_finding_and_a_figure_and_folds_its_tables():
@@ -126,7 +126,7 @@ def test_an_unsound_hold_out_is_marked_on_every_figure_and_table():
 def test_differences_pair_runs_by_task_and_not_by_position():
     luck = np.linspace(0.5, 0.9, 10)
     first, second = line(test=luck), line("qr-dqn", seeds=range(9, 3, -1), test=luck[9:3:-1] + 0.02)
-    cell = table(page_of(first, second), "Differences in held-out")["qr-dqn"]["Test images accuracy"]
+    cell = table(page_of(first, second), "Differences in held-out")["qr-dqn"]["Test observations accuracy"]
     assert cell.text == "+0.020 better"
 
 

@@ -27,6 +27,8 @@ def meaning_of(measure: str) -> Measure:
 def held_out(measure: str) -> str:
     """The score on the held-out side of a gap. Any other measure is returned unchanged."""
     meaning = meaning_of(measure)
+    if meaning.test_set and meaning.is_gap:
+        return f"{meaning.criterion}_test_set@{meaning.test_set}"
     if not meaning.axis:
         return measure
     return AXES[meaning.axis].held_out.measure(meaning.criterion) + f"@{meaning.shift}" * bool(meaning.shift)
@@ -40,11 +42,13 @@ def criterion(measure: str) -> str:
 
 def unit(measure: str) -> str:
     """`accuracy`, or `gap in accuracy`."""
+    if meaning_of(measure).kind == "follows":
+        return "share of choices"
     return "gap in " * meaning_of(measure).is_gap + criterion(measure) or "value"
 
 
 def subject(measure: str) -> str:
-    """What a measure is taken on: `state gap`, `test images` or `held-out states, test images`."""
+    """What a measure is taken on: `state gap`, `test observations` or `held-out states, test observations`."""
     meaning = meaning_of(measure)
     if meaning.test_set:
         return printable(meaning.label)
@@ -63,10 +67,8 @@ def subject(measure: str) -> str:
         return "training data"  # Its images, its levels or both.
     if meaning.group == "validation_levels":
         return GROUPS[meaning.group].label
-    images = f"{_SPLITS[meaning.split]} images{shift}"
-    return (
-        images if meaning.group == "seen" else GROUPS[meaning.group].label + f", {images}" * (meaning.split != "train")
-    )
+    shown = f"{_SPLITS[meaning.split]} observations{shift}"
+    return shown if meaning.group == "seen" else GROUPS[meaning.group].label + f", {shown}" * (meaning.split != "train")
 
 
 def label(measure: str) -> str:

@@ -180,7 +180,7 @@ def shifts_figure(name: str, title: str, source: Any, note: str = "", **options:
         for kind in sorted(kinds, key=lambda kind: max(map(cost, filter(None, kinds[kind]))), reverse=True)
     ]
     caption = joined(
-        "Accuracy in the states seen in training, on test observations that are shifted only to grade it.", note
+        "Accuracy in the states seen in training. The shifts are applied only in grading, and never in training.", note
     )
     legend = [(line.marked_name, line.style) for line in lines if len(lines) > 1]
     return Figure(name, title, panels, caption, legend)
@@ -265,8 +265,10 @@ def maps_figure(name: str, title: str, shown: Mapping[str, tuple[ReportLine, str
 
 
 def task_maps(task: TaskLines) -> Figure:
-    """Each state's accuracy on training and on test images, for the first few lines."""
+    """Each state's accuracy on training and on test observations, for the first few lines."""
     splits = {"train": "training", "test": "test"}
-    shown = {f"{x.name}, {splits[split]} images": (x, split) for x in task.finished[:_MAX_MAPS] for split in splits}
+    shown = {
+        f"{x.name}, {splits[split]} observations": (x, split) for x in task.finished[:_MAX_MAPS] for split in splits
+    }
     cut = f"The first {_MAX_MAPS} agents are drawn." * (len(task.finished) > _MAX_MAPS)
     return maps_figure(f"{task.title} map", f"Accuracy in each state of {task.marked_title}", shown, cut)

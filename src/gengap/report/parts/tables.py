@@ -99,8 +99,8 @@ def task_tables(task: TaskLines) -> list[Table]:
     losses = [cause.measure() for name, cause in CAUSES.items() if name != "shift"]
     any_start = [f"{loss}_any" for loss in losses if any(line.estimate("lost_to_state") for line in task.finished)]
     paper_note = (
-        "The paper's state gap changes the images as well as the states: it is the state gap plus the observation gap "
-        "in held-out states. Its action gap changes only the images, on held-out actions."
+        "The paper's state gap changes the observations as well as the states: it is the state gap plus the "
+        "observation gap in held-out states. Its action gap changes only the observations, on held-out actions."
     )
     parts = [
         ("Gaps", lines, [*of_episodes, *task.gaps, TRAINING_ACCURACY], tuning(task.lines)),
@@ -197,7 +197,7 @@ def perfect_targets_table(task: TaskLines, agent: ReportLine) -> Table | None:
     ]
     twins = list(dict.fromkeys(twin for _, twin in found))
     caption = joined(
-        "The same network, images and states, trained with no bootstrapping: supervised learns the optimal actions, "
+        "The same network and data, trained with no bootstrapping: supervised learns the optimal actions, "
         "and q-regression learns q*. What bootstrapping adds is the paired difference, with Holm's correction over "
         "the table.",
         other_causes(agent, twins),

@@ -95,7 +95,7 @@ def _curves(plan: FigurePlan, shown: Shown) -> Figure:
 
 def _maps(plan: FigurePlan, shown: Shown) -> Figure:
     maps = {", ".join(filter(None, [x.name, _place(panel)])): (x, "train") for panel, lines in shown for x in lines}
-    return figures.maps_figure(plan.name, plan.title, maps, joined("On training images.", plan.caption))
+    return figures.maps_figure(plan.name, plan.title, maps, joined("On training observations.", plan.caption))
 
 
 def _numbers(plan: FigurePlan, shown: Shown) -> Fold:

@@ -16,6 +16,7 @@ from gengap.studies.spec.claims.model import MINIMUM_SEEDS, Case
 from gengap.text import counted
 
 _NARROW = 0.5  # A verdict with a p-value above this share of alpha could easily go otherwise in a rerun.
+_SIDES = {"higher": "above", "lower": "below"}
 TONES: dict[str, Tone] = dict(zip(VERDICTS, ("good", "bad", "neutral"), strict=True))
 
 
@@ -26,9 +27,9 @@ def tally(cases: Iterable[Judgement]) -> dict[str, int]:
 
 
 def outcome(cases: list[Judgement]) -> str:
-    """`holds`, or where the cases differ, `holds in 2 cases and contradicted in 1`."""
+    """`holds`, or where the cases differ, `holds in 2 cases and is contradicted in 1`."""
     (first, count), *rest = tally(cases).items()
-    text = listed([f"{first} in {counted(count, 'case')}", *(f"{x} in {n}" for x, n in rest)]) if rest else first
+    text = listed([f"{first} in {counted(count, 'case')}", *(f"is {x} in {n}" for x, n in rest)]) if rest else first
     return text + f" ({power(cases)})" * bool(power(cases))
 
 
@@ -55,10 +56,14 @@ def case_entry(judgement: Judgement) -> Entry:
         )
     if case.trend:
         text = f"from {names[0]} to {names[-1]}"
+    elif case.against:
+        text = f"{names[0]} against {names[1]}"
     else:
-        text = f"{names[0]} against {names[1] if case.against else format(case.threshold, 'g')}"
+        text = names[0]
     where = f"{printable(str(case.where))}: " if case.where.settings else ""
     bar = f", {case.expect} than {number(case.threshold, signed=True)}" * bool(case.against and case.threshold)
+    if not case.against and not case.trend:
+        bar = f", {_SIDES.get(case.expect, 'against')} {case.threshold:g}".replace("-", "−")
     return Entry(text, f"{where}{measure_text(case)}{bar}")
 
 

@@ -123,7 +123,9 @@ def _claim_table(judged: _Judged) -> Table:
         printable(f"From {claim.source}.") if claim.source else "",
         printable(joined(*_caveats(judged))),
         f"The claim is that the effect is {region}.",
-        "Values are the agent's above its reference's, or those of a trend in order; errors are medians.",
+        "Where a cell has two values, the agent's stands above its rival's." * any(x.against for x in claim.cases),
+        "The values of a trend are listed in order." * any(case.trend for case in claim.cases),
+        "Errors are medians." * any(meaning_of(case.measure).is_error for case in claim.cases),
         f"Holm's correction is over {len(cases)} cases." * (len(cases) > 1),
     )
     columns = [Entry("Case"), Entry("Verdict"), Entry("Effect", "95% interval"), Entry("Value")]

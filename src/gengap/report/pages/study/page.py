@@ -3,15 +3,15 @@
 from dataclasses import replace
 
 from gengap.plot.amounts import AMOUNTS
-from gengap.plot.style import N_COLOURS, printable
+from gengap.plot.style import N_COLOURS
 from gengap.report.claims.lines import ClaimLines
 from gengap.report.differences import MIN_RANKED, AgainstFirst
-from gengap.report.document.blocks import Block, Figure, Finding, Fold, Note, Page
+from gengap.report.document.blocks import Block, Figure, Finding, Fold, Page
 from gengap.report.lines import TaskLines, by_task
 from gengap.report.pages.study.claim_figures import claim_figures
 from gengap.report.pages.study.claims import claim_blocks
 from gengap.report.pages.study.findings import task_findings
-from gengap.report.pages.study.runs import progress, runs_fold, study_notes
+from gengap.report.pages.study.runs import grading_notes, progress, runs_fold, study_notes
 from gengap.report.pages.study.sweeps import find_sweeps, sweep_evidence, sweep_finding
 from gengap.report.parts.captions import GLOSSARY, basis, task_sentence
 from gengap.report.parts.diagnosis import diagnosis_finding
@@ -57,7 +57,7 @@ def study_page(results: StudyResults) -> Page:
         evidence.append(Fold(f"All numbers on {task.marked_title}", [*folded, *blocks]))
     if len(tasks) > _MAX_OPEN:
         evidence = [Fold(f"All numbers, on each of {counted(len(tasks), 'task')}", evidence)]
-    noted = [Note(printable(text)) for text in results.notes]
+    noted = grading_notes(tasks)
     body = [*opening, *study_notes(results, tasks), *more, *_parameter_figures(tasks), *noted, *folds, *evidence]
     body += [GLOSSARY, runs_fold(results, tasks)]
     footer = f"Drawn by gengap {__version__} from the stored runs of the study “{results.name}”."
@@ -115,7 +115,7 @@ def _overview(
 def _parameter_figures(tasks: list[TaskLines]) -> list[Figure]:
     """For the first few tasks whose test sets vary a parameter: the score against it."""
     figures = (
-        parameters_figure(f"{task.title} parameters", f"As {task.marked_title} changes", lines, basis(lines))
+        parameters_figure(f"{task.title} parameters", f"Test sets of {task.marked_title}", lines, basis(lines))
         for task in tasks
         if (lines := task.finished[:N_COLOURS])
     )

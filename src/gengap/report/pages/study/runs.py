@@ -1,5 +1,7 @@
 """What a study's numbers rest on: which runs there are, which are missing, and what made them."""
 
+import pandas as pd
+
 from gengap.evaluation import CAUSES
 from gengap.plot.measures import label
 from gengap.plot.numbers import listed
@@ -9,6 +11,7 @@ from gengap.report.lines import TaskLines
 from gengap.report.parts.captions import REGRADED, UNSOUND, settings_text
 from gengap.report.parts.tables import seeds_entry
 from gengap.studies import FailedRun, LineResults, StudyResults
+from gengap.studies.store.notes import NOTES, summarize_notes
 from gengap.text import counted
 from gengap.training.settings import AGENTS, TrainSettings
 from gengap.version import METHOD_VERSION
@@ -53,6 +56,13 @@ def study_notes(results: StudyResults, tasks: list[TaskLines]) -> list[Note]:
     if (version := results.provenance["method_version"]) != METHOD_VERSION:
         texts.append(f"These runs have method version {version}. Do not pool them with version {METHOD_VERSION}'s.")
     return [Note(printable(text)) for text in texts]
+
+
+def grading_notes(tasks: list[TaskLines]) -> list[Note]:
+    """What the grader noted of the runs. A line has its short name, and its runs on all tasks count together."""
+    lines = (line for task in tasks for line in task.lines)
+    runs = pd.concat(line.frame.filter(["final", NOTES]).assign(block="", line=line.name) for line in lines)
+    return [Note(printable(text)) for text in summarize_notes(runs)]
 
 
 def runs_fold(results: StudyResults, tasks: list[TaskLines]) -> Fold:
