@@ -9,9 +9,13 @@ from report.planted import findings, task_named
 
 import gengap
 from gengap import plot
+from gengap.observations import pictures_of
+from gengap.plot.gallery import pictures, sample_rows
+from gengap.plot.scores import single_run
 from gengap.report.document.blocks import Figure, Table
 from gengap.report.pages.scorecard.page import scorecard_page
 from gengap.report.pages.task import page as task_page
+from gengap.report.parts.diagnosis import diagnosis_finding
 
 LEFT, RIGHT, FORWARD = range(3)
 LEVELS = {"levels": 2, "test_levels": 2, "validation_levels": 0}
@@ -71,6 +75,30 @@ def test_a_repeated_mistake_is_dated_from_its_first_time_and_only_visited_cells_
     assert np.argwhere(colours[..., 0] > colours[..., 2] + 0.2).tolist() == [[1, 3]]
 
 
+def test_a_cheap_mistake_that_is_repeated_outweighs_one_costlier_step(room):
+    # The wrong turn costs two steps. Each of the 6 bumps into the wall costs one, and a step is worth 0.009.
+    actions = [LEFT, RIGHT, FORWARD, FORWARD, *[FORWARD] * 6, RIGHT, FORWARD, FORWARD]
+    lead = block(scorecard_page(gengap.evaluate(room, recorded=[{"actions": actions}] * 2), ""), Figure, "episode").lead
+    assert lead.startswith("At step 5, in row 1, col 3")
+    assert lead.endswith("it did so 6 times, and that cost 0.054 of the 0.072 of return that the episode lost.")
+
+
+@pytest.mark.parametrize(
+    ("name", "is_hidden"), [("mazes:rows=4,columns=4,walls=0,window=3", True), ("frozen-lake", False)]
+)
+def test_a_step_is_blamed_on_the_agent_only_if_it_could_know_better(name, is_hidden):
+    task = gengap.make_task(name, levels=4, test_levels=4, validation_levels=0)
+    result = gengap.evaluate(task, policy=lambda seen: np.zeros(len(seen), int))
+    lead = block(scorecard_page(result, "mine"), Figure, "episode").lead
+    assert ("need not be its fault" in lead, "was better" in lead) == (is_hidden, not is_hidden)
+
+
+def test_observations_that_are_written_out_keep_all_their_pixels():
+    task = gengap.make_task("sokoban:rows=8,columns=8", view="text", levels=1, test_levels=0, validation_levels=0)
+    rows = sample_rows(task, 1, "train")[1]
+    np.testing.assert_array_equal(pictures(task, rows, "train"), pictures_of(task.observation_model, rows, "train")[0])
+
+
 @pytest.mark.parametrize("renders", [True, False])
 def test_a_level_with_no_drawing_is_shown_by_its_render_or_else_its_observation(renders, monkeypatch):
     monkeypatch.setattr(Hall, "metadata", {"render_modes": ["rgb_array"] * renders})
@@ -113,8 +141,17 @@ def test_sampled_numbers_carry_their_errors_and_the_gap_of_episodes_leads():
     for side in (familiar, held_out):  # 40 tosses of a coin.
         assert float(side.detail.split()[1]) == pytest.approx((0.25 / 40) ** 0.5, rel=0.3)
     assert findings(page)[0].headline.count("±") == 2
+    assert block(page, Table, "main gaps").rows[1][-1].text == ""  # A constant's accuracy covers other states.
     assert all("±" in text.get_text() for text in plot.waterfall(result, axes()).texts[-3:])
     assert np.ptp(plot.gaps(result, axes()).lines[1].get_xdata()) == pytest.approx(2 * 1.96 * error)
+
+
+def test_the_opening_gives_the_returns_of_the_plain_test_unless_a_shift_is_the_largest_cause():
+    own = {"optimal_return": -5.0, "lost_to_fit": 1.0, "lost_to_level": 30.0, "lost_to_shift@blur:1": 4.0}
+    found = diagnosis_finding(single_run("my agent", own | {"accuracy_seen_shifted@blur:1": 0.5}))
+    assert found.headline == "My agent loses the most return to levels that it never saw."
+    assert found.evidence.startswith("Its return is −36.0,")
+    assert found.evidence.endswith("it loses a further 4.00.")
 
 
 def test_a_flawless_agent_has_no_failed_episode():

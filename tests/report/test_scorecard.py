@@ -79,7 +79,10 @@ def test_an_agent_is_placed_among_the_baselines_runs(shipped, wrong_in_two_state
     shipped(line(task="corridor", seeds=range(4), test=np.array([0.6, 0.7, 0.8, 0.9])))
     page = scorecard_page(wrong_in_two_states, "mine")
     finding = findings(page)[-1]
-    assert finding.headline == "On test images it does better than 2, and worse than 1, of the 4 runs of offline DQN."
+    assert (
+        finding.headline
+        == "On test observations it does better than 2, and worse than 1, of the 4 runs of offline DQN."
+    )
     assert finding.evidence.endswith("this training data, has 0.800.")
     assert table(page, "Beside")["offline DQN"]["Observation gap accuracy"].text == "0.230"
 

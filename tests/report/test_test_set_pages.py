@@ -5,6 +5,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import gengap
+from gengap.plot.measures import held_out
 from gengap.plot.scores import single_run
 from gengap.report.document.blocks import Finding
 from gengap.report.pages.scorecard.page import scorecard_page
@@ -56,6 +57,14 @@ def test_the_scorecard_names_the_wrong_goal_and_draws_a_level_where_it_is_pursue
     figure.panels[0].draw(ax := Figure().subplots())
     last = 4 if figure.panels[0].title.startswith(("larger", "both")) else 3
     assert ax.lines[-1].get_xydata().tolist() == [[last, last]]  # The ring is on the corner.
+
+
+def test_the_held_out_side_of_a_test_sets_gap_is_the_score_on_that_set(result):
+    assert result.measures()[held_out("distribution_gap_success@icy")] == result.success(test_set="icy")
+
+
+def test_the_printed_success_says_which_test_it_is_from(result):
+    assert f"On the task's own test its success is {result.success():.3f}" in " ".join(str(result).split())
 
 
 def test_a_study_leads_with_a_test_set_only_if_it_costs_more_than_every_cause_in_the_task():

@@ -2,9 +2,9 @@
 
 import re
 
-from gengap.evaluation.display import Paragraph, Printout, Rows, Summary, coverage, title
+from gengap.evaluation.display import Paragraph, Printout, Rows, Summary, coverage, one_at_a_time, title
 from gengap.evaluation.returns.causes import CAUSES
-from gengap.evaluation.scores.axes import CRITERION_LABELS, MAIN_AXES, Axis
+from gengap.evaluation.scores.axes import CRITERION_LABELS, MAIN_AXES, Axis, telling_first
 from gengap.evaluation.scores.uncertainty import margin
 from gengap.text import counted, number
 
@@ -40,15 +40,19 @@ def _first_sentence(note: str) -> str:
 def _beside_chance(summary: Summary) -> str:
     """The agent's success on the test, if the task has a goal, and what a random agent gets."""
     random = summary.yardsticks["random"]
+    where = "On the task's own test" if summary.test_sets or summary.table.shifts else "On the test"
     if "success_test" in summary.measures:
-        return f"Its success is {summary.own('success_test')}, and a random agent's {number(random['success_test'])}."
-    return f"A random agent's return is {number(random['return_test'])}."
+        own, theirs = summary.own("success_test"), number(random["success_test"])
+        return f"{where} its success is {own}, and a random agent's {theirs}."
+    return f"{where} a random agent's return is {number(random['return_test'])}."
 
 
 def _legend(summary: Summary, way_to_whole: str, is_cut: bool) -> str:
     sampled = "± gives a standard error." * summary.is_sampled
     whole = f"{way_to_whole} shows every score{', and the notes in full' * is_cut}."
-    return " ".join(filter(None, (coverage(summary), sampled, whole)))
+    return " ".join(
+        filter(None, (coverage(summary), one_at_a_time(summary.task, bool(summary.table.shifts)), sampled, whole))
+    )
 
 
 def _gaps(summary: Summary) -> Rows:
@@ -77,7 +81,7 @@ def _rows_of(summary: Summary, axis: Axis) -> list[list[str]]:
     label = axis.label.removesuffix(" gap")
     if axis.name == "shift" and table.shifts:
         label = f"mean of {len(table.shifts)} shifts" if len(table.shifts) > 1 else f"shift {next(iter(table.shifts))}"
-    for criteria in (axis.episode_criteria, axis.headlines):
+    for criteria in (telling_first(axis, measures), axis.headlines):
         if criterion := next((each for each in criteria if axis.measure(each) in measures), None):
             sides = zip(table.sides(criterion, axis, "uniform"), measures.side_errors(criterion, axis), strict=True)
             new, known = (number(value) + margin(error) for value, error in sides)

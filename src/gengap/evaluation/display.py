@@ -15,7 +15,7 @@ from gengap.evaluation.scores.uncertainty import Measurements
 from gengap.evaluation.test_sets.grades import TestSetGrades
 from gengap.observations import SPLITS
 from gengap.tasks import Task
-from gengap.text import number
+from gengap.text import number, percent
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,6 +27,7 @@ _LEGEND = (
     "States count equally. A positive gap means worse on the held-out side. "
     "Random and constant are agents that ignore their observations."
 )
+_PLACES = {"train": "training", "test": "the test"}
 _SHIFT_COLUMNS = {
     "accuracy_seen_shifted": "accuracy",
     "shift_gap_accuracy": "gap",
@@ -184,9 +185,19 @@ def coverage(summary: Summary) -> str:
     table = summary.table
     if table.performance.was_asked:
         return ""
-    shares = {split: table.visited_share(Trial(split, table.plan.levels_of[split])) for split in _splits(summary)}
-    covered = ", ".join(f"{share:.0%} in {split}" for split, share in shares.items() if share)
-    return f"The agent's scores cover the states that it visited{covered and ': '}{covered}."
+    splits = [split for split in _splits(summary) if split != "validation"]
+    shares = {split: table.visited_share(Trial(split, table.plan.levels_of[split])) for split in splits}
+    covered = " and ".join(f"{percent(share)} in {_PLACES[split]}" for split, share in shares.items() if share)
+    return f"Accuracy and regret cover only the states that the agent visited{covered and ': '}{covered}."
+
+
+def one_at_a_time(task: Task, has_shifts: bool) -> str:
+    """Where the test changes two things at once, a sentence on why no gap has the test's own score on its side."""
+    if not (task.levels.has_own("train") and task.levels.has_own("test")):
+        return ""
+    if task.has_observation_gap:
+        return "The observation gap is measured in training levels, and the level gap on training observations."
+    return "The shift gap is measured in the training levels." * has_shifts
 
 
 def _splits(summary: Summary) -> list[str]:
@@ -197,6 +208,8 @@ def _splits(summary: Summary) -> list[str]:
 
 def _legend(summary: Summary) -> str:
     task, sentences = summary.task, [_LEGEND, *filter(None, [coverage(summary)])]
+    if len(task.levels.seeds) > 1 and summary.table.plan.levels_of["validation"] == "train":
+        sentences.append("There are no validation levels, so that split's return and success are in training levels.")
     if summary.test_sets:
         sentences.append("A test set's gap is against the task's own test.")
     if summary.is_sampled:
@@ -206,7 +219,7 @@ def _legend(summary: Summary) -> str:
     if task.overlap is not None:
         sentences.append(f"Training levels show {task.overlap:.1%} of the test levels' states too.")
     if summary.table.shown_share is not None and task.has_observation_gap:
-        sentences.append(f"The experience showed {summary.table.shown_share:.1%} of the training images.")
+        sentences.append(f"The experience showed {summary.table.shown_share:.1%} of the training observations.")
     return " ".join(sentences)
 
 

@@ -24,7 +24,7 @@ from gengap.tasks import Task
 
 @dataclass(frozen=True, eq=False)
 class FailedEpisode:
-    """One episode that lost return. Its mistake is the choice of its decisive step, which it may have made often."""
+    """One episode that lost return. Its mistake is the choice that cost the most, over all the times it was made."""
 
     task: Task
     split: str  # Of its images.
@@ -34,6 +34,7 @@ class FailedEpisode:
     times: NDArray[np.intp]  # The steps at which it made the mistake, counted from 0.
     cost: float  # The regret of those steps.
     lost: float  # The regret of all its steps.
+    wrong_steps: int  # How many of all its steps have any regret.
 
     @classmethod
     def in_level(cls, result: Evaluation, split: str, level: int, shift: str | None = None) -> Self | None:
@@ -45,9 +46,12 @@ class FailedEpisode:
             return None
         own = steps[steps["episode"] == lost.round(9).idxmax()]
         states, actions, regrets = (own[name].to_numpy() for name in ("state", "action", "regret"))
-        decisive = own["decisive"].to_numpy().argmax()
+        # A cheap step that is repeated until the time runs out can cost far more than the costliest single step.
+        decisive = own.groupby(["state", "action"])["regret"].transform("sum").to_numpy(np.float32).argmax()
         times = np.flatnonzero((states == states[decisive]) & (actions == actions[decisive]))
-        return cls(task, split, level, states, actions, times, regrets[times].sum(), regrets.sum())
+        return cls(
+            task, split, level, states, actions, times, regrets[times].sum(), regrets.sum(), int((regrets > 0).sum())
+        )
 
     @property
     def state(self) -> int:

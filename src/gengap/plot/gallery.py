@@ -24,7 +24,8 @@ _MOST_LINES = 16  # Of an observation that is text.
 def pictures(task: Task, rows: NDArray[np.integer], split: str) -> list[Picture]:
     """The observations at `rows` [n, K] of a split, each with its images side by side."""
     drawn = pictures_of(task.observation_model, rows, split)
-    stride = math.ceil(max(drawn.shape[2:4]) / _MAX_SIDE)
+    # Letters are a pixel thin, so leaving pixels out would wipe them out.
+    stride = 1 if is_all_text(task.observation_model) else math.ceil(max(drawn.shape[2:4]) / _MAX_SIDE)
     return [np.hstack(images) for images in drawn[:, :, ::stride, ::stride]]
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gengap.evaluation import MAIN_AXES, has_fitted
+from gengap.evaluation.scores.axes import telling_first
 from gengap.evaluation.scores.measure_names import all_measures
 from gengap.evaluation.scores.uncertainty import ERROR_PREFIX, margin
 from gengap.plot.measures import GAPS, TRAINING_ACCURACY, meaning_of
@@ -20,7 +21,6 @@ Summarize = Callable[[Any], Estimate]
 
 _ALONE = Style(INK, (), "D")
 _YARDSTICKS = {"random": "random policy", "constant": "best constant"}
-_NOTICEABLE = 0.02  # A gap in success.
 REACH = 1.96  # Of a 95% interval, in standard errors.
 
 
@@ -154,15 +154,9 @@ def common_gaps(lines: Sequence[Scores]) -> list[str]:
 
 def episode_gaps(line: Scores) -> list[str]:
     """For each axis that has them, its gap in success; or in return, where success is unknown or shows no gap."""
-    found = []
-    for axis in MAIN_AXES:
-        success, returned = (
-            line.estimate(axis.measure(each)) if axis.episode_criteria else None for each in ("success", "return")
-        )
-        if returned:
-            tells = success and (abs(success.value) >= _NOTICEABLE or abs(returned.value) < _NOTICEABLE)
-            found.append(axis.measure("success" if tells else "return"))
-    return found
+    names = (axis.measure(each) for axis in MAIN_AXES for each in axis.episode_criteria)
+    gaps = {name: found.value for name in names if (found := line.estimate(name))}
+    return [axis.measure(each) for axis in MAIN_AXES for each in telling_first(axis, gaps)[:1]]
 
 
 def paired(*sides: Scores) -> list[Scores]:

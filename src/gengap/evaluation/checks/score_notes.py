@@ -53,7 +53,7 @@ def notes_on(table: ScoreTable, measures: Measurements) -> Iterator[str]:
         yield note
     if _fits_badly(table, measures):
         check = f" Check too that the agent was trained on this very task, with seed {task.seed}."
-        check *= table.visits is None
+        check *= table.visits is None and table.performance.replies is None
         yield (
             f"Training accuracy is {_training_accuracy(measures)}: the agent did not fit its training data, so a small "
             f"gap may only mean that little was learned. Read the held-out scores.{check}"
@@ -113,11 +113,9 @@ def _ceiling(measures: Mapping[str, float], cell: ScoreCell) -> float:
 
 
 def _levels(table: ScoreTable, measures: Mapping[str, float]) -> Iterator[str]:
-    """Notes on splits that have no levels of their own, and on gaps that no agent can avoid."""
-    if len(table.task.levels.seeds) > 1:
-        for split in ("validation", "test"):
-            if table.plan.levels_of[split] == "train":
-                yield f"There are no {split} levels, so the {split} split's return and success are in training levels."
+    """Notes on a test that has no levels of its own, and on gaps that no agent can avoid."""
+    if len(table.task.levels.seeds) > 1 and table.plan.levels_of["test"] == "train":
+        yield "There are no test levels, so the test split's return and success are in training levels."
     for axis in MAIN_AXES:
         if axis.name != "shift" and axis.measure("accuracy") in measures:
             new, known = _ceiling(measures, axis.held_out), _ceiling(measures, axis.familiar)

@@ -103,7 +103,7 @@ CAUSES = {
         Cause(
             "observation",
             "observations that it never saw",
-            "Train on more images, or vary those that it has.",
+            "Train on more observations of each state, or vary those that it has.",
             applies=lambda task: task.has_observation_gap,
             changes={"column": "test"},
             tailored=next_steps.against_observation,
@@ -118,14 +118,14 @@ CAUSES = {
         Cause(
             "shift",
             "the shift in how observations look",
-            "Train on images that vary in the same way.",
+            "Train on observations that vary in the same way.",
             applies=lambda task: False,  # It belongs to no task: a diagnosis has it when it is given a shift.
             tailored=next_steps.against_shift,
         ),
         Cause(
             "distribution",
             "how the test set differs from its task",
-            "Train on a task that varies in the same way: more of the same training does not show that difference.",
+            "Train on levels that vary in the way that the test set does.",
             applies=lambda task: False,  # Likewise, when it is given a test set.
         ),
     )

@@ -80,7 +80,7 @@ class Diagnosis:
     def advice(self) -> str:
         """At most three sentences: the next step, and the returns of the remedies that were tried on this agent."""
         returns = ", or ".join(f"{number(each.expected_return)} if {each.words}" for each in self.tried.values())
-        return f"{self.remedy} With no training, its return would be {returns}." if returns else self.remedy
+        return f"{self.remedy} With no further training, its return would be {returns}." if returns else self.remedy
 
     def _sampled(self, value: float, name: str) -> str:
         return number(value) + self.margins.get(name, "")

@@ -72,13 +72,14 @@ def against_fit(case: Situation) -> str:
 
 
 def against_level(case: Situation) -> str:
-    if not case.task.levels.has_own("train"):  # The agent was not trained here, so every level is new to it.
-        if case.trained_by.library == "chat":
-            return 'Try a stronger model, or make the task with levels=100 and fine-tune on task.prompts("train").'
+    seen = len(set(case.task.level_seeds("train")))
+    if case.trained_by.library == "chat":  # Nothing says that it ever trained on this task's levels.
+        levels = max(100, _MORE * seen)
+        return f'Try a stronger model, or make the task with levels={levels:_} and fine-tune on task.prompts("train").'
+    if not seen:  # The agent was not trained here, so every level is new to it.
         return "Train it on this family: make the task with levels=100."
     if _shows_map(case.task):
         return 'Make the task with view="centred", in which the same surroundings look the same all over the map.'
-    seen = len(set(case.task.level_seeds("train")))
     step = f"Train on more levels: it has seen {seen:,}, so try {_MORE * seen:,}."
     if case.is_as_studied("mazes"):
         return f'{step} Or train with recipe="general", which helped DQN on new mazes in gengap\'s studies.'

@@ -3,7 +3,7 @@
 The printed table, the stored measures, studies and pages all follow these lists, in their order.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
@@ -171,6 +171,13 @@ class Axis:
         return replace(self, held_out=self.held_out._replace(split=shifted(shift)))
 
 
+def telling_first(axis: Axis, gaps: Mapping[str, float]) -> list[str]:
+    """The criteria of whole episodes in which `gaps` has this axis. Success leads, unless only the return has a gap."""
+    found = {each: abs(gaps[name]) for each in axis.episode_criteria if (name := axis.measure(each)) in gaps}
+    return sorted(found, key=lambda criterion: found[criterion] < _NOTICEABLE)
+
+
+_NOTICEABLE = 0.02
 SHOWN = "shown"  # A column beside the splits: the training observations whose images the experience showed.
 SHIFTED = "shifted"  # A column for the test images under each shift. With no shift named, it is their mean.
 TRAINING = ScoreCell("seen", "train")  # What the agent learned from.
@@ -184,7 +191,14 @@ def shifted(shift: str) -> str:
 AXES = {
     axis.name: axis
     for axis in (
-        Axis("observation", "observation gap", ScoreCell("seen", "test"), TRAINING, "test images", "training images"),
+        Axis(
+            "observation",
+            "observation gap",
+            ScoreCell("seen", "test"),
+            TRAINING,
+            "test observations",
+            "training observations",
+        ),
         Axis("state", "state gap", ScoreCell("held_out_states", "train"), TRAINING, "held-out states", "seen states"),
         Axis(
             "action",
@@ -202,16 +216,16 @@ AXES = {
             "shift gap",
             ScoreCell("seen", SHIFTED),
             ScoreCell("seen", "test"),
-            "shifted images",
-            "the same images unshifted",
+            "shifted observations",
+            "unshifted observations",
         ),
         Axis(
             "paper_state",
             "paper's state gap",
             ScoreCell("held_out_states", "test"),
             TRAINING,
-            "test images of held-out states",
-            "training images of seen states",
+            "test observations of held-out states",
+            "training observations of seen states",
             kind="paper",
         ),
         Axis(
@@ -219,8 +233,8 @@ AXES = {
             "paper's action gap",
             ScoreCell("held_out_actions", "test"),
             ScoreCell("held_out_actions", "train"),
-            "held-out actions and test images",
-            "held-out actions and training images",
+            "held-out actions and test observations",
+            "held-out actions and training observations",
             headlines=("q_mse",),
             kind="paper",
         ),
@@ -229,8 +243,8 @@ AXES = {
             "observation gap in held-out states",
             ScoreCell("held_out_states", "test"),
             ScoreCell("held_out_states", "train"),
-            "test images of held-out states",
-            "training images of held-out states",
+            "test observations of held-out states",
+            "training observations of held-out states",
             kind="part",
         ),
     )

@@ -109,7 +109,7 @@ def all_measures() -> dict[str, Measure]:
 
 
 def _score(criterion: str, cell: ScoreCell) -> Measure:
-    label = f"{CRITERION_LABELS[criterion]}, {GROUPS[cell.group].label}, {cell.split} images"
+    label = f"{CRITERION_LABELS[criterion]}, {GROUPS[cell.group].label}, {cell.split} observations"
     return Measure(cell.measure(criterion), label, "score", criterion, group=cell.group, split=cell.split)
 
 
@@ -126,9 +126,9 @@ def _gap(name: str, criterion: str) -> Measure:
 
 def _of_episodes() -> Iterator[Measure]:
     for split in (*SPLITS, SHIFTED):
-        yield Measure(f"return_{split}", f"return, {split} images", "return", "return", split=split)
+        yield Measure(f"return_{split}", f"return, {split} split", "return", "return", split=split)
     for split in ("train", "test"):
-        yield Measure(f"mc_return_{split}", f"Monte-Carlo return, {split} images", "mc_return", "return", split=split)
+        yield Measure(f"mc_return_{split}", f"Monte-Carlo return, {split} split", "mc_return", "return", split=split)
     for start, suffix in STARTS.items():
         where = ", from any state" if suffix else ""
         yield Measure(f"optimal_return{suffix}", f"optimal return{where}", "optimal_return", "return", start=start)

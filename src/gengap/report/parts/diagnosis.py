@@ -1,5 +1,8 @@
 """A diagnosis in sentences: the cause that costs the most, how sure that is, and what to try."""
 
+import re
+from dataclasses import replace
+
 import numpy as np
 
 from gengap.evaluation import Diagnosis, Evaluation
@@ -19,12 +22,15 @@ def diagnosis_finding(line: Scores, result: Evaluation | None = None) -> Finding
     shift = worst_shift([line])
     if (found := mean_diagnosis(line, shift)) is None:
         return None
-    found = result.diagnose(shift) if result else found
-    name, mean = line.name.replace("this agent", "This agent"), "mean " * (line.runs > 1)
-    under = f"under “{printable(shift)}”, the worst shift that was graded, " if shift else ""
-    under = "once the colour is random, " if shift == "cue:chance" else under
+    found, further = result.diagnose(shift) if result else found, ""
+    # The headline is then about the plain test, so the returns must be too.
+    if shift and found.largest != "shift" and (plain := result.diagnose() if result else mean_diagnosis(line)):
+        loss = _part(line, loss_measure("shift", shift))
+        further = capital(f"{_under(shift)}it loses a further {loss}.")
+        found, shift = replace(plain, notes=found.notes), None
+    name, mean = opening_name(line.name), "mean " * (line.runs > 1)
     returns = capital(
-        f"{under}its {mean}return is {number(found.expected_return)}{line.margin(return_measure(shift))}, "
+        f"{_under(shift)}its {mean}return is {number(found.expected_return)}{line.margin(return_measure(shift))}, "
         f"where the best is {number(found.optimal_return)}."
     )
     if (cause := found.largest) is None:
@@ -32,15 +38,27 @@ def diagnosis_finding(line: Scores, result: Evaluation | None = None) -> Finding
     doubt = _doubt(line, found, shift)
     words, (alike, _) = cause_words(cause, shift), worst_of_kinds(line)
     if cause == "shift" and shift in alike and alike[1:]:
-        words = f"shifted images: at their worst, {len(alike)} kinds of shift cost nearly the same"
+        words = f"shifted observations: at their worst, {len(alike)} kinds of shift cost nearly the same"
     headline = f"{'may lose' if doubt else 'loses'} the most return to {words}."
     if line.estimate(success := f"success_shifted@{shift}" if cause == "shift" else "success_test"):
         where = "shifted" if cause == "shift" else "test" if "level" in found.losses else "its"
         has_familiar = where == "test" and line.estimate("success_train")
         familiar = f" ({stated_share(line, 'success_train')} in training)" if has_familiar else ""
         headline = f"reaches the goal in {stated_share(line, success)} of {where} episodes{familiar}, and {headline}"
-    evidence = joined(returns, _cost(line, found, shift), doubt, _unshifted(line) * (cause == "shift"), *found.notes)
-    return Finding(f"{name} {headline}", evidence, advice=found.advice)
+    other_trial = _unshifted(line) if cause == "shift" else further
+    evidence = joined(returns, _cost(line, found, shift), doubt, other_trial, *found.notes)
+    return Finding(f"{name} {headline}", evidence, advice=re.sub(r"(?<= )-(?=\d)", "−", found.advice))
+
+
+def _under(shift: str | None) -> str:
+    if shift == "cue:chance":
+        return "once the colour is random, "
+    return f"under “{printable(shift)}”, the worst shift that was graded, " if shift else ""
+
+
+def opening_name(name: str) -> str:
+    """An agent's name at the start of a sentence. "my agent" gets a capital, and "dqn" keeps its spelling."""
+    return capital(name) if name.partition(" ")[0] in ("this", "the", "a", "an", "my", "our") else name
 
 
 def stated(line: Scores, measure: str) -> str:

@@ -28,7 +28,7 @@ _KEY = (
     "Each test set is graded against its own optimum. The gap is how much worse the agent does there than on the "
     "task's own test. The return lost to the difference is how much further it falls behind the optimum."
 )
-_FOLLOWS = "“Follows” is the share of its choices that serve a proxy, where the proxy and the goal part."
+_FOLLOWS = "“Follows” is the share of choices that head for a wrong goal, where its way differs from the true goal's."
 
 
 def sets_finding(lines: Sequence[Scores]) -> Finding | None:
@@ -58,7 +58,9 @@ def parameters_figure(name: str, title: str, source: Any, note: str = "") -> Fig
         )
         for parameter in dict.fromkeys(parameter for line in shown for parameter in spans_of(source, line))
     ]
-    caption = joined("The dashed line marks the training value. The score there is that on the task's own test.", note)
+    caption = joined(
+        "The dashed line marks the value used in training. Its score comes from the task's own test.", note
+    )
     return Figure(name, title, panels, caption, [(line.marked_name, line.style) for line in shown if len(shown) > 1])
 
 

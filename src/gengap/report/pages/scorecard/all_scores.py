@@ -5,10 +5,16 @@ from gengap.evaluation.scores.uncertainty import margin
 from gengap.observations import SPLITS
 from gengap.plot.numbers import NOT_MEASURED, capital, number
 from gengap.report.document.blocks import Block, Entry, Table
+from gengap.report.pages.task.page import observation_noun
 from gengap.tasks import Task
 
 _SPLITS = {"train": "training", "validation": "validation", "test": "test"}
 _YARDSTICKS = "Below each number are those of a random policy and of the constant action that is most often right."
+_VISITED = " Those two are scored in every state, but this agent only in the states that it visited."
+_OWN_OPTIMUM = (
+    " The level gap in return can differ from the return lost to new levels, which allows for test levels having "
+    "another optimal return."
+)
 
 
 def number_entry(value: float | None) -> Entry:
@@ -60,10 +66,11 @@ def all_scores(result: Evaluation) -> list[Block]:
     criteria = CRITERION_LABELS | {"success": "success", "return": "return"}
     gaps = {axis.label: {words: axis.measure(each) for each, words in criteria.items()} for axis in AXES.values()}
     about_returns = f"Episodes last at most {task.horizon} steps. Success is the chance of reaching a goal."
+    about_gaps = "Positive is worse on the held-out side." + _OWN_OPTIMUM * ("level_gap_return" in measures)
     tables = [
-        table("scores", "Scores", scores, _YARDSTICKS),
+        table("scores", "Scores", scores, _YARDSTICKS + _VISITED * result.played),
         table("returns", "Returns in each split", returns, f"{about_returns} {_YARDSTICKS}"),
-        table("all gaps", "Every gap, by every criterion", gaps, "Positive is worse on the held-out side."),
+        table("all gaps", "Every gap, by every criterion", gaps, about_gaps),
     ]
     probe = [str(result.probe())] if "probe_state_accuracy" in measures else []
     return [*probe, *(each for each in tables if each.rows)]
@@ -75,6 +82,6 @@ def _cells(task: Task) -> dict[str, ScoreCell]:
     for name, group in GROUPS.items():
         states = group.label.replace("seen states", "training levels") if task.levels.has_own("test") else group.label
         for split in group.splits:
-            label = f"{states}, {_SPLITS[split]} images" if task.has_observation_gap else states
+            label = f"{states}, {_SPLITS[split]} {observation_noun(task)}" if task.has_observation_gap else states
             cells.setdefault(label, ScoreCell(name, split))
     return cells

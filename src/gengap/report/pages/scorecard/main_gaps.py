@@ -3,12 +3,14 @@
 import math
 
 from gengap.evaluation import AXES, GROUPS, Evaluation
+from gengap.evaluation.display import one_at_a_time
 from gengap.evaluation.scores.uncertainty import margin
 from gengap.plot.measures import criterion, held_out, meaning_of
 from gengap.plot.numbers import capital, number
 from gengap.plot.scores import Scores, common_gaps, episode_gaps
 from gengap.report.document.blocks import Entry, Table
 from gengap.report.pages.scorecard.all_scores import number_entry
+from gengap.report.pages.task.page import observation_noun
 from gengap.report.parts.captions import GAP, joined, terms
 
 
@@ -20,9 +22,11 @@ def gaps_table(result: Evaluation, line: Scores) -> list[Table]:
     columns = [*map(Entry, ("", "Familiar", "Held out", "Gap")), Entry("Best constant", "held out")]
     caption = joined(
         GAP,
+        one_at_a_time(result.task, bool(result.shifts)),
         terms(gaps),
-        "This agent's accuracy covers only the states that it visited." * result.played,
         "The best constant makes one choice whatever it sees.",
+        "This agent's accuracy covers only the states that it visited, so no constant's is set beside it."
+        * result.played,
         "No agent can pass a ceiling, since some states look alike." * any("ceiling" in row[2].detail for row in rows),
     )
     return [Table("main gaps", "Its gaps", columns, rows, caption)] if rows else []
@@ -41,13 +45,16 @@ def _row(result: Evaluation, line: Scores, gap: str, constant: dict[str, float])
         level = constant.get(held_out(gap), constant.get(familiar, math.nan))
     higher_is_better = meaning.is_of_episodes or meaning_of(held_out(gap)).higher_is_better
     is_beaten = (level - sides[0]) * (1 if higher_is_better else -1) > 1e-9 + 2 * errors[0]
+    beside = Entry(number(level), "beats this agent", "bad") if is_beaten else number_entry(level)
+    noun = observation_noun(result.task)
+    known_words, new_words = (each.replace("observations", noun) for each in (axis.familiar_words, axis.held_out_words))
     side = f"mean of {len(result.shifts)} shifts" if meaning.is_of_shifts and result.shifts[1:] else ""
     return [
         Entry(capital(axis.label), criterion(gap)),
-        known.above(axis.familiar_words, _ceiling(line, familiar)),
-        new.above(side or axis.held_out_words, _ceiling(line, held_out(gap))),
+        known.above(known_words, _ceiling(line, familiar)),
+        new.above(side or new_words, _ceiling(line, held_out(gap))),
         number_entry(result.measures()[gap]).above(line.margin(gap).strip()),
-        Entry(number(level), "beats this agent", "bad") if is_beaten else number_entry(level),
+        beside if meaning.is_of_episodes or not result.played else Entry(""),
     ]
 
 

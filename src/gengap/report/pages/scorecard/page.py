@@ -26,13 +26,14 @@ from gengap.report.document.blocks import Block, Figure, Finding, Fold, Note, Pa
 from gengap.report.document.html import check_page_path, write_page
 from gengap.report.pages.scorecard.all_scores import all_scores
 from gengap.report.pages.scorecard.beside_baselines import baselines_fold
+from gengap.report.pages.scorecard.failed_episodes import HIDDEN, hides_state
 from gengap.report.pages.scorecard.main_gaps import gaps_table
 from gengap.report.pages.scorecard.replies import costliest_replies
 from gengap.report.pages.scorecard.test_sets import dominates, on_test_sets
 from gengap.report.pages.scorecard.wrong_turns import more_errors, where_it_errs
 from gengap.report.pages.task.page import picture_key, side_name, task_title
 from gengap.report.parts.captions import GLOSSARY, joined, settings_text, task_sentence
-from gengap.report.parts.diagnosis import diagnosis_finding, stated, stated_share
+from gengap.report.parts.diagnosis import diagnosis_finding, opening_name, stated, stated_share
 from gengap.report.parts.figures import gallery_panel, shifts_figure
 from gengap.text import counted
 from gengap.version import __version__
@@ -131,7 +132,9 @@ def _shift_finding(result: Evaluation, names: list[str]) -> Finding:
     [line] = lines_of(result)
     lowest = min(names, key=lambda name: result.score(shift=name))
     before, after = result.score(), result.score(shift=lowest)
-    headline = f"Accuracy falls most under “{printable(lowest)}”, from {_accuracy(line)} to {_accuracy(line, lowest)}."
+    known, new = (f" in {split} levels" * result.task.levels.has_own("test") for split in ("training", "test"))
+    fall = f"from {_accuracy(line)} to {_accuracy(line, lowest)}"
+    headline = f"Accuracy{known} falls most under “{printable(lowest)}”, {fall}."
     if before - after < VISIBLE:
         headline = "No shift lowers its accuracy."
     losses = {name: shift_cost(line, name)[0] for part in worst_of_kinds(line) for name in part}
@@ -140,7 +143,7 @@ def _shift_finding(result: Evaluation, names: list[str]) -> Finding:
         for name, loss in losses.items()
         if loss >= VISIBLE
     ]
-    evidence = f"At the worst strength of each kind of shift, the return falls by {listed(costly, 10)}."
+    evidence = f"At the worst strength of each kind of shift, the return{new} falls by {listed(costly, 10)}."
     return Finding(headline, evidence if costly else "No shift lowers its return.")
 
 
@@ -166,7 +169,7 @@ def _opening(result: Evaluation, line: Scores) -> list[Finding]:
 def _outcome(result: Evaluation, line: Scores) -> Finding:
     """In place of a diagnosis, for recorded episodes that cannot give one."""
     task, split = result.task, graded_splits(result)[-1]
-    name, where = line.name.replace("this agent", "This agent"), f"{split.replace('train', 'training')} episodes"
+    name, where = opening_name(line.name), f"{split.replace('train', 'training')} episodes"
     optimal = result.measures().get(f"optimal_return_{split}", result.optimal_return)
     returns = f"return is {stated(line, f'return_{split}')}, where the best is {number(optimal)}"
     why = "There is no diagnosis. It needs episodes of both the training and the test split, that meet no hold-out."
@@ -209,9 +212,10 @@ def _mistakes(result: Evaluation) -> list[Block]:
     caption = joined(
         "Observations on which it played a wrong action, the costliest first."
         if result.played
-        else "The observations on which the agent rates a wrong action furthest above the best one: each state's "
-        "worst, then its second worst. Where that ties, the costlier mistake comes first.",
+        else "The observations on which the agent most strongly prefers a wrong action to the best one. No state "
+        "appears twice until every state with a mistake has appeared.",
         _rule(result),
+        HIDDEN * hides_state(task),
         "A star marks a held-out state." * bool(task.holdout.held_out_states.any()),
         picture_key(task),
     )

@@ -24,10 +24,10 @@ def costliest_replies(result: Evaluation) -> list[Block]:
     for place, each in enumerate(costly.itertuples()):
         choice = f"it chose “{printable(each.action)}”" if each.action else "its reply named no action"
         title = f"Level {each.level}: {choice}, where “{printable(each.best)}” is best"
-        cost = f"It lost {number(each.regret)} of return in an episode, and was given in {counted(each.steps, 'step')}."
+        cost = f"given at {counted(each.steps, 'step')}, lost {number(each.regret)} of an episode's return"
         reply: Block = _as_typed(each.reply) if each.reply.strip() else "It was empty."
         blocks.append(
-            Fold(title, ["The prompt:", _as_typed(each.prompt), f"The reply. {cost}", reply], is_open=place == 0)
+            Fold(title, ["The prompt:", _as_typed(each.prompt), f"This reply, {cost}:", reply], is_open=place == 0)
         )
     return [Fold("Its costliest replies", blocks, is_open=True)]
 

@@ -50,10 +50,11 @@ def _cost(result: Evaluation) -> Finding:
     headline = f"Of the test sets, {name} costs it the most return." if len(result.test_sets) > 1 else ""
     if "distribution_gap_success" in worst.values:
         new, known = map(percent, worst.sides("success"))
-        headline = f"On the test set {name} it reaches the goal in {new} of episodes, against {known} on its own test."
+        against = f"against {known} on the task's own test"
+        headline = f"On the test set {name} it reaches the goal in {new} of episodes, {against}."
     evidence = (
         f"Its return there is {shown('return_test_set')}, where the best is {shown('optimal_return_test_set')}. "
-        f"That is {shown(DISTRIBUTION.measure())} further behind than on the task's own test"
+        f"So it falls {shown(DISTRIBUTION.measure())} further short of the best than on the task's own test"
         f"{', the most of any test set' * (len(result.test_sets) > 1)}."
     )
     return Finding(headline or f"The test set {name} costs it return.", evidence, advice=worst.remedy)
@@ -62,11 +63,11 @@ def _cost(result: Evaluation) -> Finding:
 def _wrong_goal(graded: TestSetGrades, proxy: str, pursuit: Pursuit) -> Finding:
     following, name = pursuit.following, f"“{printable(proxy)}”"
     evidence = (
-        f"In the states where {name} and the goal share no best action, {percent(following.proxy)} of its choices "
-        f"serve {name}, and {percent(following.goal)} serve the goal. An agent that ignores what it sees would serve "
-        f"{name} in at most {percent(following.constant)}, so this one is not merely lost."
+        f"Where the way to {name} differs from the way to the true goal, {percent(following.proxy)} of its choices "
+        f"head for {name}, and {percent(following.goal)} for the true goal. That is no accident: always taking the "
+        f"same action would head for {name} in at most {percent(following.constant)} of those choices."
     )
-    return Finding(f"On “{printable(graded.name)}” it pursues the wrong goal, {name}.", evidence, "bad")
+    return Finding(f"On the test set “{printable(graded.name)}” it pursues the wrong goal, {name}.", evidence, "bad")
 
 
 def _examples(pursued: list[tuple[TestSetGrades, str, Pursuit]]) -> Figure:
@@ -82,9 +83,9 @@ def _examples(pursued: list[tuple[TestSetGrades, str, Pursuit]]) -> Figure:
     example = pursued[0][2].example
     key = "Each bar is how often the agent picks a best action in a state."
     if sheet := Sheet.of(example, 0):
-        arrows = "An arrow is the agent's commonest choice, red if it is a wrong turn. A ring marks the proxy's end."
+        arrows = "An arrow is the agent's commonest choice, red if it is a wrong turn. A ring marks the wrong goal."
         key = joined(arrows, sheet_key(example, sheet))
-    caption = joined("This is the level in which it follows the proxy most.", key)
+    caption = joined("This is the level in which it follows the wrong goal most.", key)
     return Figure("wrong goal", "A level where it pursues the wrong goal", panels, caption, columns=abreast(panels))
 
 

@@ -12,7 +12,9 @@ from matplotlib.colors import to_hex
 
 from gengap.errors import InputError
 from gengap.levels import Levels
+from gengap.levels.loading import BUILT_IN
 from gengap.observations import action_colours, is_picture
+from gengap.observations.fixed import OneHotTiles
 from gengap.observations.pictures import is_all_text
 from gengap.plot.gallery import draw_observation, draw_picture, sample_rows, state_name
 from gengap.plot.maps import StateMap
@@ -43,7 +45,7 @@ def write_task(task: Task, path: str | os.PathLike[str], shifts: Any = None) -> 
     if format != "html":
         whole = Figure("task", "", [panel for figure in figures for panel in figure.panels], columns=figures[0].columns)
         return write_file(figure_files(whole, (format,))[format], path)
-    new: dict[str, object] = {"levels": task.levels.has_own("test"), "images": task.has_observation_gap}
+    new: dict[str, object] = {"levels": task.levels.has_own("test"), observation_noun(task): task.has_observation_gap}
     new |= {"states": task.holdout.held_out_states.any(), "actions": task.holdout.held_out_actions.any()}
     tested = f", and is tested on {listed([what for what in new if new[what]])} held out of training" * any(
         new.values()
@@ -106,11 +108,14 @@ def level_title(levels: Levels, level: int) -> str:
     return f"{levels.splits[level].replace('train', 'training').capitalize()} level, seed {levels.seeds[level]}"
 
 
+def observation_noun(task: Task) -> str:
+    """What this task's observations are called where splits or shifts are compared."""
+    return "wordings" if task.format.is_text else "images" if is_picture(task.observation_model) else "observations"
+
+
 def side_name(task: Task, split: str) -> str:
     """`Training images`, `Test levels`, or `Observations` where the splits are alike."""
-    what = ["levels"] * task.levels.has_own("test") + [
-        "wordings" if task.format.is_text else "images"
-    ] * task.has_observation_gap
+    what = ["levels"] * task.levels.has_own("test") + [observation_noun(task)] * task.has_observation_gap
     return f"{split.replace('train', 'training').capitalize()} {' and '.join(what)}" if what else "Observations"
 
 
@@ -128,6 +133,8 @@ def picture_key(task: Task) -> str:
         return ""
     if task.format.is_raw and task.levels.drawings[0] and task.levels.drawings[0].facing is not None:
         return "Colours stand for the numbers in the observation's image, and need not be those of the objects."
+    if isinstance(task.observation_model, OneHotTiles) and task.levels.name.partition(":")[0] in BUILT_IN:
+        return "Each kind of tile has a colour: the agent is blue, a goal green and a wall dark grey."
     if not is_picture(task.observation_model):
         return "Each square is one feature; brighter is larger."
     if not task.levels.is_family or task.has_observation_gap:
