@@ -99,16 +99,6 @@ def test_hostile_names_stay_text(visit, name):
     assert page.locator("[onerror], script").count() == 0
 
 
-def test_a_wide_table_scrolls_on_a_phone_and_keeps_its_names_in_view(visit):
-    page, _ = visit("study", 360)
-    region = page.locator(".scroll").first
-    region.evaluate("each => each.scrollLeft = each.scrollWidth")
-    assert region.evaluate("each => each.scrollLeft") > 0
-    name, last = (cell.bounding_box() for cell in (region.locator("td").first, region.locator("td").last))
-    assert name["x"] >= 0
-    assert last["x"] + last["width"] <= 360
-
-
 @pytest.mark.parametrize("name", ["study", "scorecard", "levels", "task", "paper"])
 def test_the_finding_and_a_whole_plot_are_on_the_first_screen(visit, name):
     page, _ = visit(name, 1280)
@@ -126,13 +116,14 @@ def test_a_page_is_dark_on_a_dark_screen_but_prints_light_and_unfolded(visit):
     assert page.evaluate(state) == ["rgb(255, 255, 255)", True]
 
 
-def test_the_tables_of_verdicts_are_whole_on_a_phone(visit):
-    page, _ = visit("paper", 390)
-    hidden = page.evaluate(
-        "[...document.querySelectorAll('.scroll:has(.stacks)')].map(x => x.scrollWidth - x.clientWidth)"
+@pytest.mark.parametrize("name", ["study", "scorecard", "levels", "paper"])
+def test_every_table_is_whole_on_a_phone(visit, name):
+    page, _ = visit(name, 390)
+    tables = page.evaluate(
+        "[...document.querySelectorAll('.scroll')].map(x => [x.ariaLabel, x.scrollWidth - x.clientWidth])"
     )
-    assert len(hidden) > 14
-    assert not any(hidden)
+    assert len(tables) > 3
+    assert [(title, hidden) for title, hidden in tables if hidden] == []
 
 
 def test_a_scorecards_figures_and_tables_can_be_saved_and_a_study_gives_the_command(visit):
