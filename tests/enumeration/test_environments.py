@@ -46,7 +46,7 @@ class Hall(gymnasium.Env):
         return self.observe(), reward, terminated, late and self.says == "truncated", {"won": won}
 
     def render(self):
-        return np.full((2, self.length, 3), 7, np.uint8)
+        return np.full((2, self.length, 3), self.place, np.uint8)
 
 
 class Locked(Hall):
@@ -243,6 +243,11 @@ def test_what_has_no_exact_model_is_refused_with_the_cause(make, message, monkey
     monkeypatch.setattr(table, "MAX_STATES_WITHOUT_REPEATS", 500)
     with pytest.raises(InputError, match=message):
         task_of(make())
+
+
+def test_a_level_is_pictured_at_its_start_or_after_some_actions():
+    levels = task_of(Hall()).levels
+    assert (levels.picture(0).max(), levels.picture(0, [1, 1, 2]).max()) == (1, 3)  # Two steps right from place 1.
 
 
 def test_the_environment_goes_on_with_its_own_random_numbers_afterwards():

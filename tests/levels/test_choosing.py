@@ -125,7 +125,9 @@ def test_a_mark_skips_seeds_in_a_count_but_never_a_listed_one():
 
 def test_a_picture_is_made_only_when_it_is_asked_for():
     asked = []
-    levels = load_levels(Family("halls", halls, picture=lambda seed: asked.append(seed) or "image"), [4, 5], 0, 0)
+    levels = load_levels(
+        Family("halls", halls, picture=lambda seed, actions: asked.append(seed) or "image"), [4, 5], 0, 0
+    )
     assert (levels.picture(1), asked) == ("image", [5])
 
 

@@ -110,7 +110,7 @@ class Family:
             same level, apart from its start. A count then skips the seeds that repeat a mark.
         tile_kinds: the number of kinds of tile, if some levels may lack the last.
         make_many: gives the levels of several seeds, in order, where that is faster than one at a time.
-        picture: gives an RGB image [H, W, 3] of a seed's level, for pages that have no drawing of it.
+        picture: gives an RGB image [H, W, 3] of a seed's level after some actions, for pages with no drawing.
         observation_space: the Gymnasium space of `raw` observations. By default it is inferred from them.
         channels: "first" or "last", if the observations are images of three axes whose layout is known.
         goals: gives the successful endings of all the chosen levels together, where no level can tell its own.
@@ -123,7 +123,7 @@ class Family:
     identify: Callable[[int], Hashable] | None = None
     tile_kinds: int | None = None
     make_many: Callable[[Sequence[int]], Iterable[Level]] | None = None
-    picture: Callable[[int], NDArray[np.uint8] | None] | None = None
+    picture: Callable[[int, Sequence[int]], NDArray[np.uint8] | None] | None = None
     observation_space: spaces.Space[Any] | None = None
     channels: str | None = None
     goals: Callable[[Sequence[Level]], Mask | None] | None = None

@@ -49,7 +49,8 @@ class Levels:
     # [S, A]: the n-th step, from 1, really pays `mdp.rewards + n * reward_slopes`. None if they are all 0.
     reward_slopes: Floats | None = None
     proxies: Mapping[str, TabularMDP] = field(default_factory=dict)  # Other goals over the same states, by name.
-    picture_of_seed: Callable[[int], NDArray[np.uint8] | None] | None = None  # A saved task does not keep it.
+    # A saved task does not keep it.
+    picture_of_seed: Callable[[int, Sequence[int]], NDArray[np.uint8] | None] | None = None
     is_raw: bool = False  # Whether the frames are an environment's own observations.
     observation_space: spaces.Space[Any] | None = None  # The family's. A saved task does not keep it.
     channels: str | None = None  # The family's.
@@ -101,9 +102,9 @@ class Levels:
         """[S]: the horizon of each state's level."""
         return frozen(self.horizons[self.level_of])
 
-    def picture(self, level: int) -> NDArray[np.uint8] | None:
-        """An RGB image [H, W, 3] of a level, if its family can make one."""
-        return self.picture_of_seed(int(self.seeds[level])) if self.picture_of_seed else None
+    def picture(self, level: int, actions: Sequence[int] = ()) -> NDArray[np.uint8] | None:
+        """An RGB image [H, W, 3] of a level after `actions` from its start, if its family can make one."""
+        return self.picture_of_seed(int(self.seeds[level]), actions) if self.picture_of_seed else None
 
     def has_own(self, split: str) -> bool:
         """Whether some levels belong to this split. In a plain MDP, only "train" has one."""

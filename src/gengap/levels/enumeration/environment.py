@@ -103,12 +103,14 @@ class EnvironmentWorld(World):
             random.setstate(python_state)
             np.random.set_state(numpy_state)  # noqa: NPY002
 
-    def picture(self, seed: int) -> Any:
+    def picture(self, seed: int, actions: Sequence[int] = ()) -> Any:
         core, mode = self.env.unwrapped, self.env.unwrapped.render_mode
         if "rgb_array" not in (mode, *core.metadata.get("render_modes", ())):
             return None
         with self.borrowed():
             self._reset(seed, False)
+            for action in actions:
+                self.env.step(action)
         core.render_mode = "rgb_array"
         try:
             with suppress(gymnasium.error.DependencyNotInstalled):

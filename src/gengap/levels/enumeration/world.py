@@ -53,6 +53,6 @@ class World(ABC):
         """The level from above, if the `keys` of its first states tell where things are."""
         return None
 
-    def picture(self, seed: int) -> Any:
-        """The start of a level as an RGB image, or None."""
+    def picture(self, seed: int, actions: Sequence[int] = ()) -> Any:
+        """A level after `actions` from its start, as an RGB image; or None."""
         return None
