@@ -19,3 +19,8 @@ def test_show_names_the_arrows_and_cells_that_will_not_be_graded(tmp_path):
 
 def test_all_that_four_rooms_all_holds_out_is_graded():
     assert "Note:" not in shown("four-rooms-all")
+
+
+def test_seeds_can_be_listed_as_ranges():
+    small = ("mazes:rows=3,columns=3", "--test-levels", "0", "--validation-levels", "0", "--levels")
+    assert shown(*small, "0-2,7") == shown(*small, "[0,1,2,7]")

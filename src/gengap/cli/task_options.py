@@ -1,8 +1,10 @@
 """The arguments of `make_task` as options, for the commands that build a task."""
 
 import inspect
+import re
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -32,7 +34,7 @@ _OPTIONS = {
     "observation_format": ("flat", "`flat`, or `image` for [channels, height, width]."),
     "observation_dtype": ("float32", "`float32` or `uint8`."),
     "channels": (None, "For observations of your own with three axes: `first` or `last`."),
-    "levels": (None, "How many training levels (100), or a list of their seeds like `[0,1,2]`."),
+    "levels": (None, "How many training levels (100), or their seeds, like `0-199` or `[0,1,2]`."),
     "test_levels": (None, "Likewise (200)."),
     "validation_levels": (None, "Likewise (50)."),
     "view": (None, "`centred`, `map` or `text`; for MiniGrid, `partial` or `full`."),
@@ -79,6 +81,20 @@ def read_shifts(texts: list[str]) -> dict[str, Any]:
     return shifts.with_functions(shifts.read_shifts(texts, Path.cwd()))
 
 
+def read_seeds(flag: str, text: str) -> Iterator[int]:
+    """The seeds in a list of ranges. A lone number is refused, since that stands for a count."""
+    ranges = []
+    for part in text.strip().removeprefix("[").removesuffix("]").split(","):
+        match = re.fullmatch(r"\s*(\d{1,20})\s*(?:-\s*(\d{1,20})\s*)?", part)
+        if not match or text.strip().isdigit() or int(match[1]) > int(match[2] or match[1]):
+            raise InputError(
+                f"{flag} is {text!r}, but it must list seeds: a range with both ends included, as in 0-199, or a list, "
+                "as in [7] or 3,5,10-20."
+            )
+        ranges.append(range(int(match[1]), int(match[2] or match[1]) + 1))
+    return chain.from_iterable(ranges)
+
+
 def _flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"
 
@@ -87,6 +103,8 @@ def _read(name: str, text: Any) -> Any:
     """A list or a table is written as in a study file. A hold-out has shorter forms too."""
     if not isinstance(text, str):
         return text
+    if name.endswith("levels") and re.search(r"\d\s*-\s*\d", text):
+        return read_seeds(_flag(name), text)
     try:
         if text.lstrip().startswith("{" if name == "dataset" else "["):
             return tomllib.loads(f"value = {text}")["value"]
