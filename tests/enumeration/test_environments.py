@@ -291,3 +291,8 @@ def test_the_demos_agent_has_the_success_of_its_real_rollouts(tmp_path, monkeypa
         assert names["result"].success(split) == pytest.approx(np.mean(real))
     assert names["result"].diagnose().largest == "level"
     assert (tmp_path / "runs" / "first-look.html").exists()
+
+
+def test_a_reward_that_drops_at_a_deadline_is_shown_from_both_sides():
+    with pytest.raises(InputError, match=r"(?s)(?=.*paid 1 and ended)(?=.*paid 0.5 and ended)"):
+        gengap.make_task(Hall(goal_pays=lambda time: 1.0 if time < 25 else 0.5), levels=[0], **NO_OTHERS)

@@ -19,6 +19,7 @@ from gengap.levels.enumeration.table import (
     RealStep,
     TooLargeError,
     is_close,
+    outcome_of,
 )
 from gengap.levels.enumeration.world import World
 
@@ -163,12 +164,18 @@ def _time_ending(world: World, table: MoveTable, detours: Detours, state: int, m
         table.lines[state, move] = Line(edge.reward, 0.0)
         return
     far, near = sorted((early, late), key=lambda route: -abs(len(route) + 1 - edge.time))
-    points = [(edge.time, edge.reward), (len(far) + 1, replay(world, table, [*far, move]).reward)]
+    farthest = outcome_of([*far, move], replay(world, table, [*far, move]))
+    points = [(edge.time, edge.reward), (len(far) + 1, farthest.reward)]
     # Equal endings must be worth exactly the same, or rounding would decide which of them is optimal.
     known = (line for _, line in earlier.lines if all(line.fits(*point) for point in points))
     table.lines[state, move] = line = next(known, None) or _line_through(*sorted(points))
     for route in (near, detours.arriving(state, (len(early) + len(late)) // 2)):
-        replay(world, table, [*route, move])
+        try:
+            replay(world, table, [*route, move])
+        except DisagreementError as error:
+            if error.found.ends and error.expected.ends and is_close(error.found.reward, error.expected.reward):
+                error.expected = farthest  # Two equal rewards would not show the user what is wrong.
+            raise
     earlier.lines.add((edge.target, line))
 
 
