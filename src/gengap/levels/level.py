@@ -41,6 +41,8 @@ class Level:
         drawing: the level from above, for pages. An MDP that is a grid has one already.
     """
 
+    random_rewards: Mask | None = None  # As in `Levels`. Only enumeration sets it.
+
     def __init__(
         self,
         mdp: TabularMDP,

@@ -48,6 +48,8 @@ class Levels:
     has_given_goal: bool = False  # Whether `make_task(goal=)` replaced a plain MDP's own goal.
     # [S, A]: the n-th step, from 1, really pays `mdp.rewards + n * reward_slopes`. None if they are all 0.
     reward_slopes: Floats | None = None
+    # [S, A]: the steps whose outcomes really pay different rewards, of which `mdp` has the mean. None if none do.
+    random_rewards: Mask | None = None
     proxies: Mapping[str, TabularMDP] = field(default_factory=dict)  # Other goals over the same states, by name.
     # A saved task does not keep it.
     picture_of_seed: Callable[[int, Sequence[int]], NDArray[np.uint8] | None] | None = None
@@ -101,6 +103,13 @@ class Levels:
     def state_horizons(self) -> Ints:
         """[S]: the horizon of each state's level."""
         return frozen(self.horizons[self.level_of])
+
+    @cached_property
+    def hides_rewards(self) -> bool:
+        """Whether an agent could act on a reward of which the model has only the mean."""
+        if self.random_rewards is None:
+            return False
+        return bool(self.mdp.transitions[np.flatnonzero(self.random_rewards)][:, ~self.mdp.terminal].nnz)
 
     def picture(self, level: int, actions: Sequence[int] = ()) -> NDArray[np.uint8] | None:
         """An RGB image [H, W, 3] of a level after `actions` from its start, if its family can make one."""
@@ -191,7 +200,8 @@ def join(family: Family, chosen: list[Chosen], notes: list[str]) -> Levels:
         tile_kinds=(family.tile_kinds or int(frames.max()) + 1) if levels[0].is_tiled else None,
         drawings=tuple(level.drawing for level in levels),
         family_notes=tuple(notes),
-        reward_slopes=_reward_slopes(levels),
+        reward_slopes=_by_pair(levels, [level.reward_slopes for level in levels]),
+        random_rewards=_by_pair(levels, [level.random_rewards for level in levels]),
         proxies={name: _side_by_side([level.proxies[name] for level in levels]) for name in levels[0].proxies},
         picture_of_seed=family.picture,
         is_raw=levels[0].is_raw,
@@ -244,13 +254,12 @@ def _horizons(mdp: TabularMDP, offsets: Ints, level_start: Floats, stated: list[
     return frozen(horizons)
 
 
-def _reward_slopes(levels: Sequence[Level]) -> Floats | None:
-    if all(level.reward_slopes is None for level in levels):
+def _by_pair(levels: Sequence[Level], parts: Sequence[NDArray[Any] | None]) -> NDArray[Any] | None:
+    """[S, A]: a part for each level, joined. None stands for all zeros."""
+    if all(part is None for part in parts):
         return None
-    parts = [
-        np.zeros(level.mdp.rewards.shape) if level.reward_slopes is None else level.reward_slopes for level in levels
-    ]
-    return frozen(np.concatenate(parts))
+    zeros = (np.zeros(level.mdp.rewards.shape, bool) for level in levels)
+    return frozen(np.concatenate([zero if part is None else part for part, zero in zip(parts, zeros, strict=True)]))
 
 
 def _distinct_frames(levels: tuple[Level, ...]) -> tuple[nested.Batch, list[int]]:

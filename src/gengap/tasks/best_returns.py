@@ -16,6 +16,7 @@ from gengap.observations.distractors import Distracted
 from gengap.observations.worded import WordedTiles
 
 SIGHTS = ("state", "history", "observation")
+RANDOM_REWARDS = "an agent could learn from random rewards, of which gengap keeps only the means"
 
 
 class NotComputedError(InputError):
@@ -59,6 +60,8 @@ class BestReturns:
         problem = HiddenMDP.of(self._levels, split, looks)
         if sees == "observation":
             return memoryless_return(problem, self._optimal, self.of(split, "state"))
+        if sees == "history" and self._levels.hides_rewards and not problem.tells_state:
+            raise NotComputedError(RANDOM_REWARDS)
         graph = BeliefGraph.of_states(problem) if sees == "state" else belief_graph(problem)
         return None if graph is None else best_play(graph).expected_return
 

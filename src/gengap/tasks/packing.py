@@ -20,7 +20,8 @@ from gengap.tasks.task import Task
 
 _MDP_ARRAYS = ("chances", "successors", "offsets", "rewards", "start", "terminal", "walls")
 _TASK_ARRAYS = (*_MDP_ARRAYS, "held_out_states", "held_out_actions")
-_LEVEL_ARRAYS = ("seeds", "splits", "offsets", "level_start", "frame_of", "goal", "horizons", "reward_slopes")
+_PAIR_ARRAYS = ("reward_slopes", "random_rewards")
+_LEVEL_ARRAYS = ("seeds", "splits", "offsets", "level_start", "frame_of", "goal", "horizons", *_PAIR_ARRAYS)
 _LEVEL_FACTS = ("name", "tile_kinds", "family_notes")
 _DRAWING_ARRAYS = ("stages", "places", "arrows", "facing")
 _ARGUMENTS = ("seed", "allow_unsound", "observation_format", "observation_dtype", "channels")

@@ -11,6 +11,7 @@ from gengap.errors import InputError
 from gengap.evaluation.agents.frameworks import calling
 from gengap.evaluation.agents.function import AgentFunction
 from gengap.evaluation.checks.provenance import Provenance
+from gengap.levels import Levels
 from gengap.mdps.arrays import Floats
 from gengap.tasks.outputs import as_array, check_policy
 
@@ -41,6 +42,14 @@ class Player(ABC):
     def provenance(self) -> Provenance:
         """What is known of how it was trained."""
         return Provenance()
+
+    def check_rewards(self, levels: Levels) -> None:
+        """Refuses to play where it would act on mean rewards, which the real thing never pays."""
+        if levels.hides_rewards and "last_rewards" in _keywords_of(self.function):
+            raise InputError(
+                f"agent takes last_rewards, but {levels.name} pays random rewards, of which gengap keeps only the "
+                "means. Put the last reward in the state and its observation, and let the agent read it there."
+            )
 
     @contextmanager
     def opened(self, n_actions: int) -> Iterator[Act]:

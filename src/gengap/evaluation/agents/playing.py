@@ -30,6 +30,7 @@ def play(
     """Plays each trial once. `episodes` is the size of a trial's sample, where it needs one."""
     shift_of = {shifted(name): shift for name, shift in shifts.items()}
     samples: dict[Trial, Sample] = {}
+    player.check_rewards(task.levels)
     with player.opened(task.mdp.n_actions) as act:
         if player.draws is None:
             player.draws = draws_of(task, act, batch_size or default_batch_size(task), stream(seed, "play/draws"))
@@ -49,6 +50,7 @@ def play_test_set(
     """Plays `other`, a test set of `task`, with the random draws of the task's own test. Luck then largely cancels."""
     own_test = as_played(task, Trial("test", plan_of(task).levels_of["test"]))
     trial = own_test._replace(levels="train")
+    player.check_rewards(other.levels)
     with player.opened(task.mdp.n_actions) as act:
         arena = _Arena(other, trial, None, act, player, batch_size)
         return SampledPerformance(other, {trial: arena.sample(episodes, _luck_of(own_test, seed))})

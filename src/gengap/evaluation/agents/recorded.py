@@ -121,7 +121,8 @@ class _Follower:
         following, expected = self._state_at(record, time + 1, possible), sampler.step_one(state, action, time, 0.0)[1]
         reward = expected if record.rewards is None else record.rewards[time]
         # Where a step has several outcomes, the model knows only their mean reward.
-        if len(possible) == 1 and not math.isclose(reward, expected, rel_tol=_REWARD_TOLERANCE, abs_tol=1e-6):
+        is_known = len(possible) == 1 and not _pays_at_random(self._task, state, action)
+        if is_known and not math.isclose(reward, expected, rel_tol=_REWARD_TOLERANCE, abs_tol=1e-6):
             raise InputError(
                 f"Step {time} of the episode at {record.place} paid {reward:g}, but in the task it pays {expected:g}. "
                 f"{_SAME_ENVIRONMENT}"
@@ -146,13 +147,19 @@ class _Follower:
         return int(self._originals[state])
 
 
+def _pays_at_random(task: Task, states: Any, actions: Any) -> bool:
+    """Whether any of these steps does."""
+    return task.levels.random_rewards is not None and bool(task.levels.random_rewards[states, actions].any())
+
+
 def _sample(task: Task, trial: Trial, episodes: PlayedEpisodes) -> Sample:
     """The episodes are the whole truth if chance had no part in them, and the agent repeats itself from every start."""
     if not (vary := looks_vary(task, trial.column, episodes)):
         draws = np.zeros((len(episodes.states), task.observation_model.row_size))
         episodes = replace(episodes, rows=task.draw_rows(episodes.states, trial.column, draws))
     is_slippery = bool(has_random_outcomes(task, episodes.states, episodes.actions).any())
-    episodes = replace(episodes, by_chance=vary or is_slippery)
+    is_gamble = _pays_at_random(task, episodes.states, episodes.actions)
+    episodes = replace(episodes, by_chance=vary or is_slippery or is_gamble)
     counts = np.bincount(episodes.starts, minlength=task.mdp.n_states)
     is_twice_from_each = bool((counts[original_states(task)[task.start(trial.levels) > 0]] >= 2).all())
     return Sample.of(task, trial.levels, episodes, is_twice_from_each and episodes.repeat_themselves())

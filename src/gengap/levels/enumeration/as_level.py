@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from gengap.errors import InputError
-from gengap.levels.enumeration.table import GOAL, OUT_OF_TIME, TERMINATED, Line, Move, MoveTable
+from gengap.levels.enumeration.table import GOAL, OUT_OF_TIME, TERMINATED, Line, Move, MoveTable, is_close
 from gengap.levels.enumeration.world import World
 from gengap.levels.level import Level
 from gengap.mdps import TabularMDP
@@ -83,6 +83,9 @@ def as_level(world: World, table: MoveTable, order: Sequence[int], longest_episo
     level.endings, level.always_terminates = endings, np.isfinite(longest_episode) and STOPPED not in targets
     level.least_reward = min((pay for pay, to in zip(rewards, targets, strict=True) if to >= 0), default=np.inf)
     level.wins_at_limit = table.wins_at_limit
+    means = mdp.rewards.ravel()[pairs].tolist()
+    if varied := [pair for pair, pay, mean in zip(pairs, rewards, means, strict=True) if not is_close(pay, mean)]:
+        level.random_rewards = frozen(np.isin(np.arange(mdp.rewards.size), varied).reshape(shape))
     return level
 
 

@@ -8,6 +8,7 @@ from gengap.levels.hidden.memoryless import memoryless_return
 from gengap.levels.hidden.planning import best_play, proves_memory_is_needed
 from gengap.levels.hidden.problem import HiddenMDP
 from gengap.mdps import solve
+from gengap.tasks.best_returns import RANDOM_REWARDS
 from gengap.text import number
 
 _PROOF_STEPS = 200  # The proof looks at this many of an episode's first steps, which bounds the space that it takes.
@@ -35,7 +36,7 @@ def check_memory(levels: Levels, split: str) -> MemoryCheck:
         return MemoryCheck(False, {"state": state, "history": state}, finding)
 
     returns, is_proved = {"state": state}, False
-    if (graph := belief_graph(problem)) is not None:
+    if (graph := None if levels.hides_rewards else belief_graph(problem)) is not None:
         play = best_play(graph, _PROOF_STEPS)
         returns["history"], is_proved = play.expected_return, proves_memory_is_needed(graph, play)
     best = min(returns.values())
@@ -49,9 +50,10 @@ def check_memory(levels: Levels, split: str) -> MemoryCheck:
     elif graph is not None:
         verdict = f"Whether memory is needed is not proved. The best return with it is {number(best)}."
     else:
+        reason = RANDOM_REWARDS if levels.hides_rewards else "there are too many beliefs to list"
         verdict = (
-            "Whether memory is needed is not known, since there are too many beliefs to list. An agent that saw the "
-            f"state would get {number(state)}."
+            f"Whether memory is needed is not known, since {reason}. An agent that saw the state would get "
+            f"{number(state)}."
         )
     bound = (
         f"A search found a policy without memory that gets {number(found)}. That is a lower bound, so memory gains at "
