@@ -107,7 +107,7 @@ def test_a_level_with_no_drawing_is_shown_by_its_render_or_else_its_observation(
     assert figure.lead.startswith("At step 1, the agent chose action 0 where action 1 was better; that cost 2.00")
     assert drawn(figure.panels[-1]).texts[0].get_text().replace("[ ", "[").startswith("[1 ")
     for panel in (figure.panels[0], task_page._levels(task, task.levels).panels[0]):
-        assert [image.get_array()[0, 0].tolist() for image in drawn(panel).images] == [[7, 7, 7]] * renders
+        assert [image.get_array()[0, 0].tolist() for image in drawn(panel).images] == [[1, 1, 1]] * renders
 
 
 def coin(task):
