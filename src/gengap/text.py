@@ -49,6 +49,15 @@ def number(value: float, *, signed: bool = False) -> str:
     return f"-{text}" if value < 0 else f"+{text}" if signed else text
 
 
+def numbers_apart(first: float, second: float) -> tuple[str, str]:
+    """Both as `number` writes them, or with more decimals if two different values would then look equal."""
+    texts = number(first), number(second)
+    if texts[0] != texts[1]:
+        return texts
+    longer = ((f"{first:,.{decimals}f}", f"{second:,.{decimals}f}") for decimals in range(1, 10))
+    return next((pair for pair in longer if pair[0] != pair[1] and len(pair[0]) > len(texts[0])), texts)
+
+
 def plain(value: float) -> str:
     """All the digits of a setting, with no exponent: `0.00003`."""
     return np.format_float_positional(value, trim="-")

@@ -229,7 +229,7 @@ def test_a_question_that_a_test_set_cannot_answer_says_why(task, misled):
         (lambda: misled.gap("level", test_set="same"), InputError, "takes no test set"),
         (lambda: misled.success("train", test_set="same"), InputError, "Leave out split"),
         (lambda: misled.follows("exit", "anywhere"), InputError, "Choose from: corner"),
-        (lambda: misled.follows("corner", "same"), NotMeasuredError, "in which the two part"),
+        (lambda: misled.follows("corner", "same"), NotMeasuredError, "in which their paths differ"),
         (lambda: misled.score("q_mse", test_set="same"), NotMeasuredError, "needs action values"),
         (lambda: gengap.evaluate(task, recorded=[], test_sets={"a": MAZES}), InputError, "agent="),
     ]:

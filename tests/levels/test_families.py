@@ -38,7 +38,7 @@ def test_the_union_holds_each_level_whole():
 def test_a_test_level_with_nothing_new_is_noted():
     levels = load_levels(halls, [2], [0, 4], 0)
     assert levels.overlap == 4 / 6
-    assert "1 of the 2 test levels show only" in levels.notes[0]
+    assert "In 1 of the 2 test levels, every observation" in levels.notes[0]
 
 
 def test_counts_take_distinct_levels_and_spare_listed_ones():

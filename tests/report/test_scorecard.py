@@ -164,7 +164,7 @@ def test_both_sides_of_the_action_gap_cover_the_same_states():
     task = small_task(mdp, held_out_actions=[(0, 2), (1, 1), (1, 2)])
     result = gengap.evaluate(task, policy=planted(task, lambda state, split: 2 if state == 0 else 0))
     found = gaps(scorecard_page(result, "mine"))["Action gap"]
-    assert found[:3] == ["0.000 those states' seen actions", "1.000 held-out actions", "1.000"]
+    assert found[:3] == ["0.000 seen actions in the same states", "1.000 held-out actions", "1.000"]
 
 
 @pytest.mark.parametrize(("action", "is_beaten"), [(0, True), (1, False)])

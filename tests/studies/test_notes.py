@@ -49,7 +49,8 @@ def test_notes_that_differ_only_in_their_figures_make_one_sentence():
     notes = [*first, *["It misses 9 states (1, 2 and 7 more)."] * 4]
     frame = pd.DataFrame({"block": "", "line": list("aaaaabbbb"), "final": True, "grading_notes": notes})
     assert summarize_notes(frame) == [
-        "One run of a: “It misses 2 states (3, 4).” Each with its own figures, this goes for a (3 of 5 runs); "
+        "A note on one run says: “It misses 2 states (3, 4).” The same note, with different numbers, is on runs of "
+        "a (3 of 5 runs); "
         "b (4 of 4 runs).",
         "a (1 of 5 runs): Dropout is on.",
     ]

@@ -33,7 +33,10 @@ def test_one_mdp_takes_an_array_and_states_that_look_alike_share_a_row():
     assert [task.observations(state, "test").tolist() for state in range(10)] == features[:10, None].tolist()
     assert task.grading_rows(1, "train") == task.grading_rows(5, "test")
     assert (task.levels.has_own("test"), task.overlap, task.has_observation_gap) == (False, None, False)
-    assert describe(task.summary()) == "A state always shows the same 2 values (its own observations)."
+    assert (
+        describe(task.summary())
+        == "The agent sees an array of 2 values (its own observations), which is fixed for each state."
+    )
 
 
 def test_held_out_states_that_look_like_seen_ones_are_noted_on_one_mdp_too():

@@ -35,8 +35,8 @@ _GOES_WITH = {
     "recorded": (),
 }
 _STOCHASTIC = (
-    "The policy is stochastic, so its accuracy is its probability of an optimal action, where an agent with values is "
-    "greedy. Pass its logits as q to grade its first choice."
+    "The policy is stochastic, so its accuracy is the probability that it samples an optimal action. To grade only "
+    "its likeliest action, pass its logits as q."
 )
 _SAMPLES = (
     "The policy gave different answers for the same observations, so it was played, as one that samples. Return its "

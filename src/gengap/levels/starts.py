@@ -34,6 +34,6 @@ class StartsSeen:
         if not self._differ:
             return []
         return [
-            f"Some seeds of {self._family.name} give one level with different starts, and a count keeps one start for "
-            "each level. To score the starts as the environment draws them, list seeds, as in levels=range(100)."
+            f"Some seeds of {self._family.name} give the same level with different starts, and this task keeps only "
+            "one of those starts. To keep them all, pass a list of seeds and not a number: levels=range(100)."
         ]

@@ -160,7 +160,8 @@ class Levels:
             )
         if tests and (stale := tests - len(np.unique(self.level_of[self.states("test") & ~self._familiar]))):
             found.append(
-                f"{stale} of the {tests} test levels show only what training levels do, which shrinks the level gap."
+                f"In {stale} of the {tests} test levels, every observation also occurs in a training level. Such "
+                "levels test nothing new, so they make the level gap smaller."
             )
         return tuple(found)
 

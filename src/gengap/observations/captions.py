@@ -38,13 +38,16 @@ def describe(summary: dict[str, Any]) -> str:
     """What a state shows, in a sentence or two, from a task's summary. The dataset's name is the user's text."""
     if "wordings" in summary:
         training, test = summary["wordings"]
-        held_out = f" Wordings are its images: training has {training}, and the test has {test} with other symbols."
-        return "A state shows a prompt with the rules, a legend and the grid." + held_out * bool(test)
+        held_out = (
+            f" A wording is one choice of symbols for the legend. Training uses {counted(training, 'wording')}, and "
+            f"the test uses {counted(test, 'other')}."
+        )
+        return "The agent sees a prompt with the rules, a legend and the grid." + held_out * bool(test)
     if "raw" in summary:
-        return f"A state always shows the environment's own observation: {summary['raw']}."
+        return f"The agent sees the environment's own observations, whose type and shape are {summary['raw']}."
     if summary.get("fixed"):
         shape = " × ".join(map(str, summary["image_shape"]))
-        return f"A state always shows the same {shape} values ({summary['dataset']})."
+        return f"The agent sees an array of {shape} values ({summary['dataset']}), which is fixed for each state."
     text = f"A state shows {counted(summary['images_per_observation'], 'image')} from {summary['dataset']}"
     if "images_per_class" not in summary:
         return f"{text}."

@@ -12,7 +12,7 @@ from gengap.evaluation.returns.performance import Outcomes, optimal_outcomes
 from gengap.evaluation.scores.plan import observations_of
 from gengap.evaluation.scores.table import ScoreTable
 from gengap.mdps.arrays import Floats
-from gengap.text import counted, plain
+from gengap.text import plain
 
 _WORTH_SAYING = 0.1  # Of the lost return, the share that a remedy must win back.
 _MOST_MENDED = 3  # States. They are named only if they win back this share of the lost return:
@@ -91,7 +91,8 @@ def _mending(table: ScoreTable, own: float, lost: float) -> Remedy | None:
         if _is_ambiguous(table, state):
             return None
         if (mended := _return_of(table, policy, "test")) >= own + _MENDED_SHARE * lost:
-            return Remedy(f"it made no mistake in just {counted(len(states), 'state')}", mended, states=tuple(states))
+            costliest = f"{len(states)} costliest mistakes were" if states[1:] else "costliest mistake were"
+            return Remedy(f"its {costliest} fixed", mended, states=tuple(states))
     return None
 
 

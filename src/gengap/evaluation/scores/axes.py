@@ -206,7 +206,7 @@ AXES = {
             ScoreCell("held_out_actions", "train"),
             TRAINING,
             "held-out actions",
-            "those states' seen actions",
+            "seen actions in the same states",
             headlines=("q_mse", "false_choice"),
             same_states=True,
         ),

@@ -157,11 +157,11 @@ def _of_test_set(stem: str, test_set: str) -> Measure | None:
         meanings[f"{criterion}_test_set"] = (label, cast(MeasureKind, kind), criterion)
         meanings[f"distribution_gap_{criterion}"] = (f"distribution gap in {label}", "gap", criterion)
     if (proxy := stem.removeprefix("follows_")) != stem:
-        meanings[stem] = (f"share of choices that follow “{proxy}”", "follows", "follows")
+        meanings[stem] = (f"share of choices that head for “{proxy}”", "follows", "follows")
     if stem not in meanings:
         return None
     label, kind, criterion = meanings[stem]
-    return Measure(f"{stem}@{test_set}", f"{label} on “{test_set}”", kind, criterion, test_set=test_set)
+    return Measure(f"{stem}@{test_set}", f"{label} on the test set “{test_set}”", kind, criterion, test_set=test_set)
 
 
 def describe_measure(name: str) -> Measure:

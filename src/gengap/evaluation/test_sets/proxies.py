@@ -45,7 +45,7 @@ class Parting(NamedTuple):
         if not len(states):
             raise NotMeasuredError(
                 "Not measured: the proxy shares an optimal action with the goal in every state that the agent met. "
-                "Use a test set in which the two part."
+                "Use a test set in which their paths differ."
             )
         policy = behaviour.policy[states]
         shares = (_share(policy, each) for each in (serves_proxy, table.task.truth.optimal[states]))

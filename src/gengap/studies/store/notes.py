@@ -24,6 +24,6 @@ def summarize_notes(frame: pd.DataFrame) -> list[str]:
         if len(places) > _LINES_NAMED:
             places[_LINES_NAMED:] = [f"and {len(places) - _LINES_NAMED} more"]
         where, text = "; ".join(places), texts.iloc[0]
-        example = f"One run of {names[texts.index[0]]}: “{text}” Each with its own figures, this goes for {where}."
+        example = f"A note on one run says: “{text}” The same note, with different numbers, is on runs of {where}."
         sentences.append(example if texts.nunique() > 1 else f"{where}: {text}")
     return sentences

@@ -9,7 +9,7 @@ from gengap.levels.hidden.planning import best_play, proves_memory_is_needed
 from gengap.levels.hidden.problem import HiddenMDP
 from gengap.mdps import solve
 from gengap.tasks.best_returns import RANDOM_REWARDS
-from gengap.text import number
+from gengap.text import number, numbers_apart
 
 _PROOF_STEPS = 200  # The proof looks at this many of an episode's first steps, which bounds the space that it takes.
 _ROUNDING = 1e-9  # As a share of the returns.
@@ -45,10 +45,11 @@ def check_memory(levels: Levels, split: str) -> MemoryCheck:
         finding = f"Memory is not needed on these levels: a policy without it gets the best return, {number(best)}."
         return MemoryCheck(False, returns, finding)
 
+    with_memory, without = numbers_apart(best, found)
     if is_proved:
-        verdict = f"Memory is needed for the best return, {number(best)}."
+        verdict = f"Memory is needed for the best return, {with_memory}."
     elif graph is not None:
-        verdict = f"Whether memory is needed is not proved. The best return with it is {number(best)}."
+        verdict = f"Whether memory is needed is not proved. The best return with it is {with_memory}."
     else:
         reason = RANDOM_REWARDS if levels.hides_rewards else "there are too many beliefs to list"
         verdict = (
@@ -56,7 +57,7 @@ def check_memory(levels: Levels, split: str) -> MemoryCheck:
             f"{number(state)}."
         )
     bound = (
-        f"A search found a policy without memory that gets {number(found)}. That is a lower bound, so memory gains at "
+        f"A search found a policy without memory that gets {without}. That is a lower bound, so memory gains at "
         f"most {best - found:.2g}."
     )
     return MemoryCheck(is_proved or None, returns, f"{verdict} {bound}")

@@ -45,7 +45,8 @@ class AuditReport:
     def _levels(self) -> str:
         return (
             f"Training has {counted(self.distinct_levels, 'distinct level')} in {counted(len(self.seeds), 'seed')}, "
-            f"and the test has {self.distinct_test_levels:,} in {len(self.test_seeds):,}. "
+            f"and the test has {counted(self.distinct_test_levels, 'distinct level')} in "
+            f"{counted(len(self.test_seeds), 'seed')}. "
             f"Test seeds that repeat a training level: {self._share(self.repeated_seeds)}."
         )
 
