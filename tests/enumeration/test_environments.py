@@ -296,3 +296,26 @@ def test_the_demos_agent_has_the_success_of_its_real_rollouts(tmp_path, monkeypa
 def test_a_reward_that_drops_at_a_deadline_is_shown_from_both_sides():
     with pytest.raises(InputError, match=r"(?s)(?=.*paid 1 and ended)(?=.*paid 0.5 and ended)"):
         gengap.make_task(Hall(goal_pays=lambda time: 1.0 if time < 25 else 0.5), levels=[0], **NO_OTHERS)
+
+
+class LateDoor(gymnasium.Env):
+    """A hall with a key at its near end. Only the level of seed 15 has a door, at the far end."""
+
+    observation_space, action_space = spaces.Discrete(31), spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        self.has_door, self.has_key = seed == 15, False
+        self.length = 30 if self.has_door else 4
+        self.place = self.length // 2
+        return self.place, {}
+
+    def step(self, action):
+        self.place = max(self.place + 2 * action - 1, 0)
+        self.has_key |= self.place == 0
+        self.place -= self.place == self.length and self.has_door and not self.has_key
+        return self.place, float(self.place == self.length), self.place == self.length, False, {}
+
+
+def test_a_hidden_flag_that_matters_only_in_a_late_level_is_found():
+    with pytest.raises(InputError, match="has_key"):
+        gengap.make_task(wrappers.TimeLimit(LateDoor(), 48), levels=range(16), **NO_OTHERS)

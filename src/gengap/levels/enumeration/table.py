@@ -175,9 +175,9 @@ class MoveTable:
                 self._watch(target, step)
         return target
 
-    def possible_flags(self) -> list[str]:
+    def possible_flags(self, most_values: int = _MOST_FLAG_VALUES) -> list[str]:
         """The extras that vary within a state, and are no clock or tally. They may be hidden state."""
-        few = (name for name, values in self._values.items() if len(values) <= _MOST_FLAG_VALUES)
+        few = (name for name, values in self._values.items() if len(values) <= most_values)
         return sorted(name for name in few if name not in self._outlast_resets)
 
     def _key(self, step: RealStep) -> Hashable:

@@ -42,6 +42,7 @@ class Earlier:
     levels: int = 0
     limits: set[int | None] = field(default_factory=set)
     lines: set[tuple[int, Line]] = field(default_factory=set)  # Each with the kind of ending that pays it.
+    switches: set[str] = field(default_factory=set)  # The possible flags that had just two values, as `has_key` has.
 
 
 def tabulate(world: World, table: MoveTable, earlier: Earlier) -> Detours:
@@ -56,7 +57,9 @@ def tabulate(world: World, table: MoveTable, earlier: Earlier) -> Detours:
     _mark_hidden_moves(table)
     earlier.limits.add(table.limit)
     _time_endings(world, table, detours, earlier)
-    _try_flags(world, table)
+    # A flag that changes nothing in the watched levels may open a door in a later one.
+    earlier.switches.update(table.possible_flags(most_values=2))
+    _try_flags(world, table, table.possible_flags() if table.watchful else sorted(earlier.switches))
     if table.watchful and not _endings(table):
         _run_out_of_time_everywhere(world, table, detours)
     steps = min(_CHECKED_STEPS, 500 + 10 * sum(map(len, table.edges))) // (earlier.levels + 1)
@@ -188,12 +191,11 @@ def _line_through(first: tuple[int, float], last: tuple[int, float]) -> Line:
     return Line(reward, (last[1] - reward) / last[0])
 
 
-def _try_flags(world: World, table: MoveTable) -> None:
-    """Explore again with the possible flags as part of the state, and replay whatever then goes otherwise.
+def _try_flags(world: World, table: MoveTable, flags: list[str]) -> None:
+    """Explore again with `flags` as part of the state, and replay whatever then goes otherwise.
 
     Random episodes seldom set a flag in one corner of a level and then test it in another. This does.
     """
-    flags = table.possible_flags()
     most = min(16 * len(table.keys) + 200, _MOST_FLAG_PAIRS // world.n_actions)
     # A tally among them never lets the search finish, so then each is tried alone.
     for names in [flags, *([name] for name in flags if len(flags) > 1)] if flags else []:
