@@ -105,7 +105,8 @@ def test_a_file_gives_the_same_as_a_list(text, tmp_path):
     ("recorded", "message"),
     [
         ({"level": 9, "actions": [1]}, "level 9, but this task has no such level"),
-        ({"actions": [1]}, "level None"),
+        ({"actions": [1]}, 'no "level"'),
+        ({"level": 1, "actions": [1], "split": "tset"}, "at recorded.*'tset'"),
         ({"level": 1, "action": [1]}, 'needs "actions"'),
         ({"level": 1, "actions": [0.5]}, "whole numbers"),
         ({"level": 1, "actions": [2]}, "actions run from 0 to 1"),

@@ -49,7 +49,9 @@ def replay(task: Task, recorded: Any) -> tuple[SampledPerformance, list[str]]:
             samples[trial] = _sample(task, trial, joined(whole))
             notes += _coverage(task, trial, samples[trial], where)
     if not samples:
-        raise InputError(f"recorded holds no whole episode. {' '.join(notes)} Play each until it ends or is truncated.")
+        raise InputError(
+            " ".join(["recorded holds no whole episode.", *notes, "Play each until it ends or is truncated."])
+        )
     if as_played(task, Trial()) not in samples:
         notes.append("No episode of the train split was recorded, so there are no gaps and no diagnosis.")
     return SampledPerformance(task, samples), notes
@@ -103,9 +105,12 @@ class _Follower:
         if record.level is None and len(levels.seeds) == 1:
             return 0
         if record.level not in self._levels:
+            found = (
+                'no "level"' if record.level is None else f"the level {record.level}, but this task has no such level"
+            )
             raise InputError(
-                f"The episode at {record.place} has the level {record.level}, but this task has no such level. Give "
-                'the seed of one, from task.level_seeds("train") or task.level_seeds("test").'
+                f'The episode at {record.place} has {found}. Give the seed of one, from task.level_seeds("train") '
+                'or task.level_seeds("test").'
             )
         return min(self._levels[record.level], key=lambda level: levels.splits[level] != (record.split or "test"))
 
