@@ -140,4 +140,4 @@ def test_the_gap_whose_cause_loses_the_most_is_printed_first():
     held_out = task.holdout.graded_actions
     q = planted(task, lambda state, split: task.truth.q_star[state] + 50 * held_out[state])
     rows = str(gengap.evaluate(task, q=q)).split("\n\n")[1].splitlines()
-    assert [row.split()[0] for row in rows] == ["Gap", "action", "observation", "accuracy"]
+    assert [row.split()[0] for row in rows] == ["Kind", "action", "observation", "accuracy"]

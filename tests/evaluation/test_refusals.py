@@ -67,11 +67,11 @@ def test_what_the_experience_misses_is_reported():
     result = gengap.evaluate(task, policy=first_action, experience=[visits(task, *pairs[:5]), visits(task, *pairs[5:])])
     assert result.missed_states == [9]
     assert result.missed_actions == [(3, 4), *((9, action) for action in range(10))]
-    assert "seen (state, action) pairs, and never acts in state 9." in result.notes[0]
+    assert "(state, action) pairs that were open to it, and never acted in state 9." in result.notes[0]
     rooms = small_task("four-rooms")
     walk = gengap.evaluate(rooms, policy=first_action, experience=rooms.collect(episodes=1, policy="optimal"))
-    assert f"never acts in cells {divmod(walk.missed_states[0], 9)}, " in walk.notes[0]
-    assert "misses" not in str(gengap.evaluate(task, policy=first_action, experience=task.collect()))
+    assert f"never acted in cells {divmod(walk.missed_states[0], 9)}, " in walk.notes[0]
+    assert "never tried" not in str(gengap.evaluate(task, policy=first_action, experience=task.collect()))
 
 
 @pytest.mark.parametrize(

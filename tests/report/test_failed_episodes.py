@@ -149,9 +149,9 @@ def test_sampled_numbers_carry_their_errors_and_the_gap_of_episodes_leads():
 def test_the_opening_gives_the_returns_of_the_plain_test_unless_a_shift_is_the_largest_cause():
     own = {"optimal_return": -5.0, "lost_to_fit": 1.0, "lost_to_level": 30.0, "lost_to_shift@blur:1": 4.0}
     found = diagnosis_finding(single_run("my agent", own | {"accuracy_seen_shifted@blur:1": 0.5}))
-    assert found.headline == "My agent loses the most return to levels that it never saw."
-    assert found.evidence.startswith("Its return is −36.0,")
-    assert found.evidence.endswith("it loses a further 4.00.")
+    assert found.headline == "For my agent, the largest loss of return comes from levels that it never saw."
+    assert found.evidence.startswith("Its test return is −36.0,")
+    assert found.evidence.endswith("falls by a further 4.00, for a total loss of 35.0.")  # 1 + 30 + 4.
 
 
 def test_a_flawless_agent_has_no_failed_episode():

@@ -107,7 +107,7 @@ def test_a_level_scorecard_leads_with_the_cause_and_the_worst_level(lost_in_one_
     page = scorecard_page(result, "mine")
     assert "levels that it never saw" in page.body[0].headline
     assert f"Test level, seed {result.task.levels.seeds[level]}" in page.body[2].panels[0].title
-    assert "Overlap: 0.0%" in page.subtitle
+    assert "0.0% look identical" in page.subtitle
     one_state = 1 / result.task.levels.states("test").sum()
     assert table(page, "Its gaps")["Level gap"]["Gap"].text == f"{one_state:.3f}"
     assert min(plot.levels(result, axes()).lines[0].get_ydata()) < 1
@@ -174,7 +174,7 @@ def test_each_bar_of_a_waterfall_begins_where_the_last_ended():
 
 def test_a_study_leads_with_its_diagnosis_unless_some_run_lacks_one():
     page = study_page(study(diagnosed(), diagnosed("qr-dqn", fit=5.0)))
-    assert page.body[0].headline == "dqn loses the most return to observations that it never saw."
+    assert page.body[0].headline == "For dqn, the largest loss of return comes from observations that it never saw."
     assert "−14.0, where the best is −10.0" in page.body[0].evidence
     assert bars(drawn(page.body[1].panels[0]))[3:] == [(0, 5), (5, 3), (0, 8)]
     page = study_page(study(diagnosed(fit=np.r_[np.nan, np.nan, np.ones(18)])))
@@ -260,7 +260,7 @@ def test_a_cause_that_costs_more_than_the_total_is_explained_and_a_gain_is_hollo
 def test_a_cause_is_blamed_only_as_surely_as_the_seeds_allow(spread, fit, doubt):
     # The half-width of the interval is 0.754 times the spread.
     lead = study_page(study(diagnosed(fit=fit, observation=3 + spread * np.repeat([-1, 1], 10)))).body[0]
-    assert ("may lose" in lead.headline, f"sure that this costs {doubt}" in lead.evidence) == (bool(doubt),) * 2
+    assert ("may come" in lead.headline, f"sure that this costs {doubt}" in lead.evidence) == (bool(doubt),) * 2
 
 
 def test_a_page_leads_with_the_shift_that_costs_the_most():
@@ -268,9 +268,11 @@ def test_a_page_leads_with_the_shift_that_costs_the_most():
     columns = {f"lost_to_shift@{name}": cost for name, cost in costs.items()}
     columns |= {f"accuracy_seen_shifted@{name}": 0.5 for name in costs}
     lead = study_page(study(with_columns(diagnosed(), **columns))).body[0]
-    assert lead.headline == "dqn loses the most return to observations altered by the shift “noise:0.5”."
+    assert (
+        lead.headline == "For dqn, the largest loss of return comes from observations altered by the shift “noise:0.5”."
+    )
     assert "Of the 84.0 lost, 80.0" in lead.evidence
-    assert "“noise:0.5”. With no shift it loses 4.00, most of all to observations" in lead.evidence
+    assert "“noise:0.5”. With no shift it loses 4.00, and the largest part comes from observations" in lead.evidence
     alike = study_page(study(with_columns(diagnosed(), **columns | {"lost_to_shift@rotate:30": 79.0}))).body[0]
     assert alike.headline.endswith("2 kinds of shift cost nearly the same.")
 
@@ -292,7 +294,7 @@ def test_a_page_does_not_diagnose_under_a_shift_that_costs_nothing():
     columns = {"lost_to_shift@noise:0.2": -2.0, "lost_to_shift@blur:1": 0.0}
     columns |= {"accuracy_seen_shifted@noise:0.2": 0.5, "accuracy_seen_shifted@blur:1": 0.5}
     lead = study_page(study(with_columns(diagnosed(), **columns))).body[0]
-    assert lead.evidence.startswith("Its mean return is −14.0, where the best is −10.0.")
+    assert lead.evidence.startswith("Its mean test return is −14.0, where the best is −10.0.")
 
 
 def test_a_level_scorecard_gives_each_split_its_own_levels_accuracy(lost_in_one_maze):

@@ -264,3 +264,14 @@ def test_a_difference_that_is_not_significant_says_what_the_seeds_could_have_sho
     # Ten pairs have 80% power at 0.996 standard deviations (Cohen's tables give d = 1.0), and this one is 0.0673.
     assert "may miss under 0.067" in table(page, "Differences in gaps")["qr-dqn"][OBSERVATION].detail
     assert "these seeds may miss an effect under 0.067" in headline(page, "observation gap").evidence
+
+
+def test_a_critic_is_scored_on_what_the_task_holds_out():
+    own = line()
+    scores = {"seen_train": 2.0, "seen_test": 2.0, "test_levels_train": 50.0}
+    for cell, value in scores.items():
+        own.frame[f"critic_mse_{cell}"] = value
+    own.frame["level_gap_critic_mse"] = 48.0
+    [row] = table(study_page(study(own)), "Further numbers").values()
+    shown = {column.split()[1]: cell.text for column, cell in row.items() if "critic" in column}
+    assert shown == {"data": "2.00", "levels": "50.0"}  # Training data and test levels, but no test observations.

@@ -64,7 +64,7 @@ def test_the_held_out_side_of_a_test_sets_gap_is_the_score_on_that_set(result):
 
 
 def test_the_printed_success_says_which_test_it_is_from(result):
-    assert f"On the task's own test its success is {result.success():.3f}" in " ".join(str(result).split())
+    assert f"On the training task its test success is {result.success():.3f}" in " ".join(str(result).split())
 
 
 def test_a_study_leads_with_a_test_set_only_if_it_costs_more_than_every_cause_in_the_task():
@@ -73,4 +73,11 @@ def test_a_study_leads_with_a_test_set_only_if_it_costs_more_than_every_cause_in
         return single_run(name, own | {"return_test_set@icy": -9 - loss, "lost_to_distribution@icy": loss})
 
     assert sets_finding([line("DQN", 2.0)]) is None
-    assert sets_finding([line("DQN", 4.0), line("PPO", 6.0)]).headline.startswith("PPO loses the most return to how")
+    assert sets_finding([line("DQN", 4.0), line("PPO", 6.0)]).headline.startswith(
+        "For PPO, the test set “icy” costs more"
+    )
+
+
+def test_the_diagnosis_beside_test_sets_says_that_it_is_of_the_training_task(result):
+    headlines = [block.headline for block in scorecard_page(result, "PPO").body if isinstance(block, Finding)]
+    assert sum(each.startswith("On the training task, PPO ") for each in headlines) == 1

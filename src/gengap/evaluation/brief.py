@@ -2,7 +2,7 @@
 
 import re
 
-from gengap.evaluation.display import Paragraph, Printout, Rows, Summary, coverage, one_at_a_time, title
+from gengap.evaluation.display import TEST_SET_GAP, Paragraph, Printout, Rows, Summary, coverage, one_at_a_time, title
 from gengap.evaluation.returns.causes import CAUSES
 from gengap.evaluation.scores.axes import CRITERION_LABELS, MAIN_AXES, Axis, telling_first
 from gengap.evaluation.scores.uncertainty import margin
@@ -40,19 +40,18 @@ def _first_sentence(note: str) -> str:
 def _beside_chance(summary: Summary) -> str:
     """The agent's success on the test, if the task has a goal, and what a random agent gets."""
     random = summary.yardsticks["random"]
-    where = "On the task's own test" if summary.test_sets or summary.table.shifts else "On the test"
+    where = "On the training task " if summary.test_sets else "With no shift " * bool(summary.table.shifts)
     if "success_test" in summary.measures:
         own, theirs = summary.own("success_test"), number(random["success_test"])
-        return f"{where} its success is {own}, and a random agent's {theirs}."
-    return f"{where} a random agent's return is {number(random['return_test'])}."
+        return f"{where}{'its' if where else 'Its'} test success is {own}, and a random agent's {theirs}."
+    return f"{where}{'a' if where else 'A'} random agent's test return is {number(random['return_test'])}."
 
 
 def _legend(summary: Summary, way_to_whole: str, is_cut: bool) -> str:
     sampled = "± gives a standard error." * summary.is_sampled
     whole = f"{way_to_whole} shows every score{', and the notes in full' * is_cut}."
-    return " ".join(
-        filter(None, (coverage(summary), one_at_a_time(summary.task, bool(summary.table.shifts)), sampled, whole))
-    )
+    sides = one_at_a_time(summary.task, bool(summary.table.shifts))
+    return " ".join(filter(None, (coverage(summary), sides, TEST_SET_GAP * bool(summary.test_sets), sampled, whole)))
 
 
 def _gaps(summary: Summary) -> Rows:
@@ -72,7 +71,7 @@ def _gaps(summary: Summary) -> Rows:
     rows = [row for _, each in sorted(gaps, key=lambda each: -each[0]) for row in each]
     if (more := len(on_sets) - _MOST_TEST_SETS) > 0:
         rows.append([f"and {counted(more, 'more test set')}", "", "", "", ""])
-    return Rows(["Gap", "in", "familiar", "held out", "gap"], rows)
+    return Rows(["Kind of gap", "measure", "familiar", "held out", "gap"], rows)
 
 
 def _rows_of(summary: Summary, axis: Axis) -> list[list[str]]:

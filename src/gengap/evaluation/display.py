@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _WIDTH = 100
 _NOTICEABLE = 0.02  # A gap in success.
 _TEXT_COLUMNS = 2  # Labels; the columns after them hold numbers.
+TEST_SET_GAP = "For a test set, the familiar side is the training task's test split."
 _LEGEND = (
     "States count equally. A positive gap means worse on the held-out side. "
     "Random and constant are agents that ignore their observations."
@@ -187,7 +188,7 @@ def coverage(summary: Summary) -> str:
         return ""
     splits = [split for split in _splits(summary) if split != "validation"]
     shares = {split: table.visited_share(Trial(split, table.plan.levels_of[split])) for split in splits}
-    covered = " and ".join(f"{percent(share)} in {_PLACES[split]}" for split, share in shares.items() if share)
+    covered = " and ".join(f"{percent(share)} of those in {_PLACES[split]}" for split, share in shares.items() if share)
     return f"Accuracy and regret cover only the states that the agent visited{covered and ': '}{covered}."
 
 
@@ -196,7 +197,10 @@ def one_at_a_time(task: Task, has_shifts: bool) -> str:
     if not (task.levels.has_own("train") and task.levels.has_own("test")):
         return ""
     if task.has_observation_gap:
-        return "The observation gap is measured in training levels, and the level gap on training observations."
+        return (
+            "The observation gap is measured in training levels, and the level gap on training observations. The test "
+            "has both new at once, so the return lost to new observations is measured in test levels."
+        )
     return "The shift gap is measured in the training levels." * has_shifts
 
 
@@ -209,9 +213,9 @@ def _splits(summary: Summary) -> list[str]:
 def _legend(summary: Summary) -> str:
     task, sentences = summary.task, [_LEGEND, *filter(None, [coverage(summary)])]
     if len(task.levels.seeds) > 1 and summary.table.plan.levels_of["validation"] == "train":
-        sentences.append("There are no validation levels, so that split's return and success are in training levels.")
+        sentences.append("There are no validation levels, so validation episodes are played in training levels.")
     if summary.test_sets:
-        sentences.append("A test set's gap is against the task's own test.")
+        sentences.append(TEST_SET_GAP)
     if summary.is_sampled:
         sentences.append("Episodes were sampled, and ± gives a standard error.")
     if any(value < 1 for name, value in summary.measures.items() if name.startswith("ceiling_")):

@@ -58,7 +58,7 @@ def waterfall(
         _write(ax, lost, max(lost, 0.0), len(causes) + offset, line.margin(return_measure(shift)) * (start == "task"))
     labels = [cause_words(name, shift) for name in causes]
     ax.set_yticks(
-        range(len(causes) + 1), [*(wrapped(x, 23, 3) for x in labels), "lost in all"], size=8, parse_math=False
+        range(len(causes) + 1), [*(wrapped(x, 23, 3) for x in labels), "total lost"], size=8, parse_math=False
     )
     ax.use_sticky_edges = False
     low, high = ax.dataLim.intervalx

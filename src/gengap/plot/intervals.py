@@ -121,3 +121,4 @@ def draw_intervals(ax: Axes, rows: Sequence[IntervalRow], scale: Scale, x_label:
             ):
                 if is_cut:
                     ax.plot(end, place, arrow, color=style.colour, markersize=6, clip_on=False)
+                    ax.set_xlabel(f"{x_label}\nan arrow: the interval goes on")

@@ -177,7 +177,7 @@ def draw_policy(ax: Axes, task: Task, sheet: Sheet, policy: NDArray[np.float64] 
     )
     if task.levels.is_family:  # A plain grid keeps its numbered rows and columns, by which users name its states.
         ax.set_yticks([])
-        ax.set_xticks(*_stage_labels(sheet.tiles), color=INK)
+        ax.set_xticks(*stage_labels(sheet.tiles), color=INK)
 
 
 def draw_tiles(ax: Axes, tiles: NDArray[np.uint8]) -> None:
@@ -209,7 +209,7 @@ def tiles_key(tiles: NDArray[np.uint8]) -> str:
     return ", ".join(["Grey is wall", *named])
 
 
-def _stage_labels(tiles: NDArray[np.uint8]) -> tuple[list[float], list[str]]:
+def stage_labels(tiles: NDArray[np.uint8]) -> tuple[list[float], list[str]]:
     """Where each stage of a level is, and what has happened by then. A lone stage needs no label."""
     stages = np.hsplit(np.pad(tiles, ((0, 0), (0, 1))), np.count_nonzero(tiles[0] == len(TILES)) + 1)
     labels = ["at first"] * (len(stages) > 1)
@@ -263,6 +263,6 @@ def sheet_key(task: Task, sheet: Sheet) -> str:
         "A purple cross marks an action that training never takes.": task.holdout.held_out_actions[sheet.states].any(),
         "Rewards differ from step to step, so the best way need not be the shortest.": is_uneven,
         "A move can slip, so the best one may point away from the goal.": (moves > 1).any(),
-        f"The agent does not see this map, but {' × '.join(map(str, seen))} tiles centred on itself.": is_centred,
+        f"The agent's view of the map is {' × '.join(map(str, seen))} tiles, centred on itself.": is_centred,
     }
     return " ".join(text for text, applies in parts.items() if applies)

@@ -40,10 +40,11 @@ def notes_on(table: ScoreTable, measures: Measurements) -> Iterator[str]:
         )
     if table.visits is not None and (pairs := task.holdout.seen_actions & (table.visits == 0)).any():
         states = task.holdout.seen_states & ~table.visits.any(axis=1)
-        whole = f", and never acts in {_some(task, states)}" if states.any() else ""
+        whole = f", and never acted in {_some(task, states)}" if states.any() else ""
         yield (
-            f"The experience misses {pairs.sum():,} of {task.holdout.seen_actions.sum():,} seen (state, action) "
-            f"pairs{whole}. What it misses is still graded as seen: see missed_actions."
+            f"In training the agent never tried {pairs.sum():,} of the {task.holdout.seen_actions.sum():,} (state, "
+            f"action) pairs that were open to it{whole}. They still count towards its training scores, and "
+            "result.missed_actions gives them."
         )
     yield from _unshown_images(table)
     yield from _levels(table, measures)
@@ -105,7 +106,10 @@ def _diagnosis_notes(table: ScoreTable, measures: Measurements, found: Diagnosis
         loss, shift = max((measures[f"lost_to_shift@{shift}"], shift) for shift in table.shifts)
         if loss > least:
             margin = measures.margin(f"lost_to_shift@{shift}")
-            yield f"Under the worst shift it loses a further {number(loss)}{margin}; see diagnose(shift={shift!r})."
+            yield (
+                f"Under the worst shift its test return falls by a further {number(loss)}{margin}; see "
+                f"diagnose(shift={shift!r})."
+            )
 
 
 def _ceiling(measures: Mapping[str, float], cell: ScoreCell) -> float:
@@ -115,7 +119,7 @@ def _ceiling(measures: Mapping[str, float], cell: ScoreCell) -> float:
 def _levels(table: ScoreTable, measures: Mapping[str, float]) -> Iterator[str]:
     """Notes on a test that has no levels of its own, and on gaps that no agent can avoid."""
     if len(table.task.levels.seeds) > 1 and table.plan.levels_of["test"] == "train":
-        yield "There are no test levels, so the test split's return and success are in training levels."
+        yield "There are no test levels, so the test episodes are played in training levels."
     for axis in MAIN_AXES:
         if axis.name != "shift" and axis.measure("accuracy") in measures:
             new, known = _ceiling(measures, axis.held_out), _ceiling(measures, axis.familiar)

@@ -124,7 +124,7 @@ CAUSES = {
         ),
         Cause(
             "distribution",
-            "how the test set differs from its task",
+            "what is new in the test set",
             "Train on levels that vary in the way that the test set does.",
             applies=lambda task: False,  # Likewise, when it is given a test set.
         ),

@@ -89,7 +89,10 @@ def against_level(case: Situation) -> str:
 def against_observation(case: Situation) -> str:
     task = case.task
     if case.trained_by.library == "chat":
-        return "Fine-tune it on several wordings, with images_per_class=20, so that it learns to read the legend."
+        return (
+            "Fine-tune it on prompts with varied symbols, so that it learns to read the legend. To get 20 training "
+            "wordings, make the task with images_per_class=20."
+        )
     if task.corruption:
         return (
             "Make the task with corruption=0: shuffled labels can be learned by heart, but say nothing of new images."

@@ -10,15 +10,19 @@ from gengap.plot.causes import cause_words, loss_measure, mean_diagnosis, return
 from gengap.plot.numbers import capital, listed, number, percent
 from gengap.plot.scores import Scores
 from gengap.plot.style import printable
+from gengap.plot.test_sets import test_set_names
 from gengap.report.document.blocks import Finding
-from gengap.report.parts.captions import joined
+from gengap.report.parts.captions import joined, quoted
 from gengap.report.parts.tables import entry
 from gengap.statistics import mean_interval
 from gengap.text import counted
 
 
-def diagnosis_finding(line: Scores, result: Evaluation | None = None) -> Finding | None:
-    """The diagnosis of a line, or of `result` if the line is a single agent. None if the runs store no diagnosis."""
+def diagnosis_finding(line: Scores, result: Evaluation | None = None, amount: str = "") -> Finding | None:
+    """The diagnosis of a line, or of `result` if the line is a single agent. None if the runs store no diagnosis.
+
+    `amount`, such as "100 training levels", says which line of a sweep this is.
+    """
     shift = worst_shift([line])
     if (found := mean_diagnosis(line, shift)) is None:
         return None
@@ -26,11 +30,13 @@ def diagnosis_finding(line: Scores, result: Evaluation | None = None) -> Finding
     # The headline is then about the plain test, so the returns must be too.
     if shift and found.largest != "shift" and (plain := result.diagnose() if result else mean_diagnosis(line)):
         loss = _part(line, loss_measure("shift", shift))
-        further = capital(f"{_under(shift)}it loses a further {loss}.")
+        total = number(found.optimal_return - found.expected_return)
+        further = capital(f"{_under(shift)}its test return falls by a further {loss}, for a total loss of {total}.")
         found, shift = replace(plain, notes=found.notes), None
-    name, mean = opening_name(line.name), "mean " * (line.runs > 1)
+    opening = f"With {amount}, " if amount else "On the training task, " * bool(test_set_names(line))
+    name, mean = opening_name(opening + quoted(line.name)), "mean " * (line.runs > 1)
     returns = capital(
-        f"{_under(shift)}its {mean}return is {number(found.expected_return)}{line.margin(return_measure(shift))}, "
+        f"{_under(shift)}its {mean}test return is {number(found.expected_return)}{line.margin(return_measure(shift))}, "
         f"where the best is {number(found.optimal_return)}."
     )
     if (cause := found.largest) is None:
@@ -39,15 +45,17 @@ def diagnosis_finding(line: Scores, result: Evaluation | None = None) -> Finding
     words, (alike, _) = cause_words(cause, shift), worst_of_kinds(line)
     if cause == "shift" and shift in alike and alike[1:]:
         words = f"shifted observations: at their worst, {len(alike)} kinds of shift cost nearly the same"
-    headline = f"{'may lose' if doubt else 'loses'} the most return to {words}."
+    headline = f"largest loss of return {'may come' if doubt else 'comes'} from {words}."
     if line.estimate(success := f"success_shifted@{shift}" if cause == "shift" else "success_test"):
         where = "shifted" if cause == "shift" else "test" if "level" in found.losses else "its"
         has_familiar = where == "test" and line.estimate("success_train")
         familiar = f" ({stated_share(line, 'success_train')} in training)" if has_familiar else ""
-        headline = f"reaches the goal in {stated_share(line, success)} of {where} episodes{familiar}, and {headline}"
+        lead = f"{name} reaches the goal in {stated_share(line, success)} of {where} episodes{familiar}. Its"
+    else:
+        lead = capital(f"{opening}for {quoted(line.name)}, the")
     other_trial = _unshifted(line) if cause == "shift" else further
     evidence = joined(returns, _cost(line, found, shift), doubt, other_trial, *found.notes)
-    return Finding(f"{name} {headline}", evidence, advice=re.sub(r"(?<= )-(?=\d)", "−", found.advice))
+    return Finding(f"{lead} {headline}", evidence, advice=re.sub(r"(?<= )-(?=\d)", "−", found.advice))
 
 
 def _under(shift: str | None) -> str:
@@ -91,16 +99,16 @@ def _cost(line: Scores, found: Diagnosis, shift: str | None) -> str:
         for name, x in found.losses.items()
         if x < 0
     ]
-    others = [f"{part} to {cause_words(name, shift)}" for name, part in costs.items() if line.runs == 1]
+    others = [f"{part} from {cause_words(name, shift)}" for name, part in costs.items() if line.runs == 1]
     if not gains or max(found.losses.values()) <= total:
         won = f" It wins back {listed(gains)}." * bool(gains and line.runs == 1)
         if not costs and not gains and line.runs == 1:
-            return f"All of the {lost} that it loses goes to {words}."
-        return f"Of the {lost} lost, {listed([f'{cost} goes to {words}', *others], 10)}.{won}"
+            return f"All of the {lost} that it loses comes from {words}."
+        return f"Of the {lost} lost, {listed([f'{cost} comes from {words}', *others], 10)}.{won}"
     rest = sum(x for name, x in found.losses.items() if x > 0 and name != cause)
-    others = others or [f"{number(rest)} to other causes"] * (rest > 0)
+    others = others or [f"{number(rest)} from other causes"] * (rest > 0)
     return (
-        f"It loses {listed([f'{cost} to {words}', *others], 10)}, but wins back "
+        f"It loses {listed([f'{cost} from {words}', *others], 10)}, but wins back "
         f"{listed(gains)}, which leaves {lost} lost. Such a gain need not be skill: an agent that is stuck in "
         "a loop can be freed by anything that changes its choices."
     )
@@ -124,4 +132,4 @@ def _unshifted(line: Scores) -> str:
     if found is None or found.largest is None:
         return "With no shift it loses nothing."
     total = number(found.optimal_return - found.expected_return) + line.margin("return_test")
-    return f"With no shift it loses {total}, most of all to {cause_words(found.largest, None)}."
+    return f"With no shift it loses {total}, and the largest part comes from {cause_words(found.largest, None)}."

@@ -38,10 +38,9 @@ _MAX_CURVE_FIGURES = 3
 _MAX_MAPS = 3
 _MAX_EXTRAS = 6
 _MAX_DIAGNOSED = 4
-CUT = "An arrow marks an interval that goes on past the edge."
 WATERFALL = (
-    "The return is the sum of an episode's rewards. Starting from perfect play, the agent meets one more difficulty in "
-    "each row, and the bar is the further return that it loses."
+    "The return is the sum of an episode's rewards. Each bar is the test return that is lost to one cause. The causes "
+    "are added one at a time from the top, so each bar is the extra loss once the causes above it are present."
 )
 
 
@@ -143,7 +142,6 @@ def gaps_figure(tasks: Sequence[TaskLines], scores: bool = False) -> Figure:
         "Grey agents, in brackets, were trained on the exact answers: they are no rivals."
         * any(task.finished != task.agents for task in tasks),
         basis(lines),
-        CUT,
         f"The first {_MAX_GAP_ROWS} agents are drawn." * any(len(own) > _MAX_GAP_ROWS for own in shown.values()),
     )
     title = ("Held-out scores" if scores else "The gaps") + f" on {tasks[0].marked_title}" * (len(tasks) == 1)
@@ -167,7 +165,7 @@ def diagnosis_figure(tasks: Sequence[TaskLines]) -> Figure | None:
     shown = [line for lines in found.values() for line in lines]
     cut = f"The first {_MAX_DIAGNOSED} agents are drawn." * any(len(task.agents) > _MAX_DIAGNOSED for task in tasks)
     legend = [*{line.marked_name: patch(line.style.colour) for line in shown}.items()]
-    caption = joined(WATERFALL, basis(shown), cut)
+    caption = joined(WATERFALL, basis(shown, ["return_test"]), cut)
     return Figure("diagnosis", "Where the return went", panels, caption, legend) if panels else None
 
 
@@ -191,7 +189,7 @@ def task_shifts(task: TaskLines) -> Figure:
     lines, summary = task.finished[:N_COLOURS], task.summary
     is_digits = shifts_by_kind(lines) and summary["dataset"] == "mnist-small" and "levels" not in summary
     example = make_task("corridor", cue=summary.get("cue")) if is_digits else None
-    note = joined("The pictures are of one such digit." * bool(is_digits), basis(lines))
+    note = joined("The small pictures show what each shift does to one digit." * bool(is_digits), basis(lines))
     return shifts_figure(f"{task.title} shifts", f"Shifts on {task.marked_title}", lines, note, task=example)
 
 
@@ -214,7 +212,6 @@ def ranking_figure(compared: AgainstFirst, what: str) -> Figure:
         "so they can differ from what the bars' overlap suggests. Errors are interquartile means, with bootstrap "
         "intervals.",
         basis(task.agents),
-        CUT,
         f"The best {_MAX_RANKED_ROWS} are drawn." * (len(task.agents) > _MAX_RANKED_ROWS),
     )
     return Figure(

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gengap.evaluation import AXES, CAUSES
+from gengap.evaluation import AXES, CAUSES, MAIN_AXES
 from gengap.plot.measures import GAPS, TRAINING_ACCURACY, criterion, held_out, is_extra, meaning_of, subject
 from gengap.plot.numbers import NOT_MEASURED, capital, estimate_texts, listed, number, p_value
 from gengap.plot.scores import Scores, episode_gaps
@@ -14,7 +14,7 @@ from gengap.plot.strengths import SHIFTED, shift_names
 from gengap.report.differences import MIN_RANKED, AgainstFirst, Difference, against_perfect_targets, ranks
 from gengap.report.document.blocks import Entry, Table, Tone
 from gengap.report.lines import ReportLine, TaskLines, yardsticks_of
-from gengap.report.parts.captions import basis, joined, marks, tuning
+from gengap.report.parts.captions import basis, joined, marks, quoted, tuning
 from gengap.statistics import Estimate
 from gengap.statistics.estimates import ALPHA
 from gengap.text import counted
@@ -22,7 +22,7 @@ from gengap.text import counted
 HELD_OUT_BELOW = "A positive gap means worse on the held-out side, whose own score is below it."
 _TONES: dict[str, Tone] = {"better": "good", "worse": "bad", "neither": "plain"}
 _RETURNS = ("return_train", "return_test", "optimal_return_train", "optimal_return", "success_train", "success_test")
-_FURTHER = ("critic_mse_seen_train", "critic_mse_seen_test", "probe_state_accuracy", "probe_action_accuracy")
+_PROBES = ("probe_state_accuracy", "probe_action_accuracy")
 
 
 def entry(estimate: Estimate | None, *, signed: bool = False) -> Entry:
@@ -98,6 +98,8 @@ def task_tables(task: TaskLines) -> list[Table]:
     others = [axis.measure(each) for axis in AXES.values() if axis.kind == "main" for each in axis.criteria]
     losses = [cause.measure() for name, cause in CAUSES.items() if name != "shift"]
     any_start = [f"{loss}_any" for loss in losses if any(line.estimate("lost_to_state") for line in task.finished)]
+    critic_gaps = [axis.measure("critic_mse") for axis in MAIN_AXES if "critic_mse" in axis.criteria]
+    critic = [held_out(gap) for gap in critic_gaps if any(line.estimate(gap) for line in task.finished)]
     paper_note = (
         "The paper's state gap changes the observations as well as the states: it is the state gap plus the "
         "observation gap in held-out states. Its action gap changes only the observations, on held-out actions."
@@ -107,7 +109,7 @@ def task_tables(task: TaskLines) -> list[Table]:
         ("Held-out scores", lines, [held_out(gap) for gap in task.gaps], ""),
         ("Where the return went", task.finished, [*losses, *any_start], ""),
         ("Accuracy under shifts", task.finished, [f"{SHIFTED}@{name}" for name in shift_names(task.finished)], ""),
-        ("Further numbers", task.finished, [*_FURTHER, *extras(task.finished)], ""),
+        ("Further numbers", task.finished, ["critic_mse_seen_train", *critic, *_PROBES, *extras(task.finished)], ""),
         ("The paper's gaps", weighted, paper, paper_note),
         ("Gaps by other criteria", lines, [each for each in others if each not in GAPS], ""),
         ("Returns", lines, _RETURNS, "Undiscounted, for an agent that is free to take any action."),
@@ -135,14 +137,16 @@ def differences_table(compared: AgainstFirst, what: str) -> Table:
         for line in task.agents
     ]
     caption = joined(
-        f"The first row is {compared.first.name} itself.",
-        "The others are each agent minus it, paired by seed: the mean with its 95% t interval, or for an error "
-        "the Hodges-Lehmann estimate and the signed-rank test. A word marks a difference that is significant at 5% "
-        "after Holm's correction down its column; the p-values are corrected and the intervals are not. Errors are "
-        "ranked by their interquartile mean.",
+        f"The first row gives the {what}s of {quoted(compared.first.name)}.",
+        "Each other row gives an agent's mean difference from the first row, paired by seed, with its 95% t interval.",
+        "Squared errors can have outliers, so they get the Hodges-Lehmann estimate and the signed-rank test, and are "
+        "ranked by their interquartile mean." * any(meaning_of(measure).is_error for measure in measures),
+        f"{'“Narrower” or “wider”' if what == 'gap' else '“Better” or “worse”'} marks a difference that is significant "
+        "at 5%. The p-values have Holm's correction within each column, and the intervals have none.",
         "“May miss” gives the smallest true difference that the seeds would find 80% of the time.",
-        "An agent that did not fit gets no rank and no win by a gap." * (what == "gap"),
-        marks(task.agents),
+        "An agent marked † is not ranked here, and its narrower gap does not count as a win."
+        * (what == "gap" and any(line.unfitted for line in task.agents)),
+        marks(task.agents, what == "gap"),
     )
     title = f"Differences in {what}s from {compared.first.marked_name}, on {task.marked_title}"
     return Table(

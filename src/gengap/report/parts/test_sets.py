@@ -13,7 +13,7 @@ from gengap.plot.sources import lines_of
 from gengap.plot.style import printable
 from gengap.plot.test_sets import spans_of, test_set_names
 from gengap.report.document.blocks import Entry, Figure, Finding, Panel, Table
-from gengap.report.parts.captions import basis, joined
+from gengap.report.parts.captions import basis, joined, quoted
 from gengap.report.parts.tables import entry, score_entry
 
 _COLUMNS = {
@@ -22,11 +22,12 @@ _COLUMNS = {
     "accuracy_test_set": "Accuracy",
     "return_test_set": "Return",
     "optimal_return_test_set": "Optimal return",
-    "lost_to_distribution": "Lost to the difference",
+    "lost_to_distribution": "Extra return lost",
 }
 _KEY = (
     "Each test set is graded against its own optimum. The gap is how much worse the agent does there than on the "
-    "task's own test. The return lost to the difference is how much further it falls behind the optimum."
+    "training task's test split. The extra return lost is its shortfall from the optimal return on the test set, "
+    "minus its shortfall on that split."
 )
 _FOLLOWS = "“Follows” is the share of choices that head for a wrong goal, where its way differs from the true goal's."
 
@@ -41,8 +42,8 @@ def sets_finding(lines: Sequence[Scores]) -> Finding | None:
     if not found:
         return None
     loss, name, line = max(found, key=lambda each: each[0].value)
-    headline = f"{line.name} loses the most return to how the test set “{printable(name)}” differs from its task."
-    evidence = f"It falls {entry(loss)} further behind the optimum there than on the task's own test."
+    headline = f"For {quoted(line.name)}, the test set “{printable(name)}” costs more return than any other cause."
+    evidence = f"Its shortfall from the optimal return is {entry(loss)} larger there than on the training task."
     return Finding(headline, evidence, advice=cause.remedy)
 
 
@@ -59,7 +60,8 @@ def parameters_figure(name: str, title: str, source: Any, note: str = "") -> Fig
         for parameter in dict.fromkeys(parameter for line in shown for parameter in spans_of(source, line))
     ]
     caption = joined(
-        "The dashed line marks the value used in training. Its score comes from the task's own test.", note
+        "The dashed line marks the value used in training. The score there is the training task's test score.",
+        note,
     )
     return Figure(name, title, panels, caption, [(line.marked_name, line.style) for line in shown if len(shown) > 1])
 

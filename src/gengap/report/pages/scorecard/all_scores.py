@@ -1,6 +1,7 @@
 """The tables at the end of a scorecard: every score, every return and every gap."""
 
 from gengap.evaluation import AXES, CRITERION_LABELS, GROUPS, Evaluation, ScoreCell
+from gengap.evaluation.returns.information import information_of
 from gengap.evaluation.scores.uncertainty import margin
 from gengap.observations import SPLITS
 from gengap.plot.numbers import NOT_MEASURED, capital, number
@@ -12,9 +13,11 @@ _SPLITS = {"train": "training", "validation": "validation", "test": "test"}
 _YARDSTICKS = "Below each number are those of a random policy and of the constant action that is most often right."
 _VISITED = " Those two are scored in every state, but this agent only in the states that it visited."
 _OWN_OPTIMUM = (
-    " The level gap in return can differ from the return lost to new levels, which allows for test levels having "
-    "another optimal return."
+    " The level gap in return is simply the return in training levels minus that in test levels. The loss from new "
+    "levels at the top of the page can differ from it, because that loss leaves out what is no fault of the agent: "
+    "the test levels may have a different optimal return, or hide more from it."
 )
+_NO_ACTION = " A reply that names no action lowers the accuracy, but is not counted as a false choice."
 
 
 def number_entry(value: float | None) -> Entry:
@@ -66,9 +69,14 @@ def all_scores(result: Evaluation) -> list[Block]:
     criteria = CRITERION_LABELS | {"success": "success", "return": "return"}
     gaps = {axis.label: {words: axis.measure(each) for each, words in criteria.items()} for axis in AXES.values()}
     about_returns = f"Episodes last at most {task.horizon} steps. Success is the chance of reaching a goal."
+    if measures.get("lost_to_information") and len(hidden := information_of(task).losses) > 1:
+        about_returns += (
+            f" The observations hide part of the state, so every agent falls at least {number(hidden['train'])} short "
+            f"of the optimal return in training levels, and {number(hidden['test'])} in test levels."
+        )
     about_gaps = "Positive is worse on the held-out side." + _OWN_OPTIMUM * ("level_gap_return" in measures)
     tables = [
-        table("scores", "Scores", scores, _YARDSTICKS + _VISITED * result.played),
+        table("scores", "Scores", scores, _YARDSTICKS + _VISITED * result.played + _NO_ACTION * result.has_replies),
         table("returns", "Returns in each split", returns, f"{about_returns} {_YARDSTICKS}"),
         table("all gaps", "Every gap, by every criterion", gaps, about_gaps),
     ]

@@ -48,8 +48,9 @@ def baselines_fold(result: Evaluation, name: str) -> Fold:
         for gap in gaps
     ]
     caption = (
-        "A baseline's mark is its median run, and its bar spans the middle 90% of its runs: that is the spread to hold "
-        "a single run against. For a test, run both over the same seeds in a study."
+        "A baseline's mark is its median run, and its bar spans the middle 90% of its runs. This agent is a single "
+        "run, so a score inside a bar is no sign of a difference. For a test of significance, train both agents on the "
+        "same seeds in a study."
     )
     same_log = result.used_default_log and found[first].regime == "offline"
     blocks: list[Block] = [] if same_log else [Note(_UNKNOWN_LOG if result.used_default_log is None else _OTHER_LOG)]
@@ -80,7 +81,7 @@ def _finding(result: Evaluation, gap: str, line: Scores, baseline: Baseline, sam
     )
     if result.task.seed in baseline.seeds:
         twin = theirs[baseline.seeds.index(result.task.seed)]
-        evidence += f" The one with this seed, and so this training data, has {number(twin)}."
+        evidence += f" Their run with this task's seed, which had the same training data, has {number(twin)}."
     tone: Tone = "good" if better == len(theirs) else "bad" if worse == len(theirs) else "plain"
     side = AXES[str(meaning_of(gap).axis)].held_out_words
     return Finding(f"On {side} it does {place}.", evidence, tone if same_log else "plain")

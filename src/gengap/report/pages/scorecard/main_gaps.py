@@ -19,13 +19,13 @@ def gaps_table(result: Evaluation, line: Scores) -> list[Table]:
     gaps = [*episode_gaps(line), *common_gaps([line])]
     constant = result.yardsticks()["constant"]
     rows = [_row(result, line, gap, constant) for gap in gaps]
-    columns = [*map(Entry, ("", "Familiar", "Held out", "Gap")), Entry("Best constant", "held out")]
+    columns = [*map(Entry, ("", "Familiar", "Held out", "Gap")), Entry("Best constant", "on the held-out side")]
     caption = joined(
         GAP,
         one_at_a_time(result.task, bool(result.shifts)),
         terms(gaps),
         "The best constant makes one choice whatever it sees.",
-        "This agent's accuracy covers only the states that it visited, so no constant's is set beside it."
+        "Its accuracy is left blank, because this agent's accuracy covers only the states that the agent visited."
         * result.played,
         "No agent can pass a ceiling, since some states look alike." * any("ceiling" in row[2].detail for row in rows),
     )
@@ -48,6 +48,9 @@ def _row(result: Evaluation, line: Scores, gap: str, constant: dict[str, float])
     beside = Entry(number(level), "beats this agent", "bad") if is_beaten else number_entry(level)
     noun = observation_noun(result.task)
     known_words, new_words = (each.replace("observations", noun) for each in (axis.familiar_words, axis.held_out_words))
+    if result.task.has_observation_gap and result.task.levels.has_own("test"):  # Say what stays familiar.
+        kept = {"level": f", training {noun}", "observation": ", training levels"}.get(axis.name, "")
+        known_words, new_words = known_words + kept, new_words + kept
     side = f"mean of {len(result.shifts)} shifts" if meaning.is_of_shifts and result.shifts[1:] else ""
     return [
         Entry(capital(axis.label), criterion(gap)),

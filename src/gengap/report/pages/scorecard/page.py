@@ -207,13 +207,13 @@ def _mistakes(result: Evaluation) -> list[Block]:
             ]
             for state, action in zip(mistakes.states[picked], mistakes.actions[picked], strict=True)
         ]
-        title = f"{images}: {len(picked)} of {counted(len(mistakes), 'mistake')}"
+        title = f"{images}: showing {len(picked)} of {counted(len(mistakes), 'mistake')}"
         panels.append(gallery_panel(title, task, mistakes.rows[picked], split, labels))
     caption = joined(
         "Observations on which it played a wrong action, the costliest first."
         if result.played
-        else "The observations on which the agent most strongly prefers a wrong action to the best one. No state "
-        "appears twice until every state with a mistake has appeared.",
+        else "The observations on which the agent most strongly prefers a wrong action to the best one. They are "
+        "taken from as many different states as possible.",
         _rule(result),
         HIDDEN * hides_state(task),
         "A star marks a held-out state." * bool(task.holdout.held_out_states.any()),

@@ -41,7 +41,7 @@ def dominates(result: Evaluation) -> bool:
 
 def _cost(result: Evaluation) -> Finding:
     if (worst := costliest(result.test_sets)) is None:
-        return Finding("On no test set does it fall clearly further behind the optimum than on the task's own test.")
+        return Finding("On no test set does it fall clearly further behind the optimum than on the training task.")
 
     def shown(measure: str) -> str:
         return number(worst.values[measure]) + worst.margin(measure)
@@ -50,11 +50,14 @@ def _cost(result: Evaluation) -> Finding:
     headline = f"Of the test sets, {name} costs it the most return." if len(result.test_sets) > 1 else ""
     if "distribution_gap_success" in worst.values:
         new, known = map(percent, worst.sides("success"))
-        against = f"against {known} on the task's own test"
+        against = f"against {known} of test episodes on the training task"
         headline = f"On the test set {name} it reaches the goal in {new} of episodes, {against}."
+    there = worst.values["optimal_return_test_set"] - worst.values["return_test_set"]
+    before = there - worst.values[DISTRIBUTION.measure()]
     evidence = (
         f"Its return there is {shown('return_test_set')}, where the best is {shown('optimal_return_test_set')}. "
-        f"So it falls {shown(DISTRIBUTION.measure())} further short of the best than on the task's own test"
+        f"That is a shortfall of {number(there)}, against {number(before)} on the training task. So this test set "
+        f"costs it a further {shown(DISTRIBUTION.measure())}"
         f"{', the most of any test set' * (len(result.test_sets) > 1)}."
     )
     return Finding(headline or f"The test set {name} costs it return.", evidence, advice=worst.remedy)
@@ -64,8 +67,8 @@ def _wrong_goal(graded: TestSetGrades, proxy: str, pursuit: Pursuit) -> Finding:
     following, name = pursuit.following, f"“{printable(proxy)}”"
     evidence = (
         f"Where the way to {name} differs from the way to the true goal, {percent(following.proxy)} of its choices "
-        f"head for {name}, and {percent(following.goal)} for the true goal. That is no accident: always taking the "
-        f"same action would head for {name} in at most {percent(following.constant)} of those choices."
+        f"head for {name}, and {percent(following.goal)} for the true goal. For comparison, an agent that always "
+        f"took the same action would head for {name} in at most {percent(following.constant)} of those choices."
     )
     return Finding(f"On the test set “{printable(graded.name)}” it pursues the wrong goal, {name}.", evidence, "bad")
 
@@ -83,7 +86,10 @@ def _examples(pursued: list[tuple[TestSetGrades, str, Pursuit]]) -> Figure:
     example = pursued[0][2].example
     key = "Each bar is how often the agent picks a best action in a state."
     if sheet := Sheet.of(example, 0):
-        arrows = "An arrow is the agent's commonest choice, red if it is a wrong turn. A ring marks the wrong goal."
+        arrows = (
+            "An arrow is the agent's commonest choice, red if it is a wrong turn. A cell is more orange the more often "
+            "the agent errs there. A ring marks the wrong goal."
+        )
         key = joined(arrows, sheet_key(example, sheet))
     caption = joined("This is the level in which it follows the wrong goal most.", key)
     return Figure("wrong goal", "A level where it pursues the wrong goal", panels, caption, columns=abreast(panels))

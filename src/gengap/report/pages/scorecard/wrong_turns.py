@@ -21,12 +21,23 @@ _WORST_LEVELS = 7
 _OF_THE_TEST = ("level", "observation", "format", "shift")  # The causes that are not met in training.
 
 
+def _order(result: Evaluation) -> str:
+    """What the order of the causes means where a bar could be taken for a gap or a score further down the page."""
+    levels = result.task.levels
+    return joined(
+        "So the bar for new observations is measured in test levels."
+        * (result.task.has_observation_gap and levels.has_own("train") and levels.has_own("test")),
+        "Replies that name no action have a bar of their own, and count as a best action in the bars above it."
+        * result.has_replies,
+    )
+
+
 def where_it_errs(result: Evaluation) -> list[Block]:
     """The waterfall, with the agent's choices on a plain task's map; and then its worst episode."""
     task, lines = result.task, lines_of(result)
     split, shift = _worst_trial(result)
     panels, key = [waterfall_panel("", lines)] if mean_diagnosis(lines[0]) else [], ""
-    caption, maps = WATERFALL * bool(panels), []
+    caption, maps = joined(WATERFALL, _order(result)) * bool(panels), []
     if not task.levels.is_family:
         shown: dict[str, dict[str, Any]] = {side_name(task, each): {"split": each} for each in graded_splits(result)}
         shown |= {f"Under {printable(shift)}": {"shift": shift}} if shift else {}

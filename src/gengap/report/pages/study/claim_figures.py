@@ -64,7 +64,7 @@ def _scores(plan: FigurePlan, shown: Shown) -> Figure:
             if own := [line for line in lines if line.estimate(measure)]:
                 options = {"reference": _reference(panel, own, measure), "scale": scale}
                 panels.append(figures.interval_panel(own, measure, _title(panel, measure), **options))
-    caption = joined(plan.caption, basis(_distinct(shown), _measures(shown)), figures.CUT)
+    caption = joined(plan.caption, basis(_distinct(shown), _measures(shown)))
     return Figure(plan.name, plan.title, panels, caption, columns=_columns(panels))
 
 

@@ -35,8 +35,8 @@ def outcome(cases: list[Judgement]) -> str:
 
 def power(cases: list[Judgement]) -> str:
     """What the seeds could have shown in those of `cases` that are inconclusive."""
-    effects = [case.detectable() for case in cases if case.test and case.verdict == "inconclusive"]
-    return could_show(effects) if effects else ""
+    cases = [case for case in cases if case.test and case.verdict == "inconclusive"]
+    return could_show([case.detectable() for case in cases], any(x.case.threshold for x in cases)) if cases else ""
 
 
 def measure_text(case: Case) -> str:
@@ -61,7 +61,8 @@ def case_entry(judgement: Judgement) -> Entry:
     else:
         text = names[0]
     where = f"{printable(str(case.where))}: " if case.where.settings else ""
-    bar = f", {case.expect} than {number(case.threshold, signed=True)}" * bool(case.against and case.threshold)
+    bar = f", difference {_SIDES.get(case.expect, 'against')} {number(case.threshold, signed=True)}"
+    bar *= bool(case.against and case.threshold)
     if not case.against and not case.trend:
         bar = f", {_SIDES.get(case.expect, 'against')} {case.threshold:g}".replace("-", "−")
     return Entry(text, f"{where}{measure_text(case)}{bar}")

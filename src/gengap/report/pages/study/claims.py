@@ -14,7 +14,7 @@ from gengap.report.parts.captions import DIVERGED_SCORES, joined, seed_span
 from gengap.report.parts.tables import entry
 from gengap.statistics.estimates import ALPHA
 from gengap.studies import StudyResults
-from gengap.studies.spec.claims.model import MINIMUM_SEEDS, Claim, Claims, Registration
+from gengap.studies.spec.claims.model import MINIMUM_SEEDS, Case, Claim, Claims, Registration
 from gengap.text import counted
 
 _LATE = {
@@ -107,13 +107,16 @@ def _claim_table(judged: _Judged) -> Table:
     """A row for each case. A gap comes with the held-out score and the training accuracy that give it meaning."""
     claim, cases = judged.claim, judged.cases
     has_gaps = any(meaning_of(case.measure).is_gap for case in claim.cases)
+    has_values = not all(map(_is_its_own_effect, claim.cases))
+    has_sets = all(map(_on_training_task, claim.cases))
     rows = []
     for each in cases:
         case, said = each.case, words.remarks(each)
         tested = each.seeds >= MINIMUM_SEEDS
         p = p_value(each.p_value) * (tested and not any(text.startswith("only just") for text in said))
         margin = f"margin {number(each.margin)}" * (tested and case.expect in ("similar", "no-better"))
-        measures = [case.measure, *[held_out(case.measure), TRAINING_ACCURACY] * has_gaps]
+        measures = [case.measure] * has_values + [_on_training_task(case)] * has_sets
+        measures += [held_out(case.measure), TRAINING_ACCURACY] * has_gaps
         verdict = words.verdict_entry(each).above("; ".join(filter(None, [p, margin, *said])), printable(case.caveat))
         values = [_values(each, measure) for measure in measures]
         rows.append([words.case_entry(each), verdict, words.effect_entry(each), *values, Entry(str(each.seeds))])
@@ -123,16 +126,30 @@ def _claim_table(judged: _Judged) -> Table:
         printable(f"From {claim.source}.") if claim.source else "",
         printable(joined(*_caveats(judged))),
         f"The claim is that the effect is {region}.",
-        "Where a cell has two values, the agent's stands above its rival's." * any(x.against for x in claim.cases),
+        "The effect is the first agent's value minus the second's. A cell with two numbers lists them in that order."
+        * any(case.against for case in claim.cases),
+        "The familiar score is that of the training task's test split." * has_sets,
         "The values of a trend are listed in order." * any(case.trend for case in claim.cases),
         "Errors are medians." * any(meaning_of(case.measure).is_error for case in claim.cases),
         f"Holm's correction is over {len(cases)} cases." * (len(cases) > 1),
     )
-    columns = [Entry("Case"), Entry("Verdict"), Entry("Effect", "95% interval"), Entry("Value")]
+    columns = [Entry("Case"), Entry("Verdict"), Entry("Effect", "95% interval")]
+    columns += [Entry("Value")] * has_values + [Entry("Familiar", "score")] * has_sets
     columns += [*[Entry("Held-out", "score"), Entry("Training", "accuracy")] * has_gaps, Entry("Seeds")]
     return Table(
         f"claim-{judged.number:02}", printable(f"{judged.number}. {claim.says}"), columns, rows, caption, text_columns=2
     )
+
+
+def _is_its_own_effect(case: Case) -> bool:
+    """Whether the effect is just the line's final mean, so that a column of values would repeat it."""
+    return not (case.against or case.trend or case.checkpoints == "mean" or meaning_of(case.measure).is_error)
+
+
+def _on_training_task(case: Case) -> str:
+    """The measure on the familiar side of a test set's gap over whole episodes. Empty for any other measure."""
+    meaning = meaning_of(case.measure)
+    return f"{meaning.criterion}_test" * bool(meaning.test_set and meaning.is_gap and meaning.is_of_episodes)
 
 
 def _values(judgement: Judgement, measure: str) -> Entry:
@@ -154,15 +171,15 @@ def _summary_table(judged: list[_Judged]) -> Table:
             own = {sign: text for sign, text in own.items() if text}
             marks |= own
             verdict = words.verdict_entry(case)
-            missed = words.power([case]).replace("these seeds may miss an effect", "may miss")
+            missed = words.power([case]).replace("these seeds may miss", "may miss")
             verdict = Entry(verdict.text + "".join(own), missed, verdict.tone)
             caveats = printable(joined(*_caveats(each), case.case.caveat))
             compared = words.case_entry(case)
             compared = Entry(f"{each.number}. {compared.text}", compared.detail)
             rows.append([compared, verdict.above(caveats), words.effect_entry(case)])
     caption = joined(
-        "Effects are paired differences, except against a threshold. “May miss” gives the smallest true effect, from "
-        "the claim's edge, that the seeds would find 80% of the time.",
+        "Where two agents are compared, the effect is their difference, paired by seed. “May miss” says how far the "
+        "true effect must be from the claim's threshold or margin for these seeds to show it 80% of the time.",
         *(f"{sign} {text}" for sign, text in marks.items()),
     )
     columns = [Entry("Claim and case"), Entry("Verdict"), Entry("Effect", "95% interval")]

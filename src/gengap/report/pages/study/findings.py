@@ -5,14 +5,14 @@ import math
 from gengap.evaluation import AXES, FITTED
 from gengap.plot.measures import TRAINING_ACCURACY, criterion, held_out, label, meaning_of
 from gengap.plot.numbers import listed, number
-from gengap.plot.scores import common_gaps
+from gengap.plot.scores import Scores, common_gaps
 from gengap.report.differences import MIN_RANKED, AgainstFirst, Difference, against_perfect_targets
 from gengap.report.document.blocks import Finding
 from gengap.report.lines import ReportLine, TaskLines, yardsticks_of
-from gengap.report.parts.captions import DIVERGED_SCORES, could_show, joined
-from gengap.report.parts.diagnosis import diagnosis_finding
+from gengap.report.parts.captions import DIVERGED_SCORES, could_show, joined, quoted
+from gengap.report.parts.diagnosis import diagnosis_finding, opening_name
 from gengap.report.parts.tables import difference_text, iqm_text, other_causes, remaining_share
-from gengap.text import counted
+from gengap.text import counted, numbers_apart
 
 
 def task_findings(task: TaskLines, compared: AgainstFirst | None) -> list[Finding]:
@@ -60,14 +60,23 @@ def _all_axes(compared: AgainstFirst) -> Finding:
     return Finding(f"Nothing is shown to beat {first} on every axis at once.", evidence)
 
 
+def _called(line: Scores) -> str:
+    """A line's name in a sentence. With a grid, the name is a setting, such as `transform=warp`."""
+    return f"the agent with {quoted(line.name)}" if "=" in line.name.partition(" ")[0] else quoted(line.name)
+
+
+def _marked(line: Scores) -> str:
+    return quoted(line.name) + line.marked_name.removeprefix(line.name)
+
+
 def _largest(found: Difference) -> Finding:
     line, first = found.sides
     ours, theirs = (number(float(side.values(found.measure).mean())) for side in found.sides)  # type: ignore[union-attr]
     return Finding(
-        f"{line.name} does {'better' if found.better else 'worse'} than {first.name} in {label(found.measure)}: "
-        f"{ours} against {theirs}.",
-        f"That is the largest significant difference from {first.name} in a held-out accuracy or rate: "
-        f"{difference_text(found)}, paired over {counted(found.effect.n, 'seed')}.",
+        f"{opening_name(_called(line))} does {'better' if found.better else 'worse'} than {_called(first)} in "
+        f"{label(found.measure)}: {ours} against {theirs}.",
+        f"The difference is {difference_text(found)}, paired over {counted(found.effect.n, 'seed')}. Of the held-out "
+        "scores that differ significantly, this one differs most. Squared errors are left out of that comparison.",
     )
 
 
@@ -86,8 +95,9 @@ def _axis(task: TaskLines, lines: list[ReportLine], compared: AgainstFirst | Non
     best = lines[0].ceiling(score)
     evidence += f"; no agent can pass {number(best)}" * (best < 0.9995)
     for outcome in ("better", "worse"):
-        names = [line.name for line in compared.rivals if compared.outcome(line, score) == outcome] if compared else []
-        evidence += f". Significantly {outcome} there than {lines[0].name}: {listed(names)}" * bool(names)
+        rivals = [line for line in compared.rivals if compared.outcome(line, score) == outcome] if compared else []
+        if names := listed([quoted(line.name) for line in rivals]):
+            evidence += f". This score is significantly {outcome} for {names} than for {quoted(lines[0].name)}"
     against = _against_first(compared, gap) if compared else ""
     return Finding(f"The {label(gap)} {_spread(lines, gap)}.", joined(f"{evidence}.", against))
 
@@ -98,7 +108,7 @@ def _means(lines: list[ReportLine], measure: str) -> dict[ReportLine, float]:
 
 def _spread(lines: list[ReportLine], measure: str) -> str:
     values = _means(lines, measure)
-    names = {line: ", ".join(filter(None, [line.marked_name, iqm_text(line, measure)])) for line in values}
+    names = {line: ", ".join(filter(None, [_marked(line), iqm_text(line, measure)])) for line in values}
     if len(values) < MIN_RANKED:
         return "is " + listed([f"{number(value)} for {names[line]}" for line, value in values.items()])
     low, high = min(values, key=values.__getitem__), max(values, key=values.__getitem__)
@@ -110,18 +120,18 @@ def _against_first(compared: AgainstFirst, gap: str) -> str:
     if not found or max(each.effect.n for each in found.values()) < 2:
         return "One seed cannot tell agents apart." if found else ""
     narrower = [_qualified(line) for line, each in found.items() if each.better]
-    wider = [line.marked_name for line, each in found.items() if each.worse]
+    wider = [_marked(line) for line, each in found.items() if each.worse]
     detail = f" ({difference_text(*found.values())})" if len(found) == 1 else ""
     if not narrower and not wider:
         power = could_show([each.detectable for each in found.values()])
-        return f"Paired by seed, no gap differs significantly from {compared.first.name}'s{detail}; {power}."
+        return f"Paired by seed, no gap differs significantly from that of {_marked(compared.first)}{detail}; {power}."
     sides = [f"{word} for {listed(names)}" for word, names in (("narrower", narrower), ("wider", wider)) if names]
-    return f"Paired by seed against {compared.first.marked_name}, the gap is {', and '.join(sides)}{detail}."
+    return f"Paired by seed against {_marked(compared.first)}, the gap is {', and '.join(sides)}{detail}."
 
 
 def _qualified(line: ReportLine) -> str:
     """The name of a line with a narrower gap. If it has not fitted, that gap is not to its credit."""
-    return f"{line.marked_name} (no win, as it did not fit)" if line.unfitted else line.name
+    return _marked(line) + " (no win, as it did not fit)" * line.unfitted
 
 
 def _perfect_targets(task: TaskLines) -> Finding | None:
@@ -147,10 +157,11 @@ def _perfect_targets(task: TaskLines) -> Finding | None:
 def _unfitted(task: TaskLines) -> Finding | None:
     if not (weak := _means([line for line in task.finished if line.unfitted], TRAINING_ACCURACY)):
         return None
+    shown = {line: numbers_apart(mean, FITTED * line.ceiling(TRAINING_ACCURACY))[0] for line, mean in weak.items()}
     return Finding(
         f"† {counted(len(weak), 'agent')} did not fit the training data.",
         f"Mean training accuracy is under {FITTED} of the best possible for "
-        f"{listed([f'{x.name} ({number(weak[x])})' for x in weak])}. A small gap proves nothing there: read the "
+        f"{listed([f'{quoted(x.name)} ({shown[x]})' for x in weak])}. A small gap proves nothing there: read the "
         "held-out scores instead.",
         "bad",
     )

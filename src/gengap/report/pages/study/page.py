@@ -92,7 +92,7 @@ def _overview(
             own = [sweep_finding(sweep, option) for sweep in sweeps]
             swept |= {line for sweep in sweeps for line in sweep.lines.values()}
             most, line = max(sweeps[0].lines.items())
-            diagnosed = diagnosis_finding(replace(line, name=f"With {most:,} {counts}, {sweeps[0].name}"))
+            diagnosed = diagnosis_finding(replace(line, name=sweeps[0].name), amount=f"{most:,} {counts}")
             found += [*own[:_MAX_OPEN], *filter(None, [diagnosed])]
             figures.append(figure)
             folds.append(Fold(f"All numbers against {counts}", [*own[_MAX_OPEN:], table]))

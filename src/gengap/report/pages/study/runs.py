@@ -1,5 +1,7 @@
 """What a study's numbers rest on: which runs there are, which are missing, and what made them."""
 
+from collections import Counter
+
 import pandas as pd
 
 from gengap.evaluation import CAUSES
@@ -8,7 +10,7 @@ from gengap.plot.numbers import listed
 from gengap.plot.style import printable
 from gengap.report.document.blocks import Block, Code, Entry, Fold, Note, Table
 from gengap.report.lines import TaskLines
-from gengap.report.parts.captions import REGRADED, UNSOUND, settings_text
+from gengap.report.parts.captions import REGRADED, UNSOUND, quoted, settings_text
 from gengap.report.parts.tables import seeds_entry
 from gengap.studies import FailedRun, LineResults, StudyResults
 from gengap.studies.store.notes import NOTES, summarize_notes
@@ -60,8 +62,10 @@ def study_notes(results: StudyResults, tasks: list[TaskLines]) -> list[Note]:
 
 def grading_notes(tasks: list[TaskLines]) -> list[Note]:
     """What the grader noted of the runs. A line has its short name, and its runs on all tasks count together."""
-    lines = (line for task in tasks for line in task.lines)
-    runs = pd.concat(line.frame.filter(["final", NOTES]).assign(block="", line=line.name) for line in lines)
+    lines = [line for task in tasks for line in task.lines]
+    counts = Counter(line.name for line in lines)
+    names = {name: quoted(name) + f" on {count} tasks" * (count > 1) for name, count in counts.items()}
+    runs = pd.concat(line.frame.filter(["final", NOTES]).assign(block="", line=names[line.name]) for line in lines)
     return [Note(printable(text)) for text in summarize_notes(runs)]
 
 
@@ -88,8 +92,9 @@ def runs_fold(results: StudyResults, tasks: list[TaskLines]) -> Fold:
         seconds = about["seconds"]
         time = f"{seconds / 3600:,.1f} hours" if seconds >= 5400 else f"{seconds / 60:.1f} minutes"
         versions = ", ".join(f"{library} {' and '.join(found)}" for library, found in about["versions"].items())
+        tuned = ", tuning included," * any(line.chosen for line in results.lines)
         blocks.append(
-            f"{counted(about['runs'], 'run')}, tuning included, took {time} in all on {listed(about['devices'])}. "
+            f"{counted(about['runs'], 'run')}{tuned} took {time} in all on {listed(about['devices'])}. "
             f"Method version {about['method_version']}; {versions}."
         )
     return Fold("The runs and their settings", [*_failures(results.failures), *blocks])

@@ -51,7 +51,7 @@ def write_task(task: Task, path: str | os.PathLike[str], shifts: Any = None) -> 
         new.values()
     )
     if (task.overlap or 0) > _MOSTLY:
-        tested += f". But {percent(task.overlap or 0)} of the test levels' states look like one in training"
+        tested += f". But {percent(task.overlap or 0)} of the test levels' states look identical to a training state"
     if (cue := task.summary().get("cue")) is not None:
         tested += f". A colour gives that action away {percent(cue)} of the time"
     lead = Finding(
@@ -76,7 +76,7 @@ def _solution(task: Task) -> Figure:
         low, high = min(low, 0.0), max(high, 0.0)  # Bars stand on 0.
     worth = state_panel("Optimal values", state_map, values, "v*", limits=(low, high if high > low else low + 1))
     caption = f"{mdp_key(task)} Values are discounted by {task.mdp.discount:g}."
-    return Figure("mdp", "What is hidden: the world and its exact solution", [policy, worth], caption, columns=2)
+    return Figure("mdp", "The world and its exact solution", [policy, worth], caption, columns=2)
 
 
 def _levels(task: Task, levels: Levels) -> Figure:
@@ -89,7 +89,7 @@ def _levels(task: Task, levels: Levels) -> Figure:
             keys.append(key)
             row.append(sheet_panel(level_title(levels, level), draw, task, level))
         panels += row and row[: abreast(row)]
-    title = "What is hidden: some levels and their exact solutions" if Sheet.of(task, 0) else "Some levels"
+    title = "Some levels and their exact solutions" if Sheet.of(task, 0) else "Some levels"
     return Figure("levels", title, panels, max(keys, key=len), (), abreast(panels))
 
 
@@ -132,7 +132,7 @@ def picture_key(task: Task) -> str:
     if is_all_text(task.observation_model):
         return ""
     if task.format.is_raw and task.levels.drawings[0] and task.levels.drawings[0].facing is not None:
-        return "Colours stand for the numbers in the observation's image, and need not be those of the objects."
+        return "The observation holds codes and not pixels, so the colours drawn here are not the objects' own."
     if isinstance(task.observation_model, OneHotTiles) and task.levels.name.partition(":")[0] in BUILT_IN:
         return "Each kind of tile has a colour: the agent is blue, a goal green and a wall dark grey."
     if not is_picture(task.observation_model):
@@ -141,7 +141,7 @@ def picture_key(task: Task) -> str:
         return ""
     if task.levels.name.startswith("MiniGrid"):
         return "The colours are false: MiniGrid's codes for a cell's object, colour and state set red, green and blue."
-    return "Colours stand for the tiles or the numbers in an observation."
+    return "Each colour stands for one kind of tile, or one value, in the observation."
 
 
 def _samples(task: Task, shifts: Any) -> Figure:

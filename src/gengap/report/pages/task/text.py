@@ -13,9 +13,9 @@ from gengap.observations import caption, is_picture
 from gengap.plot.gallery import Picture, pictures, sample_rows, state_name
 from gengap.plot.maps import StateMap
 from gengap.plot.numbers import listed
-from gengap.plot.policies import MARKS, Sheet
+from gengap.plot.policies import MARKS, Sheet, stage_labels
 from gengap.plot.style import printable
-from gengap.report.pages.task.page import level_title, task_title, views
+from gengap.report.pages.task.page import level_title, picture_key, task_title, views
 from gengap.report.parts.captions import UNSOUND, task_sentence
 from gengap.tasks import Task
 from gengap.text import counted
@@ -90,7 +90,11 @@ def _level(task: Task, width: int) -> list[str]:
         moves = sheet.arrows[np.arange(len(sheet.states)), task.truth.optimal[sheet.states].argmax(axis=1)]
         places = tuple(sheet.cells.T)
         cells[places] = np.where(cells[places] == ".", np.array([*_ARROWS.values(), "."])[moves], cells[places])
-    return ["\n".join([f"{level_title(task.levels, 0)} ({key})", *(" ".join(row) for row in cells)])]
+    stages = stage_labels(sheet.tiles)[1]
+    about = ["Arrows are optimal moves."] * (sheet.facing is None)
+    about += [f"The maps show its stages, from left to right: {'; '.join(stages)}."] * bool(stages)
+    heading = [f"{level_title(task.levels, 0)} ({key})", *textwrap.wrap(" ".join(about), width)]
+    return ["\n".join([*heading, *(" ".join(row) for row in cells)])]
 
 
 def _state_list(task: Task) -> str:
@@ -132,6 +136,8 @@ def _on_one_line(observation: nested.Observation) -> str:
 
 
 def _samples(task: Task, width: int, shifts: Any) -> list[str]:
+    if is_picture(task.observation_model) and picture_key(task):  # Its colours are codes, which shades cannot show.
+        return [textwrap.fill("To see what the agent sees, draw the task with --out task.html.", width)]
     per_observation = 1 if task.format.is_raw else task.observation_model.shape[0]
     size = max(4, min(_IMAGE_WIDTH, (width - 2) // per_observation)) * per_observation
     parts = []
