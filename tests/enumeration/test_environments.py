@@ -319,3 +319,30 @@ class LateDoor(gymnasium.Env):
 def test_a_hidden_flag_that_matters_only_in_a_late_level_is_found():
     with pytest.raises(InputError, match="has_key"):
         gengap.make_task(wrappers.TimeLimit(LateDoor(), 48), levels=range(16), **NO_OTHERS)
+
+
+def test_a_longer_horizon_is_refused_only_where_the_time_limit_hides_states():
+    def door(limit):
+        return wrappers.TimeLimit(LateDoor(), limit)
+
+    arguments = {"levels": [0], "horizon": 9, **NO_OTHERS}
+    with pytest.raises(InputError, match="Raise its own time limit"):  # The goal is two steps away.
+        gengap.make_task(door(1), **arguments)
+    assert gengap.make_task(door(5), **arguments).best_return("train", sees="state") == 1
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"step": lambda self, action: (0, 0.0, True, {})}, r"must return \(observation, reward, terminated"),
+        ({"reset": lambda self, seed: np.zeros(2)}, r"must return \(observation, info\)"),
+    ],
+)
+def test_the_form_of_the_old_gym_is_named(changes, message):
+    with pytest.raises(InputError, match=message):
+        gengap.make_task(type("Old", (LateDoor,), changes)(), levels=[0], **NO_OTHERS)
+
+
+def test_an_environment_without_spaces_is_asked_for_its_actions():
+    with pytest.raises(InputError, match="needs Discrete actions"):
+        gengap.make_task(gymnasium.Env())

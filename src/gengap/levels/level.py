@@ -41,7 +41,8 @@ class Level:
         drawing: the level from above, for pages. An MDP that is a grid has one already.
     """
 
-    random_rewards: Mask | None = None  # As in `Levels`. Only enumeration sets it.
+    random_rewards: Mask | None = None  # As in `Levels`. Only enumeration sets it, and the next.
+    is_cut_short = False  # Whether it lacks states that only an episode past its horizon could reach.
 
     def __init__(
         self,

@@ -50,11 +50,21 @@ def load_levels(
     validation_levels: Any = None,
     *,
     seed: int = 0,
+    horizon: int | None = None,
     **options: Any,
 ) -> Levels:
-    """The levels of the three splits, joined in one MDP. `make_task` describes the arguments."""
+    """The levels of the three splits, joined in one MDP. `make_task` describes the arguments.
+
+    `horizon` is only checked here, and the levels keep their own.
+    """
     found = load_family(family, **options)
     chosen, notes = choose(found, {"train": levels, "validation": validation_levels, "test": test_levels}, seed)
+    for each in chosen if horizon else ():
+        if each.level.is_cut_short and horizon > each.level.horizon:  # type: ignore[operator]
+            raise InputError(
+                f"horizon is {horizon:,}, but {found.name} cuts its episodes after {each.level.horizon:,} steps, which "
+                f"hides part of the level of seed {each.seed}. Raise its own time limit instead."
+            )
     if found.is_users and (noted := [each for each in chosen if each.level.mdp.notes]):
         where = f"In {len(noted):,} of {len(chosen):,} levels, such as that of seed {noted[0].seed}"
         notes += [f"{where}: {note}" for note in noted[0].level.mdp.notes]

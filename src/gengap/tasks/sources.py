@@ -47,7 +47,7 @@ def _source(task: Any, choice: dict[str, Any], seed: int, horizon: int | None, g
     task, name = opened(task)
     if not (is_family(task, choice) or isinstance(task, Levels)):
         return _one_mdp(load_problem(task), choice, horizon, goal)
-    source = _family(task, choice | {"goal": goal, "name": name}, seed)
+    source = _family(task, choice | {"goal": goal, "name": name, "horizon": horizon}, seed)
     if horizon is None:
         return source
     return replace(source, levels=replace(source.levels, horizons=frozen(np.full(len(source.levels.seeds), horizon))))

@@ -83,6 +83,7 @@ def as_level(world: World, table: MoveTable, order: Sequence[int], longest_episo
     level.endings, level.always_terminates = endings, np.isfinite(longest_episode) and STOPPED not in targets
     level.least_reward = min((pay for pay, to in zip(rewards, targets, strict=True) if to >= 0), default=np.inf)
     level.wins_at_limit = table.wins_at_limit
+    level.is_cut_short = any(edge.target == OUT_OF_TIME for edges in table.edges for edge in edges.values())
     means = mdp.rewards.ravel()[pairs].tolist()
     if varied := [pair for pair, pay, mean in zip(pairs, rewards, means, strict=True) if not is_close(pay, mean)]:
         level.random_rewards = frozen(np.isin(np.arange(mdp.rewards.size), varied).reshape(shape))

@@ -1,6 +1,7 @@
 """A Gymnasium environment as a world. It is explored by walking, with nothing but `reset(seed=...)` and `step`."""
 
 import random
+import reprlib
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Sequence, Sized
 from contextlib import contextmanager, suppress
@@ -19,6 +20,7 @@ from gengap.levels.enumeration.world import World
 _RESET_COST = 3  # In steps, roughly.
 _MOST_WATCHED_ITEMS = 256  # Larger attributes are mostly maps and logs, and would be slow to read at each step.
 _STATE = "state=lambda env: (env.unwrapped.position, env.unwrapped.{})"
+_STEP_PARTS = ("observation", "reward", "terminated", "truncated", "info")
 _CALLS = {
     "state": "It gets the environment with its wrappers, at each reset and step. Take attributes from env.unwrapped.",
     "goal": "It gets the last reward and info of every episode, even one that runs out of time. Use info.get(...).",
@@ -36,8 +38,8 @@ class EnvironmentWorld(World):
         goal: Callable[[float, dict[str, Any]], Any] | None = None,
     ) -> None:
         self.env, self.name, self._state, self._goal = env, name, state, goal
-        self.n_actions = _count_actions(name, env.action_space)
-        self.observation_space = env.observation_space
+        self.n_actions = _count_actions(name, getattr(env, "action_space", None))
+        self.observation_space = getattr(env, "observation_space", None)
         self.stated_horizon = getattr(env.spec, "max_episode_steps", None)
         self.names_goal = goal is not None
         # A pickled EzPickle is made anew from its arguments, and loses whatever was set on it since.
@@ -119,11 +121,11 @@ class EnvironmentWorld(World):
             core.render_mode = mode
 
     def _reset(self, seed: int, watchful: bool) -> RealStep:
-        observation, _ = self.env.reset(seed=seed)
+        observation, _ = self._checked("reset", self.env.reset(seed=seed), ("observation", "info"))
         return RealStep(self._key(observation), lambda: observation, extras=self._attributes() if watchful else None)
 
     def _step(self, action: int, watchful: bool) -> RealStep:
-        observation, reward, terminated, truncated, info = self.env.step(action)
+        observation, reward, terminated, truncated, info = self._checked("step", self.env.step(action), _STEP_PARTS)
         reward, terminated, truncated = as_reward(reward), bool(terminated), bool(truncated)
         is_goal = (
             self._goal is not None and (terminated or truncated) and bool(_called("goal", self._goal, reward, info))
@@ -132,6 +134,14 @@ class EnvironmentWorld(World):
         return RealStep(
             self._key(observation), lambda: observation, reward, terminated, truncated, is_goal, 1.0, extras
         )
+
+    def _checked(self, method: str, result: Any, parts: tuple[str, ...]) -> Any:
+        if not isinstance(result, tuple | list) or len(result) != len(parts):
+            raise InputError(
+                f"The {method} of {self.name} returned {reprlib.repr(result)}, but Gymnasium's must return "
+                f"({', '.join(parts)}). The old Gym's form will not do."
+            )
+        return result
 
     def _key(self, observation: Any) -> Hashable:
         return nested.key_of(observation) if self._state is None else state_key(_called("state", self._state, self.env))

@@ -135,7 +135,13 @@ class SimulatorWorld(World):
         extras: Any,
     ) -> RealStep:
         truncated = time == self.stated_horizon
-        is_goal = ends and self.goal is not None and bool(self.goal(reward, {}))
+        try:
+            is_goal = ends and self.goal is not None and bool(self.goal(reward, {}))
+        except Exception as error:
+            raise InputError(
+                f"The function given as goal= raised {error!r}. It gets the last reward and an info, which for a "
+                "Simulator is empty. Tell a success by its reward."
+            ) from error
         return RealStep(key, observe, reward, ends, truncated, is_goal, chance, extras)
 
     def _split(self, own: Any) -> tuple[Hashable, dict[str, Hashable]]:
