@@ -42,6 +42,16 @@ READINGS = {
         "Up is a wall, so left.",
         "The best action to take is left.",
         "1. Up: wall\n2. Down: wall\n\nAction: left",
+        "Let me consider each move:\n- up: wall\n- down: floor\nI choose left.",
+        "Consider the next move:\n1. **Up**: a wall.\n2. **Down**: a corner.\nSo I go left.",
+        "Possible move: up. It is blocked. Therefore, the best move is left.",
+        "Here is my answer:\nThe box is to the right of me.\nI go left.",
+        "Answer: The box is on my right, so I go left.",
+        "Answer: left\n\nReasoning for this answer: I need to push the box up later.",
+        *("First move: left\nSecond move: up", "Suggested action: left", "Action: left\nPrevious action: up"),
+        "Answer: left\nUp: a wall\nDown: a corner",
+        *("Answer: Move left to push the box up.", "Answer: the best move is to the left", "Answer - left"),
+        *('{"action":"left","reasoning":"up is bad"}', "Up is bad. My next move: left", "Left. Then I go up."),
     ],
     "right": ["That's right.\nAnswer: right", "Answer: Right", "Move right."],
     None: [
@@ -63,6 +73,10 @@ READINGS = {
         *("I give up.", "You're right.", "There are 3 steps left.", "Right. I go left."),
         "1. Move up\n2. Move left\n3. Move down.",
         "That's right.",
+        "Let's analyze each action:\n\n**Up**: moves to (1, 2).\n**Down**: moves to",
+        "Action: up -> wall\nAction: right -> wall\nSo I go down.",
+        *("I move up. Then I move left.", "Step 1: move up\nStep 2: move left"),
+        "Answer: The box is on the left.",
     ],
 }
 
