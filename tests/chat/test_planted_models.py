@@ -198,6 +198,7 @@ def test_replies_in_the_first_format_are_found(tmp_path):
         test_levels=[0],
     )
     (tmp_path / "8c3476cf1c577cca35f90edf067ba9a7.jsonl").write_text(
+        '\n{"question": "7b75bd547592b1a6b7e3bc29856eb6c5", "reply": null}'  # A damaged line is passed over.
         '\n{"question": "7b75bd547592b1a6b7e3bc29856eb6c5", "reply": "Go."}'
     )
     model = Model()

@@ -40,7 +40,8 @@ class ReplyStore:
                 for line in file:
                     with suppress(ValueError, KeyError, TypeError):  # A kill cut this line short, so it is asked again.
                         entry = json.loads(line)
-                        self.earlier.setdefault(entry["question"], entry["reply"])
+                        if isinstance(entry["reply"], str):
+                            self.earlier.setdefault(entry["question"], entry["reply"])
 
     def add(self, question: str, reply: str) -> None:
         """Append a reply in one write. It begins a new line, so it cannot run into one that was cut short."""
