@@ -28,7 +28,9 @@ def notes(model, task=TASK, **arguments):
     """All but those on the experience, the fit and missing levels, which so small a trial earns."""
     found = gengap.evaluate(task, q=sb3_q(model), **arguments).notes
     return " ".join(
-        note for note in found if not note.startswith(("Training accuracy", "The experience", "There are no"))
+        note
+        for note in found
+        if not note.startswith(("Training accuracy", "The experience", "In training", "There are no"))
     )
 
 

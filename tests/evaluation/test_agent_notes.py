@@ -87,7 +87,7 @@ def test_a_wrapper_of_any_name_that_agrees_with_the_task_gets_no_note(wrapper):
     env = played(wrapper(wrappers.OrderEnforcing(wrappers.TimeLimit(TASK.make_env(), 50))), steps=3)
     result = gengap.evaluate(TASK, q=perfect_q, experience=env)
     assert result.has_values
-    assert all(note.startswith("The experience") for note in result.notes)
+    assert all(note.startswith(("The experience", "In training the agent never tried")) for note in result.notes)
 
 
 def test_a_wrapper_that_cannot_be_copied_is_named():

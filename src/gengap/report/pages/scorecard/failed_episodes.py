@@ -42,7 +42,8 @@ def failure_figure(result: Evaluation, failure: FailedEpisode, shift: str | None
         panels.append(Panel(f"{where}, at its start", partial(draw_picture, picture=picture), 1.8))
         if before := failure.actions[: failure.times[0]].tolist():
             later = task.levels.picture(failure.level, [action for action in before if action != WASTED])
-            panels.append(Panel(f"Just before step {len(before) + 1:,}", partial(draw_picture, picture=later), 1.8))
+            title = f"Just before step {len(before) + 1:,}"
+            panels += [] if later is None else [Panel(title, partial(draw_picture, picture=later), 1.8)]
     adds_to_map = shift in result.shift_objects if shift else failure.drawing is None or task.has_observation_gap
     if adds_to_map and not result.has_replies:  # A prompt is shown in full with the replies.
         shown = task.shifted(result.shift_objects[shift]) if shift else task
