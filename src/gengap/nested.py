@@ -44,6 +44,8 @@ def copy_of(observation: Observation) -> Observation:
 
 def map_leaves(function: Callable[..., Any], first: Any, *others: Any) -> Any:
     """The structure of `first`, in which each leaf is `function` of that leaf and of the same leaf in `others`."""
+    if isinstance(first, np.ndarray):  # Most calls end here, and the test for a mapping is slow.
+        return function(first, *others)
     if isinstance(first, Mapping):
         _check_alike(first, others, lambda other: isinstance(other, Mapping) and other.keys() == first.keys())
         return {name: map_leaves(function, part, *[other[name] for other in others]) for name, part in first.items()}

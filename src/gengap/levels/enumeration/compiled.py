@@ -15,8 +15,8 @@ from gengap.errors import InputError, unknown_name
 from gengap.levels.enumeration.simulator import Simulator, SimulatorWorld, Successor, check_chances, listed_outcomes
 from gengap.levels.enumeration.table import Move, RealStep, as_reward
 
-# Each size is compiled once. A level's search mostly finds a few dozen states at a time, so a large batch is wasted.
-_BATCH_SIZES = (16, 256)
+# Each size is compiled once. A level's search mostly finds a few dozen states at a time, and a call has a fixed cost.
+_BATCH_SIZES = (64, 256)
 _MOVES_A_CALL = 128
 
 
@@ -47,8 +47,7 @@ class CompiledWorld(SimulatorWorld):
         every_action = jax.vmap(self._outcomes, in_axes=(None, 0))
         self._expand_batch = jax.jit(jax.vmap(lambda arrays: every_action(arrays, jnp.arange(self.n_actions))))
         self._play_moves = jax.jit(partial(jax.lax.scan, self._one_move))
-        self._stored = jax.jit(lambda state: self._as_arrays(state))
-        self._observe = jax.jit(lambda arrays: simulator.observe(self._as_state(arrays)))
+        self._begin = jax.jit(lambda state: (kept := self._as_arrays(state), simulator.observe(self._as_state(kept))))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.simulator, self.goal, self._like)
@@ -87,9 +86,9 @@ class CompiledWorld(SimulatorWorld):
         return outcome[0], outcome
 
     def _start(self, seed: int, watchful: bool) -> tuple[RealStep, Any]:
-        arrays = self._stored(self.simulator.reset(seed))
-        (own,) = self._as_bytes([np.asarray(each)[None] for each in arrays])
-        observation = _plain(jax.device_get(self._observe(arrays)), ...)
+        arrays, shown = jax.tree.map(np.asarray, self._begin(self.simulator.reset(seed)))
+        (own,) = self._as_bytes([each[None] for each in arrays])
+        observation = _plain(shown, ...)
         return RealStep(own[: self._key_size], lambda: observation, extras=self._extras(own) if watchful else None), own
 
     def _expand(self, states: list[Any], time: int, watchful: bool) -> Iterator[Iterable[Successor]]:
@@ -131,16 +130,15 @@ class CompiledWorld(SimulatorWorld):
                 as_reward(reward)
         numbers = rewards.astype(float).ravel().tolist(), ends.astype(bool).ravel().tolist(), chances.tolist()
         rows = zip(self._as_bytes(arrays), *numbers, times, strict=True)
-        for index, row in enumerate(rows):
-            own, reward, ends, chance, time = row
+        for index, (own, reward, has_ended, chance, time) in enumerate(rows):
             observe, extras = partial(_plain, observations, index), self._extras(own) if watchful else None
-            yield self._step(own[: self._key_size], observe, reward, ends, chance, time, extras), own
+            yield self._step(own[: self._key_size], observe, reward, has_ended, chance, time, extras), own
 
     def _as_bytes(self, arrays: Sequence[NDArray[Any]]) -> list[bytes]:
         records = np.empty(len(arrays[0]), self._record)
         for name, array in zip(self._names, arrays, strict=True):
             records[name] = array
-        return list(records.view(f"V{self._record.itemsize}").tolist())
+        return records.view(f"V{self._record.itemsize}").tolist()  # type: ignore[no-any-return]
 
     def _extras(self, own: bytes) -> dict[str, Any]:
         record = np.frombuffer(own, self._record)
