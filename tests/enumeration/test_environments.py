@@ -245,6 +245,21 @@ def test_what_has_no_exact_model_is_refused_with_the_cause(make, message, monkey
         task_of(make())
 
 
+@pytest.mark.parametrize(("discount", "accuracy"), [(0.5, 0.0), (1.0, 1.0)])
+def test_the_discount_decides_between_a_near_prize_and_a_far_one(discount, accuracy):
+    task = gengap.make_task(Hall(pit_pays=0.9), levels=[0], discount=discount, **NO_OTHERS)
+    result = gengap.evaluate(task, policy=lambda seen: np.ones(len(seen), int))
+    assert task.truth.optimal[0, 1] == accuracy  # The pit pays 0.9 after one step, and the far end 1 after many.
+    assert (result.expected_return(), result.optimal_return) == pytest.approx((1, 0.9 + accuracy / 10))
+    assert ("only under a discount of 0.5" in str(result)) == (discount == 0.5)
+    larger = gengap.evaluate(
+        task, policy=lambda seen: np.ones(len(seen), int), test_sets={"new": (Hall(pit_pays=0.9), [1])}
+    )
+    assert larger.diagnose(test_set="new").optimal_return == pytest.approx(result.optimal_return)
+    with pytest.raises(InputError, match="discount is for environments"):
+        gengap.make_task("mazes", discount=discount)
+
+
 def test_a_level_is_pictured_at_its_start_or_after_some_actions():
     levels = task_of(Hall()).levels
     assert (levels.picture(0).max(), levels.picture(0, [1, 1, 2]).max()) == (1, 3)  # Two steps right from place 1.

@@ -41,6 +41,7 @@ _OPTIONS = {
     "cue": (None, "Tint each observation with an action's colour: an optimal one's with this chance, like `0.9`."),
     "distractors": (0, "How many images that mean nothing join each observation."),
     "horizon": (None, "The step at which an episode is cut. Default: the task's own limit, or ample time."),
+    "discount": (None, "For your environment, the discount of the values that choices are graded against (0.99)."),
     "goal": (
         None,
         "What counts as success. For your environment, `module:function` of the last reward and `info`. For one MDP, "
@@ -110,8 +111,10 @@ def _read(name: str, text: Any) -> Any:
             return tomllib.loads(f"value = {text}")["value"]
         if name == "action_words":
             return [word.strip() for word in text.split(",")]
-        if name.endswith("levels") or name in ("cue", "images_per_class", "horizon"):
-            return float(text) if name == "cue" else int(text)
+        if name in ("cue", "discount"):
+            return float(text)
+        if name.endswith("levels") or name in ("images_per_class", "horizon"):
+            return int(text)
         if not name.startswith("held_out_") and (name != "goal" or is_reference(text)):
             return text
         if "." in text:

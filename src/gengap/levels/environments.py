@@ -59,23 +59,24 @@ def as_environment(spec: Any) -> Any:
     return spec if isinstance(spec, kinds) else None
 
 
-def family_of_id(text: str, view: str | None, state: Function | None, goal: Function | None) -> Family:
+def family_of_id(text: str, view: str | None, state: Function | None, goal: Function | None, discount: Any) -> Family:
     """The levels of a Gymnasium id. Its options go to the environment, but for `view` and `discount`."""
     env, name, ours = _made(text)
     modeller = _modeller(env, name, view or ours.get("view"), state, goal, _parts(text)[0] or "gymnasium")
-    modeller.world.discount = check_number("discount", ours.get("discount", 0.99), 0.0, 1.0)
-    return _family(modeller)
+    return _family(modeller, ours.get("discount") if discount is None else discount)
 
 
-def family_of(env: Any, name: str | None, view: str | None, state: Function | None, goal: Function | None) -> Family:
+def family_of(
+    env: Any, name: str | None, view: str | None, state: Function | None, goal: Function | None, discount: Any
+) -> Family:
     """The levels of a Gymnasium environment or a `Simulator`."""
     if not isinstance(env, Simulator):
         name = name or getattr(env.spec, "id", type(env.unwrapped).__name__)
-        return _family(_modeller(env, name, view, state, goal, None))
+        return _family(_modeller(env, name, view, state, goal, None), discount)
     if view is not None or state is not None:
         raise InputError(f"{env.name} has its own state and observations. Leave out view and state, or use its ignore.")
-    simulator = replace(env, name=name or env.name)
-    return _family(SimulatorModeller(SimulatorWorld(simulator, goal)))
+    simulator = replace(env, name=name or env.name, discount=env.discount if discount is None else discount)
+    return _family(SimulatorModeller(SimulatorWorld(simulator, goal)), None)
 
 
 def _modeller(
@@ -93,7 +94,9 @@ def _modeller(
     return Modeller(EnvironmentWorld(env, name, state, goal))
 
 
-def _family(modeller: Modeller) -> Family:
+def _family(modeller: Modeller, discount: Any) -> Family:
+    if discount is not None:
+        modeller.world.discount = check_number("discount", discount, 0.0, 1.0)
     world, maker = modeller.world, LevelMaker(modeller)
     return Family(
         world.name,

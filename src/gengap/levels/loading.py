@@ -78,17 +78,19 @@ def load_family(
     goal: Any = None,
     name: str | None = None,
     action_words: Any = None,
+    discount: float | None = None,
 ) -> Family:
-    """The family that `spec` is or names. `make_task` describes `view`, `state`, `goal` and `action_words`."""
+    """The family that `spec` is or names. `make_task` describes the arguments, except for `name`."""
     spec, own_name = opened(spec)
     if action_words is not None:
         words = checked_words(action_words)
-        return with_words(load_family(taking_words(spec, words), view, state, goal, name or own_name), words)
+        family = load_family(taking_words(spec, words), view, state, goal, name or own_name, discount=discount)
+        return with_words(family, words)
     name, state, goal = name or own_name, _function("state", state), _function("goal", goal)
     if isinstance(spec, gymnasium.Env | Simulator):
-        return family_of(spec, name, view, state, goal)
+        return family_of(spec, name, view, state, goal, discount)
     if isinstance(spec, str) and names_environment(spec):
-        return family_of_id(spec, view, state, goal)
+        return family_of_id(spec, view, state, goal, discount)
     if not is_family(spec) or (isinstance(spec, str) and _prefix(spec) not in BUILT_IN):
         raise InputError(
             f"{name or reprlib.repr(spec)} is not a family of levels. Use {', '.join(BUILT_IN)}, a Gymnasium "
@@ -96,6 +98,8 @@ def load_family(
         )
     if state is not None or goal is not None:
         raise InputError("state and goal cannot apply here, since each gengap.Level has its own. Leave them out.")
+    if discount is not None:
+        raise InputError("discount is for environments and simulators. Each gengap.Level has its own, so leave it out.")
     if isinstance(spec, str):
         maker, text = BUILT_IN[_prefix(spec)], spec.partition(":")[2].strip().lower()
         options = options_for(maker, _prefix(spec), text + ("" if view is None else f",view={view}"))

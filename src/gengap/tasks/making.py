@@ -49,6 +49,7 @@ def make_task(
     goal: Any = None,
     state: Any = None,
     action_words: Any = None,
+    discount: float | None = None,
 ) -> Task:
     """Put an MDP, or a family of levels, behind observations.
 
@@ -93,13 +94,15 @@ def make_task(
             all of the state. MiniGrid needs none.
         action_words: for levels whose observations are text, what a reply calls each action, in order. An environment
             whose action space is not `Discrete` is stepped with the words themselves.
+        discount: for an environment or a simulator, the discount of the values that choices are graded against. The
+            default is 0.99, or the simulator's own. Returns are never discounted.
     """
     corruption = check_number("corruption", corruption, 0.0, 1.0) + 0.0  # Adding zero turns -0.0 into 0.0.
     seed = check_count("seed", seed, 0, MAX_SEED)
     if not isinstance(allow_unsound, bool | np.bool_):
         raise InputError(f"allow_unsound is {allow_unsound!r}, but it must be true or false.")
     choice = {"levels": levels, "test_levels": test_levels, "validation_levels": validation_levels, "view": view}
-    choice |= {"state": state, "action_words": action_words}
+    choice |= {"state": state, "action_words": action_words, "discount": discount}
     choice = {name: value for name, value in choice.items() if value is not None}
     source = load_source(task, choice, seed, horizon, goal)
     images_per_class = check_count(

@@ -18,7 +18,7 @@ from gengap.mdps.sources.loading import parse_options
 from gengap.streams import stream, uniform
 
 _LEVEL_DEFAULTS = {"gradient_steps": 10_000, "online_episodes": 2_000}
-CARRIED_OVER = ("view", "horizon", "goal", "state", "action_words")  # Arguments that hold for test sets too.
+CARRIED_OVER = ("view", "horizon", "goal", "state", "action_words", "discount")  # They hold for test sets too.
 
 
 @dataclass(frozen=True)

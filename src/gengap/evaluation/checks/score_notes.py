@@ -7,7 +7,7 @@ import numpy as np
 
 from gengap.evaluation.errors import NotMeasuredError
 from gengap.evaluation.returns.causes import CAUSES
-from gengap.evaluation.returns.diagnosis import Diagnosis
+from gengap.evaluation.returns.diagnosis import Diagnosis, beyond_rounding
 from gengap.evaluation.returns.information import information_of
 from gengap.evaluation.scores.axes import AXES, MAIN_AXES, TRAINING, ScoreCell
 from gengap.evaluation.scores.table import ScoreTable
@@ -97,6 +97,12 @@ def _diagnosis_notes(table: ScoreTable, measures: Measurements, found: Diagnosis
     if cell is not None and start == "task" and information_of(task).note:
         yield "That includes whatever hidden information costs, which is not computed here."
     least = _NOTICEABLE * sum(map(abs, found.losses.values()))
+    surplus = found.expected_return - found.optimal_return
+    if table.performance.exact and task.mdp.discount < 1 and beyond_rounding(surplus, found.optimal_return, 0) > 0:
+        yield (
+            f"It earns more than the optimal policy, which is the best only under a discount of {task.mdp.discount:g}. "
+            "Accuracy is judged by that discount too."
+        )
     if found.losses.get("level", 0) < -least:
         yield "The agent loses more in training levels than in test levels, so new levels count as a gain."
     if start == "task" and (held_out := task.holdout.held_out_states).any() and not task.mdp.in_reach()[held_out].any():

@@ -61,7 +61,7 @@ def takes_list(key: str) -> bool:
     return (
         key.startswith("held_out_")
         or key.endswith("levels")
-        or key in ("labels", "goal", "shifts", "test_sets", SAME)
+        or key in ("labels", "goal", "action_words", "shifts", "test_sets", SAME)
         or key not in KEYS
     )
 
