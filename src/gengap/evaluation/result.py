@@ -210,7 +210,7 @@ class Evaluation:
         import pandas as pd
 
         if test_set is not None:
-            return pd.DataFrame(pick(self.test_sets, test_set, levels=levels, shift=shift).by_level)
+            return pd.DataFrame(pick(self.test_sets, test_set, split=levels, shift=shift).by_level)
         split = check_choice("levels", levels, SPLITS) if shift is None else "test"
         accuracies = self.state_scores(split=split, shift=shift)
         return pd.DataFrame(level_columns(self._table, accuracies, self._trial(split, levels, shift)))

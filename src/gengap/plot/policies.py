@@ -27,7 +27,7 @@ MARKS = {
     "door": ("D", "#d9b98a"),
     "open door": ("", "#efe0c8"),
     "hazard": ("X", "#c9a3c9"),
-    "object": ("O", "#bcd9ee"),
+    "object": ("B", "#bcd9ee"),
 }
 STEPS = np.array([(-1, 0), (1, 0), (0, -1), (0, 1), (0, 0)])  # Up, down, left and right; and last, no move.
 _WRONG, WRONG_ARROW = "#ffab7d", "#b83200"

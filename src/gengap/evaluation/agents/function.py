@@ -93,7 +93,8 @@ def as_function(given: Any, name: str) -> AgentFunction:
     if not callable(given):
         raise InputError(
             f"{name} is a {type(given).__name__}, but it must be a function of a batch of observations. For a model "
-            "of Stable-Baselines3 or d3rlpy, see gengap.adapters; for a run of gengap.train, pass run.q."
+            "of Stable-Baselines3 or d3rlpy, see gengap.adapters; for a run of gengap.train, pass run.q. Pass what "
+            "sb3_agent or chat_agent gives as agent=."
         )
     return _UsersFunction(given)
 

@@ -125,6 +125,7 @@ def _keywords_of(function: Callable[..., Any]) -> list[str]:
     except TypeError:
         raise InputError(
             f"agent takes ({', '.join(signature.parameters)}), but it must be a function {_FORM}, which may also take "
-            f"{', '.join(_KEYWORDS)}. Pass a function of the observations alone as policy= or q=."
+            f"{', '.join(_KEYWORDS)}. Pass a function of the observations alone as policy= or q=, and a language "
+            "model's as agent=gengap.adapters.chat_agent(reply)."
         ) from None
     return wanted

@@ -130,9 +130,12 @@ def _state_list(task: Task) -> str:
 
 
 def _on_one_line(observation: nested.Observation) -> str:
-    """The leaves of an observation in turn, with each array flattened."""
-    leaves = nested.leaves(observation)
-    return ", ".join(printable(repr(leaf)) if isinstance(leaf, str) else str(np.ravel(leaf)) for leaf in leaves)
+    """The parts of an observation in turn, with a dictionary's keys, and with each array flattened."""
+    if isinstance(observation, dict):
+        return ", ".join(f"{printable(str(name))}={_on_one_line(part)}" for name, part in observation.items())
+    if isinstance(observation, tuple):
+        return ", ".join(map(_on_one_line, observation))
+    return printable(repr(observation)) if isinstance(observation, str) else str(np.ravel(observation))
 
 
 def _samples(task: Task, width: int, shifts: Any) -> list[str]:
