@@ -8,7 +8,7 @@ import numpy as np
 import gengap
 from gengap.evaluation import Evaluation
 
-FAMILY, TEST_LEVELS, REPEATS = "mazes", 200, 3
+FAMILY, TEST_LEVELS, REPEATS = "mazes", 200, 7
 WEIGHTS = np.random.default_rng(0).normal(size=(13 * 13 * 3, 4)).astype(np.float32)
 
 

@@ -22,7 +22,8 @@ from gengap.mdps import TabularMDP
 
 _TILES = {"floor": FLOOR, "wall": WALL, "goal": GOAL, "key": KEY, "door": DOOR, "lava": HAZARD}
 _DIRECTIONS = np.array([3, 1, 2, 0], np.int8)  # MiniGrid's are right, down, left and up.
-_PLAIN_WALL = vars(Wall())
+_WALL_FIELDS = len(vars(Wall()))
+_PLAIN = frozenset([type(None), bool, int, float, str, np.int64])
 # Settings, the clock, what is read below by name, and RoomGrid's plan of the rooms.
 _NO_STATE = {*vars(EmptyEnv()), "step_count", "room_grid", "spec", "_np_random", "_np_random_seed"} - {"mission"}
 
@@ -87,10 +88,13 @@ class MiniGridWorld(EnvironmentWorld):
         core = self.core
         tiles, objects = bytearray(len(core.grid.grid)), []
         for index, cell in enumerate(core.grid.grid):
-            if cell is not None:
-                tiles[index] = WALL if type(cell) is Wall else tile_of(cell)
-                if type(cell) is not Wall or cell.color != "grey" or len(vars(cell)) != len(_PLAIN_WALL):
-                    objects.append((index, _described(cell)))
+            if cell is None:
+                continue
+            if type(cell) is Wall and cell.color == "grey" and len(cell.__dict__) == _WALL_FIELDS:
+                tiles[index] = WALL
+            else:
+                tiles[index] = tile_of(cell)
+                objects.append((index, _described(cell)))
         own = [_described(value) for name, value in vars(core).items() if name not in _NO_STATE]
         place = int(core.agent_pos[1]), int(core.agent_pos[0]), int(core.agent_dir)
         return place, bytes(tiles), tuple(objects), _described(core.carrying), tuple(own), nested.key_of(observation)
@@ -102,16 +106,27 @@ def _keeps_actions(wrapper: Any) -> bool:
 
 
 def _described(value: Any, within: tuple[int, ...] = ()) -> Hashable:
-    """Like `state_key`, but objects may refer to the environment and to each other, as BabyAI's missions do."""
-    if value is None or isinstance(value, int | float | str):
-        return value
-    if isinstance(value, MiniGridEnv | np.random.Generator) or id(value) in within:
+    """Like `state_key`, but objects may refer to the environment and to each other, as BabyAI's missions do.
+
+    It runs for every object at every step, so the commonest kinds of value come first.
+    """
+    if type(value) in _PLAIN or (type(value) is tuple and _PLAIN.issuperset(map(type, value))):
+        return value  # type: ignore[no-any-return]
+    if id(value) in within:
         return None
-    if isinstance(value, WorldObj | list | tuple | dict) or (hasattr(value, "__dict__") and fields_of(value)):
-        parts = value if isinstance(value, list | tuple) else fields_of(value).values()
-        described = [_described(part, (*within, id(value))) for part in parts]
-        return frozenset(zip(value, described, strict=True)) if isinstance(value, dict) else tuple(described)
-    return state_key(value)
+    if isinstance(value, WorldObj):
+        parts: Any = vars(value).values()
+    elif isinstance(value, MiniGridEnv | np.random.Generator):
+        return None
+    elif isinstance(value, list | tuple):
+        parts = value
+    elif isinstance(value, dict) or (hasattr(value, "__dict__") and fields_of(value)):
+        parts = fields_of(value).values()
+    else:
+        return state_key(value)
+    within = (*within, id(value))
+    described = [part if type(part) in _PLAIN else _described(part, within) for part in parts]
+    return frozenset(zip(value, described, strict=True)) if isinstance(value, dict) else tuple(described)
 
 
 def tile_of(cell: Any) -> int:
