@@ -13,6 +13,7 @@ MOVES = np.array([(-1, 0), (1, 0), (0, -1), (0, 1)])
 class Lava(gymnasium.Env):
     """Reach the coin in a 5×5 room, and avoid the lava. The agent sees the way to the coin, and lava beside it."""
 
+    metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
     observation_space = gymnasium.spaces.Box(-4, 4, (6,), np.int64)
     action_space = gymnasium.spaces.Discrete(4)
 
@@ -29,6 +30,13 @@ class Lava(gymnasium.Env):
         self.place = tuple(np.clip(self.place + MOVES[action], 0, 4).tolist())
         reward = (self.place == self.coin) - (self.place in self.lava)
         return self.observe(), reward, reward != 0, False, {}
+
+    def render(self):
+        """Lava is red, the coin yellow and the agent blue."""
+        image = np.full((5, 5, 3), 235, np.uint8)
+        image[tuple(zip(*self.lava, strict=True))] = (200, 60, 30)
+        image[self.coin], image[self.place] = (240, 200, 40), (0, 114, 178)
+        return image
 
 
 def q_learning(env, seeds, episodes=2500):

@@ -70,7 +70,7 @@ def test_a_repeated_mistake_is_dated_from_its_first_time_and_only_visited_cells_
     result = gengap.evaluate(room, policy=lambda seen: np.full(len(seen["image"]), FORWARD))
     lead = block(scorecard_page(result, "mine"), Figure, "episode").lead
     assert lead.startswith("At step 3, in row 1, col 3 and facing right")
-    assert "it did so 98 times, until its time ran out, and that cost 0.955" in lead
+    assert "it did so 98 times before its time ran out, and that cost 0.955" in lead
     colours = plot.errors(result, axes()).images[0].get_array()
     assert np.argwhere(colours[..., 0] > colours[..., 2] + 0.2).tolist() == [[1, 3]]
 

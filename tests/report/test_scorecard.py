@@ -83,7 +83,7 @@ def test_an_agent_is_placed_among_the_baselines_runs(shipped, wrong_in_two_state
         finding.headline
         == "On test observations it does better than 2, and worse than 1, of the 4 runs of offline DQN."
     )
-    assert finding.evidence.endswith("the same training data, has 0.800.")
+    assert finding.evidence.endswith("the same training data, and scored 0.800.")
     assert table(page, "Beside")["offline DQN"]["Observation gap accuracy"].text == "0.230"
 
 

@@ -64,7 +64,7 @@ def test_the_held_out_side_of_a_test_sets_gap_is_the_score_on_that_set(result):
 
 
 def test_the_printed_success_says_which_test_it_is_from(result):
-    assert f"On the training task its test success is {result.success():.3f}" in " ".join(str(result).split())
+    assert f"Without the test sets its test success is {result.success():.3f}" in " ".join(str(result).split())
 
 
 def test_a_study_leads_with_a_test_set_only_if_it_costs_more_than_every_cause_in_the_task():

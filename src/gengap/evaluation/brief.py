@@ -40,7 +40,7 @@ def _first_sentence(note: str) -> str:
 def _beside_chance(summary: Summary) -> str:
     """The agent's success on the test, if the task has a goal, and what a random agent gets."""
     random = summary.yardsticks["random"]
-    where = "On the training task " if summary.test_sets else "With no shift " * bool(summary.table.shifts)
+    where = "Without the test sets " if summary.test_sets else "With no shift " * bool(summary.table.shifts)
     if "success_test" in summary.measures:
         own, theirs = summary.own("success_test"), number(random["success_test"])
         return f"{where}{'its' if where else 'Its'} test success is {own}, and a random agent's {theirs}."

@@ -198,8 +198,8 @@ def one_at_a_time(task: Task, has_shifts: bool) -> str:
         return ""
     if task.has_observation_gap:
         return (
-            "The observation gap is measured in training levels, and the level gap on training observations. The test "
-            "has both new at once, so the return lost to new observations is measured in test levels."
+            "The observation gap is measured in training levels, and the level gap on training observations. The "
+            "return lost to new observations is measured in test levels, so it can differ from the observation gap."
         )
     return "The shift gap is measured in the training levels." * has_shifts
 

@@ -35,5 +35,5 @@ class StartsSeen:
             return []
         return [
             f"Some seeds of {self._family.name} give the same level with different starts, and this task keeps only "
-            "one of those starts. To keep them all, pass a list of seeds and not a number: levels=range(100)."
+            "one of those starts. To score every start, pass seeds in place of a count, such as levels=range(100)."
         ]

@@ -30,7 +30,7 @@ TILE_COLOURS = frozen(np.array([_COLOURS[kind] for kind in TILES], dtype=np.uint
 
 _CELL_WIDTH, _CELL_HEIGHT = 8, 12  # Pixels of one character.
 _MOST_COLUMNS, _MOST_LINES = 40, 20
-_MOST_NUMBERS = 4
+_MOST_NUMBERS = 12
 
 
 def is_picture(model: ObservationModel) -> bool:

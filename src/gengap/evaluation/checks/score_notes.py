@@ -55,6 +55,7 @@ def notes_on(table: ScoreTable, measures: Measurements) -> Iterator[str]:
     if _fits_badly(table, measures):
         check = f" Check too that the agent was trained on this very task, with seed {task.seed}."
         check *= table.visits is None and table.performance.replies is None
+        check *= not has_fitted(measures.get("success_train", 0.0))
         yield (
             f"Training accuracy is {_training_accuracy(measures)}: the agent did not fit its training data, so a small "
             f"gap may only mean that little was learned. Read the held-out scores.{check}"

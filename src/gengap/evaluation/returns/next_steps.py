@@ -90,8 +90,8 @@ def against_observation(case: Situation) -> str:
     task = case.task
     if case.trained_by.library == "chat":
         return (
-            "Fine-tune it on prompts with varied symbols, so that it learns to read the legend. To get 20 training "
-            "wordings, make the task with images_per_class=20."
+            "Fine-tune it on prompts with varied symbols, so that it learns to read the legend. For text, the option "
+            "images_per_class=20 of make_task gives 20 training legends."
         )
     if task.corruption:
         return (

@@ -160,4 +160,6 @@ def could_show(effects: Sequence[float], has_threshold: bool = False) -> str:
     if not known:
         return "these seeds are too few, or too alike, to say what they may miss"
     size = number(max(known))
-    return f"these seeds may miss an effect {f'within {size} of the threshold' if has_threshold else f'under {size}'}"
+    if has_threshold:
+        return f"these seeds may not settle it if the true value is within {size} of the threshold"
+    return f"these seeds may miss an effect under {size}"

@@ -19,7 +19,8 @@ from gengap.statistics import Estimate
 from gengap.statistics.estimates import ALPHA
 from gengap.text import counted
 
-HELD_OUT_BELOW = "A positive gap means worse on the held-out side, whose own score is below it."
+_NO_SHIFT = "These losses are with no shift."
+HELD_OUT_BELOW = "A positive gap means worse on the held-out side. The held-out score is printed under each gap."
 _TONES: dict[str, Tone] = {"better": "good", "worse": "bad", "neither": "plain"}
 _RETURNS = ("return_train", "return_test", "optimal_return_train", "optimal_return", "success_train", "success_test")
 _PROBES = ("probe_state_accuracy", "probe_action_accuracy")
@@ -107,12 +108,12 @@ def task_tables(task: TaskLines) -> list[Table]:
     parts = [
         ("Gaps", lines, [*of_episodes, *task.gaps, TRAINING_ACCURACY], tuning(task.lines)),
         ("Held-out scores", lines, [held_out(gap) for gap in task.gaps], ""),
-        ("Where the return went", task.finished, [*losses, *any_start], ""),
+        ("Where the return went", task.finished, [*losses, *any_start], _NO_SHIFT * bool(shift_names(task.finished))),
         ("Accuracy under shifts", task.finished, [f"{SHIFTED}@{name}" for name in shift_names(task.finished)], ""),
         ("Further numbers", task.finished, ["critic_mse_seen_train", *critic, *_PROBES, *extras(task.finished)], ""),
         ("The paper's gaps", weighted, paper, paper_note),
         ("Gaps by other criteria", lines, [each for each in others if each not in GAPS], ""),
-        ("Returns", lines, _RETURNS, "Undiscounted, for an agent that is free to take any action."),
+        ("Returns", lines, _RETURNS, "Returns are not discounted, and no action is held out."),
     ]
     first, *rest = (score_table(f"{task.title} {t}", f"{t} on {task.marked_title}", *part) for t, *part in parts)  # type: ignore[arg-type]
     return [first, *(table for table in rest if len(table.columns) > 2)]

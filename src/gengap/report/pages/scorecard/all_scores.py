@@ -14,10 +14,12 @@ _YARDSTICKS = "Below each number are those of a random policy and of the constan
 _VISITED = " Those two are scored in every state, but this agent only in the states that it visited."
 _OWN_OPTIMUM = (
     " The level gap in return is simply the return in training levels minus that in test levels. The loss from new "
-    "levels at the top of the page can differ from it, because that loss leaves out what is no fault of the agent: "
-    "the test levels may have a different optimal return, or hide more from it."
+    "levels, at the top of the page, also corrects for test levels that are harder or less observable."
 )
-_NO_ACTION = " A reply that names no action lowers the accuracy, but is not counted as a false choice."
+_NO_ACTION = (
+    " A reply that names no action lowers the accuracy, but is not counted as a false choice. "
+    "Accuracy counts each state once, however long the model is stuck there."
+)
 
 
 def number_entry(value: float | None) -> Entry:

@@ -81,7 +81,7 @@ def _finding(result: Evaluation, gap: str, line: Scores, baseline: Baseline, sam
     )
     if result.task.seed in baseline.seeds:
         twin = theirs[baseline.seeds.index(result.task.seed)]
-        evidence += f" Their run with this task's seed, which had the same training data, has {number(twin)}."
+        evidence += f" The baseline run with this task's seed had the same training data, and scored {number(twin)}."
     tone: Tone = "good" if better == len(theirs) else "bad" if worse == len(theirs) else "plain"
     side = AXES[str(meaning_of(gap).axis)].held_out_words
     return Finding(f"On {side} it does {place}.", evidence, tone if same_log else "plain")

@@ -84,7 +84,7 @@ def _sentence(failure: FailedEpisode) -> str:
     if np.isclose(failure.cost, failure.lost):
         share = f"{number(failure.cost)} of return, which is all that the episode lost"
     often = "twice" if repeats == 2 else f"{repeats:,} times"
-    late = ", until its time ran out" * failure.was_stuck
+    late = " before its time ran out" * failure.was_stuck
     cost = f"it did so {often}{late}, and that cost {share}" if repeats > 1 else f"that cost {share}"
     rival = f", where a player who saw the whole state would choose {better}" if hides_state(task) else ""
     choice = f"the agent chose {chosen}{rival or f' where {better} was better'}"

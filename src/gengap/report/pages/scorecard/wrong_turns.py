@@ -27,7 +27,7 @@ def _order(result: Evaluation) -> str:
     return joined(
         "So the bar for new observations is measured in test levels."
         * (result.task.has_observation_gap and levels.has_own("train") and levels.has_own("test")),
-        "Replies that name no action have a bar of their own, and count as a best action in the bars above it."
+        "Replies that name no action have their own bar. The other bars show the loss had those replies been right."
         * result.has_replies,
     )
 
@@ -88,4 +88,4 @@ def _key(result: Evaluation) -> str:
             sheet_key(result.task, sheet),
         )
     held = "Held-out states are purple." * result.task.holdout.held_out_states.any().item()
-    return joined("Accuracy is how often it picks a best action in a state, free to choose any.", held)
+    return joined("Accuracy is how often it picks a best action in a state.", held)

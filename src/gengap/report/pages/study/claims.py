@@ -193,9 +193,9 @@ def _rules(claims: Claims) -> str:
         "significantly where the claim says, is contradicted if it is significantly elsewhere, and is otherwise "
         f"inconclusive. Tests are two-sided at {ALPHA:.0%}: t tests, or for errors signed-rank tests with the "
         "Hodges-Lehmann estimate. Within a claim, p-values have Holm's correction; intervals have none. An agent "
-        f"that learns nothing has small gaps, so one whose mean training accuracy is under {FITTED:g} of the best "
-        f"possible wins no case by its gap. A diverged run stays in, with {DIVERGED_SCORES}; a remark says where "
-        "leaving such runs out would change a verdict.",
+        f"that learns nothing has small gaps, so a small gap does not count in its favour if its mean training "
+        f"accuracy is under {FITTED:g} of the best possible. A diverged run stays in, with {DIVERGED_SCORES}; a remark "
+        "says where leaving such runs out would change a verdict.",
         "The verdicts and their figures weight each seen state by its share of the agent's experience. A remark says "
         "where counting all states equally would change a verdict. The tables of all numbers count them equally."
         * (claims.weights != "uniform"),

@@ -75,8 +75,8 @@ def _largest(found: Difference) -> Finding:
     return Finding(
         f"{opening_name(_called(line))} does {'better' if found.better else 'worse'} than {_called(first)} in "
         f"{label(found.measure)}: {ours} against {theirs}.",
-        f"The difference is {difference_text(found)}, paired over {counted(found.effect.n, 'seed')}. Of the held-out "
-        "scores that differ significantly, this one differs most. Squared errors are left out of that comparison.",
+        f"The difference is {difference_text(found)}, paired over {counted(found.effect.n, 'seed')}. No other held-out "
+        "score on a scale of 0 to 1 has a larger significant difference.",
     )
 
 

@@ -92,7 +92,9 @@ def _level(task: Task, width: int) -> list[str]:
         cells[places] = np.where(cells[places] == ".", np.array([*_ARROWS.values(), "."])[moves], cells[places])
     stages = stage_labels(sheet.tiles)[1]
     about = ["Arrows are optimal moves."] * (sheet.facing is None)
-    about += [f"The maps show its stages, from left to right: {'; '.join(stages)}."] * bool(stages)
+    about += [
+        f"The maps show the level's stages, from left to right: {', '.join(f'({each})' for each in stages)}."
+    ] * bool(stages)
     heading = [f"{level_title(task.levels, 0)} ({key})", *textwrap.wrap(" ".join(about), width)]
     return ["\n".join([*heading, *(" ".join(row) for row in cells)])]
 
