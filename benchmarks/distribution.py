@@ -1,7 +1,10 @@
 """What a test set costs beside the task's own test levels, and how memory grows with the number of test sets."""
 
+import os
 import time
 import tracemalloc
+
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")  # Idle threads would count as processor time.
 
 import numpy as np
 
