@@ -95,4 +95,4 @@ def test_the_scorecard_of_a_recurrent_ppo_on_memory_tells_its_three_losses_apart
     assert result.diagnose().losses == pytest.approx(expected, abs=1e-6)
     assert real["train"][1] > 0.9
     for cause, loss in expected.items():
-        assert loss < 0.001 or re.search(f"{loss:.3f} (goes )?to {CAUSES[cause].words}", page)
+        assert loss < 0.001 or re.search(f"{loss:.3f} (comes )?from {CAUSES[cause].words}", page)
