@@ -7,6 +7,8 @@ from collections import Counter
 from graphlib import TopologicalSorter
 from pathlib import Path
 
+import pytest
+
 import gengap
 
 PACKAGE = Path(gengap.__file__).parent
@@ -45,11 +47,13 @@ def test_no_layer_imports_one_above_it():
     assert [(module, name) for module in MODULES for name in imported(module) if layer(name) > layer(module)] == []
 
 
+@pytest.mark.slow
 def test_no_modules_import_each_other_in_a_circle():
     order = TopologicalSorter({module: set(imported(module)) for module in MODULES}).static_order()
     assert set(order) == set(MODULES)  # A circle raises CycleError, which names its modules.
 
 
+@pytest.mark.slow
 def test_grading_an_agent_loads_no_jax_matplotlib_or_pytorch():
     script = """
 import sys, numpy, gengap, gengap.adapters, gengap.cli

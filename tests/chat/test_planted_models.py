@@ -148,6 +148,7 @@ def test_with_no_training_levels_there_are_scores_and_no_gaps(tmp_path):
         result.gap("level", "success")
 
 
+@pytest.mark.slow
 def test_a_budget_is_kept_and_does_not_favour_short_episodes():
     """Half of these episodes take 1 step, and half take 12. Only the short ones succeed."""
 

@@ -71,6 +71,7 @@ READINGS = {
         "Up is blocked.",
         *("The box is to the left.", "I am in row 2. The box is on my right", "Moving up would hit a wall."),
         *("I give up.", "You're right.", "There are 3 steps left.", "Right. I go left."),
+        "Right. Let me think about where the",
         "1. Move up\n2. Move left\n3. Move down.",
         "That's right.",
         "Let's analyze each action:\n\n**Up**: moves to (1, 2).\n**Down**: moves to",

@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 
+import pytest
 from typer.testing import CliRunner
 
 from gengap import load_dataset
@@ -49,6 +50,7 @@ def test_an_ambiguous_file_exits_with_2_and_no_traceback(tmp_path):
     assert "Traceback" not in result.stderr
 
 
+@pytest.mark.slow
 def test_labels_are_printed_as_text_on_any_terminal(tmp_path):
     labels = ["[bold]猫", "\x1b[31mdog"]
     (tmp_path / "t.csv").write_text("".join(f"{i}.5,{labels[i % 2]}\n" for i in range(6)), encoding="utf-8")

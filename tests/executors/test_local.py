@@ -61,6 +61,7 @@ def test_a_result_that_cannot_be_sent_is_a_failure():
     assert "generator" in result.message
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_no_process_outlives_the_parent(tmp_path, ending):
     script = (

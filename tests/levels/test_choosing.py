@@ -92,6 +92,7 @@ def test_a_listed_test_seed_that_repeats_a_training_level_is_left_out():
     assert "validation levels repeat 1 of the test levels" in levels.notes[1]
 
 
+@pytest.mark.slow
 def test_another_start_does_not_make_a_level_new():
     with pytest.raises(InputError, match="only 7 distinct levels"):
         load_levels(halls, 8, 0, 0)

@@ -42,6 +42,7 @@ def replay(env_id, seeds, view, episodes=6, longest=60):
     return endings
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "view"),
     [

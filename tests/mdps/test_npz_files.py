@@ -85,6 +85,7 @@ def test_what_is_not_an_npz_is_refused(path, content):
         load_problem(path)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::SyntaxWarning")
 def test_damaged_files_are_read_or_refused_but_never_crash(path, samples):
     rng = random.Random(0)

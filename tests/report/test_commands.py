@@ -103,6 +103,7 @@ def test_show_takes_the_arguments_of_make_task(command):
     assert "unsound" in command("show corridor --held-out-actions 3:3 --allow-unsound")[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", ["random:states=9,actions=3,branching=2", "corridor:length=40"])
 def test_show_draws_any_mdp_on_rows_of_features(command, task):
     np.savez("rows.npz", x=np.random.default_rng(0).normal(size=(120, 5)), y=np.arange(120) % 4)

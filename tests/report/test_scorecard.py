@@ -179,6 +179,7 @@ def test_the_opening_says_when_a_constant_action_earns_more(action, is_beaten):
     assert ("“1” returns −1.00" in lead.evidence) == is_beaten
 
 
+@pytest.mark.slow
 def test_the_shift_that_lowers_accuracy_most_is_named_though_none_lowers_the_return():
     # It never gets the first step right, so it is stuck whatever it sees. Otherwise it picks the nearest digit.
     task = task_named("corridor")

@@ -99,6 +99,7 @@ def test_the_page_tells_of_claims_that_were_added_or_removed_and_of_added_seeds(
     assert "reworded or removed: “Skill helps”" in notes(page)
 
 
+@pytest.mark.slow
 def test_merging_with_runs_that_came_before_a_claim_makes_it_late(lab):
     for name, text in {"with": STUDY + CLAIM, "also": STUDY + CLAIM, "without": STUDY}.items():
         lab.run(text, out=lab.root / name, seeds=1)

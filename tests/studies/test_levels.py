@@ -38,6 +38,7 @@ def lab(lab):
     return lab
 
 
+@pytest.mark.slow
 def test_levels_and_view_are_swept_and_each_seed_draws_its_own_levels(lab):
     lab.run(MAZES + 'seeds = 2\n[grid]\nlevels = [1, "2"]\nview = ["Map", "centred"]')
     frame = load_results(lab.out)

@@ -164,6 +164,7 @@ def test_recorded_episodes_cannot_meet_a_studys_shifts(lab):
         load_results(lab.out)
 
 
+@pytest.mark.slow
 def test_the_commands_show_an_environment_and_grade_play_and_a_file(lab, monkeypatch):
     monkeypatch.chdir(lab.folder)
     monkeypatch.setattr("gengap.report.scorecard", lambda result, path, name: results.append(result))

@@ -9,6 +9,7 @@ from gengap.studies import open_results, plan_study, read_study
 from gengap.studies.store.schedule import Shard, schedule
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("full_grid", [False, True])
 def test_a_study_counts_its_seeds_from_the_first(lab, full_grid):
     lab.run("first_seed = 40\n" + TUNED, seeds=2, full_grid=full_grid)

@@ -19,6 +19,7 @@ TINY = (
 )
 
 
+@pytest.mark.slow
 def test_runs_go_in_seed_order_and_more_seeds_add_only_the_new_ones(lab):
     lab.run(GRID, seeds=2)
     assert [call[:2] for call in lab.calls(forget=True)] == [(0, 0.3), (0, 0.6), (1, 0.3), (1, 0.6)]
@@ -145,6 +146,7 @@ def test_merged_shards_are_the_whole_study(lab, text, count, calls):
     lab.assert_as_if_undisturbed()
 
 
+@pytest.mark.slow
 def test_shards_may_work_in_one_folder_at_once(lab):
     def start_the_other(progress):
         if progress.done_now == 1:

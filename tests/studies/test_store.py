@@ -188,6 +188,7 @@ def test_runs_of_an_old_method_stay_readable_and_are_never_pooled(lab, monkeypat
     ]
 
 
+@pytest.mark.slow
 def test_an_exception_is_recorded_the_others_go_on_and_the_next_command_tries_again(lab):
     (lab.control / "raise-1").touch()
     assert lab.run(GRID).done == 4
@@ -200,6 +201,7 @@ def test_an_exception_is_recorded_the_others_go_on_and_the_next_command_tries_ag
     assert not list((lab.out / "failures").iterdir())
 
 
+@pytest.mark.slow
 def test_the_table_warns_of_failed_and_unfinished_runs_until_the_study_is_whole(lab):
     lab.run(GRID, shard=Shard(0, 2))
     with pytest.warns(UserWarning, match=r"lacks 3 of its 6 runs, so a mean is over the others alone\. Run"):

@@ -68,6 +68,7 @@ def test_identity_follows_the_source_of_a_builtin_agents_parts(lab, part):
     assert identity(lab, text) != before
 
 
+@pytest.mark.slow
 def test_an_edit_during_a_study_does_not_reach_its_runs(lab):
     plan = lab.plan(GRID)
     lab.write("toy.py", "raise SystemExit")

@@ -61,6 +61,7 @@ def test_the_vector_environments_own_resets_follow_the_weights(task):
     toys.assert_shares(counts(env.step([0] * 400)[-1]["level"]), [0, 0.5, 0.5])
 
 
+@pytest.mark.slow
 def test_jax_takes_new_weights_without_compiling_again(task):
     env, params = task.make_jax_env(max_episode_steps=1, level_weights=[3, 0, 1])
     traces = []
@@ -139,6 +140,7 @@ def test_a_level_of_another_split_is_refused(task, options, message):
         task.make_env().reset(options=options)
 
 
+@pytest.mark.slow
 def test_the_example_masters_every_level_and_ends_by_playing_only_the_hard_ones():
     names = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "regret_curriculum.py"))
     assert 0 < np.count_nonzero(names["env"].level_weights) < 20

@@ -96,6 +96,7 @@ def test_its_experience_is_checked_against_the_task(restricted):
             gengap.evaluate(env.task, policy=policy, experience=env.task.make_jax_env(**options)[0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dataset", [None, toys.dataset((2, 3, 3))], ids=["one-hot", "painted"])
 def test_levels_show_what_the_task_shows_in_its_format(dataset):
     task = toys.mazes(dataset=dataset, observation_format="image", observation_dtype="uint8")

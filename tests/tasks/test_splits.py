@@ -44,6 +44,7 @@ def test_a_split_holds_its_share_of_the_right_part_sorted_by_class(name, sizes, 
     assert (heads[:, 2] == part).all()
 
 
+@pytest.mark.slow
 def test_the_seed_picks_the_training_images_evenly():
     assert contents(toys.task(seed=3), "train") == contents(toys.task(seed=3), "train")
     firsts = [

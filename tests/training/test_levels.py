@@ -35,6 +35,7 @@ def test_dqn_fits_its_training_levels_and_never_meets_the_others(task, settings)
         np.testing.assert_array_equal(counts, task.holdout.seen_actions)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("period", "tabled"), [(128, "outputs"), (2, "nothing")])
 def test_the_fast_route_on_levels_is_the_plain_one(task, period, tabled):
     settings = TrainSettings(gradient_steps=140, l2=0.01, batch_size=8, target_update_steps=period, **SMALL)

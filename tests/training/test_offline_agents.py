@@ -74,6 +74,7 @@ def test_bc_clones_an_expert_by_default_and_says_when_its_log_is_no_experts():
     assert f"optimal in {chance:.0%} of its states" in of_random.notes[0]
 
 
+@pytest.mark.slow
 def test_iql_bootstraps_from_the_expectile_of_the_logged_values():
     task = two_steps()
     log = task.collect(episodes=500)

@@ -43,6 +43,7 @@ def test_the_support_of_c51_on_a_deterministic_mdp_is_half_as_wide_again_as_q_st
     assert (loss.low, loss.high) == pytest.approx((1.5 * task.truth.q_star.min(), 0), rel=1e-5)
 
 
+@pytest.mark.slow
 def test_the_replay_shows_the_logged_images_when_an_unused_class_is_small(task):
     log = task.collect(5)
     training = Training(task, TrainSettings(width=4), experience=log)

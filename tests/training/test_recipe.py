@@ -178,6 +178,7 @@ def test_what_cannot_apply_is_refused(given, message):
         gengap.train(gengap.make_task("corridor"), **given)
 
 
+@pytest.mark.slow
 def test_a_cql_run_stores_how_far_its_values_lie_above_those_of_its_own_policy():
     task = features_task()
     run = gengap.train(task, cql=1.0, gradient_steps=20, **SMALL)

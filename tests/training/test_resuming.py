@@ -101,6 +101,7 @@ def test_what_would_not_be_one_longer_run_is_refused(task, run, given, message):
         gengap.train(**{"task": task, "resume": run, "gradient_steps": 300} | given)
 
 
+@pytest.mark.slow
 def test_a_callback_gets_each_checkpoint_to_keep_and_runs_without_our_compile_cache(task, run):
     seen = []
     again = gengap.train(

@@ -108,6 +108,7 @@ def test_a_diverged_run_ends_and_keeps_its_rows(task, learning_rate):
     assert np.isfinite(run.q(task.observations(10, "train"))).all() == (learning_rate == 30)
 
 
+@pytest.mark.slow
 def test_each_rate_takes_effect_and_compiles_nothing_new(task):
     compiles, base = [], SMALL | {"gradient_steps": 20, "checkpoints": 1, "l2": 0.001}
 

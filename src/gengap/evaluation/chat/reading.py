@@ -30,7 +30,9 @@ _CHOICE = re.compile(
 )
 _LIST_NUMBER = re.compile(r"^\s*(?:step )?\d+[.):] (?=(?:go|move) )", re.MULTILINE)
 _ITEM_NUMBER = re.compile(r"^\s*\d+[.)] (?=[\w ]+:)", re.MULTILINE)
-_NO_DIRECTION = re.compile(r"\b(?:thats|all) right\b|\bright (?=(?:answer|move|action|choice|now)\b)")
+_NO_DIRECTION = re.compile(
+    r"\b(?:thats|all) right\b|\bright (?=(?:answer|move|action|choice|now)\b)|^right(?=[.,!]\s+(?:lets?|first|now)\b)"
+)
 
 
 class ReplyReader:
