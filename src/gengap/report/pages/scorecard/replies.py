@@ -19,7 +19,7 @@ def costliest_replies(result: Evaluation) -> list[Block]:
     costly = replies[replies["regret"] > 0].drop_duplicates("level").head(_SHOWN)
     blocks: list[Block] = [
         f"In the test, {percent(unread)} of its steps were wasted on replies that named no action. "
-        + ("These replies lost the most return." if len(costly) else "No reply lost any return.")
+        + ("The replies below lost the most return." if len(costly) else "No reply lost any return.")
     ]
     for place, each in enumerate(costly.itertuples()):
         choice = f"it chose “{printable(each.action)}”" if each.action else "its reply named no action"
