@@ -78,7 +78,7 @@ def assert_exact(task, rules):
 
 
 @pytest.mark.parametrize("kind", [Env, simulator])
-@pytest.mark.parametrize("numbers", [range(36), pytest.param(range(36, 360), marks=pytest.mark.slow)])
+@pytest.mark.parametrize("numbers", [range(36), pytest.param(range(36, 600), marks=pytest.mark.slow)])
 def test_a_random_world_is_modelled_exactly_or_refused(kind, numbers):
     refused = Counter()
     for number in numbers:

@@ -122,7 +122,7 @@ def test_every_table_is_whole_on_a_phone(visit, name):
     tables = page.evaluate(
         "[...document.querySelectorAll('.scroll')].map(x => [x.ariaLabel, x.scrollWidth - x.clientWidth])"
     )
-    assert len(tables) > 3
+    assert len(tables) > (14 if name == "paper" else 3)
     assert [(title, hidden) for title, hidden in tables if hidden] == []
 
 

@@ -1,5 +1,6 @@
 """A wrapper that deals out a split's levels and records the play, so that any loop can be graded."""
 
+import operator
 from typing import Any, SupportsFloat
 
 import gymnasium
@@ -57,7 +58,7 @@ class Watcher(gymnasium.Wrapper[Any, Any, Any, Any]):
             raise InputError("The environment replaced an action of the agent's. Make it with restrict=False.")
         if not episode["actions"]:
             self.episodes.append(episode)
-        episode["actions"].append(int(np.asarray(action).item()))
+        episode["actions"].append(operator.index(np.asarray(action).item()))
         episode["rewards"].append(float(reward))
         episode["terminated"] = bool(terminated)
         # A toy-text episode may end in a state where others go on. The model has an extra state for that ending.
