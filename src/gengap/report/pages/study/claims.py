@@ -171,15 +171,16 @@ def _summary_table(judged: list[_Judged]) -> Table:
             own = {sign: text for sign, text in own.items() if text}
             marks |= own
             verdict = words.verdict_entry(case)
-            missed = words.power([case]).replace("these seeds may miss", "may miss")
+            missed = words.power([case]).replace("these seeds may ", "may ")
             verdict = Entry(verdict.text + "".join(own), missed, verdict.tone)
             caveats = printable(joined(*_caveats(each), case.case.caveat))
             compared = words.case_entry(case)
             compared = Entry(f"{each.number}. {compared.text}", compared.detail)
             rows.append([compared, verdict.above(caveats), words.effect_entry(case)])
     caption = joined(
-        "Where two agents are compared, the effect is their difference, paired by seed. “May miss” says how far the "
-        "true effect must be from the claim's threshold or margin for these seeds to show it 80% of the time.",
+        "Where two agents are compared, the effect is their difference, paired by seed. “May miss” and “may not "
+        "settle” say how far the true effect must be from the claim's threshold or margin for these seeds to show it "
+        "80% of the time.",
         *(f"{sign} {text}" for sign, text in marks.items()),
     )
     columns = [Entry("Claim and case"), Entry("Verdict"), Entry("Effect", "95% interval")]
