@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import gymnasium
 import numpy as np
 
-from gengap.errors import InputError
+from gengap.errors import InputError, check_choice, inside
 from gengap.observations import SPLITS
 from gengap.tasks.envs.watching import Watcher
 from gengap.text import decode
@@ -106,11 +106,8 @@ def _episode(given: Mapping[Any, Any], place: str) -> RecordedEpisode:
             raise InputError(f'The episode at {place} has "{name}": {fields[name]!r:.60}, but that must be {rule}.')
         return int(values) if name == "level" else [*map(int if are_whole else float, values.tolist())]
 
-    split = str(fields["split"]).strip().lower() if "split" in fields else None
-    if split not in (None, *SPLITS):
-        raise InputError(
-            f'The episode at {place} has "split": {fields["split"]!r:.60}, but that must be one of {", ".join(SPLITS)}.'
-        )
+    with inside(f"the episode at {place}"):
+        split = check_choice("split", str(fields["split"]).strip().lower(), SPLITS) if "split" in fields else None
     if not isinstance(terminated := fields.get("terminated"), bool | np.bool_ | None):
         raise InputError(
             f'The episode at {place} has "terminated": {terminated!r:.60}, but that must be true or false.'

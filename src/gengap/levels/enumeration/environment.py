@@ -15,16 +15,14 @@ from gengap.errors import InputError
 from gengap.levels.enumeration.keys import fields_of, state_key
 from gengap.levels.enumeration.routes import Routes
 from gengap.levels.enumeration.table import Move, MoveTable, RealStep, as_reward
-from gengap.levels.enumeration.world import World
+from gengap.levels.enumeration.world import World, called
 
 _RESET_COST = 3  # In steps, roughly.
 _MOST_WATCHED_ITEMS = 256  # Larger attributes are mostly maps and logs, and would be slow to read at each step.
 _STATE = "state=lambda env: (env.unwrapped.position, env.unwrapped.{})"
 _STEP_PARTS = ("observation", "reward", "terminated", "truncated", "info")
-_CALLS = {
-    "state": "It gets the environment with its wrappers, at each reset and step. Take attributes from env.unwrapped.",
-    "goal": "It gets the last reward and info of every episode, even one that runs out of time. Use info.get(...).",
-}
+_STATE_CALL = "It gets the environment with its wrappers, at each reset and step. Take attributes from env.unwrapped."
+_GOAL_CALL = "It gets the last reward and info of every episode, even one that runs out of time. Use info.get(...)."
 
 
 class EnvironmentWorld(World):
@@ -128,7 +126,9 @@ class EnvironmentWorld(World):
         observation, reward, terminated, truncated, info = self._checked("step", self.env.step(action), _STEP_PARTS)
         reward, terminated, truncated = as_reward(reward), bool(terminated), bool(truncated)
         is_goal = (
-            self._goal is not None and (terminated or truncated) and bool(_called("goal", self._goal, reward, info))
+            self._goal is not None
+            and (terminated or truncated)
+            and bool(called("goal", _GOAL_CALL, self._goal, reward, info))
         )
         extras = self._attributes() if watchful else None
         return RealStep(
@@ -144,7 +144,9 @@ class EnvironmentWorld(World):
         return result
 
     def _key(self, observation: Any) -> Hashable:
-        return nested.key_of(observation) if self._state is None else state_key(_called("state", self._state, self.env))
+        if self._state is None:
+            return nested.key_of(observation)
+        return state_key(called("state", _STATE_CALL, self._state, self.env))
 
     def _wrappers(self) -> Iterator[Any]:
         layer = self.env
@@ -167,14 +169,6 @@ def _generators(holder: Any, depth: int = 2) -> Iterator[Any]:
             yield value
         elif depth and not isinstance(value, gymnasium.Env | gymnasium.Space | Sized):
             yield from _generators(value, depth - 1)
-
-
-def _called(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
-    """What a user's `state` or `goal` gives. An error in it is not the environment's."""
-    try:
-        return function(*arguments)
-    except Exception as error:
-        raise InputError(f"The function given as {name}= raised {error!r}. {_CALLS[name]}") from error
 
 
 def _plain_fields(holder: Any, prefix: str, depth: int = 2) -> Iterator[tuple[str, Hashable]]:

@@ -11,9 +11,10 @@ from typing import Any
 from gengap.errors import InputError, check_count, check_number, unknown_name
 from gengap.levels.enumeration.keys import fields_of, state_key
 from gengap.levels.enumeration.table import Move, MoveTable, RealStep, as_reward
-from gengap.levels.enumeration.world import World
+from gengap.levels.enumeration.world import World, called
 
 MAX_ACTIONS = 10_000
+_GOAL_CALL = "It gets the last reward and an info, which for a Simulator is empty. Tell a success by its reward."
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,13 +136,7 @@ class SimulatorWorld(World):
         extras: Any,
     ) -> RealStep:
         truncated = time == self.stated_horizon
-        try:
-            is_goal = ends and self.goal is not None and bool(self.goal(reward, {}))
-        except Exception as error:
-            raise InputError(
-                f"The function given as goal= raised {error!r}. It gets the last reward and an info, which for a "
-                "Simulator is empty. Tell a success by its reward."
-            ) from error
+        is_goal = ends and self.goal is not None and bool(called("goal", _GOAL_CALL, self.goal, reward, {}))
         return RealStep(key, observe, reward, ends, truncated, is_goal, chance, extras)
 
     def _split(self, own: Any) -> tuple[Hashable, dict[str, Hashable]]:

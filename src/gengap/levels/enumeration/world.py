@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from gengap.errors import InputError
 from gengap.levels.drawing import Drawing
 from gengap.levels.enumeration.table import Move, MoveTable, RealStep
 from gengap.mdps import TabularMDP
@@ -56,3 +57,11 @@ class World(ABC):
     def picture(self, seed: int, actions: Sequence[int] = ()) -> Any:
         """A level after `actions` from its start, as an RGB image; or None."""
         return None
+
+
+def called(name: str, how_it_is_called: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    """What a user's `state` or `goal` gives. An error in it is not the world's."""
+    try:
+        return function(*arguments)
+    except Exception as error:
+        raise InputError(f"The function given as {name}= raised {error!r}. {how_it_is_called}") from error
