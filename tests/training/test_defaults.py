@@ -121,3 +121,9 @@ def test_only_a_clear_loss_in_validation_gives_up_the_recipe(changes, falls_back
 def test_reading_settings_loads_no_jax():
     script = "import sys, gengap.studies.spec.planning; sys.exit('jax' in sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.peers  # It needs no other library, but trains at full size.
+def test_with_no_arguments_train_solves_twenty_lava_crossings():
+    task = gengap.make_task("minigrid:MiniGrid-LavaCrossingS9N1-v0", levels=20, seed=1)  # Goals are hard to find here.
+    assert gengap.train(task).evaluation.success("train") > 0.9

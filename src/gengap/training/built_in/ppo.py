@@ -12,9 +12,14 @@ from gengap.training.settings.shared import BASICS, NETWORK
 
 _LARGEST_ROLLOUT = 2**18
 _ENV_STEPS = 409_600
-# Where almost every step pays nothing, the policy must learn much from its few successes.
-_FOR_RARE_REWARDS: dict[str, Any] = {"learning_rate": 1e-3, "batch_size": 128, "layer_norm": True, "width": 64}
-_FOR_OTHERS: dict[str, Any] = {"learning_rate": 5e-4, "batch_size": 512}
+# Where almost every step pays nothing, the policy must keep exploring until it has had enough successes to learn from.
+_FOR_RARE_REWARDS: dict[str, Any] = {
+    "learning_rate": 1e-3,
+    "layer_norm": True,
+    "width": 64,
+    "entropy_weight": 0.05,
+    "env_steps": 4 * _ENV_STEPS,
+}
 _OWN = (
     count("env_steps", None, 1, 10**9),  # The length of a run. It is rounded up to whole rollouts.
     count("envs", 16, 1, 4096),
@@ -39,8 +44,9 @@ def _defaults(run: Any, task: Task) -> dict[str, Any]:
     on noise, and now and then collapses. Hence the annealing, the clipping and the large batches.
     """
     has_rare_rewards = np.mean(task.mdp.rewards[task.holdout.seen_actions] != 0) < 0.1
-    by_rewards = _FOR_RARE_REWARDS if has_rare_rewards else _FOR_OTHERS
-    defaults: dict[str, Any] = {**by_rewards, "env_steps": _ENV_STEPS, "clip_norm": 0.5}
+    defaults: dict[str, Any] = {"learning_rate": 5e-4, "batch_size": 512, "env_steps": _ENV_STEPS, "clip_norm": 0.5}
+    if has_rare_rewards:
+        defaults |= _FOR_RARE_REWARDS
     defaults["batch_size"] = max(2, math.gcd(defaults["batch_size"], _rollout(run)))
     # A shorter run is still learning when it ends, and at a steady rate it can be made longer afterwards.
     defaults["anneal"] = (run.env_steps or _ENV_STEPS) >= _ENV_STEPS
